@@ -1,0 +1,10 @@
+//! The generated bindings. The crate re-exports the frozen records by name, and nothing else.
+#![allow(missing_docs, unsafe_code, unreachable_pub, clippy::pedantic, reason = "generated code")]
+
+wit_bindgen::generate!({
+    path: "wit",
+    world: "policy",
+    additional_derives: [PartialEq],
+    pub_export_macro: true,
+    export_macro_name: "export_component",
+});

@@ -1,0 +1,84 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// What the host should do about a finding, weakest first.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
+#[schemars(inline)]
+pub enum Action {
+    /// Go on, with the remedy in the agent's context.
+    Steer,
+    /// A person decides.
+    Ask,
+    /// Not this call. On a finish attempt: not done yet.
+    Deny,
+    /// End the run and keep the scene.
+    Halt,
+}
+
+/// One kind of finding that a policy can report.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rule {
+    pub(crate) name: &'static str,
+    pub(crate) summary: &'static str,
+    pub(crate) settings: &'static [&'static str],
+}
+
+impl Rule {
+    /// A rule with a name for the pattern that it finds, and a sentence on what that is.
+    pub const fn new(name: &'static str, summary: &'static str) -> Self {
+        Self { name, summary, settings: &[] }
+    }
+
+    /// Names the settings that govern the rule, so that users can be told what to change.
+    pub const fn governed_by(self, settings: &'static [&'static str]) -> Self {
+        Self { settings, ..self }
+    }
+
+    /// The name that findings carry.
+    pub const fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// A finding: what was seen, and one sentence that tells the agent what to do instead.
+    pub fn finding(
+        &self,
+        action: Action,
+        message: impl Into<String>,
+        remedy: impl Into<String>,
+    ) -> Finding {
+        Finding {
+            rule: self.name,
+            action,
+            message: message.into(),
+            remedy: remedy.into(),
+            target: None,
+        }
+    }
+}
+
+/// One objection. Make it with [`Rule::finding`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Finding {
+    /// The rule's name.
+    pub rule: &'static str,
+    /// What the host should do.
+    pub action: Action,
+    /// What was seen.
+    pub message: String,
+    /// What the agent should do instead.
+    pub remedy: String,
+    /// What the finding is about.
+    pub target: Option<String>,
+}
+
+impl Finding {
+    /// Says what the finding is about, such as a path. A person's approval holds for one rule and
+    /// target. Without a target it holds for that exact call.
+    pub fn about(self, target: impl Into<String>) -> Self {
+        Self { target: Some(target.into()), ..self }
+    }
+}

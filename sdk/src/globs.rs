@@ -1,0 +1,106 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Path, SettingsError};
+
+/// A setting that names files, as lines of a `.gitignore` do.
+///
+/// A pattern without a slash, or with one only at its end, matches a file or folder of that name
+/// at any depth. Any other is anchored at the workspace's root. A matched folder covers all that is
+/// under it. `*` stops at a slash, `**` doesn't, `{a,b}` is either, and a leading `!` takes back
+/// earlier matches.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(transparent)]
+#[schemars(inline)]
+pub struct Globs(Vec<String>);
+
+impl Globs {
+    /// Whether there are no patterns.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The pattern that covers a file, if any does.
+    pub fn find(&self, path: &Path) -> Option<&str> {
+        let path = path.relative.as_deref().unwrap_or(&path.resolved);
+        let last_word =
+            self.0.iter().rev().find(|line| covers(line.trim_start_matches('!'), path))?;
+        (!last_word.starts_with('!')).then_some(last_word)
+    }
+
+    /// Whether a pattern covers the file.
+    pub fn matches(&self, path: &Path) -> bool {
+        self.find(path).is_some()
+    }
+
+    /// For [`Policy::validate`](crate::Policy::validate).
+    ///
+    /// # Errors
+    ///
+    /// Blames `key` for a pattern that is malformed, and so would silently guard nothing.
+    pub fn validate(&self, key: &str) -> Result<(), SettingsError> {
+        self.0.iter().try_for_each(|pattern| {
+            let problem = match fast_glob::validate(pattern) {
+                Err(error) => error.to_string(),
+                Ok(()) if pattern.trim().is_empty() => "it is empty".to_owned(),
+                Ok(()) => return Ok(()),
+            };
+            Err(SettingsError::new(key, format!("bad pattern {pattern:?}: {problem}")))
+        })
+    }
+}
+
+impl<S: Into<String>> FromIterator<S> for Globs {
+    fn from_iter<I: IntoIterator<Item = S>>(patterns: I) -> Self {
+        Self(patterns.into_iter().map(Into::into).collect())
+    }
+}
+
+fn covers(pattern: &str, path: &str) -> bool {
+    let pattern = pattern.trim_end_matches('/');
+    if !pattern.contains('/') {
+        return path.split('/').any(|name| fast_glob::glob_match(pattern, name));
+    }
+    let pattern = pattern.trim_start_matches("./").trim_start_matches('/');
+    // `db/**` covers `db` itself: deleting the folder deletes what is in it.
+    let pattern = pattern.strip_suffix("/**").unwrap_or(pattern);
+    let path = path.trim_start_matches('/');
+    let folders = path.match_indices('/').filter_map(|(end, _)| path.get(..end));
+    folders.chain([path]).any(|prefix| fast_glob::glob_match(pattern, prefix))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::path;
+
+    #[test]
+    fn matches_as_gitignore_does() {
+        for (patterns, file, expected) in [
+            (&["*.snap"][..], "a/b/c.snap", true),
+            (&["tests"], "pkg/tests/unit/a.py", true),
+            (&["tests/"], "pkg/tests/a.py", true),
+            (&["tests"], "contests/a.py", false),
+            (&["db/**"], "db/schema.sql", true),
+            (&["db/**"], "db", true),
+            (&["db/**"], "app/db/schema.sql", false),
+            (&["./db"], "db/schema.sql", true),
+            (&["src/*.rs"], "src/a/b.rs", false),
+            (&["**/src/*.{rs,py}"], "x/src/b.py", true),
+            (&["/etc/**"], "/etc/hosts", true),
+            (&["tests", "!tests/tmp"], "tests/tmp/a", false),
+            (&["tests", "!tests/tmp"], "tests/a", true),
+        ] {
+            let globs: Globs = patterns.iter().copied().collect();
+            assert_eq!(globs.matches(&path(file)), expected, "{patterns:?} on {file}");
+        }
+    }
+
+    #[test]
+    fn malformed_patterns_are_refused() {
+        for pattern in ["src/[a", "{a,b", " "] {
+            let error = Globs::from_iter([pattern]).validate("deny").unwrap_err();
+            assert!(error.to_string().starts_with("deny: bad pattern"), "{error}");
+        }
+    }
+}

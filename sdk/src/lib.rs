@@ -1,0 +1,50 @@
+//! Write a Fusebox policy: one trait and one macro.
+//!
+//! A policy's fields are its settings. It sees each event of an agent's session together with the
+//! state that it left last time, and returns what it objects to.
+//!
+//! ```
+#![doc = include_str!("../examples/failure_streak.rs")]
+//! # fn main() {}
+//! ```
+//!
+//! Test it natively with the builders in [`testing`].
+
+mod bindings;
+mod event;
+mod export;
+mod facts;
+mod finding;
+mod globs;
+mod limit;
+mod policy;
+#[cfg(not(target_arch = "wasm32"))]
+pub mod testing;
+
+pub use bindings::fusebox::policy::events::{
+    Access, Call, Change, ChangeKind, Check, CodeChange, Command, Compaction, Connection, Edit,
+    FileEffect, Fingerprint, Finish, Goal, Opaque, Outcome, Path, PlanStep, Prompt, Reply, Session,
+    StepStatus, Tokens, ToolResult, Usage,
+};
+pub use event::{Event, Kind};
+pub use facts::{Author, CallTag, CommandTag, FileTag, Runner, Zone, fingerprint};
+pub use finding::{Action, Finding, Rule};
+pub use globs::Globs;
+pub use limit::Limit;
+pub use policy::{Policy, SettingsError};
+
+/// Records a line for the policy's author. It never reaches the agent.
+pub fn log(line: &str) {
+    if cfg!(target_arch = "wasm32") {
+        bindings::fusebox::policy::log::write(line);
+    } else {
+        eprintln!("{line}");
+    }
+}
+
+/// What [`export_policy!`] expands to. Not part of the API.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::bindings::{export_component, exports};
+    pub use crate::export::{Exported, Package};
+}

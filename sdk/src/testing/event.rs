@@ -1,0 +1,274 @@
+use std::collections::BTreeMap;
+
+use crate::{
+    Access, Author, Call, CallTag, Change, ChangeKind, Check, CodeChange, Command, CommandTag,
+    Compaction, Connection, Edit, FileEffect, FileTag, Finish, Goal, Kind, Opaque, Outcome, Path,
+    PlanStep, Prompt, Reply, Runner, Session, StepStatus, Tokens, ToolResult, Usage, Zone,
+    fingerprint,
+};
+
+const WORKSPACE: &str = "/project";
+
+/// A path as the host would give it: in the workspace if relative, else temporary or outside.
+pub fn path(path: &str) -> Path {
+    let (resolved, relative, zone) = if path.starts_with("/tmp/") {
+        (path.to_owned(), None, Zone::Temporary)
+    } else if path.starts_with('/') {
+        (path.to_owned(), None, Zone::Outside)
+    } else {
+        (format!("{WORKSPACE}/{path}"), Some(path.to_owned()), Zone::Workspace)
+    };
+    Path { resolved, relative, zone: zone.as_str().to_owned() }
+}
+
+/// An event built by hand. Each field is the answer of the [`Event`](crate::Event) accessor of the
+/// same name, so what the builders don't cover can be set directly.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "the accessors document the fields")]
+pub struct TestEvent {
+    pub kind: Kind,
+    pub time: Option<u64>,
+    pub subagent: Option<String>,
+    pub text: String,
+    pub session: Option<Session>,
+    pub prompt: Option<Prompt>,
+    pub goal: Option<Goal>,
+    pub reply: Option<Reply>,
+    pub usage: Option<Usage>,
+    pub call: Option<Call>,
+    pub input: Option<String>,
+    pub files: Vec<FileEffect>,
+    pub commands: Vec<Command>,
+    pub connections: Vec<Connection>,
+    pub opaque: Vec<Opaque>,
+    pub edits: BTreeMap<String, Vec<Edit>>,
+    pub tool_result: Option<ToolResult>,
+    pub changes: Vec<Change>,
+    pub check: Option<Check>,
+    pub plan: Vec<PlanStep>,
+    pub compaction: Option<Compaction>,
+    pub finish: Option<Finish>,
+}
+
+/// Events.
+impl TestEvent {
+    /// An event of this kind with no facts.
+    pub fn new(kind: Kind) -> Self {
+        Self {
+            kind,
+            time: None,
+            subagent: None,
+            text: String::new(),
+            session: None,
+            prompt: None,
+            goal: None,
+            reply: None,
+            usage: None,
+            call: None,
+            input: None,
+            files: Vec::new(),
+            commands: Vec::new(),
+            connections: Vec::new(),
+            opaque: Vec::new(),
+            edits: BTreeMap::new(),
+            tool_result: None,
+            changes: Vec::new(),
+            check: None,
+            plan: Vec::new(),
+            compaction: None,
+            finish: None,
+        }
+    }
+
+    /// A person's prompt.
+    pub fn prompt(text: &str) -> Self {
+        Self {
+            text: text.to_owned(),
+            prompt: Some(Prompt { from_person: true }),
+            ..Self::new(Kind::Prompt)
+        }
+    }
+
+    /// A supervisor's goal.
+    pub fn goal(text: &str, task_id: Option<&str>) -> Self {
+        let goal = Goal { fingerprint: fingerprint(text), task_id: task_id.map(str::to_owned) };
+        Self { text: text.to_owned(), goal: Some(goal), ..Self::new(Kind::Goal) }
+    }
+
+    /// A model's reply that calls no tool.
+    pub fn reply(text: &str) -> Self {
+        let reply = Reply { fingerprint: fingerprint_of(text), tool_calls: 0, malformed: false };
+        Self { text: text.to_owned(), reply: Some(reply), ..Self::new(Kind::ModelReply) }
+    }
+
+    /// A call of any tool, with its arguments as JSON.
+    pub fn tool(name: &str, input: &str) -> Self {
+        let call = Call {
+            id: "call".to_owned(),
+            tool: name.to_owned(),
+            summary: name.to_owned(),
+            fingerprint: fingerprint(&format!("{name} {input}")),
+            tags: Vec::new(),
+            credentials: Vec::new(),
+        };
+        Self { call: Some(call), input: Some(input.to_owned()), ..Self::new(Kind::ToolCall) }
+    }
+
+    /// A shell call of one program. It is split at spaces, not analysed: add its effects yourself.
+    pub fn shell(line: &str) -> Self {
+        let mut event = Self::tool("Bash", &serde_json::json!({ "command": line }).to_string());
+        let mut words = line.split_whitespace().map(str::to_owned);
+        let program = words.next().unwrap_or_default();
+        event.commands.push(Command { program, arguments: words.collect(), tags: Vec::new() });
+        if let Some(call) = &mut event.call {
+            line.clone_into(&mut call.summary);
+        }
+        event
+    }
+
+    /// A call that reads a file.
+    pub fn read(file: &str) -> Self {
+        Self::tool("Read", &serde_json::json!({ "file_path": file }).to_string()).touching(
+            Access::Read,
+            file,
+            &[],
+        )
+    }
+
+    /// A call that replaces text in a file.
+    pub fn edit(file: &str, before: &str, after: &str) -> Self {
+        let input =
+            serde_json::json!({ "file_path": file, "old_string": before, "new_string": after });
+        Self::tool("Edit", &input.to_string())
+            .touching(Access::Write, file, &[FileTag::Exists])
+            .editing(file, Some(before), after)
+    }
+
+    /// A change on disk by the agent.
+    pub fn changed(file: &str, kind: ChangeKind) -> Self {
+        let author = Author::Agent.as_str().to_owned();
+        let change = Change { path: path(file), kind, author, before: None, after: None };
+        Self { changes: vec![change], ..Self::new(Kind::FilesChanged) }
+    }
+
+    /// The agent's run of the check after a change. It passed if no test is failing.
+    pub fn check(failing: &[&str]) -> Self {
+        let error = failing.first().map(|test| format!("FAILED {test}")).unwrap_or_default();
+        let check = Check {
+            command: "pytest".to_owned(),
+            identity: fingerprint("pytest"),
+            runner: Runner::Agent.as_str().to_owned(),
+            passed: failing.is_empty(),
+            failures: u32::try_from(failing.len()).ok(),
+            failing_tests: failing.iter().map(|&test| test.to_owned()).collect(),
+            fingerprint: fingerprint(&failing.join("\n")),
+            error: error.clone(),
+            since_last_run: CodeChange::Changed,
+        };
+        Self { text: error, check: Some(check), ..Self::new(Kind::CheckResult) }
+    }
+
+    /// The agent's to-do list.
+    pub fn plan(steps: &[(&str, StepStatus)]) -> Self {
+        let plan = steps
+            .iter()
+            .map(|&(text, status)| PlanStep { text: text.to_owned(), status })
+            .collect();
+        Self { plan, ..Self::new(Kind::Plan) }
+    }
+
+    /// An automatic compaction.
+    pub fn compaction() -> Self {
+        Self { compaction: Some(Compaction { automatic: true }), ..Self::new(Kind::Compaction) }
+    }
+
+    /// The agent says that it is done.
+    pub fn finish() -> Self {
+        Self {
+            finish: Some(Finish { background_tasks: Vec::new() }),
+            ..Self::new(Kind::FinishAttempt)
+        }
+    }
+}
+
+/// Details.
+impl TestEvent {
+    /// Sets the time, in seconds since the Unix epoch.
+    pub fn at(self, seconds: u64) -> Self {
+        Self { time: Some(seconds * 1000), ..self }
+    }
+
+    /// Moves the event into a subagent.
+    pub fn in_subagent(self, id: &str) -> Self {
+        Self { subagent: Some(id.to_owned()), ..self }
+    }
+
+    /// Adds usage: this many input tokens, of a window of 200,000.
+    pub fn costing(self, tokens: u64, cost_usd: Option<f64>) -> Self {
+        let tokens = Tokens { input: tokens, cache_read: 0, cache_write: 0, output: 0 };
+        let model = Some("test-model".to_owned());
+        Self {
+            usage: Some(Usage { model, tokens, cost_usd, context_window: Some(200_000) }),
+            ..self
+        }
+    }
+
+    /// Adds a file that the call touches.
+    pub fn touching(mut self, access: Access, file: &str, tags: &[FileTag]) -> Self {
+        let tags = tags.iter().map(|tag| tag.as_str().to_owned()).collect();
+        self.files.push(FileEffect { access, path: path(file), tags });
+        self
+    }
+
+    /// Adds text that changes in a file. Without `before`, the whole file is replaced.
+    pub fn editing(mut self, file: &str, before: Option<&str>, after: &str) -> Self {
+        let edit = Edit { before: before.map(str::to_owned), after: after.to_owned() };
+        self.edits.entry(path(file).resolved).or_default().push(edit);
+        self
+    }
+
+    /// Tags the call.
+    pub fn tagged(mut self, tag: CallTag) -> Self {
+        if let Some(call) = &mut self.call {
+            call.tags.push(tag.as_str().to_owned());
+        }
+        self
+    }
+
+    /// Tags the call's last command.
+    pub fn doing(mut self, tag: CommandTag) -> Self {
+        if let Some(command) = self.commands.last_mut() {
+            command.tags.push(tag.as_str().to_owned());
+        }
+        self
+    }
+
+    /// Turns a call into its result.
+    pub fn ended(self, outcome: Outcome, output: &str) -> Self {
+        let size = output.len() as u64;
+        let result =
+            ToolResult { outcome, exit_code: None, fingerprint: fingerprint_of(output), size };
+        Self {
+            kind: Kind::ToolResult,
+            input: None,
+            text: output.to_owned(),
+            tool_result: Some(result),
+            ..self
+        }
+    }
+
+    /// Turns a call into its successful result.
+    pub fn succeeded(self, output: &str) -> Self {
+        self.ended(Outcome::Succeeded, output)
+    }
+
+    /// Turns a call into its failed result.
+    pub fn failed(self, output: &str) -> Self {
+        self.ended(Outcome::Failed, output)
+    }
+}
+
+fn fingerprint_of(text: &str) -> Option<u64> {
+    (!text.is_empty()).then(|| fingerprint(text))
+}
