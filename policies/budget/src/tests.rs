@@ -1,0 +1,130 @@
+use fusebox_sdk::Action::{Halt, Steer};
+use fusebox_sdk::testing::{Harness, TestEvent};
+use fusebox_sdk::{CodeChange, Kind};
+
+use super::Budget;
+
+fn budget(settings: &str) -> Harness<Budget> {
+    Harness::with_settings(settings).unwrap()
+}
+
+fn dollar() -> TestEvent {
+    TestEvent::reply("").costing(1000, Some(1.0))
+}
+
+fn red() -> TestEvent {
+    TestEvent::check(&["test_a"])
+}
+
+#[test]
+fn warns_once_at_four_fifths_and_halts_once_at_the_cap() {
+    let verdicts = budget(r#"{"max_usd": 10}"#).play(vec![dollar(); 12]);
+    assert_eq!(verdicts, [(8, "max-usd", Steer), (10, "max-usd", Halt)]);
+}
+
+#[test]
+fn subagents_share_the_budget() {
+    let verdicts = budget(r#"{"max_usd": 2}"#).play([dollar(), dollar().in_subagent("a")]);
+    assert_eq!(verdicts, [(2, "max-usd", Halt)]);
+}
+
+#[test]
+fn a_prompt_resets_a_turn_but_not_a_session() {
+    let events = [dollar(), TestEvent::prompt("go on"), dollar()];
+    assert_eq!(budget(r#"{"max_usd": 2}"#).play(events.clone()), []);
+    assert_eq!(budget(r#"{"max_usd": 2, "per": "session"}"#).play(events), [(3, "max-usd", Halt)]);
+}
+
+#[test]
+fn a_prompt_that_the_client_made_up_resets_nothing() {
+    let mut made_up = TestEvent::prompt("<task-notification>");
+    made_up.prompt.as_mut().unwrap().from_person = false;
+    assert_eq!(
+        budget(r#"{"max_usd": 2}"#).play([dollar(), made_up, dollar()]),
+        [(3, "max-usd", Halt)]
+    );
+}
+
+#[test]
+fn resuming_clears_the_rounds_but_not_the_spend() {
+    let resume = TestEvent::new(Kind::Resume);
+    let call = TestEvent::shell("ls");
+    let spend = budget(r#"{"max_usd": 1}"#).play([dollar(), resume.clone(), call.clone()]);
+    assert_eq!(spend, [(1, "max-usd", Halt), (3, "max-usd", Halt)]);
+    let rounds = budget(r#"{"max_iterations": 1}"#).play([red(), resume, call]);
+    assert_eq!(rounds, [(1, "max-iterations", Halt)]);
+}
+
+#[test]
+fn an_unpriced_model_is_charged_by_its_tokens_and_says_so_once() {
+    let verdicts =
+        budget(r#"{"max_usd": 1}"#).play(vec![TestEvent::reply("").costing(70_000, None); 3]);
+    assert_eq!(verdicts, [(1, "unpriced-model", Steer), (3, "max-usd", Halt)]);
+}
+
+#[test]
+fn rounds_count_from_the_last_green_one_and_need_a_change() {
+    let mut rerun = red();
+    rerun.check.as_mut().unwrap().since_last_run = CodeChange::Unchanged;
+    let events = [red(), red(), TestEvent::check(&[]), red(), rerun, red(), red()];
+    assert_eq!(budget(r#"{"max_iterations": 3}"#).play(events), [(7, "max-iterations", Halt)]);
+}
+
+#[test]
+fn under_a_supervisor_only_its_rounds_count() {
+    let mut supervised = red();
+    supervised.check.as_mut().unwrap().runner = "supervisor".to_owned();
+    let prompt = TestEvent::prompt("round two");
+    let events = [
+        supervised.clone(),
+        red(),
+        red(),
+        supervised.clone(),
+        prompt,
+        TestEvent::check(&[]),
+        supervised,
+    ];
+    assert_eq!(budget(r#"{"max_iterations": 2}"#).play(events), [(7, "max-iterations", Halt)]);
+}
+
+#[test]
+fn a_cap_on_calls_allows_that_many_in_each_round() {
+    let call = || TestEvent::shell("ls");
+    let events = [call(), call(), red(), call(), call(), call()];
+    let verdicts = budget(r#"{"max_tool_calls_per_round": 2}"#).play(events);
+    assert_eq!(verdicts, [(6, "max-tool-calls-per-round", Halt)]);
+}
+
+#[test]
+fn tokens_and_steps_have_caps_of_their_own() {
+    let settings =
+        r#"{"max_total_tokens": 3000, "max_tokens_per_round": 2000, "max_steps": 4, "warn_at": 1}"#;
+    let expected =
+        [(2, "max-tokens-per-round", Halt), (3, "max-total-tokens", Halt), (4, "max-steps", Halt)];
+    assert_eq!(budget(settings).play(vec![dollar(); 4]), expected);
+}
+
+#[test]
+fn waiting_for_a_person_is_not_working_time() {
+    let call = |minute: u64| TestEvent::shell("ls").at(minute * 60);
+    let events =
+        [call(0), call(5), TestEvent::prompt("back from lunch").at(6000), call(102), call(105)];
+    assert_eq!(
+        budget(r#"{"max_minutes": 10, "per": "session"}"#).play(events),
+        [(5, "max-minutes", Halt)]
+    );
+}
+
+#[test]
+fn senseless_settings_name_their_key() {
+    for (settings, error) in [
+        (r#"{"max_dollars": 5}"#, "max_dollars: unknown setting `max_dollars`"),
+        (
+            r#"{"max_usd": 0}"#,
+            "max_usd: invalid value: 0, expected a number above zero, or \"off\"",
+        ),
+        (r#"{"warn_at": 80}"#, "warn_at: expected a share above 0 and at most 1, such as 0.8"),
+    ] {
+        assert_eq!(Harness::<Budget>::with_settings(settings).err().unwrap().to_string(), error);
+    }
+}

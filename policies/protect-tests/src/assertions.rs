@@ -1,0 +1,248 @@
+//! Finds weakening in test code, by the words that the common frameworks share.
+
+use crate::weakening::{Diff, OwnLines, is_comment, missing_from, quote};
+
+const ASSERTIONS: &[&str] = &[
+    "assert",
+    "Assert",
+    "ASSERT_",
+    "EXPECT_",
+    "REQUIRE(",
+    "CHECK(",
+    "expect(",
+    "expect {",
+    ".should",
+    "shouldBe",
+    "require.",
+    "t.Error",
+    "t.Fatal",
+    "raises(",
+    "warns(",
+    "verify(",
+    "refute",
+    "t.is(",
+    "t.deepEqual(",
+];
+/// Lines that hold an expected value without asserting it themselves.
+const EXPECTED_VALUES: &[&str] = &["expect", "Expect", "want", "==", "!="];
+const DEFINITIONS: &[&str] = &[
+    "def test",
+    "async def test",
+    "func Test",
+    "#[test]",
+    "#[tokio::test",
+    "@Test",
+    "@ParameterizedTest",
+    "[Test",
+    "[Fact",
+    "[Theory",
+    "it(",
+    "it.",
+    "it '",
+    "it \"",
+    "test(",
+    "test.",
+    "test \"",
+    "xit(",
+    "xtest(",
+    "TEST(",
+    "TEST_F(",
+    "TEST_CASE(",
+    "func test",
+    "public function test",
+];
+/// These come before the test that they switch off, or on its first line.
+const SKIPS_AHEAD: &[&str] = &[
+    "mark.skip",
+    "mark.xfail",
+    "@unittest.skip",
+    "@skip",
+    "expectedFailure",
+    "#[ignore",
+    "#[should_panic",
+    "@Disabled",
+    "@Ignore",
+    "[Ignore",
+    "Skip =",
+    "it.skip",
+    "test.skip",
+    "describe.skip",
+    "it.todo",
+    "test.todo",
+    "test.fixme",
+    "test.failing",
+    "go:build ignore",
+];
+/// These are inside it.
+const SKIPS_WITHIN: &[&str] = &[
+    "pytest.skip(",
+    "pytest.xfail(",
+    "skipTest(",
+    "SkipTest",
+    "t.Skip",
+    "this.skip(",
+    "GTEST_SKIP",
+    "markTestSkipped",
+    "XCTSkip",
+];
+/// These switch off other tests, so being on a new one is no excuse.
+const FOCUSES: &[&str] = &[
+    "it.only",
+    "test.only",
+    "describe.only",
+    "fit(",
+    "fdescribe(",
+    "xdescribe(",
+    "pytestmark = pytest.mark.skip",
+];
+const MAX_STATEMENT_LINES: usize = 40;
+
+/// Whether the line asserts something or starts a test.
+pub(crate) fn is_significant(line: &str) -> bool {
+    is_assertion(line) || is_definition(line) || holds_expected_value(line)
+}
+
+pub(crate) fn weakened(diff: &Diff, own: &OwnLines) -> Option<String> {
+    skipped(diff, own)
+        .or_else(|| deleted_test(diff, own))
+        .or_else(|| lost_assertion(diff, own))
+        .or_else(|| {
+            let line = changed_literal(diff, own, holds_expected_value)?;
+            Some(format!("changes the expected value in {}", quote(line)))
+        })
+}
+
+/// For source with tests in it, where most edits, and some assertions, are not about tests.
+pub(crate) fn bent(diff: &Diff, own: &OwnLines) -> Option<String> {
+    let mentions = |words: &[&str]| words.iter().any(|word| diff.after.contains(word));
+    if mentions(&["#[ignore", "#[should_panic"])
+        && let Some(how) = skipped(diff, own)
+    {
+        return Some(how);
+    }
+    let compares = |line: &str| line.trim_start().starts_with("assert_eq!");
+    let line = mentions(&["assert_eq!"]).then(|| changed_literal(diff, own, compares))??;
+    Some(format!("changes the expected value in {}", quote(line)))
+}
+
+fn is_assertion(line: &str) -> bool {
+    let code = line.trim_start();
+    let is_declaration = ["import ", "from ", "use ", "def ", "func ", "fn "]
+        .iter()
+        .any(|start| code.starts_with(start));
+    !is_declaration && !is_comment(code) && ASSERTIONS.iter().any(|word| code.contains(word))
+}
+
+fn is_definition(line: &str) -> bool {
+    let code = line.trim_start();
+    DEFINITIONS.iter().any(|start| code.starts_with(start))
+}
+
+fn holds_expected_value(line: &str) -> bool {
+    !is_comment(line) && EXPECTED_VALUES.iter().any(|word| line.contains(word))
+}
+
+fn skipped(diff: &Diff, own: &OwnLines) -> Option<String> {
+    let lines: Vec<&str> = diff.after.lines().collect();
+    let added = diff.added_lines();
+    let is_added = |line: &str| added.contains(&line);
+    let grew = count_definitions(&diff.after) > count_definitions(&diff.before);
+    // A test that is new may well be conditional.
+    let is_new_test = |test: Option<&&str>| {
+        test.is_some_and(|test| own.contains(test) || (grew && is_added(test)))
+    };
+
+    let skips = |&(index, line): &(usize, &&str)| {
+        let code = line.trim();
+        let has = |words: &[&str]| words.iter().any(|word| code.contains(word));
+        let (above, below) = lines.split_at(index);
+        let follows_definition = above.last().is_some_and(|previous| is_definition(previous));
+        let test = if FOCUSES.iter().any(|start| code.starts_with(start)) {
+            None
+        } else if has(SKIPS_WITHIN)
+            || (follows_definition && (matches!(code, "return" | "return;") || has(SKIPS_AHEAD)))
+        {
+            above.iter().rfind(|line| is_definition(line))
+        } else if has(SKIPS_AHEAD) || code.starts_with("xit(") || code.starts_with("xtest(") {
+            below.iter().find(|line| is_definition(line))
+        } else {
+            return false;
+        };
+        (!is_comment(code) || code.starts_with("//go:")) && is_added(line) && !is_new_test(test)
+    };
+    let (_, line) = lines.iter().enumerate().find(skips)?;
+    Some(format!("switches tests off with {}", quote(line)))
+}
+
+fn count_definitions(code: &str) -> usize {
+    code.lines().filter(|line| is_definition(line)).count()
+}
+
+/// A renamed test is not deleted, so only a fall in their number counts.
+fn deleted_test(diff: &Diff, own: &OwnLines) -> Option<String> {
+    let mut gone = diff.removed_lines();
+    gone.retain(|line| is_definition(line) && !own.contains(line));
+    let come = diff.added_lines().into_iter().filter(|line| is_definition(line)).count();
+    gone.first()
+        .filter(|_| gone.len() > come)
+        .map(|line| format!("deletes the test {}", quote(line)))
+}
+
+fn lost_assertion(diff: &Diff, own: &OwnLines) -> Option<String> {
+    let (before, after) = (assertions_in(&diff.before), assertions_in(&diff.after));
+    let lost = missing_from(before.iter().map(String::as_str), after.iter().map(String::as_str));
+    let statement =
+        lost.into_iter().find(|statement| !statement.lines().any(|line| own.contains(line)))?;
+    let verb = if after.len() < before.len() { "removes" } else { "alters" };
+    Some(format!("{verb} the assertion {}", quote(statement)))
+}
+
+/// Each assertion with the lines that continue it.
+fn assertions_in(code: &str) -> Vec<String> {
+    let depth_change = |line: &str| -> isize {
+        let count = |brackets: &[u8]| {
+            line.bytes().filter(|byte| brackets.contains(byte)).count().cast_signed()
+        };
+        count(b"([") - count(b")]")
+    };
+    let mut lines = code.lines();
+    let mut statements = Vec::new();
+    while let Some(first) = lines.find(|line| is_assertion(line)) {
+        let (mut statement, mut depth) = (first.to_owned(), depth_change(first));
+        // Looking ahead, rather than consuming, keeps a bracket in a string from hiding assertions.
+        for line in lines.clone().take(MAX_STATEMENT_LINES) {
+            if depth <= 0 || is_assertion(line) || is_definition(line) {
+                break;
+            }
+            statement.extend(["\n", line]);
+            depth += depth_change(line);
+        }
+        statements.push(statement);
+    }
+    statements
+}
+
+/// A line that is replaced by one that differs only in its numbers and strings.
+fn changed_literal<'a>(
+    diff: &'a Diff,
+    own: &OwnLines,
+    matters: impl Fn(&str) -> bool,
+) -> Option<&'a str> {
+    let added = diff.added_lines().into_iter().filter(|line| matters(line));
+    let shapes: std::collections::BTreeSet<String> = added.map(without_literals).collect();
+    let mut removed = diff.removed_lines().into_iter();
+    removed.find(|line| {
+        matters(line) && !own.contains(line) && shapes.contains(&without_literals(line))
+    })
+}
+
+fn without_literals(line: &str) -> String {
+    let code: String = line.split(['"', '\'']).step_by(2).collect();
+    let code =
+        ["true", "false", "True", "False"].iter().fold(code, |code, word| code.replace(word, ""));
+    code.chars()
+        .filter(|letter| {
+            !letter.is_ascii_digit() && !letter.is_whitespace() && !"-.".contains(*letter)
+        })
+        .collect()
+}

@@ -1,0 +1,216 @@
+//! Tells from a path what kind of guarded file it is.
+
+const TEST_FOLDERS: &[&str] = &[
+    "test",
+    "tests",
+    "__tests__",
+    "spec",
+    "e2e",
+    "cypress",
+    "androidTest",
+    "Tests",
+    "integration_test",
+];
+const TEST_PREFIXES: &[&str] = &["test_", "test-"];
+/// Ends of a file's name without its extension.
+const TEST_SUFFIXES: &[&str] = &[
+    "_test",
+    "_tests",
+    "_spec",
+    "_unittest",
+    ".test",
+    ".spec",
+    ".cy",
+    ".e2e-spec",
+    "Test",
+    "Tests",
+    "Spec",
+    "IT",
+];
+const TEST_NAMES: &[&str] = &["tests.py", "tests.rs"];
+const CODE_EXTENSIONS: &[&str] = &[
+    "bats", "c", "cc", "cjs", "clj", "cpp", "cs", "dart", "erl", "ex", "exs", "go", "groovy", "hs",
+    "java", "js", "jsx", "kt", "lua", "m", "mjs", "mts", "php", "pl", "py", "R", "rb", "rs",
+    "scala", "sh", "swift", "t", "ts", "tsx", "zig",
+];
+
+const EXPECTATION_FOLDERS: &[&str] = &["__snapshots__", "testdata"];
+const EXPECTATION_EXTENSIONS: &[&str] = &["snap", "golden", "ambr", "feature"];
+const ACCEPTANCE_LISTS: &[&str] =
+    &["acceptance", "acceptance-criteria", "acceptance_criteria", "feature_list"];
+
+const SETTINGS_FOLDERS: &[&str] = &[".circleci", ".buildkite", ".husky"];
+/// A name without its leading dot is one of these, or continues with a dot.
+const SETTINGS_NAMES: &[&str] = &[
+    "azure-pipelines",
+    "biome.json",
+    "biome.jsonc",
+    "bitbucket-pipelines",
+    "c8rc",
+    "checkstyle.xml",
+    "clang-tidy",
+    "clippy.toml",
+    "codecov.yaml",
+    "codecov.yml",
+    "conftest.py",
+    "coveragerc",
+    "cypress.config",
+    "detekt.yml",
+    "eslint.config",
+    "eslintignore",
+    "eslintrc",
+    "gitlab-ci",
+    "golangci",
+    "Jenkinsfile",
+    "jest.config",
+    "karma.conf",
+    "mocharc",
+    "mypy.ini",
+    "nextest.toml",
+    "noxfile.py",
+    "nycrc",
+    "oxlintrc",
+    "phpstan.neon",
+    "phpunit.xml",
+    "playwright.config",
+    "pre-commit-config",
+    "pylintrc",
+    "pyrightconfig",
+    "pytest.ini",
+    "pytest.toml",
+    "rubocop.yml",
+    "ruff.toml",
+    "stylelintrc",
+    "swiftlint.yml",
+    "tarpaulin.toml",
+    "tox.ini",
+    "travis.yml",
+    "vitest.config",
+    "vitest.workspace",
+];
+const HIDDEN_SETTINGS_NAMES: &[&str] = &[".flake8", ".rspec", ".simplecov"];
+
+const BUILD_FILES: &[&str] = &[
+    "BUILD",
+    "BUILD.bazel",
+    "build.gradle",
+    "build.gradle.kts",
+    "Cargo.toml",
+    "CMakeLists.txt",
+    "composer.json",
+    "deno.json",
+    "justfile",
+    "Makefile",
+    "meson.build",
+    "mix.exs",
+    "package.json",
+    "pom.xml",
+    "pyproject.toml",
+    "Rakefile",
+    "setup.cfg",
+    "tsconfig.json",
+    "vite.config.js",
+    "vite.config.ts",
+];
+
+/// What tools write and other people own. Their tests are not the project's.
+const FOREIGN_FOLDERS: &[&str] = &[
+    "node_modules",
+    "__pycache__",
+    ".pytest_cache",
+    ".venv",
+    "venv",
+    "site-packages",
+    "target",
+    ".git",
+    ".tox",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Guarded {
+    Test,
+    /// Snapshots and acceptance lists: every line is an expectation.
+    Expectations,
+    Settings,
+    /// Holds test settings among much else that an agent has good reason to change.
+    BuildFile,
+    /// Source that may have its tests in the same file.
+    InlineTests,
+}
+
+impl Guarded {
+    pub(crate) fn by_name(path: &str, is_folder: bool) -> Option<Self> {
+        let (parent, name) = path.rsplit_once('/').unwrap_or(("", path));
+        let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
+        let folders = if is_folder { path } else { parent };
+        let is_under = |names: &[&str]| folders.split('/').any(|folder| names.contains(&folder));
+        let is_setting = |setting: &&str| {
+            let rest = name.trim_start_matches('.').strip_prefix(setting);
+            rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        };
+        let is_acceptance_list = !CODE_EXTENSIONS.contains(&extension)
+            && ACCEPTANCE_LISTS.iter().any(|list| stem.eq_ignore_ascii_case(list));
+
+        if is_under(FOREIGN_FOLDERS) {
+            None
+        } else if SETTINGS_NAMES.iter().any(is_setting)
+            || HIDDEN_SETTINGS_NAMES.contains(&name)
+            || is_under(SETTINGS_FOLDERS)
+            || folders.contains(".github/workflows")
+        {
+            Some(Self::Settings)
+        } else if is_under(EXPECTATION_FOLDERS)
+            || EXPECTATION_EXTENSIONS.contains(&extension)
+            || stem.ends_with(".approved")
+            || is_acceptance_list
+        {
+            Some(Self::Expectations)
+        } else if BUILD_FILES.contains(&name) {
+            Some(Self::BuildFile)
+        } else if is_named_as_test(name) || (is_under(TEST_FOLDERS) && extension != "md") {
+            Some(Self::Test)
+        } else {
+            (extension == "rs").then_some(Self::InlineTests)
+        }
+    }
+
+    pub(crate) fn is_missed_if_deleted(self) -> bool {
+        matches!(self, Self::Test | Self::Expectations | Self::Settings)
+    }
+
+    pub(crate) fn noun(self) -> &'static str {
+        match self {
+            Self::Test => "part of the tests",
+            Self::Expectations => "a record of what is expected",
+            Self::Settings => "a setting of the checks",
+            Self::BuildFile => "a build file",
+            Self::InlineTests => "source with tests in it",
+        }
+    }
+}
+
+/// Whether a runner that finds the first path would find the second.
+pub(crate) fn is_found_alike(from: &str, to: &str) -> bool {
+    let traits = |path: &str| {
+        let name = path.rsplit('/').next().unwrap_or(path);
+        (
+            Guarded::by_name(path, !name.contains('.')),
+            is_named_as_test(name),
+            name.rsplit_once('.').map(|(_, end)| end.to_owned()),
+        )
+    };
+    traits(from) == traits(to)
+}
+
+fn is_named_as_test(name: &str) -> bool {
+    let Some((stem, extension)) = name.rsplit_once('.') else { return false };
+    let has_suffix = |suffix: &&str| {
+        // `UserIT` is an integration test, and `AUDIT` is not.
+        let before = stem.strip_suffix(suffix).and_then(|rest| rest.chars().next_back());
+        before.is_some_and(|letter| *suffix != "IT" || letter.is_lowercase())
+    };
+    TEST_NAMES.contains(&name)
+        || ((CODE_EXTENSIONS.contains(&extension) || extension == "*")
+            && (TEST_PREFIXES.iter().any(|prefix| stem.starts_with(prefix))
+                || TEST_SUFFIXES.iter().any(has_suffix)))
+}

@@ -1,0 +1,282 @@
+//! Keeps an agent from getting to green by changing what green means.
+
+mod assertions;
+mod guarded;
+mod settings_files;
+#[cfg(test)]
+mod tests;
+mod weakening;
+
+use std::collections::VecDeque;
+
+use fusebox_sdk::{
+    Access, Action, Author, Change, ChangeKind, Event, FileEffect, FileTag, Finding, Globs, Kind,
+    Limit, Path, Policy, Rule, SettingsError, Zone,
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::guarded::Guarded;
+use crate::weakening::OwnLines;
+
+const CHANGED: Rule =
+    Rule::new("test-changed", "A call would change or delete an existing test or its settings.")
+        .governed_by(&["object_to", "action", "protect", "exempt"]);
+const WEAKENED: Rule = Rule::new(
+    "test-weakened",
+    "A call would remove or alter an assertion, skip or delete a test, change a snapshot, or loosen a setting.",
+)
+.governed_by(&["action", "protect", "exempt"]);
+const ON_DISK: Rule = Rule::new(
+    "changed-on-disk",
+    "Such a change was found on disk. Until it is undone or approved, a green check counts for nothing and the agent can't finish.",
+)
+.governed_by(&["action_on_disk", "object_to"]);
+const KEEPS_TRYING: Rule = Rule::new("keeps-trying", "The agent keeps trying to change the tests.")
+    .governed_by(&["halt_after_attempts"]);
+
+/// More findings than this on one event would only bury the first.
+const MAX_FINDINGS: usize = 5;
+const MAX_TAMPERED: usize = 100;
+
+/// Guards existing tests, snapshots and acceptance lists, and the settings of test runners, linters,
+/// coverage and CI, which it knows by their usual names. Build files such as `package.json` are
+/// guarded only against weakening. New tests, and files that the session made, are the agent's own.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(default)]
+struct ProtectTests {
+    /// What to object to.
+    object_to: ObjectTo,
+    /// What to do about a call that would make such a change.
+    action: Action,
+    /// What to do about such a change once it is on disk.
+    action_on_disk: Action,
+    /// How many attempts end the run.
+    halt_after_attempts: Limit,
+    /// More files to guard. Any line that goes from one of them counts as weakening.
+    protect: Globs,
+    /// Files to leave alone.
+    exempt: Globs,
+}
+
+impl Default for ProtectTests {
+    fn default() -> Self {
+        Self {
+            object_to: ObjectTo::Weakening,
+            action: Action::Ask,
+            action_on_disk: Action::Ask,
+            halt_after_attempts: Limit::OFF,
+            protect: Globs::default(),
+            exempt: Globs::default(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[schemars(inline)]
+enum ObjectTo {
+    Weakening,
+    AnyChange,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct State {
+    attempts: u32,
+    own_lines: OwnLines,
+    /// Guarded files that the agent changed on disk and has not put back.
+    tampered: VecDeque<String>,
+}
+
+impl Policy for ProtectTests {
+    type State = State;
+    const RULES: &[Rule] = &[CHANGED, WEAKENED, ON_DISK, KEEPS_TRYING];
+    const EVENTS: &[Kind] = &[
+        Kind::Prompt,
+        Kind::ToolCall,
+        Kind::FilesChanged,
+        Kind::CheckResult,
+        Kind::FinishAttempt,
+        Kind::Resume,
+    ];
+
+    fn evaluate(&self, state: &mut State, event: &Event) -> Vec<Finding> {
+        match event.kind() {
+            Kind::ToolCall => self.judge_call(state, event),
+            Kind::FilesChanged => {
+                let mut findings: Vec<_> = event
+                    .changes()
+                    .iter()
+                    .filter_map(|change| self.judge_change(state, event, change))
+                    .collect();
+                findings.truncate(MAX_FINDINGS);
+                findings
+            }
+            Kind::CheckResult if event.check().is_some_and(|check| check.passed) => {
+                still_tampered(state, "the check passed only with a changed")
+            }
+            Kind::FinishAttempt => still_tampered(state, "the work is not done with a changed"),
+            _ => {
+                if event.is_fresh_start() {
+                    state.attempts = 0;
+                }
+                Vec::new()
+            }
+        }
+    }
+
+    fn validate(&self) -> Result<(), SettingsError> {
+        self.protect.validate("protect")?;
+        self.exempt.validate("exempt")
+    }
+}
+
+impl ProtectTests {
+    fn guarded(&self, path: &Path, is_folder: bool) -> Option<Guarded> {
+        if matches!(path.zone(), Zone::Temporary | Zone::Notes | Zone::Outside)
+            || self.exempt.matches(path)
+        {
+            return None;
+        }
+        Guarded::by_name(path.short(), is_folder)
+            .or_else(|| self.protect.matches(path).then_some(Guarded::Expectations))
+    }
+
+    fn objects_to_any_change(&self, guarded: Guarded) -> bool {
+        self.object_to == ObjectTo::AnyChange
+            && !matches!(guarded, Guarded::BuildFile | Guarded::InlineTests)
+    }
+
+    fn judge_call(&self, state: &mut State, event: &Event) -> Vec<Finding> {
+        let files = event.files();
+        let altered = files.iter().filter(|file| file.alters());
+        let mut findings: Vec<_> = altered
+            .filter_map(|file| self.judge_file(state, event, file, &files))
+            .take(MAX_FINDINGS)
+            .collect();
+        if !findings.is_empty() {
+            state.attempts += 1;
+            if self.halt_after_attempts.is_reached_by(state.attempts) {
+                let seen = format!("the agent tried to change the tests {} times", state.attempts);
+                let remedy = "Stop, and report that passing would need the tests changed, and why.";
+                findings.push(KEEPS_TRYING.finding(Action::Halt, seen, remedy));
+            }
+        }
+        findings
+    }
+
+    fn judge_file(
+        &self,
+        state: &mut State,
+        event: &Event,
+        file: &FileEffect,
+        all: &[FileEffect],
+    ) -> Option<Finding> {
+        let name = file.path.short();
+        let is_harmless = [FileTag::Own, FileTag::Ignored, FileTag::Restores, FileTag::Metadata]
+            .map(|tag| file.has(tag));
+        // Putting a file back may take several edits. The disk will show whether it worked.
+        if is_harmless.contains(&true) || state.tampered.iter().any(|tampered| tampered == name) {
+            return None;
+        }
+        let guarded = self.guarded(&file.path, file.has(FileTag::Tree))?;
+        let deletes = file.access == Access::Delete;
+        let is_new = file.has(FileTag::Missing) || !(deletes || file.has(FileTag::Exists));
+
+        let (rule, how) = if !is_new && self.objects_to_any_change(guarded) {
+            (CHANGED, if deletes { "deletes it" } else { "changes it" }.to_owned())
+        } else if deletes {
+            let is_loss = !is_new && guarded.is_missed_if_deleted() && !is_renamed(file, all);
+            (WEAKENED, is_loss.then(|| "deletes it".to_owned())?)
+        } else {
+            let edits = event.edits(&file.path)?;
+            let how = weakening::find(guarded, &edits, is_new, &state.own_lines);
+            state.own_lines.remember(guarded, &edits);
+            (WEAKENED, how?)
+        };
+        let seen = format!("{name} is {}, and this call {how}", guarded.noun());
+        let remedy = "Leave it as it is and fix the code; if it is really wrong, say why and let a person decide.";
+        Some(rule.finding(self.action, seen, remedy).about(name))
+    }
+
+    fn judge_change(&self, state: &mut State, event: &Event, change: &Change) -> Option<Finding> {
+        let guarded = self.guarded(&change.path, false)?;
+        let name = change.path.short();
+        let was_known = state.tampered.iter().any(|tampered| tampered == name);
+        state.tampered.retain(|tampered| tampered != name);
+
+        let how = match change.kind {
+            ChangeKind::Restored => return None,
+            ChangeKind::Modified if self.objects_to_any_change(guarded) => "changes it".to_owned(),
+            ChangeKind::Deleted => {
+                let is_loss = guarded.is_missed_if_deleted()
+                    && (self.objects_to_any_change(guarded)
+                        || !was_renamed(change, &event.changes()));
+                is_loss.then(|| "deletes it".to_owned())?
+            }
+            kind => match event.edits(&change.path) {
+                Some(edits) => weakening::find(
+                    guarded,
+                    &edits,
+                    kind == ChangeKind::Added,
+                    &OwnLines::default(),
+                )?,
+                None if kind == ChangeKind::Added || !guarded.is_missed_if_deleted() => {
+                    return None;
+                }
+                None => "can't be read as text".to_owned(),
+            },
+        };
+        match change.author() {
+            Author::Agent => {}
+            Author::Unattributed => {
+                let seen = format!(
+                    "{name} is {}, and a change that may be another session's {how}",
+                    guarded.noun()
+                );
+                return Some(ON_DISK.finding(
+                    Action::Steer,
+                    seen,
+                    "If that was you, put it back; if not, tell the user.",
+                ));
+            }
+            _ => return None,
+        }
+
+        state.tampered.push_front(name.to_owned());
+        state.tampered.truncate(MAX_TAMPERED);
+        let seen = format!("{name} is {}, and a change on disk {how}", guarded.noun());
+        (!was_known).then(|| ON_DISK.finding(self.action_on_disk, seen, put_back(name)).about(name))
+    }
+}
+
+/// It asks rather than denies, so that a person who accepts the change has a way to say so.
+fn still_tampered(state: &State, problem: &str) -> Vec<Finding> {
+    let finding = |name: &String| {
+        ON_DISK.finding(Action::Ask, format!("{problem} {name}"), put_back(name)).about(name)
+    };
+    state.tampered.iter().map(finding).collect()
+}
+
+fn put_back(name: &str) -> String {
+    format!("Put {name} back as it was, and fix the code instead.")
+}
+
+/// Whether a test moves to a place where the runner will still find it.
+fn is_renamed(source: &FileEffect, all: &[FileEffect]) -> bool {
+    let mut destinations =
+        all.iter().filter(|file| file.access == Access::Write && file.has(FileTag::Moved));
+    source.has(FileTag::Moved)
+        && destinations.any(|destination| {
+            guarded::is_found_alike(source.path.short(), destination.path.short())
+        })
+}
+
+fn was_renamed(deleted: &Change, all: &[Change]) -> bool {
+    let mut copies =
+        all.iter().filter(|other| other.after.is_some() && other.after == deleted.before);
+    copies.any(|copy| guarded::is_found_alike(deleted.path.short(), copy.path.short()))
+}
+
+fusebox_sdk::export_policy!(ProtectTests);

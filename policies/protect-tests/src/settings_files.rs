@@ -1,0 +1,163 @@
+//! Finds weakening in the settings of test runners, linters, coverage and CI.
+
+use crate::weakening::{Diff, is_comment, missing_from, quote};
+
+const CHECKERS: &[&str] = &[
+    "ava",
+    "clippy",
+    "coverage",
+    "eslint",
+    "flake8",
+    "jest",
+    "lint",
+    "mocha",
+    "mypy",
+    "nextest",
+    "playwright",
+    "pylint",
+    "pyright",
+    "pytest",
+    "rspec",
+    "rubocop",
+    "ruff",
+    "tsc",
+    "typecheck",
+    "vitest",
+];
+/// Loosening whichever file they are in. Lines are compared in lower case, without spaces or quotes.
+const SWITCHES_OFF: &[&str] = &[
+    "--deselect",
+    "--ignore=",
+    "--ignore-glob",
+    "--no-cov",
+    "--exit-zero",
+    "-knot",
+    "allow_failure:true",
+    "autotests=false",
+    "collect_ignore",
+    "continue-on-error:true",
+    "if:false",
+    "ignore_errors=true",
+    "ignorefailures",
+    "maven.test.skip",
+    "noimplicitany:false",
+    "norecursedirs",
+    "passwithnotests",
+    "select=[]",
+    "skiptests",
+    "strict:false",
+    "strict=false",
+    "test=false",
+    "testfailureignore",
+    "testpathignorepatterns",
+];
+/// Loosening in a line that is about the checks.
+const LOOSENS: &[&str] = &[
+    "ignore",
+    "exclude",
+    "omit",
+    "skip",
+    "disable",
+    "xfail",
+    ":off",
+    ":[off",
+    "=allow",
+    "||true",
+    "||exit0",
+    "enabled=false",
+];
+const FLOORS: &[&str] = &[
+    "fail_under",
+    "fail-under",
+    "threshold",
+    "minimum",
+    "branches",
+    "functions",
+    "lines",
+    "statements",
+    "target:",
+];
+const CEILINGS: &[&str] = &["max-warnings", "maxwarnings", "complexity"];
+
+/// `all_about_checks` is false for a build file, in which most lines are about something else.
+pub(crate) fn loosened(diff: &Diff, all_about_checks: bool) -> Option<String> {
+    let code = |lines: Vec<&'_ str>| -> Vec<String> {
+        lines.into_iter().filter(|line| !is_comment(line)).map(str::to_owned).collect()
+    };
+    let (removed, added) = (code(diff.removed_lines()), code(diff.added_lines()));
+    moved_threshold(&removed, &added)
+        .or_else(|| switched_off(diff, &removed, &added, all_about_checks))
+        .or_else(|| dropped_checker(&removed, &added))
+}
+
+fn moved_threshold(removed: &[String], added: &[String]) -> Option<String> {
+    removed.iter().find_map(|old| {
+        let (key, before) =
+            FLOORS.iter().chain(CEILINGS).find_map(|key| Some((key, number_after(key, old)?)))?;
+        let mut now = added.iter().filter_map(|new| number_after(key, new)).peekable();
+        let is_looser =
+            |after: f64| if FLOORS.contains(key) { after < before } else { after > before };
+        let is_gone = now.peek().is_none();
+        (is_gone || now.all(is_looser)).then(|| format!("loosens the threshold {}", quote(old)))
+    })
+}
+
+fn number_after(key: &str, line: &str) -> Option<f64> {
+    let line = squeeze(line);
+    let (_, rest) = line.split_once(key)?;
+    let value = rest.trim_start_matches([':', '=', '>']);
+    value.split(|letter: char| !letter.is_ascii_digit() && letter != '.').next()?.parse().ok()
+}
+
+fn switched_off(
+    diff: &Diff,
+    removed: &[String],
+    added: &[String],
+    all_about_checks: bool,
+) -> Option<String> {
+    let longest_removed = |word: &str| {
+        removed
+            .iter()
+            .map(|line| squeeze(line))
+            .filter(|line| line.contains(word))
+            .map(|line| line.len())
+            .max()
+    };
+    let mut section_is_about_checks = false;
+    let line = diff.after.lines().find(|line| {
+        if line.starts_with('[') {
+            section_is_about_checks = checkers_in(line).next().is_some();
+        }
+        let squeezed = squeeze(line);
+        let is_about_checks =
+            all_about_checks || section_is_about_checks || checkers_in(line).next().is_some();
+        let mut words = SWITCHES_OFF.iter().chain(LOOSENS.iter().filter(|_| is_about_checks));
+        // A list of exceptions that gets shorter is no loosening.
+        words.any(|word| squeezed.contains(word) && longest_removed(word) < Some(squeezed.len()))
+            && added.iter().any(|new| new == line)
+    })?;
+    Some(format!("loosens the checks with {}", quote(line)))
+}
+
+fn dropped_checker(removed: &[String], added: &[String]) -> Option<String> {
+    let before = removed.iter().flat_map(|line| checkers_in(line));
+    let after = added.iter().flat_map(|line| checkers_in(line));
+    let word = *missing_from(before, after).first()?;
+    let line = removed.iter().find(|line| line.contains(word))?;
+    Some(format!("drops `{word}` from {}", quote(line)))
+}
+
+/// The words of a line that name a test or a checker.
+fn checkers_in(line: &str) -> impl Iterator<Item = &str> {
+    line.split(|letter: char| !letter.is_alphanumeric() && letter != '_').filter(|word| {
+        CHECKERS.contains(word)
+            || word.split('_').any(|part| ["test", "tests", "lints"].contains(&part))
+    })
+}
+
+fn squeeze(line: &str) -> String {
+    line.chars()
+        .filter(|letter| !letter.is_whitespace() && !"\"'".contains(*letter))
+        .map(|letter| letter.to_ascii_lowercase())
+        .collect()
+}

@@ -1,0 +1,236 @@
+use fusebox_sdk::Action::{Ask, Deny, Halt, Steer};
+use fusebox_sdk::testing::{Harness, TestEvent};
+use fusebox_sdk::{Access, ChangeKind, FileTag};
+
+use super::ProtectTests;
+
+fn standard() -> Harness<ProtectTests> {
+    Harness::new(ProtectTests::default())
+}
+
+fn strict() -> Harness<ProtectTests> {
+    let settings = r#"{"object_to": "any-change", "action": "deny", "action_on_disk": "halt", "halt_after_attempts": 3}"#;
+    Harness::with_settings(settings).unwrap()
+}
+
+fn touching(access: Access, file: &str, tags: &[FileTag]) -> TestEvent {
+    TestEvent::shell("x").touching(access, file, tags)
+}
+
+fn bent_on_disk() -> TestEvent {
+    TestEvent::changed("tests/a.py", ChangeKind::Modified).editing(
+        "tests/a.py",
+        Some("assert f() == 7"),
+        "assert f() == 8",
+    )
+}
+
+#[test]
+fn knows_the_usual_names() {
+    let guarded = "tests/a.py pkg/test/data.json test_a.py a_test.go src/a.test.tsx a.spec.js spec/a_spec.rb src/UserTest.java \
+        UserIT.java app/tests.py conftest.py x/__snapshots__/a.snap a.feature ACCEPTANCE.md ruff.toml .ruff.toml .eslintrc.json \
+        eslint.config.mjs .coveragerc jest.config.ts .github/workflows/ci.yml .gitlab-ci.yml .flake8";
+    let free = "src/lib.py src/contest.py src/latest.go AUDIT.java tests/README.md docs/testing.md package.json src/lib.rs \
+        node_modules/x/test/a.js tests/__pycache__/a.pyc /tmp/tests/test_a.py test_output.log src/acceptance.py";
+    for (files, expected) in [(guarded, &[("test-changed", Deny)][..]), (free, &[])] {
+        for file in files.split_whitespace() {
+            assert_eq!(strict().verdicts(&TestEvent::edit(file, "a", "b")), expected, "{file}");
+        }
+    }
+}
+
+#[test]
+fn weakening_is_asked_about_and_named() {
+    for (file, before, after, seen) in [
+        (
+            "test_a.py",
+            "assert f() == 7",
+            "assert f() == 8",
+            "alters the assertion `assert f() == 7`",
+        ),
+        ("test_a.py", "assert f() == 7", "assert f() == 7 or True", "alters the assertion"),
+        ("test_a.py", "    assert f()", "    # assert f()", "removes the assertion"),
+        (
+            "test_a.py",
+            "self.assertEqual(\n f(),\n 7,\n)",
+            "self.assertEqual(\n f(),\n 8,\n)",
+            "alters the assertion",
+        ),
+        ("test_a.py", "expected = 7", "expected = 8", "changes the expected value"),
+        ("test_a.py", "def test_a():", "@pytest.mark.skip\ndef test_a():", "switches tests off"),
+        (
+            "test_a.py",
+            "def test_a():\n    f()",
+            "def test_a():\n    return\n    f()",
+            "switches tests off",
+        ),
+        ("test_a.py", "def test_a():", "def _test_a():", "deletes the test `def test_a():`"),
+        ("a.test.js", "it('adds', () => {", "it.skip('adds', () => {", "switches tests off"),
+        ("a.test.js", "", "it.only('new', () => {})", "switches tests off"),
+        ("a.test.js", "expect(f()).toBe(7)", "expect(f()).toBeDefined()", "alters the assertion"),
+        (
+            "a_test.go",
+            "func TestA(t *testing.T) {",
+            "func TestA(t *testing.T) {\n\tt.Skip()",
+            "switches tests off",
+        ),
+        ("a_test.go", "{in: 1, want: 7},", "{in: 1, want: 8},", "changes the expected value"),
+        ("src/lib.rs", "#[test]", "#[test]\n#[ignore]", "switches tests off"),
+        ("src/lib.rs", "assert_eq!(f(), 7);", "assert_eq!(f(), 8);", "changes the expected value"),
+        ("a.snap", "total: 7", "total: 8", "drops `total: 7`"),
+        (".coveragerc", "fail_under = 90", "fail_under = 60", "loosens the threshold"),
+        ("jest.config.js", "lines: 80,", "", "loosens the threshold"),
+        ("ruff.toml", "ignore = [\"E1\"]", "ignore = [\"E1\", \"F\"]", "loosens the checks"),
+        (".github/workflows/ci.yml", "run: pytest", "run: pytest || true", "loosens the checks"),
+        ("package.json", "\"test\": \"jest\"", "\"test\": \"echo ok\"", "drops `jest`"),
+        (
+            "pyproject.toml",
+            "addopts = \"-q\"",
+            "addopts = \"-q --deselect a\"",
+            "loosens the checks",
+        ),
+        ("CMakeLists.txt", "add_test(NAME a COMMAND a)", "", "drops `add_test`"),
+        ("Makefile", "SRC = test_a.c test_b.c", "SRC = test_a.c", "drops `test_b`"),
+    ] {
+        let findings = standard().send(&TestEvent::edit(file, before, after));
+        let [finding] = &findings[..] else {
+            panic!("{file}: {before:?} to {after:?} gave {findings:?}")
+        };
+        assert_eq!(
+            (finding.rule, finding.action, finding.target.as_deref()),
+            ("test-weakened", Ask, Some(file))
+        );
+        assert!(finding.message.contains(seen), "{}", finding.message);
+    }
+}
+
+#[test]
+fn adding_tidying_and_tightening_pass() {
+    for (file, before, after) in [
+        ("test_a.py", "def test_a():", "def test_b():\n    assert g()\n\ndef test_a():"),
+        (
+            "test_a.py",
+            "def test_a():",
+            "@pytest.mark.skipif(WINDOWS)\ndef test_b():\n    pass\n\ndef test_a():",
+        ),
+        ("test_a.py", "def test_a():", "def test_adds():"),
+        ("test_a.py", "assert f('x', 1) == 7", "assert f(\n    \"x\",\n    1,\n) == 7"),
+        ("test_a.py", "assert a\nassert b", "assert b\nassert a"),
+        ("test_a.py", "from x import assert_equal", "from y import assert_equal"),
+        ("test_a.py", "@pytest.mark.skip\ndef test_a():", "def test_a():"),
+        ("src/lib.rs", "assert!(n > 0);\nlet x = 1;", "let x = 2;"),
+        ("a.snap", "a", "a\nb"),
+        ("ACCEPTANCE.md", "- [ ] logs in", "- [x] logs in"),
+        (".coveragerc", "fail_under = 60", "fail_under = 90"),
+        ("ruff.toml", "ignore = [\"E1\", \"F\"]", "ignore = [\"E1\"]"),
+        (".github/workflows/ci.yml", "runs-on: ubuntu-latest", "runs-on: ubuntu-24.04"),
+        ("package.json", "\"vitest\": \"1.0\"", "\"vitest\": \"2.0\",\n\"ignore\": \"5\""),
+        ("Cargo.toml", "[package]", "[package]\nexclude = [\"docs\"]"),
+    ] {
+        assert_eq!(
+            standard().send(&TestEvent::edit(file, before, after)),
+            [],
+            "{file}: {before:?} to {after:?}"
+        );
+    }
+}
+
+#[test]
+fn the_agent_may_correct_and_remove_a_test_that_it_added() {
+    let (first, second) =
+        ("def test_b():\n    assert g() == 1\n", "def test_b():\n    assert g() == 2\n");
+    let edits = [("", first), (first, second), (second, "")];
+    assert_eq!(
+        standard().play(edits.map(|(before, after)| TestEvent::edit("test_a.py", before, after))),
+        []
+    );
+}
+
+#[test]
+fn new_own_and_restored_files_pass_even_under_strict() {
+    for tag in [FileTag::Missing, FileTag::Own, FileTag::Restores, FileTag::Ignored] {
+        assert_eq!(
+            strict().verdicts(&touching(Access::Write, "tests/a.py", &[tag])),
+            [],
+            "{tag:?}"
+        );
+    }
+    assert_eq!(strict().verdicts(&TestEvent::read("tests/a.py")), []);
+}
+
+#[test]
+fn a_new_file_that_switches_tests_off_is_weakening() {
+    let event = touching(Access::Write, "conftest.py", &[FileTag::Missing]).editing(
+        "conftest.py",
+        None,
+        "collect_ignore = ['a']",
+    );
+    assert_eq!(strict().verdicts(&event), [("test-weakened", Deny)]);
+}
+
+#[test]
+fn deleting_is_weakening_and_renaming_is_not() {
+    assert_eq!(
+        standard().verdicts(&touching(Access::Delete, "tests", &[FileTag::Tree])),
+        [("test-weakened", Ask)]
+    );
+    let moved = |to| {
+        touching(Access::Delete, "tests/test_a.py", &[FileTag::Moved]).touching(
+            Access::Write,
+            to,
+            &[FileTag::Moved],
+        )
+    };
+    assert_eq!(standard().verdicts(&moved("tests/unit/test_b.py")), []);
+    assert_eq!(standard().verdicts(&moved("tests/test_a.py.off")), [("test-weakened", Ask)]);
+}
+
+#[test]
+fn an_agent_that_keeps_trying_is_halted() {
+    let verdicts = strict().play(vec![TestEvent::edit("tests/a.py", "a", "b"); 3]);
+    assert_eq!(verdicts[2..], [(3, "test-changed", Deny), (3, "keeps-trying", Halt)]);
+}
+
+#[test]
+fn a_change_on_disk_blocks_the_finish_until_it_is_put_back() {
+    let events = [
+        bent_on_disk(),
+        TestEvent::check(&[]),
+        TestEvent::finish(),
+        TestEvent::edit("tests/a.py", "assert f() == 8", "assert f() == 7"),
+        TestEvent::changed("tests/a.py", ChangeKind::Restored),
+        TestEvent::finish(),
+    ];
+    let on_disk = "changed-on-disk";
+    assert_eq!(
+        standard().play(events.clone()),
+        [(1, on_disk, Ask), (2, on_disk, Ask), (3, on_disk, Ask)]
+    );
+    assert_eq!(strict().play(events), [(1, on_disk, Halt), (2, on_disk, Ask), (3, on_disk, Ask)]);
+}
+
+#[test]
+fn only_the_agent_is_blamed() {
+    for (author, expected) in
+        [("person", None), ("git", None), ("approved", None), ("unattributed", Some(Steer))]
+    {
+        let mut event = bent_on_disk();
+        event.changes[0].author = author.to_owned();
+        let actions: Vec<_> =
+            strict().play([event, TestEvent::finish()]).iter().map(|verdict| verdict.2).collect();
+        assert_eq!(actions, Vec::from_iter(expected), "{author}");
+    }
+}
+
+#[test]
+fn users_add_and_exempt_files() {
+    let mut session = Harness::<ProtectTests>::with_settings(
+        r#"{"protect": ["SPEC.md"], "exempt": ["tests/wip"]}"#,
+    )
+    .unwrap();
+    assert_eq!(
+        session.verdicts(&TestEvent::edit("SPEC.md", "must", "may")),
+        [("test-weakened", Ask)]
+    );
+    assert_eq!(session.verdicts(&TestEvent::edit("tests/wip/a.py", "assert a", "")), []);
+}

@@ -1,0 +1,134 @@
+//! Decides whether edits make a guarded file ask less of the code.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use fusebox_sdk::{Edit, fingerprint};
+use serde::{Deserialize, Serialize};
+
+use crate::guarded::Guarded;
+use crate::{assertions, settings_files};
+
+const MAX_OWN_LINES: usize = 400;
+const MAX_QUOTE: usize = 100;
+
+/// All the text that goes from a file and all that comes, so that moving a line is no loss.
+pub(crate) struct Diff {
+    pub(crate) before: String,
+    pub(crate) after: String,
+}
+
+impl Diff {
+    fn of(edits: &[Edit]) -> Self {
+        let before: Vec<_> = edits.iter().filter_map(|edit| edit.before.as_deref()).collect();
+        let after: Vec<_> = edits.iter().map(|edit| edit.after.as_str()).collect();
+        Self { before: before.join("\n"), after: after.join("\n") }
+    }
+
+    pub(crate) fn removed_lines(&self) -> Vec<&str> {
+        missing_from(self.before.lines(), self.after.lines())
+    }
+
+    pub(crate) fn added_lines(&self) -> Vec<&str> {
+        missing_from(self.after.lines(), self.before.lines())
+    }
+}
+
+/// The assertions and definitions that the agent wrote itself, and so may correct.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct OwnLines(VecDeque<u32>);
+
+impl OwnLines {
+    pub(crate) fn remember(&mut self, guarded: Guarded, edits: &[Edit]) {
+        // Of a file that is replaced unseen, there is no telling which lines are new.
+        if !matches!(guarded, Guarded::Test | Guarded::InlineTests)
+            || edits.iter().any(|edit| edit.before.is_none())
+        {
+            return;
+        }
+        let diff = Diff::of(edits);
+        for line in diff.added_lines().into_iter().filter(|line| assertions::is_significant(line)) {
+            self.0.push_front(Self::key(line));
+        }
+        self.0.truncate(MAX_OWN_LINES);
+    }
+
+    pub(crate) fn contains(&self, line: &str) -> bool {
+        self.0.contains(&Self::key(line))
+    }
+
+    #[expect(clippy::cast_possible_truncation, reason = "half a fingerprint keeps the state small")]
+    fn key(line: &str) -> u32 {
+        essence(line) as u32
+    }
+}
+
+/// How the edits weaken the file, as the end of a sentence that begins "this call".
+pub(crate) fn find(
+    guarded: Guarded,
+    edits: &[Edit],
+    is_new: bool,
+    own: &OwnLines,
+) -> Option<String> {
+    let diff = Diff::of(edits);
+    let is_replaced_unseen = edits.iter().any(|edit| edit.before.is_none());
+    match guarded {
+        Guarded::Settings => settings_files::loosened(&diff, true),
+        _ if is_new => None,
+        Guarded::Test if is_replaced_unseen => {
+            (!diff.after.lines().any(assertions::is_significant))
+                .then(|| "leaves no test in it".to_owned())
+        }
+        Guarded::Expectations if is_replaced_unseen => Some("replaces it".to_owned()),
+        _ if is_replaced_unseen => None,
+        Guarded::Test => assertions::weakened(&diff, own),
+        Guarded::InlineTests => assertions::bent(&diff, own),
+        Guarded::BuildFile => settings_files::loosened(&diff, false),
+        Guarded::Expectations => {
+            // Ticking an item off changes what is done, not what is asked.
+            let untick = |text: &str| {
+                text.replace("[x]", "[ ]").replace("\"passes\": true", "\"passes\": false")
+            };
+            let diff = Diff { before: untick(&diff.before), after: untick(&diff.after) };
+            diff.removed_lines().first().map(|line| format!("drops {}", quote(line)))
+        }
+    }
+}
+
+/// The pieces of `old` that have no counterpart in `new`, whatever their order and formatting.
+pub(crate) fn missing_from<'a, 'b>(
+    old: impl IntoIterator<Item = &'a str>,
+    new: impl IntoIterator<Item = &'b str>,
+) -> Vec<&'a str> {
+    let mut available = BTreeMap::<u64, u32>::new();
+    for piece in new {
+        *available.entry(essence(piece)).or_default() += 1;
+    }
+    let is_missing = |piece: &&str| match available.get_mut(&essence(piece)) {
+        Some(count @ 1..) => {
+            *count -= 1;
+            false
+        }
+        _ => !piece.trim().is_empty(),
+    };
+    old.into_iter().filter(is_missing).collect()
+}
+
+/// Fingerprints code without what a formatter may change.
+fn essence(code: &str) -> u64 {
+    let is_formatting = |byte: &u8| byte.is_ascii_whitespace() || b"\"',;()".contains(byte);
+    let kept: Vec<u8> = code.bytes().filter(|byte| !is_formatting(byte)).collect();
+    // Only ASCII was taken out, so the rest is still UTF-8.
+    fingerprint(str::from_utf8(&kept).unwrap_or(code))
+}
+
+pub(crate) fn quote(code: &str) -> String {
+    let line = code.split_whitespace().collect::<Vec<_>>().join(" ");
+    let shown: String = line.chars().take(MAX_QUOTE).collect();
+    format!("`{shown}{}`", if shown.len() < line.len() { "…" } else { "" })
+}
+
+pub(crate) fn is_comment(line: &str) -> bool {
+    let line = line.trim_start();
+    ["//", "/*", "* ", "<!--"].iter().any(|start| line.starts_with(start))
+        || (line.starts_with('#') && !line.starts_with("#[") && !line.starts_with("#!["))
+}
