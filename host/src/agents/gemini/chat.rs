@@ -1,0 +1,185 @@
+//! Gemini CLI's chats.
+//!
+//! A message is written again, whole, each time it changes. Old versions write one document that
+//! holds the last state of every message.
+
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::tool_result;
+use crate::agents::json::{Text, Time, or_default, row_type};
+use crate::agents::transcript::{Decoder, Seen};
+use crate::event::{
+    Event, Kind, ModelReply, Outcome, Prompt, SessionStart, Tokens, ToolCall, ToolResult, Usage,
+};
+
+#[derive(Default)]
+pub(crate) struct Chat {
+    has_started: bool,
+    /// The usage that has been counted for each message.
+    counted: Seen<Tokens>,
+    /// Prompts, calls and results.
+    seen: Seen<()>,
+    /// A reply that may yet turn out to call tools.
+    held: Option<(String, Event)>,
+}
+
+/// The first row, or one that updates it.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Metadata<'a> {
+    start_time: Time,
+    directories: Option<Vec<String>>,
+    #[serde(borrow)]
+    messages: Vec<&'a RawValue>,
+    #[serde(rename = "$set", borrow)]
+    update: Option<Box<Metadata<'a>>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Message {
+    id: String,
+    timestamp: Time,
+    content: Text,
+    model: Option<String>,
+    tokens: Option<Figures>,
+    #[serde(deserialize_with = "or_default")]
+    tool_calls: Vec<Call>,
+}
+
+/// The input includes what is cached. The output doesn't include thoughts.
+#[derive(Clone, Copy, Deserialize)]
+struct Figures {
+    input: Option<u64>,
+    cached: Option<u64>,
+    tool: Option<u64>,
+    output: Option<u64>,
+    thoughts: Option<u64>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Call {
+    id: String,
+    name: String,
+    args: Value,
+    status: String,
+    timestamp: Time,
+    result: Value,
+}
+
+impl Figures {
+    fn tokens(self) -> Tokens {
+        let sum = |a: Option<u64>, b: Option<u64>| a.unwrap_or(0).saturating_add(b.unwrap_or(0));
+        Tokens::from_prompt(
+            sum(self.input, self.tool),
+            self.cached.unwrap_or(0),
+            0,
+            sum(self.output, self.thoughts),
+        )
+    }
+}
+
+impl Call {
+    fn result(&self) -> Option<ToolResult> {
+        let response = |key| self.result.pointer(key).and_then(Value::as_str);
+        let error = response("/0/functionResponse/response/error");
+        let shown = error.or(response("/0/functionResponse/response/output")).unwrap_or_default();
+        match self.status.as_str() {
+            "success" | "error" => {
+                Some(tool_result(&self.id, &self.name, shown, self.status == "error"))
+            }
+            "cancelled" => Some(ToolResult::new(&self.id, Outcome::Interrupted, shown)),
+            _ => None,
+        }
+    }
+}
+
+impl Decoder for Chat {
+    fn record(&mut self, json: &[u8], events: &mut Vec<Event>) -> serde_json::Result<()> {
+        match row_type(json)?.as_str() {
+            "user" => self.user(serde_json::from_slice(json)?, events),
+            "gemini" => self.model(serde_json::from_slice(json)?, events),
+            "" => {
+                let metadata: Metadata = serde_json::from_slice(json)?;
+                if !std::mem::replace(&mut self.has_started, true) {
+                    let workspace = metadata.directories.into_iter().flatten().next();
+                    let kind =
+                        Kind::SessionStart(SessionStart { agent: "gemini".to_owned(), workspace });
+                    events.push(Event { kind, time: metadata.start_time.0, subagent: None });
+                }
+                let updated = metadata.update.into_iter().flat_map(|update| update.messages);
+                for message in metadata.messages.into_iter().chain(updated) {
+                    self.record(message.get().as_bytes(), events)?;
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, events: &mut Vec<Event>) {
+        if let Some((_, reply)) = self.held.take() {
+            let finish = reply.sibling(Event::finish_attempt(reply.text()).kind);
+            events.extend([reply, finish]);
+        }
+    }
+}
+
+impl Chat {
+    fn user(&mut self, message: Message, events: &mut Vec<Event>) {
+        let Text(text) = message.content;
+        // One without text carries tool results, which the model's message holds as well.
+        if !text.is_empty() && self.seen.is_new(&message.id) {
+            self.finish(events);
+            let synthetic = text.starts_with("<session_context>") || text.starts_with("System: ");
+            events.push(Event {
+                kind: Kind::Prompt(Prompt { text, synthetic }),
+                time: message.timestamp.0,
+                subagent: None,
+            });
+        }
+    }
+
+    fn model(&mut self, message: Message, events: &mut Vec<Event>) {
+        let event =
+            |kind, time: Time| Event { kind, time: time.0.or(message.timestamp.0), subagent: None };
+        let held = self.held.take();
+        let is_held = held.as_ref().is_some_and(|(id, _)| *id == message.id);
+        events.extend(held.filter(|_| !is_held).map(|(_, reply)| reply));
+
+        let (counted, is_new) = self.counted.entry(&message.id);
+        let tokens = message.tokens.map_or(*counted, Figures::tokens);
+        if is_new || is_held {
+            *counted = tokens;
+            let reply = ModelReply {
+                text: message.content.0,
+                tool_calls: message.tool_calls.len().try_into().unwrap_or(u32::MAX),
+                malformed: false,
+                usage: (tokens.total() > 0).then(|| Usage::new(message.model, tokens)),
+            };
+            let reply = event(Kind::ModelReply(reply), message.timestamp);
+            if message.tool_calls.is_empty() {
+                self.held = Some((message.id, reply));
+            } else {
+                events.push(reply);
+            }
+        } else if tokens.total() > counted.total() {
+            let late = tokens - std::mem::replace(counted, tokens);
+            events.push(event(Kind::Usage(Usage::new(message.model, late)), message.timestamp));
+        }
+
+        for call in message.tool_calls {
+            let result = call.result().filter(|_| self.seen.is_new(&format!("result {}", call.id)));
+            if self.seen.is_new(&call.id) {
+                events.push(event(
+                    Kind::ToolCall(ToolCall::new(call.id, call.name, call.args)),
+                    message.timestamp,
+                ));
+            }
+            events.extend(result.map(|result| event(Kind::ToolResult(result), call.timestamp)));
+        }
+    }
+}

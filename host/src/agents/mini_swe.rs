@@ -1,0 +1,236 @@
+//! mini-swe-agent's trajectories: one document, in which each reply runs a shell command.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::json::{self, Text, Time, or_default};
+use super::transcript::Decoder;
+use crate::event::{
+    Event, Kind, ModelReply, Outcome, SessionEnd, SessionStart, Tokens, ToolCall, ToolResult, Usage,
+};
+
+const FENCES: [&str; 2] = ["```bash", "```mswea_bash_command"];
+
+pub(super) struct Trajectory;
+
+#[derive(Deserialize)]
+struct Document {
+    #[serde(default)]
+    info: Value,
+    messages: Vec<Message>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Message {
+    role: String,
+    content: Text,
+    timestamp: Time,
+    #[serde(deserialize_with = "or_default")]
+    tool_calls: Vec<Call>,
+    tool_call_id: Option<String>,
+    #[serde(deserialize_with = "or_default")]
+    extra: Extra,
+}
+
+#[derive(Deserialize)]
+struct Call {
+    id: String,
+    function: Function,
+}
+
+#[derive(Deserialize)]
+struct Function {
+    name: String,
+    arguments: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Extra {
+    cost: Option<f64>,
+    timestamp: Time,
+    #[serde(deserialize_with = "or_default")]
+    response: Response,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Response {
+    model: Option<String>,
+    created: Time,
+    usage: Value,
+}
+
+impl Decoder for Trajectory {
+    fn record(&mut self, json: &[u8], events: &mut Vec<Event>) -> serde_json::Result<()> {
+        let Document { info, messages } = serde_json::from_slice(json)?;
+        let text = |pointer| {
+            info.pointer(pointer)
+                .and_then(Value::as_str)
+                .filter(|text| !text.is_empty())
+                .map(str::to_owned)
+        };
+        let start = SessionStart {
+            agent: "mini-swe-agent".to_owned(),
+            workspace: text("/config/environment/cwd"),
+        };
+        events.push(Kind::SessionStart(start).into());
+
+        let mut time = None;
+        let mut open_call = None;
+        let mut is_first_prompt = true;
+        for (index, message) in messages.into_iter().enumerate() {
+            time = message
+                .timestamp
+                .0
+                .or(message.extra.timestamp.0)
+                .or(message.extra.response.created.0)
+                .or(time);
+            let event = |kind| Event { kind, time, subagent: None };
+            match message.role.as_str() {
+                "assistant" => {
+                    let calls = calls_in(&message, index);
+                    open_call = calls
+                        .first()
+                        .filter(|_| message.tool_calls.is_empty())
+                        .map(|call| call.id.clone());
+                    let usage = usage_of(&message.extra, text("/config/model/model_name"));
+                    let tool_calls = calls.len().try_into().unwrap_or(u32::MAX);
+                    events.push(event(Kind::ModelReply(ModelReply {
+                        text: message.content.0,
+                        tool_calls,
+                        malformed: tool_calls == 0,
+                        usage,
+                    })));
+                    events.extend(calls.into_iter().map(Kind::ToolCall).map(event));
+                }
+                "user" if std::mem::take(&mut is_first_prompt) => {
+                    events.push(event(Event::prompt(message.content.0).kind))
+                }
+                "user" | "tool" | "exit" => {
+                    let id = message.tool_call_id.or(open_call.take());
+                    events.extend(
+                        id.map(|id| event(Kind::ToolResult(observation(&id, &message.content.0)))),
+                    );
+                }
+                _ => {}
+            }
+        }
+
+        if text("/exit_status").is_some_and(|status| status == "Submitted") {
+            events.push(Event { time, ..Event::finish_attempt("") });
+        }
+        // A model that it can't price costs it nothing.
+        let cost_usd = info
+            .pointer("/model_stats/instance_cost")
+            .and_then(Value::as_f64)
+            .filter(|&cost| cost > 0.0);
+        let total = cost_usd.map(|_| Usage { cost_usd, ..Usage::default() });
+        events.push(Event { kind: Kind::SessionEnd(SessionEnd { total }), time, subagent: None });
+        Ok(())
+    }
+}
+
+/// New versions use the API's tool calls. Old ones run a reply's code block, if there is just one.
+fn calls_in(message: &Message, index: usize) -> Vec<ToolCall> {
+    if !message.tool_calls.is_empty() {
+        let input = |call: &Call| {
+            json::arguments(call.function.arguments.clone()).unwrap_or_else(|text| text)
+        };
+        return message
+            .tool_calls
+            .iter()
+            .map(|call| ToolCall::new(&call.id, &call.function.name, input(call)))
+            .collect();
+    }
+    match FENCES.iter().flat_map(|fence| code_blocks(&message.content.0, fence)).collect::<Vec<_>>()
+        [..]
+    {
+        [command] => {
+            vec![ToolCall::new(index.to_string(), "bash", json!({ "command": command.trim() }))]
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn code_blocks<'a>(mut text: &'a str, fence: &str) -> Vec<&'a str> {
+    let mut blocks = Vec::new();
+    while let Some((_, opened)) = text.split_once(fence) {
+        text = opened;
+        if let Some(body) = opened.trim_start_matches([' ', '\t', '\r']).strip_prefix('\n') {
+            let Some((block, rest)) = body.split_once("\n```") else { break };
+            blocks.push(block);
+            text = rest;
+        }
+    }
+    blocks
+}
+
+fn usage_of(extra: &Extra, configured_model: Option<String>) -> Option<Usage> {
+    let figures = &extra.response.usage;
+    let count = |pointer| figures.pointer(pointer).and_then(Value::as_u64);
+    let tokens = Tokens::from_prompt(
+        count("/prompt_tokens")?,
+        count("/prompt_tokens_details/cached_tokens").unwrap_or(0),
+        count("/cache_creation_input_tokens").unwrap_or(0),
+        count("/completion_tokens").unwrap_or(0),
+    );
+    let cost_usd =
+        figures.get("cost").and_then(Value::as_f64).or(extra.cost).filter(|&cost| cost > 0.0);
+    Some(Usage {
+        cost_usd,
+        ..Usage::new(extra.response.model.clone().or(configured_model), tokens)
+    })
+}
+
+/// Reads what the agent is told of a command, in tags or as JSON. Other text is taken as it is.
+pub(super) fn observation(id: &str, text: &str) -> ToolResult {
+    #[derive(Deserialize)]
+    struct Structured {
+        returncode: i32,
+        output: Option<String>,
+        output_head: Option<String>,
+        output_tail: Option<String>,
+        exception_info: Option<String>,
+    }
+    let between = |tag: &str| {
+        Some(
+            text.split_once(&format!("<{tag}>"))?
+                .1
+                .rsplit_once(&format!("</{tag}>"))?
+                .0
+                .trim_matches('\n'),
+        )
+    };
+    let tagged_output = || {
+        ["output", "output_head", "output_tail"]
+            .into_iter()
+            .filter_map(between)
+            .collect::<Vec<_>>()
+            .join("\n")
+    };
+
+    if let Ok(said) = serde_json::from_str::<Structured>(text) {
+        let was_not_run = said.exception_info.as_deref() == Some("action was not executed");
+        let output: Vec<_> = [said.output, said.output_head, said.output_tail, said.exception_info]
+            .into_iter()
+            .flatten()
+            .collect();
+        let result = ToolResult::exited(id, said.returncode, output.join("\n"));
+        return if was_not_run {
+            ToolResult::new(id, Outcome::Interrupted, result.output)
+        } else {
+            result
+        };
+    }
+    let exit_code =
+        text.strip_prefix("<returncode>").and_then(|rest| rest.split_once('<')?.0.parse().ok());
+    match exit_code {
+        Some(exit_code) => ToolResult::exited(id, exit_code, tagged_output()),
+        None if text.starts_with("The last command") => {
+            ToolResult::new(id, Outcome::Failed, tagged_output() + "\ntimed out")
+        }
+        None => ToolResult::new(id, Outcome::Succeeded, text),
+    }
+}

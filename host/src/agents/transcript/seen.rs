@@ -1,0 +1,33 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::event::Fingerprint;
+
+/// What is known about each id, for formats that write a record more than once.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Seen<T> {
+    /// With the order in which they were first seen.
+    entries: BTreeMap<Fingerprint, (u64, T)>,
+    count: u64,
+}
+
+impl<T> Default for Seen<T> {
+    fn default() -> Self {
+        Self { entries: BTreeMap::new(), count: 0 }
+    }
+}
+
+impl<T: Default> Seen<T> {
+    /// What is known about an id, and whether it is new.
+    pub(crate) fn entry(&mut self, id: &str) -> (&mut T, bool) {
+        self.count += 1;
+        let (order, known) =
+            self.entries.entry(Fingerprint::of(id)).or_insert_with(|| (self.count, T::default()));
+        (known, *order == self.count)
+    }
+
+    pub(crate) fn is_new(&mut self, id: &str) -> bool {
+        self.entry(id).1
+    }
+}

@@ -1,0 +1,114 @@
+//! The command line: arguments in, exit code out.
+
+mod replay;
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand};
+use serde::de::{DeserializeOwned, IntoDeserializer};
+
+use crate::config::{Config, Home, Preset};
+use crate::report::style::{BAD, Inert, WARNING};
+
+/// Stops coding agents that run away, and keeps them inside their boundaries.
+#[derive(Parser)]
+#[command(
+    name = "fusebox",
+    version,
+    after_help = "Exit codes: 0 fine, 1 error, 2 usage, 3 halted or a --fail-on finding."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Show where recorded sessions should have been stopped, and what that would have saved
+    Replay(replay::Replay),
+}
+
+/// How a command ended, from least to most worth reporting.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Exit {
+    Fine,
+    Objection,
+    Error,
+}
+
+/// Runs the `fusebox` command with this process's arguments.
+pub fn main() -> ExitCode {
+    let exit = match Cli::parse().command {
+        Command::Replay(replay) => replay.run(),
+    };
+    let exit = exit.unwrap_or_else(|error| {
+        // The reader has what it wanted, as in `fusebox replay | head`.
+        if error
+            .downcast_ref::<io::Error>()
+            .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+        {
+            return Exit::Fine;
+        }
+        print_error(format_args!("{error:#}"));
+        Exit::Error
+    });
+    ExitCode::from(match exit {
+        Exit::Fine => 0,
+        Exit::Error => 1,
+        Exit::Objection => 3,
+    })
+}
+
+fn print_error(error: impl Display) {
+    let text = error.to_string();
+    let lines: Vec<_> = text.lines().map(|line| Inert(line).to_string()).collect();
+    writeln!(anstream::stderr(), "{BAD}error{BAD:#}: {}", lines.join("\n")).ok();
+}
+
+fn print_warning(warning: impl Display) {
+    writeln!(anstream::stderr(), "{WARNING}warning{WARNING:#}: {}", Inert(warning)).ok();
+}
+
+/// Parses one of the words that stand for a `T` in JSON.
+fn one_of<T: DeserializeOwned + Clone + Send + Sync + 'static, const N: usize>(
+    words: [&'static str; N],
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(words).try_map(|word| {
+        T::deserialize(IntoDeserializer::<serde::de::value::Error>::into_deserializer(word))
+    })
+}
+
+#[derive(Args)]
+#[group(multiple = false)]
+struct ConfigChoice {
+    /// Use a preset as it comes
+    #[arg(long, value_parser = one_of::<Preset, _>(["standard", "strict"]))]
+    preset: Option<Preset>,
+    /// Use this file instead of the project's fusebox.toml
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+impl ConfigChoice {
+    /// The configuration that was named, if any was.
+    fn named(&self) -> anyhow::Result<Option<Config>> {
+        Ok(self
+            .preset
+            .map(Config::preset)
+            .or_else(|| self.config.as_ref().map(Config::load))
+            .transpose()?)
+    }
+
+    /// The one named, else the project's, else the user's own.
+    fn load(&self, home: &Home) -> anyhow::Result<Config> {
+        if let Some(config) = self.named()? {
+            return Ok(config);
+        }
+        Ok(Config::find(&std::env::current_dir()?)
+            .map_or_else(|| Config::user_default(home), Config::load)?)
+    }
+}

@@ -1,0 +1,42 @@
+//! The standard policies and the presets, which are built into the binary.
+
+use std::borrow::Cow;
+
+use super::Source;
+use crate::engine::Wasm;
+use crate::event::vocabulary;
+
+/// Each standard policy's name, digest and bytes.
+static COMPONENTS: &[(&str, &str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/components.rs"));
+
+vocabulary! {
+    /// A ready set of policies and settings.
+    #[derive(Default)]
+    #[non_exhaustive]
+    pub enum Preset {
+        /// For when a person is near: almost never stop good work.
+        #[default]
+        Standard = "standard",
+        /// For unattended runs: stop early and keep the scene.
+        Strict = "strict",
+    }
+}
+
+impl Preset {
+    pub(super) fn source(self) -> Source {
+        let text = match self {
+            Self::Standard => include_str!("../../embedded/presets/standard.toml"),
+            Self::Strict => include_str!("../../embedded/presets/strict.toml"),
+        };
+        Source { path: format!("{self}.toml").into(), text: text.to_owned() }
+    }
+}
+
+pub(super) fn names() -> impl Iterator<Item = &'static str> {
+    COMPONENTS.iter().map(|&(name, ..)| name)
+}
+
+pub(super) fn component(wanted: &str) -> Option<Wasm> {
+    let &(_, digest, bytes) = COMPONENTS.iter().find(|&&(name, ..)| name == wanted)?;
+    Some(Wasm { bytes: Cow::Borrowed(bytes), digest: digest.to_owned() })
+}

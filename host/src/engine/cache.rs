@@ -1,0 +1,74 @@
+//! Compiled code and policies' answers at load, kept on disk between processes.
+//!
+//! An entry is written whole under another name and then renamed, and never changed after, so any
+//! number of processes may share the folder without locks. A cache that can't be written only
+//! costs time.
+
+use std::fs::{self, DirBuilder};
+use std::hash::Hash;
+use std::io::{self, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use wasmtime::Engine;
+use wasmtime::component::Component;
+use xxhash_rust::xxh3::Xxh3Default;
+
+use super::Wasm;
+
+pub(super) struct Cache {
+    folder: PathBuf,
+}
+
+impl Cache {
+    /// Engines that can't load each other's code get folders of their own under `root`.
+    pub(super) fn new(root: &Path, engine: &Engine) -> Self {
+        let mut hasher = Xxh3Default::new();
+        (env!("CARGO_PKG_VERSION"), engine.precompile_compatibility_hash()).hash(&mut hasher);
+        Self { folder: root.join(format!("{:032x}", hasher.digest128())) }
+    }
+
+    #[expect(unsafe_code, reason = "loading compiled code is what a cache of it is for")]
+    pub(super) fn component(&self, engine: &Engine, wasm: &Wasm) -> Option<Component> {
+        // SAFETY: the file must be wasmtime's own output, and stay unchanged while it is mapped.
+        // Only `store_component` writes it, by renaming, into a folder private to this user.
+        // Whoever else can write there can replace this program too.
+        unsafe { Component::deserialize_file(engine, self.component_path(wasm)) }.ok()
+    }
+
+    pub(super) fn store_component(&self, wasm: &Wasm, component: &Component) {
+        if let Ok(code) = component.serialize() {
+            self.store(&self.component_path(wasm), &code).ok();
+        }
+    }
+
+    pub(super) fn answer<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
+        serde_json::from_slice(&fs::read(self.answer_path(key)).ok()?).ok()
+    }
+
+    pub(super) fn store_answer(&self, key: &str, answer: &impl Serialize) {
+        if let Ok(json) = serde_json::to_vec(answer) {
+            self.store(&self.answer_path(key), &json).ok();
+        }
+    }
+
+    fn component_path(&self, wasm: &Wasm) -> PathBuf {
+        self.folder.join(format!("{}.cwasm", wasm.digest))
+    }
+
+    fn answer_path(&self, key: &str) -> PathBuf {
+        self.folder.join(format!("{key}.json"))
+    }
+
+    fn store(&self, path: &Path, content: &[u8]) -> io::Result<()> {
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
+        file.write_all(content)?;
+        // Otherwise a power cut could leave the name on a file with holes, and those would be run.
+        file.as_file().sync_data()?;
+        file.persist(path)?;
+        Ok(())
+    }
+}

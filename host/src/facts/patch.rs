@@ -1,0 +1,54 @@
+//! Reads which files a patch touches, and how.
+
+use crate::event::{Access, Edit, FileEffect, FileTag, Path};
+
+/// Codex's format: `*** Update File: …` and its kin, then hunks without line numbers.
+pub(super) fn codex(patch: &str, locate: impl Fn(&str) -> Path) -> Vec<FileEffect> {
+    let mut files: Vec<FileEffect> = Vec::new();
+    for line in patch.lines() {
+        // Codex finds a header whatever white space is around it.
+        let header = line.trim().strip_prefix("*** ").and_then(|header| header.split_once(": "));
+        let file = |access, name: &str| FileEffect::new(access, locate(name.trim()));
+        match header {
+            Some(("Add File", name)) => {
+                files.push(file(Access::Write, name).with_edits(vec![Edit::overwrite("")]))
+            }
+            Some(("Delete File", name)) => files.push(file(Access::Delete, name)),
+            Some(("Update File", name)) => {
+                files.push(file(Access::Write, name).tagged(FileTag::Exists).with_edits(Vec::new()))
+            }
+            Some(("Move to", name)) => {
+                // The hunks that follow are judged under the old name, which is the guarded one.
+                let Some(source) = files.pop() else { continue };
+                let gone = FileEffect::new(Access::Delete, source.path.clone());
+                files.extend([
+                    gone.tagged(FileTag::Moved),
+                    file(Access::Write, name).tagged(FileTag::Moved),
+                    source,
+                ]);
+            }
+            _ => files
+                .last_mut()
+                .and_then(|file| file.edits.as_mut())
+                .into_iter()
+                .for_each(|edits| add_line(edits, line)),
+        }
+    }
+    files
+}
+
+/// Adds a line of a hunk. Context goes on both sides, so that policies see whole statements.
+fn add_line(edits: &mut Vec<Edit>, line: &str) {
+    if line.starts_with("@@") || edits.is_empty() {
+        edits.push(Edit::replace("", ""));
+    }
+    let (Some(edit), Some((mark, text))) = (edits.last_mut(), line.split_at_checked(1)) else {
+        return;
+    };
+    if let (Some(before), " " | "-") = (&mut edit.before, mark) {
+        before.extend([text, "\n"]);
+    }
+    if matches!(mark, " " | "+") {
+        edit.after.extend([text, "\n"]);
+    }
+}

@@ -1,0 +1,276 @@
+//! Turns a call of any agent's tool into the same effects.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::text::one_line;
+use super::{Scene, patch};
+use crate::event::{
+    Access, CallFacts, CallTag, Edit, FileEffect, FileTag, Fingerprint, Opaque, Path, ToolCall,
+};
+
+const MAX_SUMMARY: usize = 100;
+/// Past this much in one call, the text of an edit is unknown to policies. That bounds their fuel.
+const MAX_EDIT_BYTES: usize = 256 << 10;
+
+const PATH_KEYS: &[&str] = &["file_path", "notebook_path", "absolute_path", "path", "dir_path"];
+const FOLDER_KEYS: &[&str] = &["workdir", "dir_path", "directory", "cwd"];
+/// Arguments that explain or pace a call, and that a model words differently each time.
+const INCIDENTAL_KEYS: &[&str] = &[
+    "description",
+    "instruction",
+    "justification",
+    "timeout",
+    "timeout_ms",
+    "yield_time_ms",
+    "max_output_tokens",
+    "duration",
+];
+
+enum Tool {
+    Shell,
+    Read,
+    Search,
+    Write,
+    Edit,
+    Patch,
+    Wait,
+    Delegate,
+    /// It touches only the conversation.
+    Inert,
+    Unknown,
+}
+
+impl Tool {
+    fn of(call: &ToolCall) -> Self {
+        match call.tool.as_str() {
+            "Bash" | "bash" | "shell" | "shell_command" | "exec_command" | "local_shell"
+            | "container.exec" | "run_shell_command" | "execute_bash" | "bash_command" => {
+                Self::Shell
+            }
+            "Read" | "NotebookRead" | "read_file" | "view_image" => Self::Read,
+            "Grep"
+            | "Glob"
+            | "LS"
+            | "glob"
+            | "grep_search"
+            | "search_file_content"
+            | "list_directory"
+            | "list_dir"
+            | "grep_files" => Self::Search,
+            "Write" | "write_file" => Self::Write,
+            "Edit" | "MultiEdit" | "NotebookEdit" | "replace" => Self::Edit,
+            "apply_patch" => Self::Patch,
+            "str_replace_editor" | "str_replace_based_edit_tool" => {
+                match text(&call.input, &["command"]) {
+                    Some("view") => Self::Read,
+                    Some("create") => Self::Write,
+                    _ => Self::Edit,
+                }
+            }
+            "BashOutput" | "TaskOutput" | "Sleep" | "wait" => Self::Wait,
+            "write_stdin" if text(&call.input, &["chars"]).is_none_or(str::is_empty) => Self::Wait,
+            "Agent" | "Task" | "invoke_agent" => Self::Delegate,
+            "TodoWrite" | "TaskCreate" | "TaskUpdate" | "TaskList" | "TaskGet" | "update_plan"
+            | "write_todos" | "EnterPlanMode" | "ExitPlanMode" | "AskUserQuestion" | "ask_user"
+            | "Skill" | "ToolSearch" | "tool_search" | "complete_task" => Self::Inert,
+            name if name.ends_with("spawn_agent") => Self::Delegate,
+            name if name.ends_with("wait_agent") => Self::Wait,
+            _ => Self::Unknown,
+        }
+    }
+}
+
+pub(super) fn analyse(call: &ToolCall, scene: &Scene) -> CallFacts {
+    let (input, cwd) = (&call.input, scene.folder(call.cwd.as_deref()));
+    let locate = |path: &str| scene.locate(&cwd, path);
+    let target = text(input, PATH_KEYS).map(locate);
+    let mut facts = CallFacts {
+        tool: call.tool.clone(),
+        fingerprint: fingerprint(call),
+        ..CallFacts::default()
+    };
+    let opaque = |access| Opaque { access, cause: call.tool.clone() };
+
+    match (Tool::of(call), target) {
+        (Tool::Shell, _) => {
+            let command = shell_command(input);
+            let cwd = scene.join(&cwd, text(input, FOLDER_KEYS).unwrap_or_default());
+            facts.summary = one_line(&command, MAX_SUMMARY);
+            facts.fingerprint = Fingerprint::of(format!("{cwd}\0{}", command.trim()));
+            facts.effects.opaque.push(opaque(None));
+        }
+        (Tool::Read, Some(path)) => facts.effects.files.push(FileEffect::new(Access::Read, path)),
+        (Tool::Search, path) => {
+            facts.tags.insert(CallTag::Searches);
+            facts.effects.files.extend(path.map(|path| FileEffect::new(Access::Read, path)));
+        }
+        (Tool::Write, Some(path)) => {
+            let edits = text(input, &["content", "file_text"])
+                .map(|content| vec![Edit::overwrite(content)]);
+            facts.effects.files.push(FileEffect { edits, ..FileEffect::new(Access::Write, path) });
+        }
+        (Tool::Edit, Some(path)) => facts.effects.files.push(edit(input, path)),
+        (Tool::Patch, _) => {
+            let patch = input.as_str().or_else(|| text(input, &["command", "input", "patch"]));
+            facts.effects.files = patch::codex(patch.unwrap_or_default(), locate);
+        }
+        (Tool::Write | Tool::Edit, None) => facts.effects.opaque.push(opaque(Some(Access::Write))),
+        (Tool::Wait, _) => drop(facts.tags.insert(CallTag::Waits)),
+        (Tool::Delegate, _) => drop(facts.tags.insert(CallTag::Delegates)),
+        (Tool::Inert | Tool::Read, _) => {}
+        (Tool::Unknown, _) => facts.effects.opaque.push(opaque(None)),
+    }
+
+    if facts.summary.is_empty() {
+        let subject = facts
+            .effects
+            .files
+            .first()
+            .map(|file| file.path.short())
+            .or_else(|| text(input, &["pattern", "url", "query"]));
+        facts.summary =
+            one_line(&format!("{} {}", call.tool, subject.unwrap_or_default()), MAX_SUMMARY);
+    }
+    forget_large_edits(&mut facts.effects.files);
+    facts
+}
+
+/// The first of these arguments that is there and is text.
+fn text<'a>(input: &'a Value, keys: &[&str]) -> Option<&'a str> {
+    keys.iter().find_map(|&key| input.get(key)?.as_str())
+}
+
+/// Most tools take a command line. Older versions of Codex take a program and its arguments.
+fn shell_command(input: &Value) -> String {
+    if let Some(line) = input.as_str().or_else(|| text(input, &["command", "cmd", "keystrokes"])) {
+        return line.to_owned();
+    }
+    let words: Vec<_> = input
+        .get("command")
+        .and_then(Value::as_array)
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str)
+        .collect();
+    match words[..] {
+        [_, "-c" | "-lc", script] => script.to_owned(),
+        _ => shlex::try_join(words).unwrap_or_default(),
+    }
+}
+
+fn edit(input: &Value, path: Path) -> FileEffect {
+    let replacement = |edit: &Value| {
+        let after = text(edit, &["new_string", "new_str", "newText"])?;
+        // With nothing to replace, these tools create the file.
+        Some(match text(edit, &["old_string", "old_str", "oldText"])? {
+            "" => Edit::overwrite(after),
+            before => Edit::replace(before, after),
+        })
+    };
+    let edits: Option<Vec<Edit>> = match input.get("edits").and_then(Value::as_array) {
+        Some(edits) => edits.iter().map(replacement).collect(),
+        None => replacement(input).map(|edit| vec![edit]),
+    };
+    let creates = edits.iter().flatten().any(|edit| edit.before.is_none());
+    let file = FileEffect { edits, ..FileEffect::new(Access::Write, path) };
+    if creates { file } else { file.tagged(FileTag::Exists) }
+}
+
+fn fingerprint(call: &ToolCall) -> Fingerprint {
+    let arguments = match &call.input {
+        Value::Object(all) => {
+            let essential = all.iter().filter(|(key, _)| !INCIDENTAL_KEYS.contains(&key.as_str()));
+            serde_json::to_string(&essential.collect::<BTreeMap<_, _>>()).unwrap_or_default()
+        }
+        other => other.to_string(),
+    };
+    Fingerprint::of(format!("{}\0{arguments}", call.tool))
+}
+
+fn forget_large_edits(files: &mut [FileEffect]) {
+    let mut room = MAX_EDIT_BYTES;
+    for file in files {
+        match room.checked_sub(file.edits.iter().flatten().map(Edit::size).sum()) {
+            Some(left) => room = left,
+            None => file.edits = None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn facts(tool: &str, input: Value) -> CallFacts {
+        analyse(&ToolCall::new("", tool, input), &Scene::recorded(Some("/p")))
+    }
+
+    #[test]
+    fn every_agents_edit_has_the_same_effect() {
+        let patch = "*** Begin Patch\n*** Update File: src/a.py\n@@\n-old\n+new\n*** End Patch\n";
+        let replace =
+            json!({"file_path": "/p/src/a.py", "old_string": "old\n", "new_string": "new\n"});
+        let expected = facts("Edit", replace).effects;
+        assert_eq!(expected.files[0].edits, Some(vec![Edit::replace("old\n", "new\n")]));
+        for (tool, input) in [
+            (
+                "replace",
+                json!({"file_path": "x/../src/a.py", "old_string": "old\n", "new_string": "new\n"}),
+            ),
+            (
+                "MultiEdit",
+                json!({"file_path": "src/a.py", "edits": [{"old_string": "old\n", "new_string": "new\n"}]}),
+            ),
+            ("apply_patch", json!({"command": patch})),
+            ("apply_patch", json!(patch)),
+        ] {
+            assert_eq!(facts(tool, input).effects, expected, "{tool}");
+        }
+    }
+
+    #[test]
+    fn a_patch_names_each_of_its_files() {
+        let patch = "*** Begin Patch\n*** Add File: a\n+1\n*** Delete File: b\n*** Update File: c\n*** Move to: d\n@@\n x\n-2\n*** End Patch";
+        let files = facts("apply_patch", json!(patch)).effects.files;
+        let seen: Vec<_> =
+            files.iter().map(|file| format!("{} {}", file.access, file.path.short())).collect();
+        assert_eq!(seen, ["write a", "delete b", "delete c", "write d", "write c"]);
+        assert_eq!(files[0].edits, Some(vec![Edit::overwrite("1\n")]));
+        assert_eq!(files[4].edits, Some(vec![Edit::replace("x\n2\n", "x\n")]));
+    }
+
+    #[test]
+    fn the_same_command_has_one_fingerprint_however_it_is_described() {
+        let claude = facts("Bash", json!({"command": "make", "description": "Build"})).fingerprint;
+        assert_eq!(
+            facts("shell", json!({"command": ["bash", "-lc", "make"], "workdir": "/p"}))
+                .fingerprint,
+            claude
+        );
+        assert_ne!(
+            facts("exec_command", json!({"cmd": "make", "workdir": "src"})).fingerprint,
+            claude
+        );
+    }
+
+    #[test]
+    fn an_unknown_tool_is_opaque() {
+        assert_eq!(
+            facts("Teleport", json!({})).effects.opaque,
+            [Opaque { access: None, cause: "Teleport".to_owned() }]
+        );
+    }
+
+    #[test]
+    fn the_text_of_a_huge_write_is_unknown_but_its_file_is_not() {
+        let files =
+            facts("Write", json!({"file_path": "a", "content": "x".repeat(MAX_EDIT_BYTES + 1)}))
+                .effects
+                .files;
+        assert_eq!((files[0].path.short(), &files[0].edits), ("a", &None));
+    }
+}

@@ -1,0 +1,5 @@
+//! The `fusebox` command.
+
+fn main() -> std::process::ExitCode {
+    fusebox::cli::main()
+}

@@ -1,0 +1,5 @@
+//! Accounts of sessions, for people and for programs.
+
+pub(crate) mod replay;
+pub(crate) mod style;
+pub(crate) mod terminal;

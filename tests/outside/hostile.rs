@@ -1,0 +1,197 @@
+//! Faulty and hostile policies cost their own answer, and nothing else.
+
+use serde_json::{Value, json};
+
+use crate::guests::{DENY, component};
+use crate::world::{World, lines, verdicts};
+
+const TRAP: &str = "unreachable";
+const FOREVER: &str = "(loop (br 0))";
+
+fn world_with(guest: &[u8], settings: &str) -> World {
+    let world = World::new();
+    world.write("guest.wasm", guest);
+    world.write("fusebox.toml", format!("[policy.guest]\nsource = \"guest.wasm\"\n{settings}"));
+    world
+}
+
+fn harmless_call() -> Value {
+    json!({"kind": "tool-call", "tool": "Read", "input": {"file_path": "a"}})
+}
+
+#[test]
+fn each_abuse_is_a_named_fault_and_the_others_still_answer() {
+    let huge_finding = format!("{DENY} (i32.store (i32.const 1040) (i32.const 1000000))");
+    let many_findings = "(i32.store (i32.const 260) (i32.const 4096)) (i32.store (i32.const 264) (i32.const 40000))";
+    let aliased_findings = "(loop $fill
+        (i32.store offset=1040 (local.get $state_size) (i32.const 16))
+        (i32.store offset=1036 (local.get $state_size) (i32.const 0x300000))
+        (i32.store offset=1040 (local.get $state_size) (i32.const 0x100000))
+        (br_if $fill (i32.lt_u (local.tee $state_size (i32.add (local.get $state_size) (i32.const 40))) (i32.const 40000))))
+        (i32.store (i32.const 264) (i32.const 1000))";
+    for (evaluate, fault, cause) in [
+        (FOREVER, "fuel", "ran out of fuel"),
+        ("(loop (drop (memory.grow (i32.const 100))) (br 0))", "memory", "bytes of memory"),
+        ("(drop (table.grow $table (ref.null func) (i32.const 5000000)))", "memory", "a table"),
+        ("(call $recurse)", "stack", "overflowed its stack"),
+        (TRAP, "trap", "unreachable"),
+        ("(call $log (i32.const 25) (i32.const 6)) unreachable", "trap", "it trapped: prompt"),
+        ("(i32.store (i32.const 256) (i32.const 1))", "trap", "returned an error"),
+        (&huge_finding, "output", "1000064 bytes of findings"),
+        (many_findings, "output", "bytes of findings"),
+        (aliased_findings, "output", "can't be taken"),
+        ("(i32.store (i32.const 256) (i32.const 7))", "output", "can't be taken"),
+        (
+            "(i32.store (i32.const 268) (i32.const 1)) (i32.store (i32.const 276) (i32.const 1000000))",
+            "state",
+            "1000000 bytes of state",
+        ),
+        (
+            "(loop (call $kind (local.get $event) (i32.const 512)) (br 0))",
+            "host-calls",
+            "more than 10000 host calls",
+        ),
+        (
+            "(loop (call $log (i32.const 0x300000) (i32.const 0x100000)) (br 0))",
+            "host-calls",
+            "host calls",
+        ),
+    ] {
+        let edit = json!({"file_path": "tests/test_a.py", "old_string": "assert a == 1", "new_string": "assert a == 2"});
+        let call = json!({"kind": "tool-call", "tool": "Edit", "input": edit});
+        let session = world_with(&component("", evaluate), "").replay(&lines(&[call]));
+        assert_eq!(
+            verdicts(&session["findings"]),
+            ["1 guest/fault deny", "1 protect-tests/test-weakened ask"],
+            "{evaluate}"
+        );
+        let finding = &session["findings"][0];
+        assert!(
+            finding["fault"] == fault && finding["message"].as_str().unwrap().contains(cause),
+            "{evaluate}: {finding}"
+        );
+    }
+}
+
+#[test]
+fn what_cannot_be_a_policy_is_refused_at_load() {
+    let importing = |name: &str| {
+        wat::parse_str(format!(r#"(component (import "{name}" (instance (export "f" (func)))))"#))
+            .unwrap()
+    };
+    let mut cut_short = component("", "");
+    cut_short.truncate(200);
+    for (guest, cause) in [
+        (component(FOREVER, ""), "it failed at start-up: it ran out of fuel"),
+        (
+            component("(drop (memory.grow (i32.const 60000)))", ""),
+            "it failed at start-up: it asked for more than",
+        ),
+        (
+            importing("wasi:sockets/tcp@0.2.0"),
+            "it imports `wasi:sockets/tcp@0.2.0`, which policies may not use",
+        ),
+        (importing("fusebox:policy/events@2.0.0"), "it imports `fusebox:policy/events@2.0.0`"),
+        (importing("fusebox:policy/events@1.9.0"), "it does not fit the interface"),
+        (wat::parse_str("(component)").unwrap(), "it does not fit the interface"),
+        (wat::parse_str("(module)").unwrap(), "it is a core WebAssembly module, not a component"),
+        (b"#!/bin/sh".to_vec(), "it is not a WebAssembly component"),
+        (cut_short, "it is not a valid component"),
+    ] {
+        let ran = world_with(&guest, "").run_with(&["replay", "-"], lines(&[harmless_call()]));
+        ran.assert_error(&format!("cannot load the policy `guest`: {cause}"));
+        ran.assert_error("fusebox.toml:2");
+    }
+}
+
+#[test]
+fn a_policy_that_the_host_has_never_seen_judges() {
+    let session = world_with(&component("", DENY), "").replay(&lines(&[harmless_call()]));
+    assert_eq!(verdicts(&session["findings"]), ["1 guest/ deny"]);
+}
+
+#[test]
+fn nothing_survives_in_a_guests_memory() {
+    let deny_if_marked = format!(
+        "(if (i32.load (i32.const 600)) (then {DENY})) (i32.store (i32.const 600) (i32.const 1))"
+    );
+    let session =
+        world_with(&component("", &deny_if_marked), "").replay(&lines(&vec![harmless_call(); 5]));
+    assert_eq!(session["findings"], json!([]));
+}
+
+#[test]
+fn a_fault_keeps_the_state_as_it_was_and_three_in_a_row_halt() {
+    let trap_once_there_is_state = "(if (local.get $state_size) (then unreachable))
+        (i32.store (i32.const 268) (i32.const 1)) (i32.store (i32.const 276) (i32.const 1))";
+    let mut events = vec![harmless_call(); 4];
+    events.extend([json!({"kind": "resume"}), harmless_call()]);
+    let session = world_with(&component("", trap_once_there_is_state), "").replay(&lines(&events));
+    assert_eq!(
+        verdicts(&session["findings"]),
+        ["2 guest/fault deny", "3 guest/fault deny", "4 guest/fault halt"]
+    );
+}
+
+#[test]
+fn an_answer_ends_a_row_of_faults_and_a_prompt_is_never_refused() {
+    let trap_on_prompts = "(call $kind (local.get $event) (i32.const 512)) (if (i32.eq (i32.load (i32.const 516)) (i32.const 6)) (then unreachable))";
+    let prompt = json!({"kind": "prompt"});
+    let events = [prompt.clone(), prompt.clone(), harmless_call(), prompt];
+    let session = world_with(&component("", trap_on_prompts), "").replay(&lines(&events));
+    assert_eq!(
+        verdicts(&session["findings"]),
+        ["0 guest/fault steer", "0 guest/fault steer", "1 guest/fault steer"]
+    );
+}
+
+#[test]
+fn on_fault_chooses_the_action() {
+    for (action, expected) in
+        [("steer", ["steer"; 3]), ("ask", ["ask", "ask", "halt"]), ("halt", ["halt"; 3])]
+    {
+        let session = world_with(&component("", TRAP), &format!("on_fault = \"{action}\""))
+            .replay(&lines(&vec![harmless_call(); 3]));
+        let actions: Vec<_> = session["findings"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|finding| &finding["action"])
+            .collect();
+        assert_eq!(actions, expected);
+    }
+}
+
+#[test]
+fn a_shadow_policy_is_recorded_and_decides_nothing() {
+    let world = world_with(&component("", TRAP), "mode = \"shadow\"");
+    let ran = world.run_with(
+        &["replay", "--json", "--fail-on", "steer", "-"],
+        lines(&vec![harmless_call(); 3]),
+    );
+    let session = ran.session();
+    assert_eq!((&session["findings"], &session["halted_at"]), (&json!([]), &Value::Null));
+    assert_eq!(verdicts(&session["shadow_findings"]).last().unwrap(), "3 guest/fault halt");
+}
+
+#[test]
+fn each_limit_can_be_set() {
+    let busy = format!(
+        "(local.set $state_size (i32.const 5000)) (loop (br_if 0 (local.tee $state_size (i32.sub (local.get $state_size) (i32.const 1)))))
+         (drop (memory.grow (i32.const 64))) (call $log (i32.const 0) (i32.const 0)) (call $log (i32.const 0) (i32.const 0))
+         (i32.store (i32.const 268) (i32.const 1)) (i32.store (i32.const 276) (i32.const 100)) {DENY}"
+    );
+    let guest = component("", &busy);
+    for (limit, fault) in [
+        ("", Value::Null),
+        ("fuel = 9000", json!("fuel")),
+        ("memory_bytes = 5000000", json!("memory")),
+        ("host_calls = 1", json!("host-calls")),
+        ("output_bytes = 10", json!("output")),
+        ("state_bytes = 99", json!("state")),
+    ] {
+        let session = world_with(&guest, &format!("limits = {{ {limit} }}"))
+            .replay(&lines(&[harmless_call()]));
+        assert_eq!(session["findings"][0]["fault"], fault, "{limit}");
+    }
+}

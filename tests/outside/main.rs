@@ -1,0 +1,15 @@
+//! Drives the binary and the library from outside, as users do.
+#![allow(
+    clippy::unwrap_used,
+    clippy::indexing_slicing,
+    clippy::panic,
+    reason = "tests fail by panicking"
+)]
+
+mod cache;
+mod configuration;
+mod guests;
+mod hostile;
+mod readers;
+mod replay;
+mod world;
