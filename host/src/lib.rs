@@ -28,8 +28,10 @@ mod config;
 mod engine;
 pub mod event;
 mod facts;
+mod journal;
 mod report;
 mod session;
+mod setup;
 #[cfg(test)]
 mod testing;
 

@@ -36,7 +36,8 @@ fn entries(world: &World) -> Vec<PathBuf> {
     let folder =
         fs::read_dir(world.home.join(".cache/fusebox")).unwrap().next().unwrap().unwrap().path();
     assert_eq!(fs::metadata(&folder).unwrap().permissions().mode() & 0o077, 0);
-    fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect()
+    let files = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    files.filter(|path| path.extension().is_none_or(|extension| extension != "lock")).collect()
 }
 
 #[test]

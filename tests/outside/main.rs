@@ -10,6 +10,7 @@ mod cache;
 mod configuration;
 mod guests;
 mod hostile;
+mod live;
 mod readers;
 mod replay;
 mod world;

@@ -41,7 +41,16 @@ impl World {
         let folder = tempfile::tempdir().unwrap();
         let home = folder.path().canonicalize().unwrap().join("home");
         let project = home.join("project");
-        fs::create_dir_all(&project).unwrap();
+        // Only these, so that no agent that is installed on the machine can be found.
+        let tools = home.with_file_name("tools");
+        [&project, &tools].into_iter().try_for_each(fs::create_dir_all).unwrap();
+        for tool in ["sh", "cat", "git", "sleep"] {
+            let on_path = std::env::split_paths(&std::env::var_os("PATH").unwrap())
+                .map(|folder| folder.join(tool))
+                .find(|path| path.is_file());
+            symlink(on_path.unwrap_or_else(|| panic!("the tests need {tool}")), tools.join(tool))
+                .unwrap();
+        }
         Self { _folder: folder, home, project }
     }
 
@@ -52,12 +61,21 @@ impl World {
         fs::write(path, content).unwrap();
     }
 
+    pub(crate) fn append(&self, path: impl AsRef<Path>, more: impl AsRef<[u8]>) {
+        let content = fs::read(self.project.join(&path)).unwrap_or_default();
+        self.write(path, [&content, more.as_ref()].concat());
+    }
+
+    pub(crate) fn journal(&self) -> rusqlite::Connection {
+        rusqlite::Connection::open(self.home.join(".local/state/fusebox/journal.db")).unwrap()
+    }
+
     pub(crate) fn program(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         command
             .env_clear()
             .env("HOME", &self.home)
-            .env("PATH", "/usr/local/bin:/usr/bin:/bin")
+            .env("PATH", self.home.with_file_name("tools"))
             .current_dir(&self.project);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command

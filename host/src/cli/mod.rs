@@ -1,6 +1,9 @@
 //! The command line: arguments in, exit code out.
 
+mod control;
+mod hook;
 mod replay;
+mod setup;
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -8,11 +11,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 use serde::de::{DeserializeOwned, IntoDeserializer};
 
 use crate::config::{Config, Home, Preset};
-use crate::report::style::{BAD, Inert, WARNING};
+use crate::facts::text::Inert;
+use crate::report::style::{BAD, WARNING};
 
 /// Stops coding agents that run away, and keeps them inside their boundaries.
 #[derive(Parser)]
@@ -30,6 +34,19 @@ struct Cli {
 enum Command {
     /// Show where recorded sessions should have been stopped, and what that would have saved
     Replay(replay::Replay),
+    /// Guard the agents that are installed, and give this project a fusebox.toml
+    Init(setup::Init),
+    /// Prove that a deny would reach each agent, or name what is in the way
+    Doctor,
+    #[command(flatten)]
+    Control(control::Control),
+    /// Answer one hook of an agent's client, with its input on stdin
+    Hook(hook::Hook),
+    /// Print a script that completes commands in a shell
+    Completions {
+        /// The shell that will run the script
+        shell: clap_complete::Shell,
+    },
 }
 
 /// How a command ended, from least to most worth reporting.
@@ -44,6 +61,15 @@ enum Exit {
 pub fn main() -> ExitCode {
     let exit = match Cli::parse().command {
         Command::Replay(replay) => replay.run(),
+        Command::Init(init) => init.run(),
+        Command::Doctor => setup::doctor(),
+        Command::Control(control) => control.run(),
+        Command::Hook(hook) => Ok(hook.run()),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "fusebox", &mut script);
+            io::stdout().write_all(&script).map(|()| Exit::Fine).map_err(Into::into)
+        }
     };
     let exit = exit.unwrap_or_else(|error| {
         // The reader has what it wanted, as in `fusebox replay | head`.

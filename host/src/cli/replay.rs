@@ -2,7 +2,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{bail, ensure};
+use anyhow::ensure;
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 use rayon::prelude::*;
@@ -12,10 +12,11 @@ use crate::agents::transcript::{self, Found};
 use crate::config::{Config, Home};
 use crate::engine::Workload;
 use crate::event::Action;
-use crate::report::replay::replay;
+use crate::journal::Journal;
+use crate::report::replay::{Account, replay, replay_journalled};
 use crate::report::style::count;
 use crate::report::terminal::{self, Totals};
-use crate::session::Guard;
+use crate::session::{Guard, Row};
 
 /// Sessions are replayed this many at a time, so that output is in order and memory is bounded.
 const BATCH: usize = 64;
@@ -24,7 +25,7 @@ const SESSIONS_FOR_A_BAR: usize = 8;
 
 #[derive(Args)]
 pub(super) struct Replay {
-    /// Transcripts, folders of them, or - for standard input [default: this project's transcripts]
+    /// Transcripts, folders of them, ids of sessions in the journal, or - for standard input [default: this project's transcripts]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Print one line of JSON for each session
@@ -41,41 +42,39 @@ impl Replay {
     pub(super) fn run(self) -> anyhow::Result<Exit> {
         let home = Home::locate()?;
         let config = self.config.load(&home)?;
-        let Found { sessions, errors, foreign } = self.find()?;
+        let journal =
+            Journal::exists(&home.state).then(|| Journal::open(&home.state)).and_then(Result::ok);
+        // What is not a file may be a session in the journal.
+        let (mut paths, mut journalled) = (Vec::new(), Vec::<Row>::new());
+        for path in &self.paths {
+            let name = path.to_str().filter(|&name| name != transcript::STDIN && !path.exists());
+            match name.and_then(|name| journal.as_ref()?.session_named(name).ok()) {
+                Some(session) => journalled.push(session),
+                None => paths.push(path.clone()),
+            }
+        }
+        let Found { sessions, errors, foreign } =
+            if self.paths.is_empty() { of_this_project()? } else { transcript::discover(&paths) };
+        ensure!(
+            sessions.len() + errors.len() + journalled.len() > 0,
+            "found no transcripts in the folders given"
+        );
         let threads = u32::try_from(rayon::current_num_threads())?;
         let guard = Guard::load(config, &home.cache, Workload::Heavy { threads })?;
 
-        errors.iter().for_each(print_error);
-        let mut exit = if errors.is_empty() { Exit::Fine } else { Exit::Error };
-        let mut out = anstream::stdout();
-        let mut totals = Totals::default();
+        let mut printer = Printer { options: &self, totals: Totals::default(), exit: Exit::Fine };
+        errors.into_iter().try_for_each(|error| printer.print(Err(error.into())))?;
+        for (journal, session) in journal
+            .iter()
+            .flat_map(|journal| journalled.iter().map(move |session| (journal, session)))
+        {
+            printer.print(replay_journalled(&guard, journal, session))?;
+        }
         let bar = progress_bar(sessions.len())?;
         for batch in sessions.chunks(BATCH) {
-            let accounts: Vec<_> = batch
-                .par_iter()
-                .with_max_len(1)
-                .map(|files| replay(&guard, files))
-                .inspect(|_| bar.inc(1))
-                .collect();
-            bar.suspend(|| {
-                for account in accounts {
-                    let Ok(account) = account.inspect_err(|error| print_error(error)) else {
-                        exit = Exit::Error;
-                        continue;
-                    };
-                    account.warnings.iter().for_each(print_warning);
-                    if self.fail_on.is_some() && account.strongest_action() >= self.fail_on {
-                        exit = exit.max(Exit::Objection);
-                    }
-                    totals.add(&account);
-                    if self.json {
-                        writeln!(std::io::stdout(), "{}", serde_json::to_string(&account)?)?;
-                    } else {
-                        terminal::write_account(&mut out, &account)?;
-                    }
-                }
-                anyhow::Ok(())
-            })?;
+            let accounts = batch.par_iter().with_max_len(1).map(|files| Ok(replay(&guard, files)?));
+            let accounts: Vec<_> = accounts.inspect(|_| bar.inc(1)).collect();
+            bar.suspend(|| accounts.into_iter().try_for_each(|account| printer.print(account)))?;
         }
         bar.finish_and_clear();
         if foreign > 0 {
@@ -85,29 +84,46 @@ impl Replay {
             ));
         }
         if !self.json {
-            totals.write(&mut out)?;
+            printer.totals.write(&mut anstream::stdout())?;
         }
-        Ok(exit)
+        Ok(printer.exit)
     }
+}
 
-    fn find(&self) -> anyhow::Result<Found> {
-        if !self.paths.is_empty() {
-            let found = transcript::discover(&self.paths);
-            ensure!(
-                !found.sessions.is_empty() || !found.errors.is_empty(),
-                "found no transcripts in the folders given"
-            );
-            return Ok(found);
+fn of_this_project() -> anyhow::Result<Found> {
+    let project = Config::project_root(&std::env::current_dir()?);
+    let paths = transcript::of_project(&project);
+    ensure!(
+        !paths.is_empty(),
+        "found no transcripts of Claude Code, Codex or Gemini CLI for {}; name a file or folder",
+        project.display()
+    );
+    Ok(transcript::discover(&paths))
+}
+
+struct Printer<'a> {
+    options: &'a Replay,
+    totals: Totals,
+    exit: Exit,
+}
+
+impl Printer<'_> {
+    fn print(&mut self, account: anyhow::Result<Account>) -> anyhow::Result<()> {
+        let Ok(account) = account.inspect_err(|error| print_error(format_args!("{error:#}")))
+        else {
+            self.exit = Exit::Error;
+            return Ok(());
+        };
+        account.warnings.iter().for_each(print_warning);
+        if self.options.fail_on.is_some() && account.strongest_action() >= self.options.fail_on {
+            self.exit = self.exit.max(Exit::Objection);
         }
-        let project = Config::project_root(&std::env::current_dir()?);
-        let paths = transcript::of_project(&project);
-        if paths.is_empty() {
-            bail!(
-                "found no transcripts of Claude Code, Codex or Gemini CLI for {}; name a file or folder",
-                project.display()
-            );
+        self.totals.add(&account);
+        if self.options.json {
+            Ok(writeln!(std::io::stdout(), "{}", serde_json::to_string(&account)?)?)
+        } else {
+            Ok(terminal::write_account(&mut anstream::stdout(), &account)?)
         }
-        Ok(transcript::discover(&paths))
     }
 }
 

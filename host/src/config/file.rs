@@ -9,7 +9,7 @@ use serde_path_to_error::Segment;
 use toml::{Table, Value};
 
 use super::error::Mistake;
-use super::{ConfigError, Preset, Source};
+use super::{ConfigError, HaltEnds, Preset, Source};
 use crate::engine::{Limits, Mode};
 use crate::event::Action;
 use crate::facts::Price;
@@ -21,6 +21,9 @@ pub(super) const HOST_KEYS: [&str; 4] = ["source", "mode", "on_fault", "limits"]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct File {
     pub(super) preset: Option<Preset>,
+    pub(super) check: Option<String>,
+    pub(super) halt_ends: Option<HaltEnds>,
+    pub(super) on_halt: Option<String>,
     pub(super) prices: BTreeMap<String, Price>,
     pub(super) policy: BTreeMap<String, Table>,
 }

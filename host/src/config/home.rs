@@ -9,6 +9,7 @@ use etcetera::BaseStrategy;
 pub(crate) struct Home {
     pub(crate) cache: PathBuf,
     pub(crate) config: PathBuf,
+    pub(crate) state: PathBuf,
 }
 
 impl Home {
@@ -16,13 +17,14 @@ impl Home {
     pub(crate) fn locate() -> anyhow::Result<Self> {
         if let Some(root) = env::var_os("FUSEBOX_HOME").filter(|root| !root.is_empty()) {
             let root = std::path::absolute(root)?;
-            return Ok(Self { cache: root.join("cache"), config: root });
+            return Ok(Self { cache: root.join("cache"), state: root.join("state"), config: root });
         }
         let base = etcetera::choose_base_strategy()
             .context("cannot find a home folder; set FUSEBOX_HOME")?;
         Ok(Self {
             cache: base.cache_dir().join("fusebox"),
             config: base.config_dir().join("fusebox"),
+            state: base.state_dir().unwrap_or_else(|| base.data_dir()).join("fusebox"),
         })
     }
 

@@ -10,6 +10,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 pub use builtin::Preset;
 pub use error::ConfigError;
 pub(crate) use home::Home;
@@ -28,10 +30,27 @@ const MAX_COMPONENT_BYTES: u64 = 64 << 20;
 /// Which policies judge, and with what settings.
 #[derive(Clone, Debug)]
 pub struct Config {
+    pub(crate) preset: Preset,
+    /// The command that decides "done".
+    pub(crate) check: Option<String>,
+    pub(crate) halt_ends: HaltEnds,
+    pub(crate) on_halt: Option<String>,
     pub(crate) prices: Prices,
     pub(crate) policies: Vec<PolicySpec>,
     pub(crate) source: Source,
 }
+
+/// What lifts a halt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum HaltEnds {
+    /// A person's next prompt, or `fusebox resume`.
+    Prompt,
+    /// Only `fusebox resume`.
+    Resume,
+}
+
+type Resolver<'a> = &'a mut dyn FnMut(&str) -> Result<Wasm, String>;
 
 /// The text that a configuration was read from, kept to point at mistakes in it.
 #[derive(Clone, Debug)]
@@ -81,15 +100,28 @@ impl Config {
         Self::from_source(Source { path: path.into(), text: text.to_owned() })
     }
 
-    pub(crate) fn from_source(source: Source) -> Result<Self, ConfigError> {
+    fn from_source(source: Source) -> Result<Self, ConfigError> {
+        let path = source.path.clone();
+        Self::assemble(source, &mut |name| read_component(name, &path).map(Wasm::new))
+    }
+
+    /// Lays a file over its preset. `component` gives the bytes for each `source` in it.
+    pub(crate) fn assemble(source: Source, component: Resolver) -> Result<Self, ConfigError> {
         let file = File::parse(&source)?;
         let preset = file.preset.unwrap_or_default();
-        let mut tables = File::parse(&preset.source())?.policy;
+        let mut base = File::parse(&preset.source())?;
         for (name, table) in file.policy {
-            tables.entry(name).or_default().extend(table);
+            base.policy.entry(name).or_default().extend(table);
         }
-        let policies = resolve(tables, &source.path).map_err(|mistake| mistake.place(&source))?;
-        Ok(Self { prices: Prices::new(file.prices), policies, source })
+        Ok(Self {
+            preset,
+            check: file.check.filter(|command| !command.trim().is_empty()),
+            halt_ends: file.halt_ends.or(base.halt_ends).unwrap_or(HaltEnds::Resume),
+            on_halt: file.on_halt,
+            prices: Prices::new(file.prices),
+            policies: resolve(base.policy, component).map_err(|mistake| mistake.place(&source))?,
+            source,
+        })
     }
 
     /// The project's file, found in `folder` or above it.
@@ -101,7 +133,14 @@ impl Config {
     pub(crate) fn project_root(folder: &Path) -> PathBuf {
         let is_root =
             |folder: &&Path| folder.join(FILE_NAME).is_file() || folder.join(".git").exists();
-        folder.ancestors().find(is_root).unwrap_or(folder).to_owned()
+        // A home folder may well be a repository of dotfiles, but it is nobody's project.
+        let home = std::env::home_dir();
+        folder
+            .ancestors()
+            .take_while(|folder| Some(*folder) != home.as_deref())
+            .find(is_root)
+            .unwrap_or(folder)
+            .to_owned()
     }
 
     /// The user's own configuration, else the default preset.
@@ -136,7 +175,7 @@ impl Config {
 
 fn resolve(
     tables: BTreeMap<String, toml::Table>,
-    config_path: &Path,
+    component: Resolver,
 ) -> Result<Vec<PolicySpec>, Mistake> {
     let mut policies = Vec::new();
     for (name, table) in tables {
@@ -144,7 +183,7 @@ fn resolve(
         let wasm = match &host.source {
             // Switching a policy off has to work when its file is what is wrong.
             Some(_) if host.mode == Mode::Off => continue,
-            Some(source) => read_component(source, config_path).map_err(|cause| Mistake::new(["policy", &name, "source"], &cause))?,
+            Some(source) => component(source).map_err(|cause| Mistake::new(["policy", &name, "source"], &cause))?,
             None => builtin::component(&name).ok_or_else(|| {
                 let message = format!("there is no standard policy `{name}`; one of your own needs `source = \"path/to/{name}.wasm\"`");
                 Mistake::new(["policy", &name], &message).suggesting(&name, builtin::names())
@@ -163,14 +202,13 @@ fn resolve(
     Ok(policies)
 }
 
-fn read_component(source: &str, config_path: &Path) -> Result<Wasm, String> {
+pub(crate) fn read_component(source: &str, config_path: &Path) -> Result<Vec<u8>, String> {
     if source.contains("://") {
         return Err("a source must be the path of a .wasm file".to_owned());
     }
     let path = config_path.parent().unwrap_or(Path::new("")).join(source);
-    let bytes = read_file(&path, MAX_COMPONENT_BYTES)
-        .map_err(|cause| format!("cannot read {}: {cause}", path.display()))?;
-    Ok(Wasm::new(bytes))
+    read_file(&path, MAX_COMPONENT_BYTES)
+        .map_err(|cause| format!("cannot read {}: {cause}", path.display()))
 }
 
 /// Looks before it reads, because a pipe would block and a device might never end.

@@ -1,7 +1,7 @@
 //! Compiled code and policies' answers at load, kept on disk between processes.
 //!
-//! An entry is written whole under another name and then renamed, and never changed after, so any
-//! number of processes may share the folder without locks. A cache that can't be written only
+//! An entry is written whole under another name and then renamed, and never changed after, so
+//! readers need no lock. A cache that can't be written only
 //! costs time.
 
 use std::fs::{self, DirBuilder};
@@ -38,6 +38,18 @@ impl Cache {
         unsafe { Component::deserialize_file(engine, self.component_path(wasm)) }.ok()
     }
 
+    /// Waits for any other process that is compiling this component. Many hooks may start at once,
+    /// and all of them compiling everything would take each past its deadline.
+    pub(super) fn take_turn(&self, wasm: &Wasm) -> Option<fs::File> {
+        self.create_folder().ok()?;
+        let lock = fs::File::create(self.folder.join(format!("{}.lock", wasm.digest))).ok()?;
+        lock.lock().ok().map(|()| lock)
+    }
+
+    fn create_folder(&self) -> io::Result<()> {
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)
+    }
+
     pub(super) fn store_component(&self, wasm: &Wasm, component: &Component) {
         if let Ok(code) = component.serialize() {
             self.store(&self.component_path(wasm), &code).ok();
@@ -63,7 +75,7 @@ impl Cache {
     }
 
     fn store(&self, path: &Path, content: &[u8]) -> io::Result<()> {
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+        self.create_folder()?;
         let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
         file.write_all(content)?;
         // Otherwise a power cut could leave the name on a file with holes, and those would be run.

@@ -53,6 +53,10 @@ impl Engine {
         Ok(Self { policies })
     }
 
+    pub(crate) fn policies(&self) -> &[Policy] {
+        &self.policies
+    }
+
     /// Feeds an event to every policy that wants it, and merges the answers.
     pub(crate) fn decide(&self, memories: &mut Memories, event: &Arc<Event>) -> Verdict {
         if event.kind == Kind::Resume {

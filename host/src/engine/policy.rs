@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 use wasmtime::Store;
 use wasmtime::component::Resource;
@@ -93,6 +94,10 @@ impl Policy {
 
     pub(crate) fn spec(&self) -> &PolicySpec {
         &self.runner.spec
+    }
+
+    pub(crate) fn description(&self) -> &Description {
+        &self.description
     }
 
     pub(super) fn wants(&self, event: &Event) -> bool {
@@ -203,7 +208,11 @@ impl Runner {
         };
         let size = message.len() + key.as_ref().map_or(0, String::len);
         check_size(FaultKind::Output, "error", size, limit).map_err(LoadProblem::Fault)?;
-        Err(LoadProblem::Settings { key, message, known_keys: description.setting_names() })
+        Err(LoadProblem::Settings {
+            key,
+            message,
+            known_keys: description.properties().into_iter().map(|(key, _)| key).collect(),
+        })
     }
 
     /// Runs one export in a store of its own, so that nothing is left over for the next.
@@ -240,11 +249,20 @@ impl Runner {
 }
 
 impl Description {
-    fn setting_names(&self) -> Vec<String> {
-        let schema: serde_json::Value =
-            serde_json::from_str(&self.settings_schema).unwrap_or_default();
-        let properties = schema.get("properties").and_then(serde_json::Value::as_object);
-        properties.into_iter().flat_map(|properties| properties.keys().cloned()).collect()
+    /// The value of each setting that has one when it is left out.
+    pub(crate) fn defaults(&self) -> Map<String, Value> {
+        let default =
+            |(key, mut schema): (String, Value)| Some((key, schema.get_mut("default")?.take()));
+        self.properties().into_iter().filter_map(default).collect()
+    }
+
+    /// The schema of each setting.
+    fn properties(&self) -> Map<String, Value> {
+        let mut schema: Value = serde_json::from_str(&self.settings_schema).unwrap_or_default();
+        match schema.get_mut("properties").map(Value::take) {
+            Some(Value::Object(properties)) => properties,
+            _ => Map::new(),
+        }
     }
 }
 

@@ -70,6 +70,10 @@ impl Sandbox {
         if !wasm.bytes.starts_with(COMPONENT_HEADER) {
             return Err(LoadProblem::NotWasm);
         }
+        let _turn = self.cache.take_turn(wasm);
+        if let Some(component) = self.cache.component(&self.engine, wasm) {
+            return Ok(component);
+        }
         let component = Component::from_binary(&self.engine, &wasm.bytes)
             .map_err(|error| LoadProblem::Invalid(format!("{error:#}")))?;
         self.cache.store_component(wasm, &component);

@@ -61,6 +61,22 @@ pub struct Finding {
     pub fault: Option<FaultKind>,
 }
 
+impl Finding {
+    /// A halt that is the host's own doing, and no policy's.
+    pub(crate) fn halt_by_host(rule: &str, message: String) -> Self {
+        let remedy = "Stop, and report where the work stands.".to_owned();
+        Self {
+            policy: "fusebox".to_owned(),
+            rule: rule.to_owned(),
+            action: Action::Halt,
+            message,
+            remedy,
+            target: None,
+            fault: None,
+        }
+    }
+}
+
 /// Everything that the policies had to say about an event, strongest first.
 ///
 /// No findings means silence, never "allow".
@@ -80,6 +96,12 @@ impl Decision {
 
     pub(crate) fn shadowing(shadow_findings: Vec<Finding>) -> Self {
         Self::default().merge(Self { findings: Vec::new(), shadow_findings })
+    }
+
+    /// Changes or drops the findings that count.
+    pub(crate) fn filter_map(self, change: impl FnMut(Finding) -> Option<Finding>) -> Self {
+        Self::enforcing(self.findings.into_iter().filter_map(change).collect())
+            .merge(Self::shadowing(self.shadow_findings))
     }
 
     /// The strongest action, or `None` if no policy objects.

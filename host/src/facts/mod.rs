@@ -1,15 +1,18 @@
 //! Works out what is true of an event, once for all policies. Nothing here judges.
 //!
 //! The [`Analyst`] needs only the event, and does the slow work. The [`Tracker`] adds what follows
-//! from earlier events, and is quick, because a live session runs it under the journal's lock.
+//! from earlier events, and never touches the disk.
 
+mod credentials;
 mod noise;
 mod patch;
 mod prices;
 mod scene;
-mod text;
+pub(crate) mod text;
 mod tools;
 mod tracker;
+
+use std::collections::BTreeSet;
 
 pub(crate) use prices::{Price, Prices};
 pub(crate) use scene::Scene;
@@ -28,13 +31,24 @@ pub(crate) struct Analyst<'a> {
 impl Analyst<'_> {
     /// Fills in the facts that the event doesn't state itself.
     pub(crate) fn complete(&self, event: &mut Event) {
+        if let Some(text) = event.text_mut() {
+            credentials::redact(text);
+        }
         match &mut event.kind {
             Kind::ModelReply(reply) => {
                 reply.usage.iter_mut().for_each(|usage| self.prices.complete(usage, event.time))
             }
             Kind::Usage(usage) => self.prices.complete(usage, event.time),
-            Kind::ToolCall(call) if call.facts.is_none() => {
-                call.facts = Some(Box::new(tools::analyse(call, self.scene)))
+            Kind::ToolCall(call) => {
+                let mut kinds = BTreeSet::new();
+                credentials::redact_json(&mut call.input, &mut kinds);
+                let mut facts =
+                    call.facts.take().unwrap_or_else(|| Box::new(tools::analyse(call, self.scene)));
+                facts.credentials.extend(kinds.into_iter().map(str::to_owned));
+                call.facts = Some(facts);
+            }
+            Kind::FinishAttempt(finish) => {
+                finish.background_tasks.iter_mut().for_each(|task| drop(credentials::redact(task)))
             }
             Kind::ToolResult(result) => {
                 result.size.get_or_insert(result.output.len() as u64);
@@ -42,6 +56,7 @@ impl Analyst<'_> {
                     result.fingerprint.or_else(|| noise::fingerprint(&result.output));
             }
             Kind::CheckResult(check) => {
+                credentials::redact(&mut check.command);
                 check.identity.get_or_insert_with(|| Fingerprint::of(&check.command));
                 check.fingerprint = check.fingerprint.or_else(|| noise::fingerprint(&check.output));
             }

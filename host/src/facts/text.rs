@@ -1,4 +1,6 @@
-//! Makes text short enough to pass on.
+//! Makes other people's text short and safe enough to pass on.
+
+use std::fmt::{self, Display, Write};
 
 const CUT: &str = "\n[…]\n";
 
@@ -20,6 +22,24 @@ pub(crate) fn one_line(text: &str, limit: usize) -> String {
         line.push('…');
     }
     line
+}
+
+/// Text from a transcript, a policy or a file's name, shown so that it can't drive the terminal
+/// or pass for a line of ours.
+pub(crate) struct Inert<T>(pub(crate) T);
+
+impl<T: Display> Display for Inert<T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.to_string().chars().try_for_each(|letter| match letter {
+            '\n' | '\t' => formatter.write_char(' '),
+            // The ranges hold the marks that reverse the direction of text.
+            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+                write!(formatter, "{}", letter.escape_unicode())
+            }
+            _ if letter.is_control() => write!(formatter, "{}", letter.escape_default()),
+            _ => formatter.write_char(letter),
+        })
+    }
 }
 
 #[cfg(test)]

@@ -14,6 +14,8 @@ const MAX_FILES: usize = 500;
 pub(crate) struct Tracker {
     /// Calls without a result yet, oldest first.
     open: VecDeque<OpenCall>,
+    /// The ids of the calls that ended last, which a client may report a second time.
+    ended: VecDeque<Fingerprint>,
     /// The files that the session last touched, oldest first, and whether it created each.
     files: VecDeque<(Fingerprint, bool)>,
 }
@@ -53,6 +55,22 @@ impl Tracker {
         events
     }
 
+    pub(crate) fn is_open(&self, id: &str) -> bool {
+        self.open.iter().any(|call| call.id == id)
+    }
+
+    pub(crate) fn has_ended(&self, id: &str) -> bool {
+        !self.is_open(id) && self.ended.contains(&Fingerprint::of(id))
+    }
+
+    /// The ids of one agent's calls that have no result yet.
+    pub(crate) fn open_calls(&self, subagent: Option<&str>) -> impl Iterator<Item = &str> {
+        self.open
+            .iter()
+            .filter(move |call| call.subagent.as_deref() == subagent)
+            .map(|call| call.id.as_str())
+    }
+
     /// A call that was cut short gets no result from the client. Subagents may run on through a prompt.
     fn close_open_calls(&mut self, cause: &Event) -> Vec<Event> {
         let ends_all = matches!(cause.kind, Kind::SessionEnd(_));
@@ -75,6 +93,8 @@ impl Tracker {
             .iter()
             .position(|call| call.id == result.id)
             .and_then(|index| self.open.remove(index));
+        self.ended.push_front(Fingerprint::of(&result.id));
+        self.ended.truncate(MAX_OPEN_CALLS);
         result.call = result.call.take().or(open.map(|call| call.facts));
         if let (Some(call), Outcome::Succeeded) = (&result.call, result.outcome) {
             self.remember_files(call);

@@ -1,12 +1,14 @@
 //! Runs a recorded session through the policies, to see where it should have been stopped.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::Serialize;
 
 use crate::agents::transcript::{ReadError, SessionFiles, SessionReader};
 use crate::event::{Action, Finding, Kind, Tokens};
-use crate::session::{Guard, Judged, Tally};
+use crate::journal::Journal;
+use crate::session::{Guard, Judged, Record, Row, Tally};
 
 /// One session's line of `replay --json`.
 #[derive(Debug, Default, Serialize)]
@@ -68,6 +70,24 @@ pub(crate) fn replay(guard: &Guard, files: &SessionFiles) -> Result<Account, Rea
     Ok(Account { warnings: reader.into_warnings(), ..scribe.close(session.tally()) })
 }
 
+/// Replays a session from the journal, with the facts that it had when it ran.
+pub(crate) fn replay_journalled(
+    guard: &Guard,
+    journal: &Journal,
+    row: &Row,
+) -> anyhow::Result<Account> {
+    let account = Account { source: row.key.name.clone(), format: "journal", ..Account::default() };
+    let mut scribe = Scribe { account, ..Scribe::default() };
+    let mut session = guard.session();
+    journal.read_records(row.id, |record| {
+        if let Record::Decision { event, .. } = record {
+            let judged = session.judge_again(Arc::unwrap_or_clone(event));
+            scribe.note(&judged, session.tally().tool_calls());
+        }
+    })?;
+    Ok(scribe.close(session.tally()))
+}
+
 #[derive(Default)]
 struct Scribe {
     account: Account,
@@ -76,7 +96,7 @@ struct Scribe {
 }
 
 impl Scribe {
-    fn note(&mut self, Judged { event, verdict }: &Judged, call: u64) {
+    fn note(&mut self, Judged { event, verdict, .. }: &Judged, call: u64) {
         let account = &mut self.account;
         if let Kind::SessionStart(start) = &event.kind
             && !start.agent.is_empty()

@@ -1,6 +1,6 @@
-//! How figures, actions and other people's text look in a terminal.
+//! How figures and actions look in a terminal.
 
-use std::fmt::{self, Display, Write};
+use std::fmt::Display;
 
 use anstyle::{AnsiColor, Style};
 
@@ -18,24 +18,6 @@ pub(crate) fn of_action(action: Action) -> Style {
         Action::Ask => AnsiColor::Yellow.on_default(),
         Action::Deny => AnsiColor::Red.on_default(),
         Action::Halt => BAD,
-    }
-}
-
-/// Text from a transcript, a policy or a file's name, shown so that it can't drive the terminal
-/// or pass for a line of ours.
-pub(crate) struct Inert<T>(pub(crate) T);
-
-impl<T: Display> Display for Inert<T> {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.to_string().chars().try_for_each(|letter| match letter {
-            '\n' | '\t' => formatter.write_char(' '),
-            // The ranges hold the marks that reverse the direction of text.
-            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
-                write!(formatter, "{}", letter.escape_unicode())
-            }
-            _ if letter.is_control() => write!(formatter, "{}", letter.escape_default()),
-            _ => formatter.write_char(letter),
-        })
     }
 }
 

@@ -3,8 +3,9 @@
 use std::io::{self, Write};
 
 use super::replay::{Account, AfterHalt, Placed};
-use super::style::{self, BAD, FAINT, GOOD, Inert, STRONG, count, dollars, tokens};
+use super::style::{self, BAD, FAINT, GOOD, STRONG, count, dollars, tokens};
 use crate::event::Finding;
+use crate::facts::text::Inert;
 
 pub(crate) fn write_account(out: &mut impl Write, account: &Account) -> io::Result<()> {
     let mut figures = vec![Inert(&account.agent).to_string(), count(account.tool_calls, "call")];
@@ -35,7 +36,7 @@ pub(crate) fn write_account(out: &mut impl Write, account: &Account) -> io::Resu
     for &(Placed { call, finding }, is_shadow) in &shown {
         write_finding(
             out,
-            &format!("call {call:<4}"),
+            &format!("call {call:<4} "),
             finding,
             is_shadow,
             remedies.insert(&finding.remedy),
@@ -70,7 +71,7 @@ pub(crate) fn write_finding(
         if is_shadow { (FAINT, " (shadow)") } else { (style::of_action(*action), "") };
     writeln!(
         out,
-        "  {place} {colour}{action:<5}{colour:#}  {STRONG}{}/{}{STRONG:#}{mode}: {}",
+        "  {place}{colour}{action:<5}{colour:#}  {STRONG}{}/{}{STRONG:#}{mode}: {}",
         Inert(policy),
         Inert(rule),
         Inert(message)
@@ -81,7 +82,7 @@ pub(crate) fn write_finding(
             "{:indent$}{FAINT}→ {}{FAINT:#}",
             "",
             Inert(remedy),
-            indent = place.len() + 10
+            indent = place.len() + 9
         )?;
     }
     Ok(())

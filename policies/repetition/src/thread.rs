@@ -114,7 +114,7 @@ impl Thread {
     pub(crate) fn record_reply(&mut self, reply: &Reply) -> Vec<Pattern> {
         self.malformed = if reply.malformed { self.malformed + 1 } else { 0 };
         let times = self.reply.extend(reply.fingerprint.filter(|_| reply.tool_calls == 0));
-        if reply.tool_calls == 0 && times <= 1 && self.malformed <= 1 {
+        if times.max(self.malformed) == 1 {
             self.said = None;
         }
         vec![Pattern::Malformed { times: self.malformed }, Pattern::SameReply { times }]
@@ -124,6 +124,7 @@ impl Thread {
         let gap =
             attempt.time.zip(self.last_time).map_or(0, |(now, then)| now.saturating_sub(then));
         self.last_time = attempt.time;
+        self.reply = Streak::default();
         // A failure that takes long is a slow failure, not a poll.
         let waited = attempt.waits || (gap >= POLLING_GAP_MS && !attempt.failed);
         let is_new =

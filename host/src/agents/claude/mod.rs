@@ -1,10 +1,12 @@
 //! Claude Code.
 
+mod hook;
 mod transcript;
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+pub(super) use hook::ClaudeCode;
 pub(super) use transcript::{ROW_TYPES, Transcript};
 
 use crate::event::{Outcome, ToolResult};
@@ -16,6 +18,7 @@ const MADE_UP_PROMPTS: &[&str] = &[
     "<system-reminder>",
     "<teammate-message",
     "Stop hook feedback:",
+    "Continue from where you left off.",
 ];
 const INTERRUPTED: &str = "[Request interrupted by user";
 const REFUSALS: &[&str] = &[

@@ -19,6 +19,9 @@ pub(crate) const ROW_TYPES: [&str; 5] = ["user", "assistant", "system", "attachm
 /// The model of a message that the client wrote itself, such as an error from the API.
 const NO_MODEL: &str = "<synthetic>";
 
+/// How many replies back a late row may belong.
+const MESSAGES_IN_FLIGHT: usize = 4;
+
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Transcript {
@@ -216,6 +219,13 @@ impl Decoder for Transcript {
 }
 
 impl Transcript {
+    /// Lets out what is held back, and forgets all but what the next few rows may refer to.
+    pub(in crate::agents) fn pause(&mut self, events: &mut Vec<Event>) {
+        self.release(events);
+        self.counted.keep_last(MESSAGES_IN_FLIGHT);
+        self.seen.keep_last(0);
+    }
+
     fn assistant(&mut self, row: &Row, events: &mut Vec<Event>) -> serde_json::Result<()> {
         let message = row.message()?;
         let blocks = message.blocks()?;

@@ -1,12 +1,15 @@
 //! Codex CLI.
 
+mod hook;
 mod rollout;
+mod trust;
 
 use std::env;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
+pub(super) use hook::Codex;
 pub(super) use rollout::{ROW_TYPES, Rollout, identity};
 
 use super::json::or_default;
@@ -26,7 +29,7 @@ pub(super) fn sessions_folder_of(day: &Path) -> Option<&Path> {
 }
 
 /// The input includes what is cached, and the output includes reasoning.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, Deserialize)]
 #[serde(default)]
 #[expect(clippy::struct_field_names, reason = "they are Codex's names")]
 struct Figures {

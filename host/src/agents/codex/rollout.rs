@@ -3,7 +3,7 @@
 //! A response's usage comes after its calls. New versions write it once as a `token_usage_record`.
 //! All versions write running totals as `token_count`, often the same ones twice.
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::Figures;
@@ -43,8 +43,7 @@ pub(crate) fn identity(meta: &Value) -> (Option<String>, Option<String>) {
     }
 }
 
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Default)]
 pub(crate) struct Rollout {
     thread: Option<String>,
     has_started: bool,
@@ -56,7 +55,6 @@ pub(crate) struct Rollout {
     /// The responses whose usage was recorded. If there are any, running totals add nothing.
     recorded: Option<Seen<()>>,
     /// What is known of the response whose usage has not come yet.
-    #[serde(skip)]
     reply: ModelReply,
     /// How commands ended, for outputs that don't say.
     exit_codes: Seen<Option<i32>>,
@@ -298,8 +296,39 @@ impl Rollout {
     }
 }
 
+/// How a command ended, if this row says.
+pub(super) fn exit_code_in(row: &[u8], call: &str) -> Option<i32> {
+    match serde_json::from_slice::<Row<Notice>>(row).ok()?.payload {
+        Notice::ItemCompleted { item: Completed::CommandExecution { id, exit_code } }
+            if id == call =>
+        {
+            exit_code
+        }
+        _ => None,
+    }
+}
+
+/// What came of a call, if this row says, and it isn't still running.
+pub(super) fn result_in(row: &[u8], call: &str) -> Option<ToolResult> {
+    match serde_json::from_slice::<Row<Item>>(row).ok()?.payload {
+        Item::FunctionCallOutput { call_id, output: Text(output) } if call_id == call => {
+            let is_running = output.lines().take(4).any(|line| line.starts_with("Process running"));
+            (!is_running).then(|| tool_result(call, &output, None))
+        }
+        _ => None,
+    }
+}
+
+pub(super) fn context_window_in(row: &[u8]) -> Option<u64> {
+    match serde_json::from_slice::<Row<Notice>>(row).ok()?.payload {
+        Notice::TokenCount { info } => info?.model_context_window,
+        Notice::TaskStarted { model_context_window } => model_context_window,
+        _ => None,
+    }
+}
+
 /// Takes the output out of its wrapping, whose ids and timings differ every time.
-fn tool_result(id: &str, wrapped: &str, mut exit_code: Option<i32>) -> ToolResult {
+pub(super) fn tool_result(id: &str, wrapped: &str, mut exit_code: Option<i32>) -> ToolResult {
     #[derive(Deserialize)]
     struct Structured {
         output: String,

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::tool_result;
+use super::{is_made_up, tool_result};
 use crate::agents::json::{Text, Time, or_default, row_type};
 use crate::agents::transcript::{Decoder, Seen};
 use crate::event::{
@@ -134,7 +134,7 @@ impl Chat {
         // One without text carries tool results, which the model's message holds as well.
         if !text.is_empty() && self.seen.is_new(&message.id) {
             self.finish(events);
-            let synthetic = text.starts_with("<session_context>") || text.starts_with("System: ");
+            let synthetic = is_made_up(&text);
             events.push(Event {
                 kind: Kind::Prompt(Prompt { text, synthetic }),
                 time: message.timestamp.0,

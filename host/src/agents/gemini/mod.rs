@@ -1,6 +1,7 @@
 //! Gemini CLI.
 
 mod chat;
+mod hook;
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -8,6 +9,7 @@ use std::{env, fs};
 use sha2::{Digest, Sha256};
 
 pub(super) use chat::Chat;
+pub(super) use hook::GeminiCli;
 
 use crate::event::{Outcome, ToolResult};
 
@@ -36,6 +38,12 @@ pub(super) fn project_folders(home: &Path, project: &Path) -> Vec<PathBuf> {
         .collect();
     folders.sort();
     folders
+}
+
+fn is_made_up(prompt: &str) -> bool {
+    ["<session_context>", "System: ", "Please continue."]
+        .iter()
+        .any(|start| prompt.starts_with(start))
 }
 
 /// Reads a result from the text that the model is shown, the only place with a command's exit code.

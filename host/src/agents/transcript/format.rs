@@ -123,8 +123,21 @@ struct OwnEvents;
 impl Decoder for OwnEvents {
     fn record(&mut self, json: &[u8], events: &mut Vec<Event>) -> serde_json::Result<()> {
         if Kind::NAMES.contains(&Fields(serde_json::from_slice(json)?).text("kind").as_str()) {
-            events.push(serde_json::from_slice(json)?);
+            let mut event: Value = serde_json::from_slice(json)?;
+            drop_nulls(&mut event);
+            events.push(serde_json::from_value(event)?);
         }
         Ok(())
+    }
+}
+
+/// Many languages write null for a field that has no value. A tool's input is left as it is.
+fn drop_nulls(value: &mut Value) {
+    if let Value::Object(fields) = value {
+        fields.retain(|_, field| !field.is_null());
+        fields
+            .iter_mut()
+            .filter(|(key, _)| *key != "input")
+            .for_each(|(_, field)| drop_nulls(field));
     }
 }

@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 pub(crate) use discover::{Found, SessionFiles, discover, of_project};
 pub(crate) use format::Format;
 pub(crate) use merge::SessionReader;
+pub(super) use records::MAX_RECORD_BYTES;
 pub(super) use seen::Seen;
 
 use crate::event::Event;

@@ -8,7 +8,7 @@ use serde::de::IgnoredAny;
 use super::{Problem, ReadError};
 use crate::agents::json;
 
-pub(super) const MAX_RECORD_BYTES: usize = 256 << 20;
+pub(crate) const MAX_RECORD_BYTES: usize = 256 << 20;
 
 pub(super) struct Records {
     path: PathBuf,

@@ -27,6 +27,12 @@ impl<T: Default> Seen<T> {
         (known, *order == self.count)
     }
 
+    pub(crate) fn keep_last(&mut self, count: usize) {
+        let mut entries: Vec<_> = std::mem::take(&mut self.entries).into_iter().collect();
+        entries.sort_by_key(|(_, (order, _))| std::cmp::Reverse(*order));
+        self.entries = entries.into_iter().take(count).collect();
+    }
+
     pub(crate) fn is_new(&mut self, id: &str) -> bool {
         self.entry(id).1
     }

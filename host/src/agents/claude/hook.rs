@@ -1,0 +1,201 @@
+//! Claude Code's hooks.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use anyhow::Context;
+use memchr::memmem;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::{INTERRUPTED, REFUSALS, config_folder, is_made_up, tool_result};
+use crate::agents::hook::{Answer, Cursors, Hook, Moment, Objection, Payload, Reply};
+use crate::agents::json::Text;
+use crate::agents::{Client, Handler, Past, Place, Process, SettingsFile};
+use crate::event::{Event, Kind, ModelReply, Outcome, ToolResult};
+
+/// On `Stop`, text for the model would start another round.
+const HOOKS: &[Hook] = &[
+    Hook::new("SessionStart", Moment::SessionStart).heard_by_model().shown_to_person(),
+    Hook::new("UserPromptSubmit", Moment::Prompt).heard_by_model().shown_to_person(),
+    Hook::new("PreToolUse", Moment::BeforeTool).heard_by_model().shown_to_person(),
+    Hook::new("PostToolUse", Moment::AfterTool).heard_by_model().shown_to_person(),
+    Hook::new("PostToolUseFailure", Moment::AfterTool).heard_by_model().shown_to_person(),
+    Hook::new("PostToolBatch", Moment::AfterBatch).heard_by_model().shown_to_person(),
+    Hook::new("PostCompact", Moment::Compaction),
+    Hook::new("SubagentStop", Moment::SubagentEnd),
+    Hook::new("Stop", Moment::Finish).shown_to_person(),
+    Hook::new("SessionEnd", Moment::SessionEnd),
+];
+
+pub(crate) struct ClaudeCode;
+
+impl Client for ClaudeCode {
+    fn title(&self) -> &'static str {
+        "Claude Code"
+    }
+
+    fn hooks(&self) -> &'static [Hook] {
+        HOOKS
+    }
+
+    fn events(
+        &self,
+        hook: &Hook,
+        mut payload: Payload,
+        past: &mut Past,
+    ) -> anyhow::Result<Vec<Event>> {
+        let mut events = spending(&payload, past.cursors)?;
+        match hook.moment {
+            Moment::AfterTool => {
+                let call = payload.take_call()?;
+                let result = match payload.error.as_str() {
+                    Some(error) if payload.is_interrupt == true => {
+                        ToolResult::new(&call.id, Outcome::Interrupted, error)
+                    }
+                    // A failure is reported only of a tool that ran, whatever it then printed.
+                    Some(error) if !error.starts_with("Exit code") => {
+                        ToolResult::new(&call.id, Outcome::Failed, error)
+                    }
+                    Some(error) => tool_result(&call.id, error, true),
+                    None => ToolResult::new(
+                        &call.id,
+                        Outcome::Succeeded,
+                        output_of(&payload.tool_response),
+                    ),
+                };
+                events.extend(payload.ended(call, result, past));
+            }
+            Moment::AfterBatch => {
+                for mut entry in std::mem::take(&mut payload.tool_calls) {
+                    entry.cwd.clone_from(&payload.cwd);
+                    let call = entry.take_call()?;
+                    if !past.calls.has_ended(&call.id) {
+                        let result = unreported_result(&call.id, &entry.tool_response);
+                        events.extend(payload.ended(call, result, past));
+                    }
+                }
+            }
+            _ => events.extend(payload.common_event(hook, is_made_up)?),
+        }
+        Ok(events)
+    }
+
+    fn can_ask(&self, payload: &Payload, _: Option<&Process>) -> bool {
+        payload.permission_mode != "dontAsk"
+            && env::var_os("CLAUDE_CODE_SESSION_ATTENDED").is_none_or(|attended| attended != "0")
+    }
+
+    fn answer(&self, hook: &Hook, reply: &Reply) -> Map<String, Value> {
+        let mut answer = Answer::new(hook, reply);
+        match (&reply.objection, hook.moment) {
+            (Some(Objection::Ask(reason)), Moment::BeforeTool) => {
+                answer.decide_permission("ask", reason)
+            }
+            // Ending the loop doesn't stop the tool that is about to run.
+            (Some(objection), Moment::BeforeTool) => {
+                answer.decide_permission("deny", objection.reason())
+            }
+            (Some(Objection::Refuse(reason)), Moment::Finish) => answer.decide("block", reason),
+            _ => {}
+        }
+        if let Some(Objection::Halt(reason)) = &reply.objection {
+            answer.end_loop(reason);
+        }
+        answer.fields
+    }
+
+    fn settings_file(&self, place: Place) -> PathBuf {
+        match place {
+            Place::User { home } => config_folder(home).join("settings.json"),
+            Place::Project { root } => root.join(".claude/settings.json"),
+        }
+    }
+
+    fn handler(&self, hook: &Hook, command: &str, timeout_seconds: u64) -> Handler {
+        Handler {
+            command: command.to_owned(),
+            timeout: timeout_seconds,
+            blocks_on_failure: hook.moment == Moment::BeforeTool,
+        }
+    }
+
+    fn obstacles(&self, home: &Path, project: &Path) -> Vec<String> {
+        let shared = [Place::User { home }, Place::Project { root: project }]
+            .map(|place| self.settings_file(place));
+        // The most local file that says either way wins.
+        let mut stated =
+            shared.into_iter().chain([project.join(".claude/settings.local.json")]).filter_map(
+                |path| {
+                    let is_disabled =
+                        SettingsFile::read(&path).ok()?.value("/disableAllHooks")?.as_bool()?;
+                    Some(is_disabled.then(|| {
+                        format!("`disableAllHooks` is set in {}: remove it", path.display())
+                    }))
+                },
+            );
+        Vec::from_iter(stated.next_back().flatten())
+    }
+}
+
+/// No payload has usage, so it comes from the transcripts, perhaps one request late.
+fn spending(payload: &Payload, cursors: &mut Cursors) -> anyhow::Result<Vec<Event>> {
+    let Some(main) = &payload.transcript_path else { return Ok(Vec::new()) };
+    // A session that began unguarded has turns that no hook told of.
+    let is_catching_up = cursors.is_empty();
+    let matters = |row: &[u8]| is_catching_up || memmem::find(row, b"\"usage\"").is_some();
+
+    let subagents = main.with_extension("").join("subagents");
+    let entries = fs::read_dir(&subagents).into_iter().flatten().flatten();
+    let mut files: Vec<_> = entries
+        .map(|entry| entry.path())
+        .filter(|path| path.extension().is_some_and(|end| end == "jsonl"))
+        .collect();
+    files.extend([subagents.join("model-calls/calls.jsonl.record"), main.clone()]);
+
+    let mut events = Vec::new();
+    for file in files {
+        events.extend(
+            cursors
+                .read_on(&file, matters)
+                .with_context(|| format!("cannot read the transcript {}", file.display()))?,
+        );
+    }
+    let context_window = payload.context_window.get("context_window_size").and_then(Value::as_u64);
+    events.retain_mut(|event| match &mut event.kind {
+        Kind::ModelReply(ModelReply { usage: Some(usage), .. })
+            if event.subagent == payload.agent_id =>
+        {
+            usage.context_window = context_window;
+            true
+        }
+        Kind::ModelReply(_) | Kind::Usage(_) => true,
+        _ => is_catching_up && event.starts_turn(),
+    });
+    // Unless work follows it, a prompt is the one that this hook is about, or has been about.
+    while events.pop_if(|event| event.starts_turn()).is_some() {}
+    events.sort_by_key(|event| event.time);
+    Ok(events)
+}
+
+/// What a successful call showed the model, as near as its structured response tells.
+fn output_of(response: &Value) -> String {
+    let text = |pointer| response.pointer(pointer).and_then(Value::as_str);
+    match (text("/stdout"), text("/stderr")) {
+        (Some(stdout), Some(stderr)) if !stderr.is_empty() => format!("{stdout}\n{stderr}"),
+        (Some(stdout), _) => stdout.to_owned(),
+        // An edit's response holds the whole file, which the model never sees.
+        _ if response.get("structuredPatch").is_some() => String::new(),
+        _ => text("").or(text("/file/content")).map_or_else(|| response.to_string(), str::to_owned),
+    }
+}
+
+/// Of a call that was refused, or failed before it ran. Only its text says which.
+fn unreported_result(id: &str, response: &Value) -> ToolResult {
+    let Text(text) = Text::deserialize(response).unwrap_or_default();
+    let is_error = ["<tool_use_error>", "Exit code ", "Error", INTERRUPTED]
+        .iter()
+        .chain(REFUSALS)
+        .any(|start| text.starts_with(start));
+    tool_result(id, &text, is_error)
+}

@@ -1,0 +1,180 @@
+//! Codex's hooks.
+
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::{Figures, config_folder, rollout, trust};
+use crate::agents::hook::{Answer, Hook, Moment, Objection, Payload, Reply, last_row_with};
+use crate::agents::{Client, Handler, Past, Place, Process};
+use crate::event::{Event, Kind, ModelReply, Usage};
+
+/// Any field beside a deny may cancel it, so `PreToolUse` shows no messages.
+const HOOKS: &[Hook] = &[
+    Hook::new("SessionStart", Moment::SessionStart).heard_by_model().shown_to_person(),
+    Hook::new("UserPromptSubmit", Moment::Prompt).heard_by_model().shown_to_person(),
+    Hook::new("PreModelRequest", Moment::BeforeModel),
+    Hook::new("PostModelRequest", Moment::AfterModel),
+    Hook::new("PreToolUse", Moment::BeforeTool).heard_by_model(),
+    Hook::new("PostToolUse", Moment::AfterTool).heard_by_model().shown_to_person(),
+    Hook::new("PostCompact", Moment::Compaction),
+    Hook::new("Interrupt", Moment::Interrupt),
+    Hook::new("Stop", Moment::Finish).shown_to_person(),
+    Hook::new("SessionEnd", Moment::SessionEnd),
+];
+/// Codex warns of a longer one on the events that it doesn't wait for.
+const BRIEF_TIMEOUT_SECONDS: u64 = 3;
+/// The options that may come before the subcommand, and take a value.
+const VALUED_OPTIONS: &[&str] = &[
+    "-c",
+    "--config",
+    "-m",
+    "--model",
+    "-p",
+    "--profile",
+    "-s",
+    "--sandbox",
+    "-a",
+    "--ask-for-approval",
+    "-C",
+    "--cd",
+    "-i",
+    "--image",
+    "--enable",
+    "--disable",
+    "--add-dir",
+];
+
+pub(crate) struct Codex;
+
+impl Client for Codex {
+    fn title(&self) -> &'static str {
+        "Codex"
+    }
+
+    fn hooks(&self) -> &'static [Hook] {
+        HOOKS
+    }
+
+    fn events(
+        &self,
+        hook: &Hook,
+        mut payload: Payload,
+        past: &mut Past,
+    ) -> anyhow::Result<Vec<Event>> {
+        let rollout = payload.transcript_path.take().unwrap_or_default();
+        let mut events = Vec::new();
+        match hook.moment {
+            Moment::AfterModel => {
+                events.extend(spending(&payload, &rollout).map(|kind| payload.event(kind)))
+            }
+            Moment::AfterTool => {
+                let call = payload.take_call()?;
+                let exit_code = (call.tool == "Bash").then(|| {
+                    last_row_with(&rollout, &call.id, |row| rollout::exit_code_in(row, &call.id))
+                });
+                let output = payload
+                    .tool_response
+                    .as_str()
+                    .map_or_else(|| payload.tool_response.to_string(), str::to_owned);
+                let result = rollout::tool_result(&call.id, &output, exit_code.flatten());
+                events.extend(payload.ended(call, result, past));
+            }
+            // A patch that doesn't apply, or a command that the sandbox refuses, gets no hook of its own.
+            Moment::BeforeModel | Moment::Finish => {
+                let open = past.calls.open_calls(payload.agent_id.as_deref());
+                let results = open.filter_map(|id| {
+                    last_row_with(&rollout, id, |row| rollout::result_in(row, id))
+                });
+                events.extend(results.map(|result| payload.event(Kind::ToolResult(result))));
+            }
+            _ => {}
+        }
+        events.extend(payload.common_event(hook, |prompt| {
+            prompt.starts_with("<hook_prompt") || prompt.starts_with("<subagent_notification")
+        })?);
+        Ok(events)
+    }
+
+    /// Codex runs the tool when a hook answers `ask`.
+    fn can_ask(&self, _: &Payload, _: Option<&Process>) -> bool {
+        false
+    }
+
+    fn answer(&self, hook: &Hook, reply: &Reply) -> Map<String, Value> {
+        let mut answer = Answer::new(hook, reply);
+        match (&reply.objection, hook.moment) {
+            // Asking to end the loop as well would cancel the deny.
+            (Some(objection), Moment::BeforeTool) => {
+                answer.decide_permission("deny", objection.reason())
+            }
+            (Some(Objection::Refuse(reason)), Moment::Finish) => answer.decide("block", reason),
+            // After a tool this ends nothing, but it puts the reason in place of the output.
+            (
+                Some(Objection::Halt(reason)),
+                Moment::Prompt | Moment::AfterTool | Moment::Finish,
+            ) => answer.end_loop(reason),
+            _ => {}
+        }
+        answer.fields
+    }
+
+    /// Only `codex exec`: in the interactive client, a person is there to press Escape.
+    fn needs_interrupt(&self, hook: &Hook, process: &Process) -> bool {
+        let mut arguments = process.arguments();
+        while let Some(argument) = arguments.next() {
+            if VALUED_OPTIONS.contains(&argument) {
+                arguments.next();
+            } else if !argument.starts_with('-') {
+                let is_in_loop = matches!(
+                    hook.moment,
+                    Moment::BeforeModel
+                        | Moment::AfterModel
+                        | Moment::BeforeTool
+                        | Moment::AfterTool
+                );
+                return is_in_loop && matches!(argument, "exec" | "e");
+            }
+        }
+        false
+    }
+
+    fn settings_file(&self, place: Place) -> PathBuf {
+        match place {
+            Place::User { home } => config_folder(home).join("hooks.json"),
+            Place::Project { root } => root.join(".codex/hooks.json"),
+        }
+    }
+
+    fn handler(&self, hook: &Hook, command: &str, timeout_seconds: u64) -> Handler {
+        let is_brief = matches!(hook.moment, Moment::Interrupt | Moment::SessionEnd);
+        let timeout = if is_brief { BRIEF_TIMEOUT_SECONDS } else { timeout_seconds };
+        Handler {
+            command: command.to_owned(),
+            timeout,
+            blocks_on_failure: hook.moment == Moment::BeforeTool,
+        }
+    }
+
+    fn trust_hooks(&self, home: &Path, project: &Path) -> anyhow::Result<bool> {
+        trust::grant(home, project)
+    }
+
+    fn obstacles(&self, home: &Path, project: &Path) -> Vec<String> {
+        Vec::from_iter(trust::obstacle(home, project))
+    }
+}
+
+fn spending(payload: &Payload, rollout: &Path) -> Option<Kind> {
+    let tokens = Figures::deserialize(&payload.token_usage).ok()?.tokens();
+    let usage = Usage::new(payload.model.as_str().map(str::to_owned), tokens);
+    if payload.kind.as_str().is_some_and(|kind| kind.contains("compaction")) {
+        return Some(Kind::Usage(usage));
+    }
+    let context_window = last_row_with(rollout, "model_context_window", rollout::context_window_in);
+    Some(Kind::ModelReply(ModelReply {
+        usage: Some(Usage { context_window, ..usage }),
+        ..ModelReply::default()
+    }))
+}

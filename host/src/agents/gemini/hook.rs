@@ -1,0 +1,172 @@
+//! Gemini CLI's hooks.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Map, Value};
+
+use super::{config_folder, is_made_up, tool_result};
+use crate::agents::hook::{Answer, Hook, Moment, Objection, Payload, Reply};
+use crate::agents::json::Text;
+use crate::agents::settings::is_ours;
+use crate::agents::{Client, Handler, Past, Place, Process, SettingsFile};
+use crate::event::{Event, Fingerprint, Kind, ModelReply, Tokens, Usage};
+
+const HOOKS: &[Hook] = &[
+    Hook::new("SessionStart", Moment::SessionStart).heard_by_model().shown_to_person(),
+    Hook::new("BeforeAgent", Moment::Prompt).heard_by_model().shown_to_person(),
+    Hook::new("BeforeModel", Moment::BeforeModel),
+    Hook::new("AfterModel", Moment::AfterModel),
+    Hook::new("BeforeTool", Moment::BeforeTool).shown_to_person(),
+    Hook::new("AfterTool", Moment::AfterTool).heard_by_model().shown_to_person(),
+    Hook::new("PreCompress", Moment::Compaction),
+    Hook::new("AfterAgent", Moment::Finish).shown_to_person(),
+    Hook::new("SessionEnd", Moment::SessionEnd),
+];
+const HEADLESS_OPTIONS: &[&str] =
+    &["-p", "--prompt", "-o", "--output-format", "--acp", "--experimental-acp"];
+
+pub(crate) struct GeminiCli;
+
+impl Client for GeminiCli {
+    fn title(&self) -> &'static str {
+        "Gemini CLI"
+    }
+
+    fn hooks(&self) -> &'static [Hook] {
+        HOOKS
+    }
+
+    fn is_idle(&self, hook: &Hook, payload: &Payload) -> bool {
+        match hook.moment {
+            // It fires for each chunk of a reply, and only the last has the final usage.
+            Moment::AfterModel => payload
+                .llm_response
+                .pointer("/candidates/0/finishReason")
+                .is_none_or(Value::is_null),
+            // It fires before every request, whether or not anything is compressed.
+            Moment::Compaction => payload.trigger != "manual",
+            _ => false,
+        }
+    }
+
+    fn events(
+        &self,
+        hook: &Hook,
+        mut payload: Payload,
+        past: &mut Past,
+    ) -> anyhow::Result<Vec<Event>> {
+        // Calls have no ids, so equal calls share one and are answered in order.
+        let identity = serde_json::to_vec(&(&payload.tool_name, &payload.tool_input))?;
+        payload.tool_use_id.get_or_insert_with(|| Fingerprint::of(identity).to_string());
+        Ok(match hook.moment {
+            Moment::AfterModel => vec![payload.event(Kind::ModelReply(ModelReply {
+                usage: usage_of(&payload),
+                ..ModelReply::default()
+            }))],
+            Moment::AfterTool => {
+                let call = payload.take_call()?;
+                let response = &payload.tool_response;
+                let Text(shown) = response
+                    .get("llmContent")
+                    .and_then(|content| serde::Deserialize::deserialize(content).ok())
+                    .unwrap_or_default();
+                let failed = response.get("error").is_some_and(|error| !error.is_null());
+                let result = tool_result(&call.id, &call.tool, &shown, failed);
+                payload.ended(call, result, past)
+            }
+            _ => Vec::from_iter(payload.common_event(hook, is_made_up)?),
+        })
+    }
+
+    /// Without its terminal interface, Gemini CLI takes `ask` as a reason to exit in silence.
+    fn can_ask(&self, _: &Payload, process: Option<&Process>) -> bool {
+        let is_headless_option = |argument: &str| {
+            HEADLESS_OPTIONS.contains(&argument.split('=').next().unwrap_or_default())
+        };
+        env::var_os("CI").is_none()
+            && process.is_some_and(|client| {
+                client.is_on_terminal() && !client.arguments().any(is_headless_option)
+            })
+    }
+
+    fn answer(&self, hook: &Hook, reply: &Reply) -> Map<String, Value> {
+        let mut answer = Answer::new(hook, reply);
+        match (&reply.objection, hook.moment) {
+            (Some(Objection::Ask(reason)), Moment::BeforeTool) => {
+                answer.decide("ask", reason);
+                // Its prompt shows this, and not the reason.
+                answer.set(
+                    "systemMessage",
+                    &[reply.notice.as_deref(), Some(reason)]
+                        .into_iter()
+                        .flatten()
+                        .collect::<Vec<_>>()
+                        .join("\n"),
+                );
+            }
+            (Some(objection), Moment::BeforeTool)
+            | (Some(objection @ Objection::Refuse(_)), Moment::Finish) => {
+                answer.decide("deny", objection.reason())
+            }
+            _ => {}
+        }
+        if let Some(Objection::Halt(reason)) = &reply.objection {
+            answer.end_loop(reason);
+        }
+        answer.fields
+    }
+
+    fn settings_file(&self, place: Place) -> PathBuf {
+        match place {
+            Place::User { home } => config_folder(home).join("settings.json"),
+            Place::Project { root } => root.join(".gemini/settings.json"),
+        }
+    }
+
+    /// It has no setting for failing closed, but honours exit code 2 if there is text on stderr.
+    fn handler(&self, hook: &Hook, command: &str, timeout_seconds: u64) -> Handler {
+        let command = match hook.moment {
+            Moment::BeforeTool => format!(
+                "{command} || {{ echo 'Fusebox: the guard did not run. Run: fusebox doctor' >&2; exit 2; }}"
+            ),
+            // It takes most exit codes as a block, which would refuse prompts and finishes.
+            _ => format!("{command} || exit 1"),
+        };
+        Handler { command, timeout: timeout_seconds.saturating_mul(1000), blocks_on_failure: false }
+    }
+
+    fn obstacles(&self, home: &Path, project: &Path) -> Vec<String> {
+        let obstacle = |place| {
+            let path = self.settings_file(place);
+            let settings = SettingsFile::read(&path).ok()?;
+            let disabled = settings.value("/hooksConfig/disabled").unwrap_or_default();
+            if settings.value("/hooksConfig/enabled").is_some_and(|enabled| enabled == false) {
+                Some(format!("`hooksConfig.enabled` is false in {}: remove it", path.display()))
+            } else {
+                let names_ours = disabled.as_array()?.iter().filter_map(Value::as_str).any(is_ours);
+                names_ours.then(|| {
+                    format!(
+                        "`hooksConfig.disabled` in {} lists our hooks: remove them",
+                        path.display()
+                    )
+                })
+            }
+        };
+        [Place::User { home }, Place::Project { root: project }]
+            .into_iter()
+            .filter_map(obstacle)
+            .collect()
+    }
+}
+
+fn usage_of(payload: &Payload) -> Option<Usage> {
+    let figures = payload.llm_response.get("usageMetadata")?;
+    let count = |key| figures.get(key).and_then(Value::as_u64).unwrap_or(0);
+    let prompt = count("promptTokenCount").saturating_add(count("toolUsePromptTokenCount"));
+    let output = count("candidatesTokenCount").saturating_add(count("thoughtsTokenCount"));
+    Some(Usage::new(
+        payload.llm_request.model.clone(),
+        Tokens::from_prompt(prompt, count("cachedContentTokenCount"), 0, output),
+    ))
+}

@@ -1,0 +1,144 @@
+use std::path::PathBuf;
+
+use anyhow::{Context, ensure};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Hook, Moment, SIGNATURE};
+use crate::agents::Past;
+use crate::agents::json::{self, or_default};
+use crate::event::{
+    Compaction, Event, FinishAttempt, Kind, Prompt, SessionEnd, SessionStart, ToolCall, ToolResult,
+};
+
+/// Gemini CLI sends the whole conversation, which with a full context window is a few megabytes.
+pub(crate) const MAX_PAYLOAD_BYTES: usize = 32 << 20;
+
+/// The fields of any client's payload that we use. Those whose shape varies stay as they came.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Payload {
+    #[serde(deserialize_with = "or_default")]
+    pub(crate) hook_event_name: String,
+    #[serde(deserialize_with = "or_default")]
+    pub(crate) session_id: String,
+    pub(crate) cwd: Option<String>,
+    pub(crate) agent_id: Option<String>,
+    pub(in crate::agents) transcript_path: Option<PathBuf>,
+    pub(in crate::agents) permission_mode: Value,
+    pub(in crate::agents) model: Value,
+    pub(in crate::agents) context_window: Value,
+    pub(in crate::agents) prompt: json::Text,
+    pub(in crate::agents) trigger: Value,
+
+    pub(in crate::agents) tool_name: Option<String>,
+    pub(in crate::agents) tool_input: Value,
+    pub(in crate::agents) tool_use_id: Option<String>,
+    pub(in crate::agents) tool_response: Value,
+    pub(in crate::agents) error: Value,
+    pub(in crate::agents) is_interrupt: Value,
+    #[serde(deserialize_with = "or_default")]
+    pub(in crate::agents) tool_calls: Vec<Payload>,
+
+    pub(in crate::agents) kind: Value,
+    pub(in crate::agents) token_usage: Value,
+    #[serde(deserialize_with = "or_default")]
+    pub(in crate::agents) llm_request: Request,
+    pub(in crate::agents) llm_response: Value,
+
+    #[serde(alias = "prompt_response")]
+    last_assistant_message: json::Text,
+    background_tasks: Value,
+}
+
+#[derive(Debug, Default, Deserialize)]
+pub(in crate::agents) struct Request {
+    pub(in crate::agents) model: Option<String>,
+}
+
+impl Payload {
+    pub(crate) fn parse(json: &mut Vec<u8>) -> anyhow::Result<Self> {
+        ensure!(
+            json.len() <= MAX_PAYLOAD_BYTES,
+            "the hook's input is larger than {} MiB",
+            MAX_PAYLOAD_BYTES >> 20
+        );
+        json::tidy(json);
+        ensure!(json.trim_ascii_start().starts_with(b"{"), "the hook's input is not a JSON object");
+        serde_json::from_slice(json).context("the hook's input is not valid")
+    }
+
+    /// The event's name, from input that may be cut short or otherwise broken.
+    pub(crate) fn salvage_event_name(json: &[u8]) -> Option<&str> {
+        let key = b"\"hook_event_name\"";
+        let after_key = json.get(memchr::memmem::find(json, key)? + key.len()..)?;
+        str::from_utf8(after_key.split(|&byte| byte == b'"').nth(1)?).ok()
+    }
+
+    pub(in crate::agents) fn event(&self, kind: Kind) -> Event {
+        Event { kind, time: None, subagent: self.agent_id.clone() }
+    }
+
+    pub(in crate::agents) fn take_call(&mut self) -> anyhow::Result<ToolCall> {
+        let tool = self.tool_name.clone().context("the hook's input names no tool")?;
+        let call = ToolCall::new(
+            self.tool_use_id.clone().unwrap_or_default(),
+            tool,
+            self.tool_input.take(),
+        );
+        Ok(ToolCall { cwd: self.cwd.clone(), ..call })
+    }
+
+    /// A result, after its call if no hook told of that.
+    pub(in crate::agents) fn ended(
+        &self,
+        call: ToolCall,
+        result: ToolResult,
+        past: &Past,
+    ) -> Vec<Event> {
+        let call = (!past.calls.is_open(&call.id)).then_some(Kind::ToolCall(call));
+        call.into_iter().chain([Kind::ToolResult(result)]).map(|kind| self.event(kind)).collect()
+    }
+
+    /// The event at those moments that mean the same in every client.
+    pub(in crate::agents) fn common_event(
+        &mut self,
+        hook: &Hook,
+        is_made_up: fn(&str) -> bool,
+    ) -> anyhow::Result<Option<Event>> {
+        let kind = match hook.moment {
+            Moment::SessionStart => Kind::SessionStart(SessionStart::default()),
+            Moment::Prompt => {
+                let text = std::mem::take(&mut self.prompt.0);
+                let synthetic = text.trim().is_empty()
+                    || text.starts_with(&format!("{SIGNATURE}:"))
+                    || is_made_up(&text);
+                Kind::Prompt(Prompt { text, synthetic })
+            }
+            Moment::BeforeModel => Kind::ModelRequest,
+            Moment::BeforeTool => Kind::ToolCall(self.take_call()?),
+            Moment::Compaction => Kind::Compaction(Compaction { manual: self.trigger == "manual" }),
+            Moment::Interrupt => Kind::Interrupt,
+            Moment::Finish => {
+                let tasks = self.background_tasks.as_array().into_iter().flatten();
+                let running = tasks
+                    .filter(|task| task.get("status").is_none_or(|status| status == "running"));
+                let name = |task: &Value| {
+                    ["description", "command", "id"]
+                        .iter()
+                        .find_map(|key| task.get(key)?.as_str().map(str::to_owned))
+                };
+                let background_tasks = running.filter_map(name).collect();
+                Kind::FinishAttempt(FinishAttempt {
+                    text: std::mem::take(&mut self.last_assistant_message.0),
+                    background_tasks,
+                })
+            }
+            Moment::SessionEnd => Kind::SessionEnd(SessionEnd::default()),
+            Moment::AfterModel | Moment::AfterTool | Moment::AfterBatch | Moment::SubagentEnd => {
+                return Ok(None);
+            }
+        };
+        Ok(Some(self.event(kind)))
+    }
+}

@@ -1,0 +1,171 @@
+//! The commands with which a person looks at sessions and steps in.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::Context;
+use clap::Subcommand;
+use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
+
+use super::Exit;
+use crate::config::{Config, FILE_NAME};
+use crate::facts::text::Inert;
+use crate::report::status::{Selection, Status};
+use crate::report::style::count;
+use crate::report::terminal::write_finding;
+use crate::session::Row;
+use crate::session::operator::Operator;
+
+#[derive(Subcommand)]
+pub(super) enum Control {
+    /// Show spend, halts and pending approvals here. Exits with 3 if the latest session is halted
+    Status {
+        /// A session's id, or the start of one
+        session: Option<String>,
+        /// List every session of this project
+        #[arg(long, conflicts_with = "session")]
+        all: bool,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Halt every session here, and any that starts, until `fusebox resume`
+    Stop {
+        /// Halt only this session
+        session: Option<String>,
+    },
+    /// Lift a stop, and the halts of the sessions here. Loop counters start again; spend does not
+    Resume {
+        /// Resume only this session
+        session: Option<String>,
+    },
+    /// Approve what an agent is waiting for, for the rest of its session
+    Approve {
+        /// The code in the refusal, or in `fusebox status`
+        code: String,
+    },
+    /// Let hooks use this project's fusebox.toml as it is now
+    Trust,
+    /// Suspend the guard here for a while
+    Off {
+        /// How long, such as 30m or 2h
+        #[arg(long = "for", value_name = "TIME", default_value = "1h", value_parser = duration)]
+        time: SignedDuration,
+    },
+    /// End a suspension
+    On,
+    /// Remove old sessions, of every project, from the journal
+    Prune {
+        /// How long they have been idle, such as 12h or 30d
+        #[arg(long, value_name = "TIME", default_value = "30d", value_parser = duration)]
+        older_than: SignedDuration,
+    },
+}
+
+fn duration(text: &str) -> anyhow::Result<SignedDuration> {
+    let span = text.parse::<Span>().ok().filter(|span| !span.is_negative());
+    let duration = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok());
+    duration.context("expected a length of time, such as 30m, 2h or 7d")
+}
+
+impl Control {
+    pub(super) fn run(self) -> anyhow::Result<Exit> {
+        let only_tightens = matches!(self, Self::Status { .. } | Self::Stop { .. } | Self::On);
+        let mut operator = if only_tightens { Operator::anyone()? } else { Operator::person()? };
+        let root = Config::project_root(&std::env::current_dir()?);
+        let (mut out, here) = (anstream::stdout(), Inert(root.display()));
+        match self {
+            Self::Status { session, all, json } => {
+                let selection = session.as_deref().map_or(
+                    if all { Selection::All } else { Selection::Current },
+                    Selection::Named,
+                );
+                let status = Status::gather(&operator, &root, selection)?;
+                if json {
+                    writeln!(std::io::stdout(), "{}", serde_json::to_string(&status)?)?;
+                } else {
+                    status.write(&mut out)?;
+                }
+                return Ok(if status.is_halted() { Exit::Objection } else { Exit::Fine });
+            }
+            Self::Stop { session: None } => {
+                operator.stop_project(&root)?;
+                writeln!(out, "Stopped every session in {here}, until `fusebox resume`.")?;
+            }
+            Self::Stop { session: Some(name) } => {
+                let session: Row = operator.journal.session_named(&name)?;
+                operator.stop_session(&session.key)?;
+                writeln!(out, "Stopped the {}, until `fusebox resume`.", Inert(&session.key))?;
+            }
+            Self::Resume { session } => {
+                resume(&mut operator, root.clone(), session.as_deref(), &mut out)?
+            }
+            Self::Approve { code } => {
+                let (session, findings) = operator.approve(&code)?;
+                writeln!(out, "Approved for the {}. Tell the agent to try again.", Inert(session))?;
+                findings
+                    .iter()
+                    .try_for_each(|finding| write_finding(&mut out, "", finding, false, false))?;
+            }
+            Self::Trust => {
+                let root = Config::find(&root)
+                    .and_then(|file| file.parent().map(PathBuf::from))
+                    .unwrap_or_else(|| root.clone());
+                let path = root.join(FILE_NAME);
+                if operator.trust(&root)? {
+                    writeln!(
+                        out,
+                        "Trusted {}. Running sessions take it up at their next event.",
+                        Inert(path.display())
+                    )?;
+                } else {
+                    writeln!(
+                        out,
+                        "There is no {}, so your default configuration is in force.",
+                        Inert(path.display())
+                    )?;
+                }
+            }
+            Self::Off { time } => {
+                operator.switch_off(&root, Timestamp::now().checked_add(time)?)?;
+                writeln!(out, "The guard is off in {here} for {time:#}, or until `fusebox on`.")?;
+            }
+            Self::On => {
+                operator.switch_on(&root)?;
+                writeln!(out, "The guard is on in {here}.")?;
+            }
+            Self::Prune { older_than } => {
+                let removed = operator.prune(Timestamp::now().checked_sub(older_than)?)?;
+                writeln!(out, "Removed {}.", count(removed, "session"))?;
+            }
+        }
+        Ok(Exit::Fine)
+    }
+}
+
+fn resume(
+    operator: &mut Operator,
+    root: PathBuf,
+    name: Option<&str>,
+    out: &mut impl Write,
+) -> anyhow::Result<()> {
+    let (mut sessions, root): (Vec<Row>, _) = match name {
+        Some(name) => {
+            let session: Row = operator.journal.session_named(name)?;
+            let root = session.workspace.clone().into();
+            (vec![session], root)
+        }
+        None => (operator.journal.sessions_under(&root.to_string_lossy())?, root),
+    };
+    sessions.retain(|session| session.state.core.control.halt.is_some());
+    if operator.resume_project(&root)? {
+        writeln!(out, "Lifted the stop on {}.", Inert(root.display()))?;
+    } else if sessions.is_empty() {
+        writeln!(out, "Nothing is halted.")?;
+    }
+    for session in sessions {
+        operator.resume_session(&session.key)?;
+        writeln!(out, "Resumed the {}.", Inert(&session.key))?;
+    }
+    Ok(())
+}

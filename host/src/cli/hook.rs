@@ -1,0 +1,109 @@
+//! `fusebox hook`. Whatever goes wrong, it prints one reply and nothing else, and exits with 0.
+
+use std::io::{self, Read, Write};
+use std::sync::{Mutex, OnceLock, PoisonError};
+use std::time::Duration;
+use std::{panic, process, thread};
+
+use anyhow::Context;
+use clap::Args;
+
+use super::{ConfigChoice, Exit, one_of};
+use crate::agents::Agent;
+use crate::agents::hook::{Hook as ClientHook, MAX_PAYLOAD_BYTES, Moment, Payload};
+use crate::session::live::{self, Response};
+
+#[derive(Args)]
+pub(super) struct Hook {
+    /// The client that runs the hook
+    #[arg(value_parser = one_of::<Agent, _>(Agent::ALL.map(Agent::as_str)))]
+    agent: Agent,
+    /// The client's name for the event, so that even unreadable input gets the right answer
+    #[arg(long, value_name = "NAME")]
+    event: Option<String>,
+    /// Refuse the call if there is no decision by then
+    #[arg(long, value_name = "SECONDS", default_value_t = 20)]
+    deadline: u64,
+    #[command(flatten)]
+    config: ConfigChoice,
+}
+
+/// The event that is being answered, once that is known.
+static EVENT: OnceLock<String> = OnceLock::new();
+/// Whether the client has its answer. The work, a panic and the deadline may race to give it.
+static ANSWERED: Mutex<bool> = Mutex::new(false);
+
+impl Hook {
+    pub(super) fn run(self) -> Exit {
+        let (agent, deadline) = (self.agent, self.deadline);
+        if let Some(event) = &self.event {
+            EVENT.get_or_init(|| event.clone());
+        }
+        panic::set_hook(Box::new(move |panic| fail(agent, &format!("it {panic}"))));
+        let watchdog = thread::Builder::new().spawn(move || {
+            thread::sleep(Duration::from_secs(deadline));
+            fail(agent, &format!("it reached no decision in {deadline} seconds"));
+        });
+        if let Err(error) = watchdog.context("cannot start a thread").and_then(|_| self.answer()) {
+            fail(agent, &format!("{error:#}"));
+        }
+        Exit::Fine
+    }
+
+    fn answer(&self) -> anyhow::Result<()> {
+        let mut input = Vec::new();
+        io::stdin()
+            .lock()
+            .take(MAX_PAYLOAD_BYTES as u64 + 1)
+            .read_to_end(&mut input)
+            .context("cannot read the hook's input")?;
+        let parsed = Payload::parse(&mut input);
+        let stated = parsed.as_ref().map_or_else(
+            |_| Payload::salvage_event_name(&input),
+            |payload| Some(&payload.hook_event_name),
+        );
+        let stated = stated
+            .filter(|name| !name.is_empty())
+            .map(|name| EVENT.get_or_init(|| name.to_owned()));
+        let (stated, payload) = (stated.or(EVENT.get()), parsed?);
+        let name = stated.context("the hook's input has no `hook_event_name`")?;
+
+        let client = self.agent.client();
+        if let Some(hook) =
+            client.hooks().iter().find(|hook| hook.name == name && !client.is_idle(hook, &payload))
+        {
+            send(
+                self.agent,
+                hook,
+                &live::respond(self.agent, hook, payload, || self.config.named())?,
+            );
+        }
+        Ok(())
+    }
+}
+
+fn fail(agent: Agent, cause: &str) {
+    // With no word of which event this is, it may be a call.
+    let is_this = |hook: &&ClientHook| {
+        EVENT.get().map_or(hook.moment == Moment::BeforeTool, |name| hook.name == name)
+    };
+    if let Some(hook) = agent.client().hooks().iter().find(is_this) {
+        send(agent, hook, &Response::to_failure(hook, cause));
+    }
+    process::exit(0);
+}
+
+fn send(agent: Agent, hook: &ClientHook, response: &Response) {
+    let answer = agent.client().answer(hook, &response.reply);
+    let mut answered = ANSWERED.lock().unwrap_or_else(PoisonError::into_inner);
+    if std::mem::replace(&mut *answered, true) {
+        return;
+    }
+    // If the client isn't listening, there is nobody to tell.
+    if !answer.is_empty() {
+        writeln!(io::stdout(), "{}", serde_json::Value::Object(answer)).ok();
+    }
+    if let Some((client, reason)) = &response.interrupt {
+        client.interrupt(reason).ok();
+    }
+}

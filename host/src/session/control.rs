@@ -1,0 +1,157 @@
+//! What outlasts one decision: a halt, and what people have approved.
+
+use std::collections::VecDeque;
+
+use serde::{Deserialize, Serialize};
+
+use crate::config::HaltEnds;
+use crate::event::{Action, Decision, Event, Finding, Fingerprint, Kind, Outcome};
+
+const MAX_APPROVALS: usize = 500;
+const MAX_REQUESTS: usize = 20;
+/// Two of the three clients would go round for ever on a finish that is always refused.
+const MAX_REFUSED_FINISHES: u32 = 5;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Control {
+    pub(crate) halt: Option<Halt>,
+    /// Questions that no person has answered, oldest first.
+    pub(crate) requests: VecDeque<Request>,
+    approvals: VecDeque<Approval>,
+    refused_finishes: u32,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Halt {
+    pub(crate) findings: Vec<Finding>,
+    pub(crate) ends: HaltEnds,
+}
+
+/// What one call or finish is waiting for.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Request {
+    pub(crate) code: String,
+    pub(crate) findings: Vec<Finding>,
+    /// The call, if the client is putting the question itself. If it then runs, the answer was yes.
+    pub(super) prompted_call: Option<String>,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+struct Approval {
+    policy: String,
+    rule: String,
+    target: Option<String>,
+}
+
+impl From<&Finding> for Approval {
+    fn from(finding: &Finding) -> Self {
+        Self {
+            policy: finding.policy.clone(),
+            rule: finding.rule.clone(),
+            target: finding.target.clone(),
+        }
+    }
+}
+
+impl Control {
+    /// Takes out of a decision what a person has approved, and remembers a halt.
+    pub(super) fn review(
+        &mut self,
+        event: &Event,
+        decision: Decision,
+        halt_ends: HaltEnds,
+    ) -> Decision {
+        let halt_is_over = |halt: &mut Halt| {
+            event.kind == Kind::Resume || (event.starts_turn() && halt.ends == HaltEnds::Prompt)
+        };
+        self.halt.take_if(halt_is_over);
+        if event.kind == Kind::Resume || event.starts_turn() {
+            self.refused_finishes = 0;
+        }
+
+        let mut decision = decision.filter_map(|mut finding| {
+            if finding.action == Action::Ask && finding.target.is_none() {
+                finding.target = event.call().map(|call| format!("call {}", call.fingerprint));
+            }
+            (finding.action != Action::Ask || !self.approvals.contains(&(&finding).into()))
+                .then_some(finding)
+        });
+        if matches!(event.kind, Kind::FinishAttempt(_)) {
+            self.refused_finishes =
+                if decision.action() >= Some(Action::Ask) { self.refused_finishes + 1 } else { 0 };
+            if self.refused_finishes >= MAX_REFUSED_FINISHES {
+                let seen = format!(
+                    "the agent's finish was refused {} times in a row",
+                    self.refused_finishes
+                );
+                decision = decision
+                    .merge(Decision::enforcing(vec![Finding::halt_by_host("finish-loop", seen)]));
+            }
+        }
+        if decision.action() == Some(Action::Halt) {
+            let findings = decision
+                .findings()
+                .iter()
+                .filter(|finding| finding.action == Action::Halt)
+                .cloned()
+                .collect();
+            self.halt.get_or_insert(Halt { findings, ends: halt_ends });
+        }
+        decision
+    }
+
+    pub(super) fn with_standing_halt(&self, decision: Decision) -> Decision {
+        let standing = self
+            .halt
+            .iter()
+            .flat_map(|halt| &halt.findings)
+            .filter(|finding| !decision.findings().contains(finding));
+        Decision::enforcing(standing.cloned().collect()).merge(decision)
+    }
+
+    /// Files a question, and returns the code that answers it. The same question gets the same code.
+    pub(super) fn ask(
+        &mut self,
+        session: &str,
+        findings: Vec<Finding>,
+        prompted_call: Option<String>,
+    ) -> String {
+        let question: Vec<_> = findings.iter().map(Approval::from).collect();
+        let code: String = Fingerprint::of(format!("{session} {question:?}"))
+            .to_string()
+            .chars()
+            .take(8)
+            .collect();
+        self.requests.retain(|request| request.code != code);
+        self.requests.push_back(Request { code: code.clone(), findings, prompted_call });
+        self.requests.drain(..self.requests.len().saturating_sub(MAX_REQUESTS));
+        code
+    }
+
+    pub(super) fn approve(&mut self, code: &str) -> Option<Request> {
+        let request = self.requests.iter().find(|request| request.code == code)?.clone();
+        for finding in &request.findings {
+            self.grant(finding);
+        }
+        Some(request)
+    }
+
+    /// Settles the question that the client put about a call, now that the call has ended.
+    pub(super) fn settle(&mut self, call: &str, outcome: Outcome) -> Option<Request> {
+        let request = self
+            .requests
+            .iter_mut()
+            .find(|request| request.prompted_call.as_deref() == Some(call))?;
+        request.prompted_call = None;
+        let code = request.code.clone();
+        matches!(outcome, Outcome::Succeeded | Outcome::Failed).then(|| self.approve(&code))?
+    }
+
+    pub(super) fn grant(&mut self, finding: &Finding) {
+        self.approvals.push_back(finding.into());
+        self.approvals.drain(..self.approvals.len().saturating_sub(MAX_APPROVALS));
+        let is_open = |finding: &Finding| !self.approvals.contains(&finding.into());
+        self.requests.retain(|request| request.findings.iter().any(is_open));
+    }
+}

@@ -1,0 +1,146 @@
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::Tally;
+use super::control::Control;
+use crate::config::{Config, Home};
+use crate::engine::{Engine, Memories, Sandbox, Verdict, Workload};
+use crate::event::{Decision, Event, Finding, Kind};
+use crate::facts::{Analyst, Scene, Tracker};
+
+/// A configuration's policies, loaded and ready. Share it between sessions and threads.
+pub struct Guard {
+    pub(super) config: Config,
+    pub(super) engine: Engine,
+}
+
+impl Guard {
+    /// Loads the policies. Their compiled code is cached in the user's cache folder, or under
+    /// `FUSEBOX_HOME`.
+    ///
+    /// # Errors
+    ///
+    /// A policy can't be loaded, or refuses its settings.
+    pub fn new(config: Config) -> anyhow::Result<Self> {
+        Self::with_cache(config, &Home::locate()?.cache)
+    }
+
+    /// Loads the policies, with their compiled code cached in `cache_folder`. Whoever can write
+    /// there can run code in this process.
+    ///
+    /// # Errors
+    ///
+    /// A policy can't be loaded, or refuses its settings.
+    pub fn with_cache(config: Config, cache_folder: &Path) -> anyhow::Result<Self> {
+        Self::load(config, cache_folder, Workload::Light)
+    }
+
+    pub(crate) fn load(
+        config: Config,
+        cache_folder: &Path,
+        workload: Workload,
+    ) -> anyhow::Result<Self> {
+        let sandbox = Sandbox::new(cache_folder, workload)?;
+        let engine =
+            Engine::load(&sandbox, &config.policies).map_err(|error| config.explain(&error))?;
+        Ok(Self { config, engine })
+    }
+
+    /// Starts a session that lives in memory.
+    pub fn session(&self) -> Session<'_> {
+        Session { guard: self, scene: None, state: State::default(), memories: Memories::new() }
+    }
+
+    pub(super) fn analyst<'a>(&'a self, scene: &'a Scene) -> Analyst<'a> {
+        Analyst { scene, prices: &self.config.prices }
+    }
+
+    /// Judges an event whose own facts are complete, and the events that it implies.
+    pub(super) fn judge(
+        &self,
+        state: &mut State,
+        memories: &mut Memories,
+        event: Event,
+    ) -> Vec<Judged> {
+        let events = state.tracker.follow(event);
+        events.into_iter().map(|event| self.judge_alone(state, memories, event)).collect()
+    }
+
+    fn judge_alone(&self, state: &mut State, memories: &mut Memories, mut event: Event) -> Judged {
+        state.tally.count(&mut event, &self.config.prices);
+        if event.starts_turn() {
+            state.turn = Tally::default();
+        }
+        event.usage().into_iter().for_each(|usage| state.turn.add(usage));
+
+        let event = Arc::new(event);
+        let verdict = self.engine.decide(memories, &event);
+        let decision =
+            state.control.review(&event, verdict.decision.clone(), self.config.halt_ends);
+        Judged { event, verdict, decision }
+    }
+}
+
+/// What the host itself carries from one event of a session to the next.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct State {
+    pub(super) tracker: Tracker,
+    pub(crate) tally: Tally,
+    /// The spend since a person's last prompt.
+    pub(crate) turn: Tally,
+    pub(crate) control: Control,
+}
+
+/// An event as the policies saw it, and what they made of it.
+pub(crate) struct Judged {
+    pub(crate) event: Arc<Event>,
+    pub(crate) verdict: Verdict,
+    /// The verdict's decision, less what a person has approved.
+    pub(crate) decision: Decision,
+}
+
+/// One conversation with an agent, subagents included.
+pub struct Session<'a> {
+    guard: &'a Guard,
+    scene: Option<Scene>,
+    state: State,
+    memories: Memories,
+}
+
+impl Session<'_> {
+    /// Feeds an event to the policies, and returns their merged decision. Acting on it is up to you.
+    ///
+    /// A halt is repeated in every decision until it ends: at a person's prompt if the configuration
+    /// says so, else at [`Kind::Resume`]. A policy that fails is a finding, so this can't fail.
+    pub fn observe(&mut self, event: Event) -> Decision {
+        let decisions = self.judge(event).into_iter().map(|judged| judged.decision);
+        self.state.control.with_standing_halt(decisions.fold(Decision::default(), Decision::merge))
+    }
+
+    /// Records that a person has approved what this finding asks about, so that it isn't asked again.
+    pub fn approve(&mut self, finding: &Finding) {
+        self.state.control.grant(finding);
+    }
+
+    /// What the session has used so far.
+    pub fn tally(&self) -> &Tally {
+        &self.state.tally
+    }
+
+    pub(crate) fn judge(&mut self, mut event: Event) -> Vec<Judged> {
+        let scene = self.scene.get_or_insert_with(|| match &event.kind {
+            Kind::SessionStart(start) => Scene::recorded(start.workspace.as_deref()),
+            _ => Scene::recorded(None),
+        });
+        self.guard.analyst(scene).complete(&mut event);
+        self.guard.judge(&mut self.state, &mut self.memories, event)
+    }
+
+    /// Judges an event from the journal, which has all its facts and is followed by those it implied.
+    pub(crate) fn judge_again(&mut self, event: Event) -> Judged {
+        self.guard.judge_alone(&mut self.state, &mut self.memories, event)
+    }
+}

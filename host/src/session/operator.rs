@@ -1,0 +1,199 @@
+//! What a person can do to sessions and projects. All of it is journalled.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail};
+use jiff::Timestamp;
+
+use super::control::{Halt, Request};
+use super::{Project, Record, Row, trust};
+use crate::agents::Process;
+use crate::config::{HaltEnds, Home};
+use crate::event::Finding;
+use crate::journal::{Journal, SessionKey};
+
+pub(crate) struct Operator {
+    pub(crate) home: Home,
+    pub(crate) journal: Journal,
+}
+
+/// The halt that `fusebox stop` makes.
+pub(crate) fn stopped() -> Halt {
+    Halt {
+        findings: vec![Finding::halt_by_host("stopped", "a person ran `fusebox stop`".to_owned())],
+        ends: HaltEnds::Resume,
+    }
+}
+
+impl Operator {
+    /// For looking, and for what only tightens the guard.
+    pub(crate) fn anyone() -> anyhow::Result<Self> {
+        let home = Home::locate()?;
+        Ok(Self { journal: Journal::open(&home.state)?, home })
+    }
+
+    /// For what loosens the guard, which the agent that it guards must not do.
+    pub(crate) fn person() -> anyhow::Result<Self> {
+        let operator = Self::anyone()?;
+        for ancestor in Process::ancestors() {
+            if let Some(session) = operator.journal.session_of_client(&ancestor.identity())? {
+                bail!(
+                    "this loosens the guard, and was run from inside the {session}; run it in a terminal of your own"
+                );
+            }
+        }
+        Ok(operator)
+    }
+
+    pub(crate) fn projects_above(&self, folder: &Path) -> anyhow::Result<Vec<(PathBuf, Project)>> {
+        self.journal.projects_above(folder)
+    }
+
+    pub(crate) fn trust(&mut self, root: &Path) -> anyhow::Result<bool> {
+        trust::grant(&mut self.journal, &self.home, root)
+    }
+
+    /// Halts every session in a project, including those that have yet to start.
+    pub(crate) fn stop_project(&mut self, root: &Path) -> anyhow::Result<()> {
+        self.change_project(root, &Record::Stop { project: Some(root.to_owned()) }, |project| {
+            project.is_stopped = true
+        })
+    }
+
+    pub(crate) fn stop_session(&mut self, key: &SessionKey) -> anyhow::Result<()> {
+        self.change_session(key, |session| {
+            session.state.core.control.halt = Some(stopped());
+            Ok(Record::Stop { project: None })
+        })
+    }
+
+    /// Lifts a stop on the project, and returns whether there was one.
+    pub(crate) fn resume_project(&mut self, root: &Path) -> anyhow::Result<bool> {
+        let mut stopped = self.projects_above(root)?;
+        stopped.retain(|(_, project)| project.is_stopped);
+        for (root, _) in &stopped {
+            self.change_project(
+                root,
+                &Record::Resume { project: Some(root.clone()) },
+                |project| project.is_stopped = false,
+            )?;
+        }
+        Ok(!stopped.is_empty())
+    }
+
+    pub(crate) fn resume_session(&mut self, key: &SessionKey) -> anyhow::Result<()> {
+        self.change_session(key, |session| {
+            (session.state.core.control.halt, session.state.is_resuming) = (None, true);
+            Ok(Record::Resume { project: None })
+        })
+    }
+
+    pub(crate) fn approve(&mut self, code: &str) -> anyhow::Result<(SessionKey, Vec<Finding>)> {
+        let code = code.trim().to_ascii_lowercase();
+        let unknown =
+            || format!("nothing is waiting for the code `{code}`; `fusebox status` lists what is");
+        let waits = |session: &Row| {
+            session.state.core.control.requests.iter().any(|request| request.code == code)
+        };
+        let key = self
+            .journal
+            .sessions_mentioning(&code)?
+            .into_iter()
+            .find(waits)
+            .with_context(unknown)?
+            .key;
+        let mut approved = Vec::new();
+        self.change_session(&key, |session| {
+            let Request { code, findings, .. } =
+                session.state.core.control.approve(&code).with_context(unknown)?;
+            approved.clone_from(&findings);
+            Ok(Record::Approval { code, findings, in_client: false })
+        })?;
+        Ok((key, approved))
+    }
+
+    pub(crate) fn switch_off(&mut self, root: &Path, until: Timestamp) -> anyhow::Result<()> {
+        self.change_project(root, &Record::Off { project: root.to_owned(), until }, |project| {
+            project.off_until = Some(until)
+        })
+    }
+
+    pub(crate) fn switch_on(&mut self, root: &Path) -> anyhow::Result<()> {
+        for (root, _) in
+            self.projects_above(root)?.iter().filter(|(_, project)| project.off_until.is_some())
+        {
+            self.change_project(root, &Record::On { project: root.clone() }, |project| {
+                project.off_until = None
+            })?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn note_unhooked(&mut self, settings: PathBuf) -> anyhow::Result<()> {
+        self.journal
+            .write(|commit| commit.append(None, Timestamp::now(), &Record::Unhook { settings }))
+    }
+
+    /// Removes the sessions that have been idle since then, and returns how many there were.
+    pub(crate) fn prune(&mut self, idle_since: Timestamp) -> anyhow::Result<usize> {
+        let idle = self.journal.sessions_idle_since::<serde::de::IgnoredAny>(idle_since)?;
+        for session in &idle {
+            let lease = self.journal.lease(&session.key)?;
+            self.journal.remove(&session.key, lease)?;
+        }
+        if !idle.is_empty() {
+            self.journal.write(|commit| {
+                commit.append(
+                    None,
+                    Timestamp::now(),
+                    &Record::Prune { sessions: idle.len(), idle_since },
+                )
+            })?;
+            self.journal.shrink()?;
+        }
+        Ok(idle.len())
+    }
+
+    /// Runs `probe` while a halted session of this name exists, and leaves no trace of it.
+    pub(crate) fn with_stopped_session<T>(
+        &mut self,
+        key: &SessionKey,
+        workspace: &Path,
+        probe: impl FnOnce() -> T,
+    ) -> anyhow::Result<T> {
+        let mut session = Row::new(key.clone(), workspace, Timestamp::now());
+        session.state.core.control.halt = Some(stopped());
+        let lease = self.journal.lease(key)?;
+        self.journal.write(|commit| commit.save_session(&session, &lease).map(drop))?;
+        drop(lease);
+        let outcome = probe();
+        let lease = self.journal.lease(key)?;
+        self.journal.remove(key, lease).map(|()| outcome)
+    }
+
+    fn change_project(
+        &mut self,
+        root: &Path,
+        record: &Record,
+        change: impl FnOnce(&mut Project),
+    ) -> anyhow::Result<()> {
+        self.journal.write(|commit| {
+            commit.update_project(root, change)?;
+            commit.append(None, Timestamp::now(), record)
+        })
+    }
+
+    fn change_session(
+        &mut self,
+        key: &SessionKey,
+        change: impl FnOnce(&mut Row) -> anyhow::Result<Record>,
+    ) -> anyhow::Result<()> {
+        let lease = self.journal.lease(key)?;
+        let mut session =
+            self.journal.session(key)?.with_context(|| format!("the {key} is gone"))?;
+        let record = change(&mut session)?;
+        self.journal.write(|commit| {
+            commit.append(Some(commit.save_session(&session, &lease)?), Timestamp::now(), &record)
+        })
+    }
+}

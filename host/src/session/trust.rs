@@ -1,0 +1,123 @@
+//! Which configuration a hook may use.
+//!
+//! A project's file comes with its checkout, and an agent can write to it. So a hook uses the copy
+//! that was taken when a person trusted it, components included.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use jiff::Timestamp;
+
+use super::stored::Trusted;
+use super::{Guard, Project, Record};
+use crate::config::{self, Config, FILE_NAME, Home, Source};
+use crate::engine::Wasm;
+use crate::event::Fingerprint;
+use crate::journal::{Journal, private_folder};
+
+/// The project's file is not what is in force.
+pub(crate) struct Untrusted {
+    pub(crate) notice: String,
+    /// Of what the file holds now.
+    pub(super) subject: Fingerprint,
+}
+
+/// The last trusted version of the nearest project's file, else the user's own default.
+pub(crate) fn in_force(
+    home: &Home,
+    workspace: &Path,
+    projects: &[(PathBuf, Project)],
+) -> anyhow::Result<(Config, Option<Untrusted>)> {
+    let on_disk = Config::find(workspace);
+    let text_on_disk =
+        on_disk.as_deref().and_then(|path| Source::read(path).ok()).map(|source| source.text);
+    let untrusted = |path: &Path, problem: &str, instead: &str| Untrusted {
+        notice: format!(
+            "{} {problem}, so {instead} is in force. Look it over, then run `fusebox trust`.",
+            path.display()
+        ),
+        subject: Fingerprint::of(text_on_disk.as_deref().unwrap_or_default()),
+    };
+    let Some((root, trusted)) =
+        projects.iter().find_map(|(root, project)| Some((root, project.trusted.as_ref()?)))
+    else {
+        return Ok((
+            Config::user_default(home)?,
+            on_disk.map(|path| untrusted(&path, "is not trusted", "your default configuration")),
+        ));
+    };
+
+    let path = root.join(FILE_NAME);
+    let mut is_current = text_on_disk.as_ref() == Some(&trusted.text);
+    let config = Config::assemble(
+        Source { path: path.clone(), text: trusted.text.clone() },
+        &mut |source| {
+            let digest = trusted
+                .components
+                .get(source)
+                .ok_or("it was not there when the file was trusted; run `fusebox trust`")?;
+            let bytes = fs::read(copy_of(home, digest)).map_err(|error| {
+                format!("its trusted copy is gone ({error}); run `fusebox trust`")
+            })?;
+            is_current &=
+                config::read_component(source, &path).is_ok_and(|current| current == bytes);
+            Ok(Wasm { bytes: bytes.into(), digest: digest.clone() })
+        },
+    )?;
+    let problem = "or a component that it names differs from what was trusted";
+    Ok((
+        config,
+        (!is_current).then(|| {
+            untrusted(on_disk.as_ref().unwrap_or(&path), problem, "the last trusted version")
+        }),
+    ))
+}
+
+/// Trusts a project's file as it is now, if its policies load. If it is gone, so is the trust.
+/// Returns whether there was a file.
+pub(crate) fn grant(journal: &mut Journal, home: &Home, root: &Path) -> anyhow::Result<bool> {
+    let path = root.join(FILE_NAME);
+    let trusted = path.exists().then(|| take_copy(home, &path)).transpose()?;
+    let exists = trusted.is_some();
+    journal.write(|commit| {
+        commit
+            .update_project(root, |project: &mut Project| project.trusted.clone_from(&trusted))?;
+        commit.append(None, Timestamp::now(), &Record::Trust { project: root.to_owned(), trusted })
+    })?;
+    Ok(exists)
+}
+
+fn take_copy(home: &Home, path: &Path) -> anyhow::Result<Trusted> {
+    let source = Source::read(path)?;
+    let (text, mut components) = (source.text.clone(), BTreeMap::new());
+    let config = Config::assemble(source, &mut |name| {
+        let wasm = Wasm::new(config::read_component(name, path)?);
+        components.insert(name.to_owned(), wasm.digest.clone());
+        Ok(wasm)
+    })?;
+    for wasm in config
+        .policies
+        .iter()
+        .map(|policy| &policy.wasm)
+        .filter(|wasm| components.values().any(|digest| *digest == wasm.digest))
+    {
+        let copy = copy_of(home, &wasm.digest);
+        let keep = || {
+            let folder = copy.parent().unwrap_or(&home.state);
+            private_folder(folder)?;
+            let draft = tempfile::NamedTempFile::new_in(folder)?;
+            fs::write(&draft, &wasm.bytes)?;
+            anyhow::Ok(draft.persist(&copy)?)
+        };
+        keep().with_context(|| format!("cannot write {}", copy.display()))?;
+    }
+    // This also compiles the policies, so that no hook has to.
+    Guard::with_cache(config, &home.cache)?;
+    Ok(Trusted { text, components })
+}
+
+fn copy_of(home: &Home, digest: &str) -> PathBuf {
+    home.state.join("components").join(format!("{digest}.wasm"))
+}

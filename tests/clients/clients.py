@@ -1,0 +1,143 @@
+"""How to point each real client at the scripted model, and how it spells its tools."""
+
+import json
+import os
+from abc import ABC, abstractmethod
+from pathlib import Path
+
+from model import SUBTASK, Call
+
+PACKAGES = Path(os.environ["CLIENTS"])
+
+
+class Client(ABC):
+    name: str
+    model: str
+
+    @property
+    def program(self) -> Path:
+        return PACKAGES / ".bin" / self.name
+
+    @abstractmethod
+    def configure(self, home: Path, url: str) -> dict[str, str]:
+        """Writes its settings, and returns its environment."""
+
+    @abstractmethod
+    def arguments(self) -> list[str]: ...
+
+    @abstractmethod
+    def shell(self, command: str) -> Call: ...
+
+    @abstractmethod
+    def edit(self, path: Path, old: str, new: str) -> list[Call]:
+        """Replaces one whole line."""
+
+    @abstractmethod
+    def delegate(self) -> list[Call]:
+        """Starts a subagent and waits for it."""
+
+
+class ClaudeCode(Client):
+    name, model = "claude", "claude-sonnet-4-5"
+
+    @property
+    def program(self) -> Path:
+        return next(PACKAGES.glob("@anthropic-ai/claude-code-linux-*/claude"))
+
+    def configure(self, home: Path, url: str) -> dict[str, str]:
+        return {
+            "ANTHROPIC_BASE_URL": url,
+            "ANTHROPIC_API_KEY": "dummy",
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "CLAUDE_CODE_TMPDIR": str(home.parent),
+        }
+
+    def arguments(self) -> list[str]:
+        return [
+            "-p",
+            "--model",
+            self.model,
+            "--output-format",
+            "json",
+            "--allowedTools",
+            "Bash,Edit,Read,Agent",
+        ]
+
+    def shell(self, command: str) -> Call:
+        return Call("Bash", {"command": command})
+
+    def edit(self, path: Path, old: str, new: str) -> list[Call]:
+        target = {"file_path": str(path)}
+        return [Call("Read", target), Call("Edit", {**target, "old_string": old, "new_string": new})]
+
+    def delegate(self) -> list[Call]:
+        return [Call("Agent", {"description": "Help", "prompt": SUBTASK, "run_in_background": False})]
+
+
+class Codex(Client):
+    name, model = "codex", "gpt-5.5"
+
+    def configure(self, home: Path, url: str) -> dict[str, str]:
+        (home / ".codex").mkdir()
+        (home / ".codex/config.toml").write_text(
+            f'model = "{self.model}"\nmodel_provider = "scripted"\ncheck_for_update_on_startup = false\n'
+            "analytics.enabled = false\nfeatures.plugins = false\n"
+            f'[model_providers.scripted]\nname = "scripted"\nbase_url = "{url}/v1"\nenv_key = "SCRIPTED_KEY"\n'
+        )
+        return {"SCRIPTED_KEY": "dummy"}
+
+    def arguments(self) -> list[str]:
+        return ["exec", "--sandbox", "danger-full-access"]
+
+    def shell(self, command: str) -> Call:
+        return Call("exec_command", {"cmd": command})
+
+    def edit(self, path: Path, old: str, new: str) -> list[Call]:
+        return [
+            Call(
+                "apply_patch",
+                f"*** Begin Patch\n*** Update File: {path}\n@@\n-{old}\n+{new}\n*** End Patch\n",
+            )
+        ]
+
+    def delegate(self) -> list[Call]:
+        spawn = Call("spawn_agent", {"message": SUBTASK}, "multi_agent_v1")
+        return [spawn, Call("exec_command", {"cmd": "sleep 8", "yield_time_ms": 10000})]
+
+
+class GeminiCli(Client):
+    name, model = "gemini", "gemini-2.5-pro"
+
+    def configure(self, home: Path, url: str) -> dict[str, str]:
+        settings = {
+            "security": {"auth": {"selectedType": "gemini-api-key"}},
+            "privacy": {"usageStatisticsEnabled": False},
+            "general": {"enableAutoUpdate": False},
+            # Its own detector must not be what ends a loop.
+            "model": {"disableLoopDetection": True},
+        }
+        (home / ".gemini").mkdir()
+        (home / ".gemini/settings.json").write_text(json.dumps(settings))
+        return {
+            "GOOGLE_GEMINI_BASE_URL": url,
+            "GEMINI_API_KEY": "dummy",
+            "GEMINI_CLI_TRUST_WORKSPACE": "true",
+            "GEMINI_CLI_NO_RELAUNCH": "true",
+        }
+
+    def arguments(self) -> list[str]:
+        return ["--model", self.model, "--approval-mode", "yolo"]
+
+    def shell(self, command: str) -> Call:
+        return Call("run_shell_command", {"command": command})
+
+    def edit(self, path: Path, old: str, new: str) -> list[Call]:
+        return [
+            Call(
+                "replace",
+                {"file_path": str(path), "instruction": "Edit", "old_string": old, "new_string": new},
+            )
+        ]
+
+    def delegate(self) -> list[Call]:
+        return [Call("invoke_agent", {"agent_name": "generalist", "prompt": SUBTASK})]
