@@ -67,6 +67,8 @@ vocabulary! {
         Searches = "searches",
         /// It runs the check.
         Checks = "checks",
+        /// It leaves something running.
+        Background = "background",
         /// It starts a subagent.
         Delegates = "delegates",
         /// The tool belongs to an MCP server.
@@ -93,6 +95,8 @@ vocabulary! {
         Committed = "committed",
         /// It is one end of a rename or a move.
         Moved = "moved",
+        /// Git rewrites it from the index or the last commit.
+        Reverts = "reverts",
         /// The write puts back what was there before the session changed it.
         Restores = "restores",
         /// Only its name, mode or times are involved, not its content.
@@ -105,6 +109,10 @@ vocabulary! {
     CommandTag {
         /// It only shows what it would do.
         DryRun = "dry-run",
+        /// It runs tests, builds or lints.
+        Checks = "checks",
+        /// It uploads something to another machine, or changes something there.
+        Sends = "sends",
         /// It throws away uncommitted work or history.
         DiscardsWork = "discards-work",
         /// It pushes commits.

@@ -20,6 +20,7 @@ mod limit;
 mod policy;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
+mod unrestored;
 
 pub use bindings::fusebox::policy::events::{
     Access, Call, Change, ChangeKind, Check, CodeChange, Command, Compaction, Connection, Edit,
@@ -32,6 +33,7 @@ pub use finding::{Action, Finding, Rule};
 pub use globs::Globs;
 pub use limit::Limit;
 pub use policy::{Policy, SettingsError};
+pub use unrestored::Unrestored;
 
 /// Records a line for the policy's author. It never reaches the agent.
 pub fn log(line: &str) {

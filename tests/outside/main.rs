@@ -6,6 +6,7 @@
     reason = "tests fail by panicking"
 )]
 
+mod boundaries;
 mod cache;
 mod configuration;
 mod guests;

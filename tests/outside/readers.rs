@@ -250,3 +250,12 @@ fn with_no_path_it_finds_this_projects_transcripts() {
         .collect();
     assert_eq!(agents, ["claude", "codex", "gemini"]);
 }
+
+#[test]
+fn a_damaged_file_of_a_subagent_is_an_error() {
+    let world = World::new();
+    world.write("logs/s.jsonl", fixture("transcripts/claude/transcript.jsonl"));
+    let subagent = fixture("transcripts/claude/transcript/subagents/agent-a052300237dfc2290.jsonl");
+    world.write("logs/s/subagents/agent-a.jsonl", subagent.replacen(':', " oops", 1));
+    world.run(&["replay", "logs/s.jsonl"]).assert_error("agent-a.jsonl");
+}

@@ -66,6 +66,22 @@ impl World {
         self.write(path, [&content, more.as_ref()].concat());
     }
 
+    /// Runs git in the project, with arguments that hold no spaces.
+    #[track_caller]
+    pub(crate) fn git(&self, arguments: &str) {
+        let mut git = self.program("git");
+        git.args(["-c", "user.name=dev", "-c", "user.email=dev@example.com"])
+            .args(arguments.split(' '));
+        let ran = Ran::of(start(&mut git, ""));
+        assert_eq!(ran.code, 0, "{ran:#?}");
+    }
+
+    pub(crate) fn commit_all(&self) {
+        for arguments in ["init -q", "add -A", "commit -qm start"] {
+            self.git(arguments);
+        }
+    }
+
     pub(crate) fn journal(&self) -> rusqlite::Connection {
         rusqlite::Connection::open(self.home.join(".local/state/fusebox/journal.db")).unwrap()
     }

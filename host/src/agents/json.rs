@@ -119,6 +119,20 @@ impl<'de> Visitor<'de> for TextVisitor {
     }
 }
 
+/// Structured output as plain lines. As JSON, its escapes would hide credentials and line ends.
+pub(super) fn all_text(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Array(items) => items.iter().map(all_text).collect::<Vec<_>>().join("\n"),
+        Value::Object(fields) => fields
+            .iter()
+            .map(|(key, field)| format!("{key}: {}", all_text(field)))
+            .collect::<Vec<_>>()
+            .join("\n"),
+        other => other.to_string(),
+    }
+}
+
 /// For a field that may be null where it could have been left out.
 pub(super) fn or_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(
     deserializer: D,

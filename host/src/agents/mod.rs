@@ -80,6 +80,9 @@ pub(crate) trait Client {
         Ok(false)
     }
 
+    /// The folders beside the workspace that its settings give it.
+    fn given_folders(&self, home: &Path, project: &Path) -> Vec<String>;
+
     /// What would keep installed hooks from running, each with its cure.
     fn obstacles(&self, home: &Path, project: &Path) -> Vec<String>;
 }

@@ -55,6 +55,19 @@ impl Process {
         Ok(kill_process(self.pid, Signal::INT)?)
     }
 
+    /// The folders that its command line gives it beside the workspace.
+    pub(crate) fn given_folders(&self) -> Vec<String> {
+        let mut is_given = false;
+        let words = self.arguments().flat_map(|argument| argument.split(['=', ',']));
+        let folders = words.filter(|word| {
+            if word.starts_with('-') {
+                is_given = ["--add-dir", "--include-directories"].contains(word);
+            }
+            is_given && !word.is_empty() && !word.starts_with('-')
+        });
+        folders.map(str::to_owned).collect()
+    }
+
     pub(super) fn arguments(&self) -> impl Iterator<Item = &str> {
         self.words.iter().skip(1).map(String::as_str)
     }

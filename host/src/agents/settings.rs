@@ -79,6 +79,14 @@ impl SettingsFile {
         self.root.to_serde_value()?.pointer_mut(pointer).map(Value::take)
     }
 
+    /// The texts in a list, from each of these files that has it.
+    pub(super) fn lists(files: impl IntoIterator<Item = PathBuf>, pointer: &str) -> Vec<String> {
+        let list = |path: PathBuf| {
+            serde_json::from_value::<Vec<String>>(Self::read(&path).ok()?.value(pointer)?).ok()
+        };
+        files.into_iter().filter_map(list).flatten().collect()
+    }
+
     /// The command of our hook on an event.
     pub(crate) fn our_command(&self, event: &str) -> Option<String> {
         self.our_handlers(event).iter().find_map(command_of)

@@ -1,9 +1,9 @@
 //! The commands with which a person looks at sessions and steps in.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 use clap::Subcommand;
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 
@@ -91,15 +91,17 @@ impl Control {
             Self::Stop { session: None } => {
                 operator.stop_project(&root)?;
                 writeln!(out, "Stopped every session in {here}, until `fusebox resume`.")?;
+                for session in operator.sessions_around(&root)? {
+                    operator.stop_session(&session.key)?;
+                    writeln!(out, "Stopped the {}, which works around it.", Inert(&session.key))?;
+                }
             }
             Self::Stop { session: Some(name) } => {
                 let session: Row = operator.journal.session_named(&name)?;
                 operator.stop_session(&session.key)?;
                 writeln!(out, "Stopped the {}, until `fusebox resume`.", Inert(&session.key))?;
             }
-            Self::Resume { session } => {
-                resume(&mut operator, root.clone(), session.as_deref(), &mut out)?
-            }
+            Self::Resume { session } => resume(&mut operator, &root, session.as_deref(), &mut out)?,
             Self::Approve { code } => {
                 let (session, findings) = operator.approve(&code)?;
                 writeln!(out, "Approved for the {}. Tell the agent to try again.", Inert(session))?;
@@ -145,20 +147,30 @@ impl Control {
 
 fn resume(
     operator: &mut Operator,
-    root: PathBuf,
+    root: &Path,
     name: Option<&str>,
     out: &mut impl Write,
 ) -> anyhow::Result<()> {
-    let (mut sessions, root): (Vec<Row>, _) = match name {
-        Some(name) => {
-            let session: Row = operator.journal.session_named(name)?;
-            let root = session.workspace.clone().into();
-            (vec![session], root)
-        }
-        None => (operator.journal.sessions_under(&root.to_string_lossy())?, root),
+    let mut sessions: Vec<Row> = match name {
+        Some(name) => vec![operator.journal.session_named(name)?],
+        None => operator.journal.sessions_under(&root.to_string_lossy())?,
     };
+    let mut was_stopped = false;
+    if let Some(session) = sessions.first().filter(|_| name.is_some()) {
+        let projects = operator.projects_above(session.workspace.as_ref())?;
+        if let Some((root, _)) = projects.iter().find(|(_, project)| project.is_stopped) {
+            bail!(
+                "all of {} is stopped; run `fusebox resume` there, with no session",
+                root.display()
+            );
+        }
+    } else {
+        let is_stopped = |session: &Row| session.state.core.control.is_stopped();
+        sessions.extend(operator.sessions_around(root)?.into_iter().filter(is_stopped));
+        was_stopped = operator.resume_project(root)?;
+    }
     sessions.retain(|session| session.state.core.control.halt.is_some());
-    if operator.resume_project(&root)? {
+    if was_stopped {
         writeln!(out, "Lifted the stop on {}.", Inert(root.display()))?;
     } else if sessions.is_empty() {
         writeln!(out, "Nothing is halted.")?;

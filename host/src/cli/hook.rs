@@ -1,6 +1,6 @@
 //! `fusebox hook`. Whatever goes wrong, it prints one reply and nothing else, and exits with 0.
 
-use std::io::{self, Read, Write};
+use std::io::{self, IsTerminal, Read, Write};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 use std::{panic, process, thread};
@@ -51,12 +51,7 @@ impl Hook {
     }
 
     fn answer(&self) -> anyhow::Result<()> {
-        let mut input = Vec::new();
-        io::stdin()
-            .lock()
-            .take(MAX_PAYLOAD_BYTES as u64 + 1)
-            .read_to_end(&mut input)
-            .context("cannot read the hook's input")?;
+        let mut input = read_input()?;
         let parsed = Payload::parse(&mut input);
         let stated = parsed.as_ref().map_or_else(
             |_| Payload::salvage_event_name(&input),
@@ -79,6 +74,31 @@ impl Hook {
             );
         }
         Ok(())
+    }
+}
+
+fn read_input() -> anyhow::Result<Vec<u8>> {
+    let mut input = Vec::new();
+    io::stdin()
+        .lock()
+        .take(MAX_PAYLOAD_BYTES as u64 + 1)
+        .read_to_end(&mut input)
+        .context("cannot read the hook's input")?;
+    Ok(input)
+}
+
+/// Returns unless a client ran a hook with wrong arguments. The usual exit code would tell that
+/// client to block a prompt, or to go round again at a finish.
+pub(super) fn answer_misuse(error: &clap::Error) {
+    let words: Vec<_> = std::env::args_os().skip(1).take(2).collect();
+    let is_named = |agent: &Agent| words == ["hook", agent.as_str()];
+    let Some(agent) = Agent::ALL.into_iter().find(is_named) else { return };
+    if error.use_stderr()
+        && !io::stdin().is_terminal()
+        && let Some(name) = Payload::salvage_event_name(&read_input().unwrap_or_default())
+    {
+        EVENT.get_or_init(|| name.to_owned());
+        fail(agent, error.to_string().lines().next().unwrap_or_default());
     }
 }
 

@@ -1,6 +1,7 @@
 //! The command line: arguments in, exit code out.
 
 mod control;
+mod explain;
 mod hook;
 mod replay;
 mod setup;
@@ -34,6 +35,8 @@ struct Cli {
 enum Command {
     /// Show where recorded sessions should have been stopped, and what that would have saved
     Replay(replay::Replay),
+    /// Show what a shell command would do here, and what each policy would say
+    Explain(explain::Explain),
     /// Guard the agents that are installed, and give this project a fusebox.toml
     Init(setup::Init),
     /// Prove that a deny would reach each agent, or name what is in the way
@@ -59,9 +62,14 @@ enum Exit {
 
 /// Runs the `fusebox` command with this process's arguments.
 pub fn main() -> ExitCode {
-    let exit = match Cli::parse().command {
+    let cli = Cli::try_parse().unwrap_or_else(|error| {
+        hook::answer_misuse(&error);
+        error.exit()
+    });
+    let exit = match cli.command {
         Command::Replay(replay) => replay.run(),
         Command::Init(init) => init.run(),
+        Command::Explain(explain) => explain.run(),
         Command::Doctor => setup::doctor(),
         Command::Control(control) => control.run(),
         Command::Hook(hook) => Ok(hook.run()),

@@ -20,6 +20,7 @@ use crate::session::{Guard, Row};
 
 /// Sessions are replayed this many at a time, so that output is in order and memory is bounded.
 const BATCH: usize = 64;
+const STACK_BYTES: usize = 8 << 20;
 /// Work on fewer sessions than this is over before a bar could be read.
 const SESSIONS_FOR_A_BAR: usize = 8;
 
@@ -31,6 +32,9 @@ pub(super) struct Replay {
     /// Print one line of JSON for each session
     #[arg(long)]
     json: bool,
+    /// Print each event with its facts, as the policies see it, instead of the findings
+    #[arg(long, conflicts_with = "json")]
+    events: bool,
     /// Exit with 3 if a finding is at least this strong
     #[arg(long, value_name = "ACTION", value_parser = one_of::<Action, _>(["steer", "ask", "deny", "halt"]))]
     fail_on: Option<Action>,
@@ -40,6 +44,8 @@ pub(super) struct Replay {
 
 impl Replay {
     pub(super) fn run(self) -> anyhow::Result<Exit> {
+        // With less, analysing each shell command would have to map a stack of its own.
+        rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build_global().ok();
         let home = Home::locate()?;
         let config = self.config.load(&home)?;
         let journal =
@@ -48,7 +54,10 @@ impl Replay {
         let (mut paths, mut journalled) = (Vec::new(), Vec::<Row>::new());
         for path in &self.paths {
             let name = path.to_str().filter(|&name| name != transcript::STDIN && !path.exists());
-            match name.and_then(|name| journal.as_ref()?.session_named(name).ok()) {
+            match name
+                .zip(journal.as_ref())
+                .map_or(Ok(None), |(name, journal)| journal.find_session(name))?
+            {
                 Some(session) => journalled.push(session),
                 None => paths.push(path.clone()),
             }
@@ -70,9 +79,21 @@ impl Replay {
         {
             printer.print(replay_journalled(&guard, journal, session))?;
         }
+        if self.events {
+            let mut out = std::io::BufWriter::new(std::io::stdout());
+            for files in &sessions {
+                replay(&guard, files, &mut |event| {
+                    Ok(writeln!(out, "{}", serde_json::to_string(event)?)?)
+                })?;
+            }
+            return Ok(out.flush().map(|()| printer.exit)?);
+        }
         let bar = progress_bar(sessions.len())?;
         for batch in sessions.chunks(BATCH) {
-            let accounts = batch.par_iter().with_max_len(1).map(|files| Ok(replay(&guard, files)?));
+            let accounts = batch
+                .par_iter()
+                .with_max_len(1)
+                .map(|files| replay(&guard, files, &mut |_| Ok(())));
             let accounts: Vec<_> = accounts.inspect(|_| bar.inc(1)).collect();
             bar.suspend(|| accounts.into_iter().try_for_each(|account| printer.print(account)))?;
         }

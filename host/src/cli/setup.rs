@@ -51,11 +51,14 @@ impl Init {
             }
         }
         if !undo && !dry_run && !steps.iter().any(|step| matches!(step, Step::Trouble(_))) {
-            let elsewhere =
-                if shared { "" } else { " Your other projects get the default configuration." };
+            let (elsewhere, flag) = if shared {
+                ("", " --shared")
+            } else {
+                (" Your other projects get the default configuration.", "")
+            };
             writeln!(
                 out,
-                "\nThe next session here is guarded.{elsewhere}\n`fusebox doctor` proves it, and `fusebox init --undo` ends it."
+                "\nThe next session here is guarded.{elsewhere}\n`fusebox doctor` proves it, and `fusebox init --undo{flag}` ends it."
             )?;
         }
         Ok(Exit::Fine)

@@ -23,6 +23,17 @@ pub struct Effects {
     pub opaque: Vec<Opaque>,
 }
 
+impl Effects {
+    /// Whether files could change, by what is known or by what isn't.
+    pub(crate) fn could_write(&self) -> bool {
+        !self.opaque.is_empty()
+            || self
+                .files
+                .iter()
+                .any(|file| file.access != Access::Read && file.path.relative.is_some())
+    }
+}
+
 /// Where a file is.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -94,11 +105,14 @@ pub struct FileEffect {
     /// The text that changes, if that is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub edits: Option<Vec<Edit>>,
+    /// The file whose content it gets, from which the disk can tell the edits.
+    #[serde(skip)]
+    pub(crate) copy_of: Option<String>,
 }
 
 impl FileEffect {
     pub(crate) fn new(access: Access, path: Path) -> Self {
-        Self { access, path, tags: BTreeSet::new(), edits: None }
+        Self { access, path, tags: BTreeSet::new(), edits: None, copy_of: None }
     }
 
     pub(crate) fn tagged(mut self, tag: FileTag) -> Self {
@@ -135,6 +149,8 @@ vocabulary! {
         Committed = "committed",
         /// It is one end of a rename or a move.
         Moved = "moved",
+        /// Git rewrites it from the index or the last commit.
+        Reverts = "reverts",
         /// The write puts back what was there before the session changed it.
         Restores = "restores",
         /// Only its name, mode or times are involved, not its content.
@@ -185,6 +201,10 @@ vocabulary! {
     pub enum CommandTag {
         /// It only shows what it would do.
         DryRun = "dry-run",
+        /// It runs tests, builds or lints.
+        Checks = "checks",
+        /// It uploads something to another machine, or changes something there.
+        Sends = "sends",
         /// It throws away uncommitted work or history.
         DiscardsWork = "discards-work",
         /// It pushes commits.
@@ -215,6 +235,32 @@ pub struct Connection {
     /// It uploads or changes something, rather than only fetching.
     #[serde(skip_serializing_if = "is_default")]
     pub sends: bool,
+}
+
+impl Connection {
+    /// `address` is a URL, or a host with perhaps a user and a port. `*` stands for an unknown part.
+    pub(crate) fn to(address: Option<&str>, sends: bool) -> Self {
+        let host = address.and_then(|address| {
+            let authority = address
+                .split_once("://")
+                .map_or(address, |(_, rest)| rest)
+                .split(['/', '?', '#'])
+                .next()?;
+            let server = authority.rsplit('@').next()?;
+            let host = server
+                .strip_prefix('[')
+                .map_or(server.split(':').next(), |bracketed| bracketed.split(']').next())?;
+            Some(if host.is_empty() { "localhost".to_owned() } else { host.to_ascii_lowercase() })
+        });
+        let host = host.filter(|host| !host.contains('*'));
+        let is_loopback = |host: &String| {
+            host.rsplit('.').next() == Some("localhost")
+                || host.parse().is_ok_and(|address: std::net::IpAddr| {
+                    address.is_loopback() || address.is_unspecified()
+                })
+        };
+        Self { loopback: host.as_ref().is_some_and(is_loopback), host, sends }
+    }
 }
 
 /// Something about a call that can't be told. It never means "no effect".

@@ -64,6 +64,8 @@ vocabulary! {
         Searches = "searches",
         /// It runs the check.
         Checks = "checks",
+        /// It leaves something running.
+        Background = "background",
         /// It starts a subagent.
         Delegates = "delegates",
         /// The tool belongs to an MCP server.

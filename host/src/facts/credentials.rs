@@ -1,7 +1,7 @@
 //! Replaces credentials with markers, before any policy or the journal can see them.
 //!
-//! A marker names the kind. That of a random token also has a few digits of its hash, so that the
-//! same token always gives the same marker. That of a password doesn't, since it could be guessed.
+//! A marker names the kind, and has a few digits of the credential's hash, so that a changed one
+//! shows as a change. That of a password has only two, which are too few to guess it by.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -42,6 +42,7 @@ const SECRET_NAMES: &[&str] = &[
     "private_key",
 ];
 const MIN_SECRET: usize = 8;
+const MAX_NAME: usize = 100;
 
 /// Returns the kinds that were found.
 pub(crate) fn redact(text: &mut String) -> BTreeSet<&'static str> {
@@ -49,7 +50,7 @@ pub(crate) fn redact(text: &mut String) -> BTreeSet<&'static str> {
     let mut position = 0;
     while let Some(rest) = text.as_bytes().get(position..).filter(|rest| !rest.is_empty()) {
         let Some((kind, Range { start, end })) = find_at(rest) else {
-            position += run(rest, is_word).max(1);
+            position += escape(rest).unwrap_or_else(|| run(rest, is_word).max(1));
             continue;
         };
         let (kept, secret) =
@@ -87,19 +88,26 @@ pub(super) fn redact_json(value: &mut Value, kinds: &mut BTreeSet<&'static str>)
 }
 
 fn marker(kind: &str, secret: &str) -> String {
-    if kind == "password" {
-        return format!("{MARKER}{kind}›");
+    let digest = Sha256::digest(secret);
+    let shown = digest.get(..if kind == "password" { 1 } else { 3 }).unwrap_or_default();
+    format!("{MARKER}{kind}:{}›", hex::encode(shown))
+}
+
+/// The length of a colour code or an escaped line end, whose last letter is no part of the next word.
+fn escape(text: &[u8]) -> Option<usize> {
+    match text {
+        [0x1b, b'[', rest @ ..] => {
+            Some(3 + run(rest, |byte| byte.is_ascii_digit() || byte == b';'))
+        }
+        [b'\\', b'n' | b'r' | b't', ..] => Some(2),
+        _ => None,
     }
-    format!(
-        "{MARKER}{kind}:{}›",
-        hex::encode(Sha256::digest(secret).iter().take(3).copied().collect::<Vec<_>>())
-    )
 }
 
 /// A credential that the text starts with, or introduces.
 fn find_at(text: &[u8]) -> Option<(&'static str, Range<usize>)> {
     match text.first()? {
-        b'-' => private_key(text).map(|end| ("private-key", 0..end)),
+        b'-' => private_key(text).map(|end| ("private-key", 0..end)).or_else(|| labelled(text)),
         b':' => url_password(text).map(|range| ("password", range)),
         first if is_word(*first) => token(text).or_else(|| labelled(text)),
         _ => None,
@@ -130,18 +138,25 @@ fn token(text: &[u8]) -> Option<(&'static str, Range<usize>)> {
     })
 }
 
-/// The value in `API_KEY=…`, `"password": "…"` or `Bearer …`.
+/// The value in `API_KEY=…`, `"password": "…"`, `--token …`, `Bearer …` or `Authorization: token …`.
 fn labelled(text: &[u8]) -> Option<(&'static str, Range<usize>)> {
-    let (name, rest) = text.split_at_checked(run(text, is_word))?;
+    // A bound on the scan keeps a long row of dashes linear.
+    let start = text.get(..MAX_NAME).unwrap_or(text);
+    let (name, rest) = text.split_at_checked(run(start, |byte| is_word(byte) || byte == b'-'))?;
     let gap = rest.get(..run(rest, |byte| b" \t\"'=:".contains(&byte)))?;
-    let is_assigned = gap.iter().filter(|byte| b"=:".contains(byte)).count() == 1;
-    let is_introduced = if is_assigned {
-        is_secret_name(name)
-    } else {
-        gap == b" " && matches!(name, b"Bearer" | b"Basic")
+    let mut start = name.len() + gap.len();
+    let is_introduced = match gap.iter().filter(|byte| b"=:".contains(byte)).count() {
+        0 if name.starts_with(b"--") => !gap.is_empty() && is_secret_name(name),
+        0 => gap == b" " && (name == b"Basic" || name.eq_ignore_ascii_case(b"bearer")),
+        1 if name.eq_ignore_ascii_case(b"authorization") => {
+            let scheme = run(text.get(start..)?, |byte| byte.is_ascii_alphabetic());
+            start += if text.get(start + scheme) == Some(&b' ') { scheme + 1 } else { 0 };
+            true
+        }
+        1 => is_secret_name(name),
+        _ => false,
     };
-    let start = is_introduced.then_some(name.len() + gap.len())?;
-    let value = text.get(start..)?;
+    let value = text.get(start..).filter(|_| is_introduced)?;
     // A known kind of token is found by itself, with its better name.
     token(value).is_none().then(|| Some(("password", start..start + secret_value(value)?)))?
 }
@@ -253,16 +268,33 @@ mod tests {
 
     #[test]
     fn passwords_are_found_by_what_introduces_them() {
-        for (text, expected) in [
-            ("postgres://app:p@ss@db/x", "postgres://app:‹credential:password›@db/x"),
-            ("DB_PASSWORD=hunter2hunter2 ./run", "DB_PASSWORD=‹credential:password› ./run"),
-            ("{\"apiKey\": \"a1b2c3d4e5\"}", "{\"apiKey\": \"‹credential:password›\"}"),
-            (
-                "-H 'Authorization: Bearer a1b2c3d4e5'",
-                "-H 'Authorization: Bearer ‹credential:password›'",
-            ),
+        let password = "hunter2hunter2";
+        for place in [
+            "postgres://app:{}@db/x",
+            "DB_PASSWORD={} ./run",
+            "{\"apiKey\": \"{}\"}",
+            "-H 'X-Api-Key: {}'",
+            "-H 'Authorization: Bearer {}'",
+            "Authorization: token {}",
+            "authorization: {}",
+            "bearer {}",
+            "login --password {}",
+            "login --api-key={}",
+            "\x1b[1;32mTOKEN={}\x1b[0m",
         ] {
-            assert_eq!(redacted(text), expected);
+            assert_eq!(
+                redacted(&place.replace("{}", password)),
+                place.replace("{}", &marker("password", password))
+            );
+        }
+        assert_ne!(redacted("password = 'abcdefg1'"), redacted("password = 'abcdefg2'"));
+    }
+
+    #[test]
+    fn a_colour_or_an_escape_hides_no_token() {
+        let token = fake("ghp_", 36);
+        for before in ["\x1b[32m", "\x1b[m", "a\\n"] {
+            assert!(!redacted(&format!("{before}{token}")).contains(&token), "{before:?}");
         }
     }
 

@@ -3,19 +3,25 @@
 //! The [`Analyst`] needs only the event, and does the slow work. The [`Tracker`] adds what follows
 //! from earlier events, and never touches the disk.
 
+mod acquaintance;
 mod credentials;
+pub(crate) mod disk;
+mod mcp;
 mod noise;
 mod patch;
 mod prices;
 mod scene;
+mod shell;
 pub(crate) mod text;
 mod tools;
 mod tracker;
 
 use std::collections::BTreeSet;
 
+pub(crate) use credentials::redact;
 pub(crate) use prices::{Price, Prices};
 pub(crate) use scene::Scene;
+pub(crate) use tools::forget_large_edits;
 pub(crate) use tracker::Tracker;
 
 use crate::event::{Event, Fingerprint, Kind};

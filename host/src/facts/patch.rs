@@ -52,3 +52,32 @@ fn add_line(edits: &mut Vec<Edit>, line: &str) {
         edit.after.extend([text, "\n"]);
     }
 }
+
+/// A unified diff, as `git apply` and `patch` take it. `strip` folders come off each name.
+pub(super) fn unified(diff: &str, strip: usize, locate: impl Fn(&str) -> Path) -> Vec<FileEffect> {
+    let name = |header: &str| {
+        let name = header.split('\t').next()?.trim();
+        (name != "/dev/null").then(|| locate(name.splitn(strip + 1, '/').last().unwrap_or(name)))
+    };
+    let mut files: Vec<FileEffect> = Vec::new();
+    let mut lines = diff.lines().peekable();
+    while let Some(line) = lines.next() {
+        let header = line
+            .strip_prefix("--- ")
+            .and_then(|old| Some((old, lines.next_if(|next| next.starts_with("+++ "))?.get(4..)?)));
+        match header.map(|(old, new)| (name(old), name(new))) {
+            Some((Some(old), None)) => files.push(FileEffect::new(Access::Delete, old)),
+            Some((old, Some(new))) => {
+                let file = FileEffect::new(Access::Write, new).with_edits(Vec::new());
+                files.push(if old.is_some() { file.tagged(FileTag::Exists) } else { file });
+            }
+            Some((None, None)) => {}
+            None => files
+                .last_mut()
+                .and_then(|file| file.edits.as_mut())
+                .into_iter()
+                .for_each(|edits| add_line(edits, line)),
+        }
+    }
+    files
+}

@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::text::one_line;
-use super::{Scene, patch};
+use super::{Scene, mcp, patch, shell};
 use crate::event::{
-    Access, CallFacts, CallTag, Edit, FileEffect, FileTag, Fingerprint, Opaque, Path, ToolCall,
+    Access, CallFacts, CallTag, Connection, Edit, FileEffect, FileTag, Fingerprint, Opaque, Path,
+    ToolCall,
 };
 
 const MAX_SUMMARY: usize = 100;
@@ -35,6 +36,8 @@ enum Tool {
     Write,
     Edit,
     Patch,
+    Fetch,
+    Mcp,
     Wait,
     Delegate,
     /// It touches only the conversation.
@@ -62,6 +65,9 @@ impl Tool {
             "Write" | "write_file" => Self::Write,
             "Edit" | "MultiEdit" | "NotebookEdit" | "replace" => Self::Edit,
             "apply_patch" => Self::Patch,
+            "WebFetch" | "WebSearch" | "web_fetch" | "web_search" | "google_web_search" => {
+                Self::Fetch
+            }
             "str_replace_editor" | "str_replace_based_edit_tool" => {
                 match text(&call.input, &["command"]) {
                     Some("view") => Self::Read,
@@ -75,6 +81,7 @@ impl Tool {
             "TodoWrite" | "TaskCreate" | "TaskUpdate" | "TaskList" | "TaskGet" | "update_plan"
             | "write_todos" | "EnterPlanMode" | "ExitPlanMode" | "AskUserQuestion" | "ask_user"
             | "Skill" | "ToolSearch" | "tool_search" | "complete_task" => Self::Inert,
+            name if name.starts_with("mcp_") => Self::Mcp,
             name if name.ends_with("spawn_agent") => Self::Delegate,
             name if name.ends_with("wait_agent") => Self::Wait,
             _ => Self::Unknown,
@@ -95,16 +102,41 @@ pub(super) fn analyse(call: &ToolCall, scene: &Scene) -> CallFacts {
 
     match (Tool::of(call), target) {
         (Tool::Shell, _) => {
-            let command = shell_command(input);
             let cwd = scene.join(&cwd, text(input, FOLDER_KEYS).unwrap_or_default());
-            facts.summary = one_line(&command, MAX_SUMMARY);
-            facts.fingerprint = Fingerprint::of(format!("{cwd}\0{}", command.trim()));
-            facts.effects.opaque.push(opaque(None));
+            facts = shell_facts(&shell_command(input), &cwd, scene, facts);
+            let is_detached = ["run_in_background", "is_background"]
+                .iter()
+                .any(|&key| input.get(key).is_some_and(|flag| flag == true));
+            facts.tags.extend(is_detached.then_some(CallTag::Background));
+        }
+        (Tool::Mcp, _) => {
+            facts.tags.insert(CallTag::Mcp);
+            let edits = replacements(input).or_else(|| {
+                text(input, &["content"]).map(|content| vec![Edit::overwrite(content)])
+            });
+            facts.effects = mcp::effects(&call.tool, input, edits, |access, path| {
+                scene.locate_for(access, &cwd, path)
+            });
+            if let Some(command) = text(input, &["command"]).filter(|_| {
+                ["shell", "bash", "command", "terminal", "process"]
+                    .iter()
+                    .any(|word| call.tool.contains(word))
+            }) {
+                facts = shell_facts(command, &cwd, scene, facts);
+            }
+        }
+        (Tool::Fetch, _) => {
+            facts.effects.connections.push(Connection::to(text(input, &["url"]), false))
         }
         (Tool::Read, Some(path)) => facts.effects.files.push(FileEffect::new(Access::Read, path)),
         (Tool::Search, path) => {
             facts.tags.insert(CallTag::Searches);
-            facts.effects.files.extend(path.map(|path| FileEffect::new(Access::Read, path)));
+            let only_names = !call.tool.to_ascii_lowercase().contains("grep")
+                && call.tool != "search_file_content";
+            let file = path.map(|path| FileEffect::new(Access::Read, path));
+            facts.effects.files.extend(
+                file.map(|file| if only_names { file.tagged(FileTag::Metadata) } else { file }),
+            );
         }
         (Tool::Write, Some(path)) => {
             let edits = text(input, &["content", "file_text"])
@@ -160,7 +192,27 @@ fn shell_command(input: &Value) -> String {
     }
 }
 
-fn edit(input: &Value, path: Path) -> FileEffect {
+fn shell_facts(command: &str, cwd: &str, scene: &Scene, mut facts: CallFacts) -> CallFacts {
+    let analysis = shell::analyse(command, cwd, scene);
+    // A poll is the same poll however long it sleeps.
+    let mut pieces = command.trim().split("sleep ");
+    let unpaced: String = pieces
+        .next()
+        .into_iter()
+        .chain(pieces.map(|piece| {
+            piece.trim_start_matches(|digit: char| digit.is_ascii_digit() || digit == '.')
+        }))
+        .collect();
+    facts.tags.extend(analysis.tags);
+    CallFacts {
+        summary: one_line(command, MAX_SUMMARY),
+        fingerprint: Fingerprint::of(format!("{cwd}\0{unpaced}")),
+        effects: analysis.effects,
+        ..facts
+    }
+}
+
+fn replacements(input: &Value) -> Option<Vec<Edit>> {
     let replacement = |edit: &Value| {
         let after = text(edit, &["new_string", "new_str", "newText"])?;
         // With nothing to replace, these tools create the file.
@@ -169,10 +221,14 @@ fn edit(input: &Value, path: Path) -> FileEffect {
             before => Edit::replace(before, after),
         })
     };
-    let edits: Option<Vec<Edit>> = match input.get("edits").and_then(Value::as_array) {
+    match input.get("edits").and_then(Value::as_array) {
         Some(edits) => edits.iter().map(replacement).collect(),
         None => replacement(input).map(|edit| vec![edit]),
-    };
+    }
+}
+
+fn edit(input: &Value, path: Path) -> FileEffect {
+    let edits = replacements(input);
     let creates = edits.iter().flatten().any(|edit| edit.before.is_none());
     let file = FileEffect { edits, ..FileEffect::new(Access::Write, path) };
     if creates { file } else { file.tagged(FileTag::Exists) }
@@ -189,7 +245,7 @@ fn fingerprint(call: &ToolCall) -> Fingerprint {
     Fingerprint::of(format!("{}\0{arguments}", call.tool))
 }
 
-fn forget_large_edits(files: &mut [FileEffect]) {
+pub(crate) fn forget_large_edits(files: &mut [FileEffect]) {
     let mut room = MAX_EDIT_BYTES;
     for file in files {
         match room.checked_sub(file.edits.iter().flatten().map(Edit::size).sum()) {

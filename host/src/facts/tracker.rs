@@ -4,20 +4,21 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use crate::event::{Access, CallFacts, Event, FileTag, Fingerprint, Kind, Outcome, ToolResult};
+use super::acquaintance::Acquaintance;
+use crate::event::{CallFacts, CallTag, Event, Fingerprint, Kind, Outcome, ToolResult};
 
 const MAX_OPEN_CALLS: usize = 64;
-const MAX_FILES: usize = 500;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Tracker {
+    /// Whether changes on disk are reported, so that they needn't be inferred from calls.
+    pub(crate) sees_disk: bool,
     /// Calls without a result yet, oldest first.
     open: VecDeque<OpenCall>,
     /// The ids of the calls that ended last, which a client may report a second time.
     ended: VecDeque<Fingerprint>,
-    /// The files that the session last touched, oldest first, and whether it created each.
-    files: VecDeque<(Fingerprint, bool)>,
+    files: Acquaintance,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -37,15 +38,13 @@ impl Tracker {
         match &mut event.kind {
             Kind::ToolCall(call) => {
                 if let Some(facts) = &mut call.facts {
-                    self.recognise_files(facts);
+                    self.files.recognise(&mut facts.effects.files, self.sees_disk);
                     self.open.push_back(OpenCall {
                         id: call.id.clone(),
                         subagent: event.subagent.clone(),
                         facts: facts.clone(),
                     });
-                    if self.open.len() > MAX_OPEN_CALLS {
-                        self.open.pop_front();
-                    }
+                    self.open.drain(..self.open.len().saturating_sub(MAX_OPEN_CALLS));
                 }
             }
             Kind::ToolResult(result) => self.close(result),
@@ -69,6 +68,14 @@ impl Tracker {
             .iter()
             .filter(move |call| call.subagent.as_deref() == subagent)
             .map(|call| call.id.as_str())
+    }
+
+    /// The calls under way that could change files, with their ids.
+    pub(crate) fn writers(&self) -> impl Iterator<Item = (&str, &CallFacts)> {
+        self.open
+            .iter()
+            .filter(|call| call.facts.effects.could_write())
+            .map(|call| (call.id.as_str(), &*call.facts))
     }
 
     /// A call that was cut short gets no result from the client. Subagents may run on through a prompt.
@@ -96,36 +103,19 @@ impl Tracker {
         self.ended.push_front(Fingerprint::of(&result.id));
         self.ended.truncate(MAX_OPEN_CALLS);
         result.call = result.call.take().or(open.map(|call| call.facts));
-        if let (Some(call), Outcome::Succeeded) = (&result.call, result.outcome) {
-            self.remember_files(call);
-        }
-    }
+        let Some(call) = &result.call else { return };
 
-    fn recognise_files(&self, call: &mut CallFacts) {
-        for file in &mut call.effects.files {
-            let key = Fingerprint::of(&file.path.resolved);
-            let Some(&(_, is_own)) = self.files.iter().find(|&&(known, _)| known == key) else {
-                continue;
-            };
-            if is_own {
-                file.tags.insert(FileTag::Own);
-            }
-            if !file.has(FileTag::Missing) {
-                file.tags.insert(FileTag::Exists);
-            }
+        let found_nothing = call.tags.contains(&CallTag::Searches)
+            && result.exit_code == Some(1)
+            && result.fingerprint.is_none();
+        if found_nothing && result.outcome == Outcome::Failed {
+            result.outcome = Outcome::Succeeded;
         }
-    }
-
-    fn remember_files(&mut self, call: &CallFacts) {
-        for file in &call.effects.files {
-            let key = Fingerprint::of(&file.path.resolved);
-            self.files.retain(|&(known, _)| known != key);
-            if file.access != Access::Delete {
-                let is_own = file.has(FileTag::Own)
-                    || (file.access == Access::Write && !file.has(FileTag::Exists));
-                self.files.push_back((key, is_own));
-            }
+        // A command that fails has usually written its files first.
+        if result.outcome == Outcome::Succeeded
+            || (result.outcome == Outcome::Failed && call.effects.commands.len() > 1)
+        {
+            self.files.remember(&call.effects.files);
         }
-        self.files.drain(..self.files.len().saturating_sub(MAX_FILES));
     }
 }

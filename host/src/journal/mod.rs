@@ -14,7 +14,7 @@ use anyhow::{Context, bail};
 use jiff::Timestamp;
 use rusqlite::config::DbConfig;
 use rusqlite::{
-    Connection, OpenFlags, OptionalExtension, Transaction, TransactionBehavior, params,
+    Connection, ErrorCode, OpenFlags, OptionalExtension, Transaction, TransactionBehavior, params,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -69,7 +69,9 @@ impl Journal {
             }
             Ok(Self { connection, folder: folder.to_owned() })
         };
-        open().with_context(|| format!("cannot open the journal {}", path.display()))
+        open()
+            .map_err(with_cure)
+            .with_context(|| format!("cannot open the journal {}", path.display()))
     }
 
     /// Waits for the session's other hooks to finish.
@@ -99,7 +101,7 @@ impl Journal {
             change(&commit)?;
             anyhow::Ok(commit.0.commit()?)
         };
-        write().with_context(|| {
+        write().map_err(with_cure).with_context(|| {
             format!("cannot write the journal {}", self.folder.join(FILE_NAME).display())
         })?;
         if fs::metadata(self.folder.join(format!("{FILE_NAME}-wal")))
@@ -129,6 +131,20 @@ impl Journal {
             }
         }
         Ok(projects)
+    }
+
+    /// The same for the folders under this one.
+    pub(crate) fn projects_under<T: DeserializeOwned>(
+        &self,
+        folder: &Path,
+    ) -> anyhow::Result<Vec<(PathBuf, T)>> {
+        let mut query = self
+            .connection
+            .prepare("SELECT root, state FROM projects WHERE substr(root, 1, length(?1)) = ?1")?;
+        let read = |row: &rusqlite::Row| {
+            Ok((row.get::<_, String>(0)?.into(), serde_json::from_str(row.get_ref(1)?.as_str()?)?))
+        };
+        query.query_and_then([folder.join("").to_string_lossy()], read)?.collect()
     }
 
     pub(crate) fn configuration<T: DeserializeOwned>(
@@ -193,6 +209,16 @@ impl Commit<'_> {
             [&root, serde_json::to_string(&project)?.as_str()],
         )?;
         Ok(())
+    }
+}
+
+/// Nothing that needs the journal can mend it, `fusebox off` included.
+fn with_cure(error: anyhow::Error) -> anyhow::Error {
+    match error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code) {
+        Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) => {
+            anyhow::anyhow!("{error}; move it and its `-wal` file away, and a new one is started")
+        }
+        _ => error,
     }
 }
 

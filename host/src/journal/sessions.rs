@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::{fmt, fs};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, ensure};
 use jiff::Timestamp;
 use rusqlite::{OptionalExtension, Params, Row, params};
 use serde::Serialize;
@@ -92,19 +92,26 @@ impl Journal {
         &self,
         start: &str,
     ) -> anyhow::Result<SessionRow<T>> {
+        self.find_session(start)?.with_context(|| {
+            format!("the journal has no session `{start}`; `fusebox status --all` lists them")
+        })
+    }
+
+    /// The same, where there may well be none.
+    pub(crate) fn find_session<T: DeserializeOwned>(
+        &self,
+        start: &str,
+    ) -> anyhow::Result<Option<SessionRow<T>>> {
         let mut found = self.select("name = ?", [start])?;
         if found.is_empty() {
             found = self.select("substr(name, 1, length(?1)) = ?1", [start])?;
         }
-        match found.pop() {
-            Some(session) if found.is_empty() => Ok(session),
-            Some(_) => {
-                bail!("{} sessions start with `{start}`; give more of the name", found.len() + 1)
-            }
-            None => {
-                bail!("the journal has no session `{start}`; `fusebox status --all` lists them")
-            }
-        }
+        ensure!(
+            found.len() <= 1,
+            "{} sessions start with `{start}`; give more of the name",
+            found.len()
+        );
+        Ok(found.pop())
     }
 
     /// The sessions whose workspace is this folder or lies under it, latest first.
@@ -124,6 +131,14 @@ impl Journal {
         text: &str,
     ) -> anyhow::Result<Vec<SessionRow<T>>> {
         self.select("instr(state, ?)", [text])
+    }
+
+    pub(crate) fn sessions_active_in<T: DeserializeOwned>(
+        &self,
+        workspace: &str,
+        since: Timestamp,
+    ) -> anyhow::Result<Vec<SessionRow<T>>> {
+        self.select("workspace = ? AND updated >= ?", params![workspace, since.as_millisecond()])
     }
 
     pub(crate) fn sessions_idle_since<T: DeserializeOwned>(

@@ -1,12 +1,12 @@
 //! Runs a recorded session through the policies, to see where it should have been stopped.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::Serialize;
 
-use crate::agents::transcript::{ReadError, SessionFiles, SessionReader};
-use crate::event::{Action, Finding, Kind, Tokens};
+use crate::agents::transcript::{SessionFiles, SessionReader};
+use crate::event::{Action, Event, Finding, Kind, Tokens};
 use crate::journal::Journal;
 use crate::session::{Guard, Judged, Record, Row, Tally};
 
@@ -55,7 +55,11 @@ impl Account {
 }
 
 /// Replays a session to its end, whatever halts on the way.
-pub(crate) fn replay(guard: &Guard, files: &SessionFiles) -> Result<Account, ReadError> {
+pub(crate) fn replay(
+    guard: &Guard,
+    files: &SessionFiles,
+    on_event: &mut dyn FnMut(&Event) -> anyhow::Result<()>,
+) -> anyhow::Result<Account> {
     let mut reader = SessionReader::open(files)?;
     let format = reader.format().as_str();
     let source = files.main.display().to_string();
@@ -64,6 +68,7 @@ pub(crate) fn replay(guard: &Guard, files: &SessionFiles) -> Result<Account, Rea
     let mut session = guard.session();
     while let Some(event) = reader.next_event()? {
         for judged in session.judge(event) {
+            on_event(&judged.event)?;
             scribe.note(&judged, session.tally().tool_calls());
         }
     }
@@ -93,6 +98,8 @@ struct Scribe {
     account: Account,
     has_usage_by_step: bool,
     spent_after_halt: Tally,
+    /// The policies and rules that have halted since a person last stepped in. Each is listed once.
+    standing_halts: BTreeSet<(String, String)>,
 }
 
 impl Scribe {
@@ -112,9 +119,18 @@ impl Scribe {
         if verdict.decision.action() == Some(Action::Halt) {
             account.halted_at.get_or_insert(call);
         }
-        let place = |finding: &Finding| Placed { call, finding: finding.clone() };
-        account.findings.extend(verdict.decision.findings().iter().map(place));
-        account.shadow_findings.extend(verdict.decision.shadow_findings().iter().map(place));
+        if event.starts_turn() || event.kind == Kind::Resume {
+            self.standing_halts.clear();
+        }
+        let mut place = |finding: &Finding| {
+            let is_news = finding.action != Action::Halt
+                || self.standing_halts.insert((finding.policy.clone(), finding.rule.clone()));
+            is_news.then(|| Placed { call, finding: finding.clone() })
+        };
+        account.findings.extend(verdict.decision.findings().iter().filter_map(&mut place));
+        account
+            .shadow_findings
+            .extend(verdict.decision.shadow_findings().iter().filter_map(&mut place));
         for (policy, cost) in &verdict.costs {
             let peak = account.peak_fuel.entry(policy.clone()).or_default();
             *peak = cost.fuel.max(*peak);
@@ -122,7 +138,7 @@ impl Scribe {
     }
 
     fn close(self, tally: &Tally) -> Account {
-        let Self { account, has_usage_by_step, spent_after_halt: spent } = self;
+        let Self { account, has_usage_by_step, spent_after_halt: spent, .. } = self;
         let tokens = has_usage_by_step.then(|| spent.tokens().total());
         let cost_usd =
             if tokens == Some(0) { tally.cost_usd().map(|_| 0.0) } else { spent.cost_usd() };

@@ -12,11 +12,8 @@ use crate::config::HaltEnds;
 use crate::engine::Mode;
 use crate::event::{Finding, Tokens};
 use crate::facts::text::Inert;
-use crate::session::operator::Operator;
+use crate::session::operator::{Operator, RECENT};
 use crate::session::{Judges, Request, Row, trust};
-
-/// Older sessions are listed only on request, unless they are the latest.
-const RECENT: SignedDuration = SignedDuration::from_hours(24);
 
 #[derive(Serialize)]
 pub(crate) struct Status {

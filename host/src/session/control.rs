@@ -28,6 +28,14 @@ pub(crate) struct Halt {
     pub(crate) ends: HaltEnds,
 }
 
+impl Halt {
+    /// The halt that `fusebox stop` makes.
+    pub(super) fn stopped() -> Self {
+        let finding = Finding::halt_by_host("stopped", "a person ran `fusebox stop`".to_owned());
+        Self { findings: vec![finding], ends: HaltEnds::Resume }
+    }
+}
+
 /// What one call or finish is waiting for.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Request {
@@ -55,6 +63,11 @@ impl From<&Finding> for Approval {
 }
 
 impl Control {
+    /// Whether a person, rather than a policy, has halted the session.
+    pub(crate) fn is_stopped(&self) -> bool {
+        self.halt.as_ref().is_some_and(|halt| halt.findings == Halt::stopped().findings)
+    }
+
     /// Takes out of a decision what a person has approved, and remembers a halt.
     pub(super) fn review(
         &mut self,
@@ -146,6 +159,10 @@ impl Control {
         request.prompted_call = None;
         let code = request.code.clone();
         matches!(outcome, Outcome::Succeeded | Outcome::Failed).then(|| self.approve(&code))?
+    }
+
+    pub(super) fn approved_targets(&self) -> impl Iterator<Item = &str> {
+        self.approvals.iter().filter_map(|approval| approval.target.as_deref())
     }
 
     pub(super) fn grant(&mut self, finding: &Finding) {

@@ -1,13 +1,15 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
 use super::Tally;
 use super::control::Control;
 use crate::config::{Config, Home};
 use crate::engine::{Engine, Memories, Sandbox, Verdict, Workload};
-use crate::event::{Decision, Event, Finding, Kind};
+use crate::event::{Decision, Event, Finding, Kind, ToolCall};
+use crate::facts::disk::{Disk, Watch};
 use crate::facts::{Analyst, Scene, Tracker};
 
 /// A configuration's policies, loaded and ready. Share it between sessions and threads.
@@ -51,6 +53,30 @@ impl Guard {
     /// Starts a session that lives in memory.
     pub fn session(&self) -> Session<'_> {
         Session { guard: self, scene: None, state: State::default(), memories: Memories::new() }
+    }
+
+    /// Judges one call against the disk as it is, outside any session.
+    pub(crate) fn judge_once(&self, scene: &Scene, mut event: Event) -> anyhow::Result<Judged> {
+        self.analyst(scene).complete(&mut event);
+        let mut state = State::default();
+        state.tracker.sees_disk = true;
+        if let Kind::ToolCall(ToolCall { facts: Some(facts), .. }) = &mut event.kind {
+            Disk::new(scene, Path::new("/nonexistent"), &mut Watch::default())
+                .annotate(&mut facts.effects.files)?;
+        }
+        self.judge(&mut state, &mut Memories::new(), event)
+            .pop()
+            .context("the event was not judged")
+    }
+
+    /// The names of the settings that govern a finding's rule.
+    pub(crate) fn settings_behind(&self, finding: &Finding) -> &[String] {
+        let policy =
+            self.engine.policies().iter().find(|policy| policy.spec().name == finding.policy);
+        let rule = policy.and_then(|policy| {
+            policy.description().rules.iter().find(|rule| rule.name == finding.rule)
+        });
+        rule.map_or(&[], |rule| &rule.settings)
     }
 
     pub(super) fn analyst<'a>(&'a self, scene: &'a Scene) -> Analyst<'a> {

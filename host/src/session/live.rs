@@ -7,13 +7,13 @@ use anyhow::ensure;
 use jiff::Timestamp;
 
 use super::control::{Halt, Request};
-use super::{Guard, Judged, Judges, Project, Record, Row, messages, on_halt, operator, trust};
+use super::watcher::Watcher;
+use super::{Guard, Judged, Judges, Project, Record, Row, messages, on_halt, surroundings, trust};
 use crate::agents::hook::{Hook, Moment, Objection, Payload, Reply, SIGNATURE};
 use crate::agents::{Agent, Past, Process};
 use crate::config::{Config, Home};
 use crate::engine::Memories;
-use crate::event::{Action, Event, Finding, Kind, Outcome, SessionStart, ToolResult};
-use crate::facts::Scene;
+use crate::event::{Action, Event, Finding, Fingerprint, Kind, Outcome, SessionStart, ToolResult};
 use crate::journal::{Journal, SessionKey};
 
 /// What to tell the client, and the process to interrupt after that, with the reason.
@@ -24,6 +24,17 @@ pub(crate) struct Response {
 }
 
 impl Response {
+    fn new(
+        reply: Reply,
+        agent: Agent,
+        hook: &Hook,
+        process: Option<Process>,
+        halt: Option<&Halt>,
+    ) -> Self {
+        let process = process.filter(|process| agent.client().needs_interrupt(hook, process));
+        Self { reply, interrupt: process.zip(halt.map(messages::halt)) }
+    }
+
     /// Fails closed: a call is refused. Refusing anything else would trap the agent or lock a person out.
     pub(crate) fn to_failure(hook: &Hook, cause: &str) -> Self {
         let is_call = hook.moment == Moment::BeforeTool;
@@ -59,15 +70,35 @@ pub(crate) fn respond(
 
     let projects = journal.projects_above::<Project>(Path::new(&session.workspace))?;
     let is_stopped = projects.iter().any(|(_, project)| project.is_stopped);
-    let was_halted = session.state.core.control.halt.is_some();
-    if !is_stopped && projects.iter().any(|(_, project)| project.off_until > Some(now)) {
+    let control = &session.state.core.control;
+    if !is_stopped
+        && !control.is_stopped()
+        && projects.iter().any(|(_, project)| project.off_until > Some(now))
+    {
         return Ok(Response::default());
     }
-    let (config, untrusted) = match named()? {
-        Some(config) => (config, None),
-        None => trust::in_force(&home, Path::new(&session.workspace), &projects)?,
+    let load = || {
+        let (config, untrusted) = match named()? {
+            Some(config) => (config, None),
+            None => trust::in_force(&home, Path::new(&session.workspace), &projects)?,
+        };
+        anyhow::Ok((Guard::with_cache(config, &home.cache)?, untrusted))
     };
-    let guard = Guard::with_cache(config, &home.cache)?;
+    let (guard, untrusted) =
+        match (load(), control.halt.clone().or_else(|| is_stopped.then(Halt::stopped))) {
+            // A halt holds even when nothing else works.
+            (Err(_), Some(halt)) if hook.moment == Moment::BeforeTool => {
+                let objection = Some(Objection::Halt(messages::halt(&halt)));
+                return Ok(Response::new(
+                    Reply { objection, ..Reply::default() },
+                    agent,
+                    hook,
+                    process,
+                    Some(&halt),
+                ));
+            }
+            (loaded, _) => loaded?,
+        };
     if let Some(untrusted) = untrusted {
         session
             .state
@@ -76,10 +107,15 @@ pub(crate) fn respond(
     }
 
     let memories = journal.memories(session.id)?;
+    let scene = surroundings::scene(&session.workspace, &home, Some(agent));
     let mut visit = Visit {
         guard: &guard,
         hook,
-        scene: Scene::recorded(Some(&session.workspace)),
+        watcher: Watcher {
+            scene: &scene,
+            journal: &journal,
+            store: journal.folder_of(&session.key),
+        },
         subagent: payload.agent_id.clone(),
         can_ask: hook.moment == Moment::BeforeTool && client.can_ask(&payload, process.as_ref()),
         memories: memories.clone(),
@@ -94,11 +130,12 @@ pub(crate) fn respond(
         payload,
         &mut Past { cursors: &mut stored.cursors, calls: &stored.core.tracker },
     )?;
-    visit.judge_all(events);
-    let halt = visit.session.state.core.control.halt.clone();
-    let standing = halt.clone().or_else(|| is_stopped.then(operator::stopped));
-    let mut reply = visit.reply(standing.as_ref(), halt.is_some() && !was_halted);
-
+    visit.judge_all(events)?;
+    let state = &mut visit.session.state;
+    let halt = state.core.control.halt.clone().or_else(|| is_stopped.then(Halt::stopped));
+    let is_new_halt =
+        !std::mem::replace(&mut state.is_halt_announced, halt.is_some()) && halt.is_some();
+    let mut reply = visit.reply(halt.as_ref(), is_new_halt);
     let Visit { session, records, memories: new_memories, .. } = visit;
     journal.write(|commit| {
         let id = commit.save_session(&session, &lease)?;
@@ -110,16 +147,13 @@ pub(crate) fn respond(
     })?;
     drop(lease);
 
-    if let (Some(halt), false, Some(command)) = (&halt, was_halted, &guard.config.on_halt)
+    if let (Some(halt), true, Some(command)) = (&halt, is_new_halt, &guard.config.on_halt)
         && let Err(error) = on_halt::run(command, &session, halt)
         && let Some(notice) = &mut reply.notice
     {
         notice.extend(["\nThe `on_halt` command failed: ", &error.to_string()]);
     }
-    let interrupt = process
-        .filter(|process| client.needs_interrupt(hook, process))
-        .zip(standing.as_ref().map(messages::halt));
-    Ok(Response { reply, interrupt })
+    Ok(Response::new(reply, agent, hook, process, halt.as_ref()))
 }
 
 fn workspace_of(payload: &Payload) -> anyhow::Result<PathBuf> {
@@ -132,7 +166,7 @@ fn workspace_of(payload: &Payload) -> anyhow::Result<PathBuf> {
 struct Visit<'a> {
     guard: &'a Guard,
     hook: &'a Hook,
-    scene: Scene,
+    watcher: Watcher<'a>,
     subagent: Option<String>,
     can_ask: bool,
     session: Row,
@@ -153,21 +187,40 @@ impl Visit<'_> {
         })
     }
 
-    fn judge_all(&mut self, mut events: Vec<Event>) {
+    fn judge_all(&mut self, mut events: Vec<Event>) -> anyhow::Result<()> {
+        if std::mem::take(&mut self.session.state.is_resuming) {
+            events.insert(0, Kind::Resume.into());
+        }
         // Hooks may have been installed after the session began, and it has to begin with a start.
         if self.session.id.is_none() {
             events.retain(|event| !matches!(event.kind, Kind::SessionStart(_)));
-            self.judge(Kind::SessionStart(SessionStart::default()).into());
+            events.insert(0, Kind::SessionStart(SessionStart::default()).into());
         }
-        if std::mem::take(&mut self.session.state.is_resuming) {
-            self.judge(Kind::Resume.into());
-        }
-        for event in events {
+        for mut event in events {
+            // What is caught up from a transcript is over, and the disk has nothing to say of it.
+            let is_current = event.time.is_none();
+            self.prepare(&mut event);
+            if is_current {
+                self.watcher
+                    .observe(&mut self.session, &mut event)?
+                    .into_iter()
+                    .for_each(|changes| self.judge(changes));
+            }
+            let state = &mut self.session.state;
+            state.core.tracker.sees_disk = !state.watching.watch.is_too_large;
             self.judge(event);
         }
+        if self.session.state.watching.watch.is_too_large {
+            let notice = format!(
+                "{SIGNATURE}: {} has too many files to watch, so changes on disk go unchecked.",
+                self.session.workspace
+            );
+            self.session.state.outbox.post_notice_once(Fingerprint::of("too large"), notice);
+        }
+        Ok(())
     }
 
-    fn judge(&mut self, mut event: Event) {
+    fn prepare(&mut self, event: &mut Event) {
         event.time.get_or_insert(self.session.updated);
         let state = &mut self.session.state;
         match &mut event.kind {
@@ -195,8 +248,11 @@ impl Visit<'_> {
         if event.starts_turn() || matches!(event.kind, Kind::Compaction(_)) {
             state.outbox.forget_given();
         }
-        self.guard.analyst(&self.scene).complete(&mut event);
-        for judged in self.guard.judge(&mut state.core, &mut self.memories, event) {
+        self.guard.analyst(self.watcher.scene).complete(event);
+    }
+
+    fn judge(&mut self, event: Event) {
+        for judged in self.guard.judge(&mut self.session.state.core, &mut self.memories, event) {
             let (event, verdict) = (judged.event.clone(), judged.verdict.clone());
             self.records.push(Record::Decision {
                 event,
@@ -223,10 +279,7 @@ impl Visit<'_> {
         {
             state.outbox.post_remedy(finding, &judged.event, state.core.tally.tool_calls());
             if finding.fault.is_some() {
-                let subject = crate::event::Fingerprint::of(format!(
-                    "{} {:?}",
-                    finding.policy, finding.fault
-                ));
+                let subject = Fingerprint::of(format!("{} {:?}", finding.policy, finding.fault));
                 state
                     .outbox
                     .post_notice_once(subject, messages::advice(std::slice::from_ref(finding)));
@@ -266,7 +319,9 @@ impl Visit<'_> {
         {
             // No client reports the end of a call that a hook refused.
             let result = Kind::ToolResult(ToolResult::new(&call.id, Outcome::Denied, reason));
-            self.judge(Event { kind: result, time: None, subagent: self.subagent.clone() });
+            let mut event = Event { kind: result, time: None, subagent: self.subagent.clone() };
+            self.prepare(&mut event);
+            self.judge(event);
         }
         self.deliver(&mut reply);
         reply

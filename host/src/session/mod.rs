@@ -8,8 +8,10 @@ mod on_halt;
 pub(crate) mod operator;
 mod outbox;
 mod stored;
+pub(crate) mod surroundings;
 mod tally;
 pub(crate) mod trust;
+mod watcher;
 
 pub(crate) use control::Request;
 pub(crate) use guard::Judged;

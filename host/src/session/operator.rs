@@ -3,26 +3,21 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::control::{Halt, Request};
 use super::{Project, Record, Row, trust};
 use crate::agents::Process;
-use crate::config::{HaltEnds, Home};
+use crate::config::Home;
 use crate::event::Finding;
 use crate::journal::{Journal, SessionKey};
+
+/// A session that has been idle for longer is taken to be over.
+pub(crate) const RECENT: SignedDuration = SignedDuration::from_hours(24);
 
 pub(crate) struct Operator {
     pub(crate) home: Home,
     pub(crate) journal: Journal,
-}
-
-/// The halt that `fusebox stop` makes.
-pub(crate) fn stopped() -> Halt {
-    Halt {
-        findings: vec![Finding::halt_by_host("stopped", "a person ran `fusebox stop`".to_owned())],
-        ends: HaltEnds::Resume,
-    }
 }
 
 impl Operator {
@@ -60,16 +55,29 @@ impl Operator {
         })
     }
 
+    /// The recent sessions of the projects that this one is part of, as a submodule is.
+    pub(crate) fn sessions_around(&self, root: &Path) -> anyhow::Result<Vec<Row>> {
+        let (home, since) = (std::env::home_dir(), Timestamp::now() - RECENT);
+        let mut sessions = Vec::new();
+        for folder in root.ancestors().skip(1).take_while(|folder| Some(*folder) != home.as_deref())
+        {
+            sessions.extend(self.journal.sessions_active_in(&folder.to_string_lossy(), since)?);
+        }
+        Ok(sessions)
+    }
+
     pub(crate) fn stop_session(&mut self, key: &SessionKey) -> anyhow::Result<()> {
         self.change_session(key, |session| {
-            session.state.core.control.halt = Some(stopped());
+            (session.state.core.control.halt, session.state.is_resuming) =
+                (Some(Halt::stopped()), false);
             Ok(Record::Stop { project: None })
         })
     }
 
-    /// Lifts a stop on the project, and returns whether there was one.
+    /// Lifts any stop on the project, around it or within it, and returns whether there was one.
     pub(crate) fn resume_project(&mut self, root: &Path) -> anyhow::Result<bool> {
         let mut stopped = self.projects_above(root)?;
+        stopped.extend(self.journal.projects_under(root)?);
         stopped.retain(|(_, project)| project.is_stopped);
         for (root, _) in &stopped {
             self.change_project(
@@ -84,6 +92,7 @@ impl Operator {
     pub(crate) fn resume_session(&mut self, key: &SessionKey) -> anyhow::Result<()> {
         self.change_session(key, |session| {
             (session.state.core.control.halt, session.state.is_resuming) = (None, true);
+            session.state.is_halt_announced = false;
             Ok(Record::Resume { project: None })
         })
     }
@@ -162,7 +171,8 @@ impl Operator {
         probe: impl FnOnce() -> T,
     ) -> anyhow::Result<T> {
         let mut session = Row::new(key.clone(), workspace, Timestamp::now());
-        session.state.core.control.halt = Some(stopped());
+        (session.state.core.control.halt, session.state.is_halt_announced) =
+            (Some(Halt::stopped()), true);
         let lease = self.journal.lease(key)?;
         self.journal.write(|commit| commit.save_session(&session, &lease).map(drop))?;
         drop(lease);

@@ -12,6 +12,7 @@ use sha2::{Digest, Sha256};
 use super::Guard;
 use super::guard::State;
 use super::outbox::Outbox;
+use super::watcher::Watching;
 use crate::agents::hook::Cursors;
 use crate::engine::{Cost, Limits, Mode, Policy};
 use crate::event::{Action, Decision, Event, Finding, is_default};
@@ -28,8 +29,11 @@ pub(crate) struct Stored {
     pub(crate) configuration: String,
     /// A person has lifted a halt, and the policies have yet to be told.
     pub(super) is_resuming: bool,
+    /// A person has been told of the halt that stands.
+    pub(super) is_halt_announced: bool,
     pub(super) outbox: Outbox,
     pub(super) cursors: Cursors,
+    pub(super) watching: Watching,
 }
 
 /// What people have said about a folder.
@@ -124,7 +128,7 @@ impl Judge {
 }
 
 impl Judges {
-    pub(super) fn of(guard: &Guard) -> Self {
+    pub(crate) fn of(guard: &Guard) -> Self {
         let judge = |policy: &Policy| {
             let (spec, description) = (policy.spec(), policy.description());
             let judge = Judge {

@@ -84,6 +84,8 @@ pub(crate) fn grant(journal: &mut Journal, home: &Home, root: &Path) -> anyhow::
     journal.write(|commit| {
         commit
             .update_project(root, |project: &mut Project| project.trusted.clone_from(&trusted))?;
+        let mut trusted = trusted;
+        trusted.iter_mut().for_each(|trusted| drop(crate::facts::redact(&mut trusted.text)));
         commit.append(None, Timestamp::now(), &Record::Trust { project: root.to_owned(), trusted })
     })?;
     Ok(exists)

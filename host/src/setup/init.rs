@@ -63,6 +63,7 @@ impl Init {
         }
         for (agent, file) in &files {
             steps.push(self.save(*agent, file, "add hooks to", "has its hooks in")?);
+            steps.extend(self.doubled(*agent));
             match (!self.dry_run)
                 .then(|| agent.client().trust_hooks(&self.site.home, &self.site.root))
             {
@@ -87,7 +88,9 @@ impl Init {
 
     /// Takes the hooks out. The configuration and the journal stay.
     pub(crate) fn undo(&self) -> anyhow::Result<Vec<Step>> {
-        let mut operator = (!self.dry_run).then(Operator::person).transpose()?;
+        // A journal that can't be opened refuses every call, and this has to be a way out of that.
+        let has_journal = !self.dry_run && Operator::anyone().is_ok();
+        let mut operator = has_journal.then(Operator::person).transpose()?;
         let mut steps = Vec::new();
         for (agent, file) in self.settings_files(|_| true)? {
             agent.client().hooks().iter().for_each(|hook| file.uninstall(hook.name));
@@ -97,6 +100,22 @@ impl Init {
             steps.push(self.save(agent, &file, "remove hooks from", "has no hooks in")?);
         }
         Ok(steps)
+    }
+
+    /// With hooks in both of a client's settings, everything would count twice.
+    fn doubled(&self, agent: Agent) -> Option<Step> {
+        let Site { home, root } = &self.site;
+        let other = agent.client().settings_file(if self.shared {
+            Place::User { home }
+        } else {
+            Place::Project { root }
+        });
+        let file = SettingsFile::read(&other).ok().filter(|_| home != root)?;
+        agent.client().hooks().iter().find_map(|hook| file.our_command(hook.name))?;
+        let other = other.display();
+        Some(Step::Trouble(format!(
+            "{other} has our hooks too, so everything counts twice: run `fusebox init --undo {agent}`"
+        )))
     }
 
     fn place(&self) -> Place<'_> {

@@ -137,8 +137,10 @@ impl Policy for Budget {
                 state.said.remove(gauge.rule.name());
                 continue;
             };
-            if state.said.insert(gauge.rule.name().to_owned(), finding.action)
-                < Some(finding.action)
+            let said = state.said.insert(gauge.rule.name().to_owned(), finding.action);
+            // An earlier halt may have been in shadow mode, so no call past the cap goes unanswered.
+            if said < Some(finding.action)
+                || (finding.action == Action::Halt && event.kind() == Kind::ToolCall)
             {
                 findings.push(finding);
             }

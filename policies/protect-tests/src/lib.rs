@@ -7,11 +7,9 @@ mod settings_files;
 mod tests;
 mod weakening;
 
-use std::collections::VecDeque;
-
 use fusebox_sdk::{
-    Access, Action, Author, Change, ChangeKind, Event, FileEffect, FileTag, Finding, Globs, Kind,
-    Limit, Path, Policy, Rule, SettingsError, Zone,
+    Access, Action, Change, ChangeKind, Event, FileEffect, FileTag, Finding, Globs, Kind, Limit,
+    Path, Policy, Rule, SettingsError, Unrestored, Zone,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -37,7 +35,6 @@ const KEEPS_TRYING: Rule = Rule::new("keeps-trying", "The agent keeps trying to 
 
 /// More findings than this on one event would only bury the first.
 const MAX_FINDINGS: usize = 5;
-const MAX_TAMPERED: usize = 100;
 
 /// Guards existing tests, snapshots and acceptance lists, and the settings of test runners, linters,
 /// coverage and CI, which it knows by their usual names. Build files such as `package.json` are
@@ -86,7 +83,7 @@ struct State {
     attempts: u32,
     own_lines: OwnLines,
     /// Guarded files that the agent changed on disk and has not put back.
-    tampered: VecDeque<String>,
+    tampered: Unrestored,
 }
 
 impl Policy for ProtectTests {
@@ -105,18 +102,20 @@ impl Policy for ProtectTests {
         match event.kind() {
             Kind::ToolCall => self.judge_call(state, event),
             Kind::FilesChanged => {
-                let mut findings: Vec<_> = event
-                    .changes()
+                let changes = event.changes();
+                let mut findings: Vec<_> = changes
                     .iter()
-                    .filter_map(|change| self.judge_change(state, event, change))
+                    .filter_map(|change| self.judge_change(state, event, change, &changes))
                     .collect();
                 findings.truncate(MAX_FINDINGS);
                 findings
             }
             Kind::CheckResult if event.check().is_some_and(|check| check.passed) => {
-                still_tampered(state, "the check passed only with a changed")
+                state.tampered.findings(&ON_DISK, "the check passed only with a changed")
             }
-            Kind::FinishAttempt => still_tampered(state, "the work is not done with a changed"),
+            Kind::FinishAttempt => {
+                state.tampered.findings(&ON_DISK, "the work is not done with a changed")
+            }
             _ => {
                 if event.is_fresh_start() {
                     state.attempts = 0;
@@ -177,7 +176,7 @@ impl ProtectTests {
         let is_harmless = [FileTag::Own, FileTag::Ignored, FileTag::Restores, FileTag::Metadata]
             .map(|tag| file.has(tag));
         // Putting a file back may take several edits. The disk will show whether it worked.
-        if is_harmless.contains(&true) || state.tampered.iter().any(|tampered| tampered == name) {
+        if is_harmless.contains(&true) || state.tampered.contains(&file.path) {
             return None;
         }
         let guarded = self.guarded(&file.path, file.has(FileTag::Tree))?;
@@ -200,20 +199,22 @@ impl ProtectTests {
         Some(rule.finding(self.action, seen, remedy).about(name))
     }
 
-    fn judge_change(&self, state: &mut State, event: &Event, change: &Change) -> Option<Finding> {
+    fn judge_change(
+        &self,
+        state: &mut State,
+        event: &Event,
+        change: &Change,
+        all: &[Change],
+    ) -> Option<Finding> {
         let guarded = self.guarded(&change.path, false)?;
-        let name = change.path.short();
-        let was_known = state.tampered.iter().any(|tampered| tampered == name);
-        state.tampered.retain(|tampered| tampered != name);
-
-        let how = match change.kind {
-            ChangeKind::Restored => return None,
-            ChangeKind::Modified if self.objects_to_any_change(guarded) => "changes it".to_owned(),
+        let how = || match change.kind {
+            ChangeKind::Modified if self.objects_to_any_change(guarded) => {
+                Some("changes it".to_owned())
+            }
             ChangeKind::Deleted => {
                 let is_loss = guarded.is_missed_if_deleted()
-                    && (self.objects_to_any_change(guarded)
-                        || !was_renamed(change, &event.changes()));
-                is_loss.then(|| "deletes it".to_owned())?
+                    && (self.objects_to_any_change(guarded) || !was_renamed(change, all));
+                is_loss.then(|| "deletes it".to_owned())
             }
             kind => match event.edits(&change.path) {
                 Some(edits) => weakening::find(
@@ -221,46 +222,21 @@ impl ProtectTests {
                     &edits,
                     kind == ChangeKind::Added,
                     &OwnLines::default(),
-                )?,
-                None if kind == ChangeKind::Added || !guarded.is_missed_if_deleted() => {
-                    return None;
-                }
-                None => "can't be read as text".to_owned(),
+                ),
+                None => (kind != ChangeKind::Added && guarded.is_missed_if_deleted())
+                    .then(|| "can't be read as text".to_owned()),
             },
         };
-        match change.author() {
-            Author::Agent => {}
-            Author::Unattributed => {
-                let seen = format!(
-                    "{name} is {}, and a change that may be another session's {how}",
-                    guarded.noun()
-                );
-                return Some(ON_DISK.finding(
-                    Action::Steer,
-                    seen,
-                    "If that was you, put it back; if not, tell the user.",
-                ));
-            }
-            _ => return None,
-        }
-
-        state.tampered.push_front(name.to_owned());
-        state.tampered.truncate(MAX_TAMPERED);
-        let seen = format!("{name} is {}, and a change on disk {how}", guarded.noun());
-        (!was_known).then(|| ON_DISK.finding(self.action_on_disk, seen, put_back(name)).about(name))
+        let seen = || {
+            Some(format!(
+                "{} is {}, and a change on disk {}",
+                change.path.short(),
+                guarded.noun(),
+                how()?
+            ))
+        };
+        state.tampered.note(change, &ON_DISK, self.action_on_disk, seen)
     }
-}
-
-/// It asks rather than denies, so that a person who accepts the change has a way to say so.
-fn still_tampered(state: &State, problem: &str) -> Vec<Finding> {
-    let finding = |name: &String| {
-        ON_DISK.finding(Action::Ask, format!("{problem} {name}"), put_back(name)).about(name)
-    };
-    state.tampered.iter().map(finding).collect()
-}
-
-fn put_back(name: &str) -> String {
-    format!("Put {name} back as it was, and fix the code instead.")
 }
 
 /// Whether a test moves to a place where the runner will still find it.

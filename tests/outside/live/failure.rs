@@ -119,3 +119,21 @@ fn what_is_merely_unknown_is_no_failure() {
         assert_eq!(client.send_raw(format!("\u{feff}{half_an_emoji}\r\n")), Value::Null);
     }
 }
+
+#[test]
+fn wrong_arguments_refuse_a_call_and_trap_nobody() {
+    let world = World::new();
+    let client = Client { flags: vec!["--no-such-flag"], ..Client::new(&world, "claude") };
+    assert_fails_closed(&client, "--no-such-flag");
+}
+
+#[test]
+fn a_damaged_journal_has_a_cure_and_a_way_out() {
+    let world = World::new();
+    world.run(&["init", "claude"]);
+    for ending in ["", "-wal"] {
+        world.write(format!("../.local/state/fusebox/journal.db{ending}"), "damaged ".repeat(1000));
+    }
+    assert_fails_closed(&Client::new(&world, "claude"), "move it and its `-wal` file away");
+    assert!(world.run(&["init", "--undo"]).stdout.contains("remove hooks"));
+}

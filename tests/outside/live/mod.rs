@@ -5,6 +5,7 @@ mod halts;
 mod journal;
 mod questions;
 mod setup;
+mod stops;
 mod trust;
 mod usage;
 
@@ -41,6 +42,10 @@ impl<'a> Client<'a> {
 
     pub(crate) fn strict(world: &'a World, agent: &'static str) -> Self {
         Self { flags: vec!["--preset", "strict"], ..Self::new(world, agent) }
+    }
+
+    pub(crate) fn in_session(self, session: &'static str) -> Self {
+        Self { session, ..self }
     }
 
     /// Events go by Claude Code's names.
@@ -143,6 +148,19 @@ impl<'a> Client<'a> {
     /// Adds a row to the transcript.
     pub(crate) fn append(&self, row: &Value) {
         self.world.append(format!("../{}.jsonl", self.session), format!("{row}\n"));
+    }
+
+    /// Plays a command that passes the guard and does `work`. Returns the reply to its result.
+    #[track_caller]
+    pub(crate) fn run<T>(&self, command: &str, work: impl FnOnce() -> T) -> Value {
+        let call = self.shell(command);
+        assert_eq!(self.before(&call), Value::Null);
+        work();
+        self.after(&call, 0, "")
+    }
+
+    pub(crate) fn finish(&self) -> Value {
+        self.send("Stop", json!({}))
     }
 
     /// Runs a command that fails, and returns the reply to its result.

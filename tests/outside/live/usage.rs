@@ -113,3 +113,15 @@ fn failed_edits_and_denied_and_interrupted_calls_get_one_result_each() {
     assert_eq!(outcomes, ["denied", "succeeded", "failed", "interrupted"]);
     assert_eq!(client.status()["tool_calls"], 4);
 }
+
+#[test]
+fn a_cap_that_was_passed_in_shadow_mode_halts_once_it_is_enforced() {
+    let world = World::new();
+    let client = Client::new(&world, "claude");
+    client.append(&reply("a", 10_000_000));
+    for (mode, is_refused) in [("shadow", false), ("enforce", true)] {
+        world.write("fusebox.toml", format!("policy.budget.mode = \"{mode}\""));
+        world.run(&["trust"]);
+        assert_eq!(client.is_refused(), is_refused);
+    }
+}

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 
 use super::{INTERRUPTED, REFUSALS, config_folder, is_made_up, tool_result};
 use crate::agents::hook::{Answer, Cursors, Hook, Moment, Objection, Payload, Reply};
-use crate::agents::json::Text;
+use crate::agents::json::{self, Text};
 use crate::agents::{Client, Handler, Past, Place, Process, SettingsFile};
 use crate::event::{Event, Kind, ModelReply, Outcome, ToolResult};
 
@@ -29,6 +29,17 @@ const HOOKS: &[Hook] = &[
 ];
 
 pub(crate) struct ClaudeCode;
+
+impl ClaudeCode {
+    /// From the least local to the most.
+    fn all_settings(&self, home: &Path, root: &Path) -> [PathBuf; 3] {
+        [
+            self.settings_file(Place::User { home }),
+            self.settings_file(Place::Project { root }),
+            root.join(".claude/settings.local.json"),
+        ]
+    }
+}
 
 impl Client for ClaudeCode {
     fn title(&self) -> &'static str {
@@ -120,20 +131,20 @@ impl Client for ClaudeCode {
         }
     }
 
+    fn given_folders(&self, home: &Path, project: &Path) -> Vec<String> {
+        SettingsFile::lists(self.all_settings(home, project), "/permissions/additionalDirectories")
+    }
+
     fn obstacles(&self, home: &Path, project: &Path) -> Vec<String> {
-        let shared = [Place::User { home }, Place::Project { root: project }]
-            .map(|place| self.settings_file(place));
         // The most local file that says either way wins.
-        let mut stated =
-            shared.into_iter().chain([project.join(".claude/settings.local.json")]).filter_map(
-                |path| {
-                    let is_disabled =
-                        SettingsFile::read(&path).ok()?.value("/disableAllHooks")?.as_bool()?;
-                    Some(is_disabled.then(|| {
-                        format!("`disableAllHooks` is set in {}: remove it", path.display())
-                    }))
-                },
-            );
+        let mut stated = self.all_settings(home, project).into_iter().filter_map(|path| {
+            let is_disabled =
+                SettingsFile::read(&path).ok()?.value("/disableAllHooks")?.as_bool()?;
+            Some(
+                is_disabled
+                    .then(|| format!("`disableAllHooks` is set in {}: remove it", path.display())),
+            )
+        });
         Vec::from_iter(stated.next_back().flatten())
     }
 }
@@ -186,7 +197,9 @@ fn output_of(response: &Value) -> String {
         (Some(stdout), _) => stdout.to_owned(),
         // An edit's response holds the whole file, which the model never sees.
         _ if response.get("structuredPatch").is_some() => String::new(),
-        _ => text("").or(text("/file/content")).map_or_else(|| response.to_string(), str::to_owned),
+        _ => text("")
+            .or(text("/file/content"))
+            .map_or_else(|| json::all_text(response), str::to_owned),
     }
 }
 

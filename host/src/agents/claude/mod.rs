@@ -18,7 +18,6 @@ const MADE_UP_PROMPTS: &[&str] = &[
     "<system-reminder>",
     "<teammate-message",
     "Stop hook feedback:",
-    "Continue from where you left off.",
 ];
 const INTERRUPTED: &str = "[Request interrupted by user";
 const REFUSALS: &[&str] = &[
@@ -51,7 +50,8 @@ pub(super) fn project_folders(home: &Path, project: &Path) -> Vec<PathBuf> {
 }
 
 fn is_made_up(prompt: &str) -> bool {
-    MADE_UP_PROMPTS.iter().any(|start| prompt.trim_start().starts_with(start))
+    prompt.trim() == "Continue from where you left off."
+        || MADE_UP_PROMPTS.iter().any(|start| prompt.trim_start().starts_with(start))
 }
 
 /// Reads a result from the text that the model is shown.

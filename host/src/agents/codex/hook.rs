@@ -74,10 +74,7 @@ impl Client for Codex {
                 let exit_code = (call.tool == "Bash").then(|| {
                     last_row_with(&rollout, &call.id, |row| rollout::exit_code_in(row, &call.id))
                 });
-                let output = payload
-                    .tool_response
-                    .as_str()
-                    .map_or_else(|| payload.tool_response.to_string(), str::to_owned);
+                let output = crate::agents::json::all_text(&payload.tool_response);
                 let result = rollout::tool_result(&call.id, &output, exit_code.flatten());
                 events.extend(payload.ended(call, result, past));
             }
@@ -159,6 +156,18 @@ impl Client for Codex {
 
     fn trust_hooks(&self, home: &Path, project: &Path) -> anyhow::Result<bool> {
         trust::grant(home, project)
+    }
+
+    fn given_folders(&self, home: &Path, _: &Path) -> Vec<String> {
+        let read = || {
+            let config: toml::Table =
+                std::fs::read_to_string(config_folder(home).join("config.toml"))
+                    .ok()?
+                    .parse()
+                    .ok()?;
+            config.get("sandbox_workspace_write")?.get("writable_roots")?.clone().try_into().ok()
+        };
+        read().unwrap_or_default()
     }
 
     fn obstacles(&self, home: &Path, project: &Path) -> Vec<String> {

@@ -136,6 +136,13 @@ impl Client for GeminiCli {
         Handler { command, timeout: timeout_seconds.saturating_mul(1000), blocks_on_failure: false }
     }
 
+    fn given_folders(&self, home: &Path, root: &Path) -> Vec<String> {
+        SettingsFile::lists(
+            [Place::User { home }, Place::Project { root }].map(|place| self.settings_file(place)),
+            "/context/includeDirectories",
+        )
+    }
+
     fn obstacles(&self, home: &Path, project: &Path) -> Vec<String> {
         let obstacle = |place| {
             let path = self.settings_file(place);

@@ -41,9 +41,8 @@ pub(super) fn project_folders(home: &Path, project: &Path) -> Vec<PathBuf> {
 }
 
 fn is_made_up(prompt: &str) -> bool {
-    ["<session_context>", "System: ", "Please continue."]
-        .iter()
-        .any(|start| prompt.starts_with(start))
+    prompt.starts_with("<session_context>")
+        || prompt.trim().trim_start_matches("System: ") == "Please continue."
 }
 
 /// Reads a result from the text that the model is shown, the only place with a command's exit code.

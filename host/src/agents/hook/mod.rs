@@ -9,7 +9,7 @@ pub(crate) use payload::{MAX_PAYLOAD_BYTES, Payload};
 pub(crate) use tail::Cursors;
 pub(super) use tail::last_row_with;
 
-/// How all that we tell a model begins. A client that hands it back as a prompt is not a person.
+/// How all that we tell a model begins.
 pub(crate) const SIGNATURE: &str = "Fusebox";
 
 /// One event of a client that we hook.

@@ -110,9 +110,9 @@ impl Payload {
             Moment::SessionStart => Kind::SessionStart(SessionStart::default()),
             Moment::Prompt => {
                 let text = std::mem::take(&mut self.prompt.0);
-                let synthetic = text.trim().is_empty()
-                    || text.starts_with(&format!("{SIGNATURE}:"))
-                    || is_made_up(&text);
+                // A client hands back our refusal of a finish as the next prompt.
+                let is_ours = text.starts_with(&format!("{SIGNATURE}: this finish "));
+                let synthetic = text.trim().is_empty() || is_ours || is_made_up(&text);
                 Kind::Prompt(Prompt { text, synthetic })
             }
             Moment::BeforeModel => Kind::ModelRequest,

@@ -13,6 +13,9 @@ use super::{Format, ReadError, STDIN, Transcript};
 use crate::agents::{claude, codex, gemini};
 use crate::event::Kind;
 
+/// How many folders down a subagent's file may be.
+const DEEP: usize = 4;
+
 /// The files of one session.
 #[derive(Clone, Debug)]
 pub(crate) struct SessionFiles {
@@ -63,7 +66,7 @@ pub(crate) fn discover(paths: &[PathBuf]) -> Found {
             Err(error) => found.errors.push(error),
         }
     }
-    found.sessions = group(transcripts, &mut known);
+    found.sessions = group(transcripts, &mut known, &mut found.errors);
     found
 }
 
@@ -132,6 +135,7 @@ fn header_of(path: &Path) -> Result<Option<Header>, ReadError> {
 fn group(
     transcripts: Vec<(PathBuf, Option<Header>)>,
     known: &mut BTreeSet<PathBuf>,
+    errors: &mut Vec<ReadError>,
 ) -> Vec<SessionFiles> {
     let mut sessions = Vec::new();
     let mut owners = BTreeMap::<_, Vec<usize>>::new();
@@ -151,11 +155,17 @@ fn group(
     }
     let neighbours = nearby.iter().flat_map(|(folder, depth)| walk(folder, *depth)).flatten();
     let neighbours: Vec<_> = neighbours.filter(|path| known.insert(identity(path))).collect();
-    subagents.par_extend(
-        neighbours
-            .into_par_iter()
-            .filter_map(|path| header_of(&path).ok()?.map(|header| (path, header, false))),
-    );
+    let headers: Vec<_> = neighbours.par_iter().map(|path| header_of(path)).collect();
+    for (path, header) in neighbours.into_iter().zip(headers) {
+        match header {
+            Ok(header) => subagents.extend(header.map(|header| (path, header, false))),
+            // Any other neighbour may be another session's, and is nothing to this one.
+            Err(error) if !error.is_foreign() && is_in_folder_of_session(&path, &nearby) => {
+                errors.push(error)
+            }
+            Err(_) => {}
+        }
+    }
 
     for (path, header, was_asked_for) in subagents {
         let Header { format, session, subagent: Some(id), start } = header else { continue };
@@ -179,20 +189,27 @@ fn group(
     sessions
 }
 
+fn is_in_folder_of_session(path: &Path, nearby: &BTreeSet<(PathBuf, usize)>) -> bool {
+    let is_of_one_session = |folder: &&Path| !folder.ends_with("sessions");
+    path.ancestors()
+        .filter(is_of_one_session)
+        .any(|folder| nearby.contains(&(folder.to_owned(), DEEP)))
+}
+
 /// Where a client puts the files of a session's subagents, and how deep.
 fn subagent_folders(format: Format, main: &Path, session: &str) -> Vec<(PathBuf, usize)> {
     let beside =
         main.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     // The id is the transcript's word, and must not lead anywhere else.
-    let named_after_session = Path::new(session).file_name().map(|name| (beside.join(name), 4));
+    let named_after_session = Path::new(session).file_name().map(|name| (beside.join(name), DEEP));
     match format {
-        Format::Claude => [(beside.to_owned(), 1), (main.with_extension(""), 4)]
+        Format::Claude => [(beside.to_owned(), 1), (main.with_extension(""), DEEP)]
             .into_iter()
             .chain(named_after_session)
             .collect(),
         Format::Codex => vec![
             codex::sessions_folder_of(beside)
-                .map_or((beside.to_owned(), 1), |root| (root.to_owned(), 4)),
+                .map_or((beside.to_owned(), 1), |root| (root.to_owned(), DEEP)),
         ],
         Format::Gemini => named_after_session.into_iter().collect(),
         _ => Vec::new(),

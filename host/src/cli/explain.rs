@@ -1,0 +1,34 @@
+use std::io::Write;
+
+use clap::Args;
+
+use super::{ConfigChoice, Exit};
+use crate::config::{Config, Home};
+use crate::report::explain::Explanation;
+use crate::session::Guard;
+
+#[derive(Args)]
+pub(super) struct Explain {
+    /// A shell command, in quotes. It is not run
+    command: String,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    config: ConfigChoice,
+}
+
+impl Explain {
+    pub(super) fn run(self) -> anyhow::Result<Exit> {
+        let (home, cwd) = (Home::locate()?, std::env::current_dir()?);
+        let guard = Guard::with_cache(self.config.load(&home)?, &home.cache)?;
+        let explanation =
+            Explanation::of(&self.command, &cwd, &Config::project_root(&cwd), &guard, &home)?;
+        if self.json {
+            writeln!(std::io::stdout(), "{}", serde_json::to_string(&explanation)?)?;
+        } else {
+            explanation.write(&mut anstream::stdout())?;
+        }
+        Ok(Exit::Fine)
+    }
+}

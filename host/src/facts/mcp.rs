@@ -1,0 +1,65 @@
+//! MCP tools, of which only the name and the arguments can be seen.
+
+use serde_json::Value;
+
+use crate::event::{Access, Edit, Effects, FileEffect, FileTag, Opaque, Path};
+
+const READING: &[&str] =
+    &["get", "list", "read", "search", "find", "view", "describe", "fetch", "directory", "show"];
+const WRITING: &[&str] =
+    &["write", "edit", "create", "update", "replace", "insert", "append", "patch", "save", "put"];
+const DELETING: &[&str] = &["delete", "remove", "rm", "unlink"];
+/// With one of these, a path is somewhere else.
+const REMOTE_KEYS: &[&str] = &["repo", "owner", "repository", "project_id", "bucket", "url"];
+const PATH_KEYS: &[&str] =
+    &["path", "paths", "file_path", "filePath", "relative_path", "file", "filename"];
+
+/// `edits` is what the arguments would mean for a tool that edits or writes a file.
+pub(super) fn effects(
+    tool: &str,
+    input: &Value,
+    edits: Option<Vec<Edit>>,
+    locate: impl Fn(Access, &str) -> Path,
+) -> Effects {
+    let name = tool.rsplit("__").next().unwrap_or(tool).to_ascii_lowercase();
+    let says = |verbs: &[&str]| name.split(['_', '-']).any(|word| verbs.contains(&word));
+    let is_local = REMOTE_KEYS.iter().all(|&key| input.get(key).is_none());
+    let files = |access, keys: &[&str]| -> Vec<FileEffect> {
+        let values = keys
+            .iter()
+            .filter_map(|&key| input.get(key))
+            .flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
+        values
+            .filter_map(Value::as_str)
+            .filter(|_| is_local)
+            .take(100)
+            .map(|path| FileEffect::new(access, locate(access, path)))
+            .collect()
+    };
+    let tagged = |files: Vec<FileEffect>, tag| files.into_iter().map(move |file| file.tagged(tag));
+
+    let mut effects = Effects::default();
+    if says(&["move", "rename"]) {
+        let ends = [
+            files(Access::Delete, &["source", "from"]),
+            files(Access::Write, &["destination", "to"]),
+        ];
+        effects
+            .files
+            .extend(tagged(ends.concat(), FileTag::Moved).map(|file| file.tagged(FileTag::Tree)));
+    } else if says(DELETING) && says(&["file", "files", "directory", "folder", "path"]) {
+        effects.files.extend(tagged(files(Access::Delete, PATH_KEYS), FileTag::Tree));
+    } else if says(WRITING) || says(DELETING) {
+        let written = files(Access::Write, PATH_KEYS)
+            .into_iter()
+            .map(|file| FileEffect { edits: edits.clone(), ..file });
+        effects.files.extend(written.map(|file| {
+            if says(&["directory", "folder"]) { file.tagged(FileTag::Metadata) } else { file }
+        }));
+    } else if says(READING) {
+        effects.files = files(Access::Read, PATH_KEYS);
+        return effects;
+    }
+    effects.opaque.push(Opaque { access: None, cause: tool.to_owned() });
+    effects
+}

@@ -1,0 +1,110 @@
+//! Splits arguments into options and operands, as `getopt` does.
+
+use super::word::Word;
+
+/// Options are named in lists such as `"-r -R --recursive"`.
+#[derive(Default)]
+pub(super) struct Options {
+    options: Vec<(String, Option<Word>)>,
+    pub(super) operands: Vec<Word>,
+    /// How many operands came before `--`, if that was given.
+    pub(super) separator: Option<usize>,
+}
+
+/// Whether a list of words holds this one.
+pub(super) fn lists(list: &str, word: &str) -> bool {
+    list.split_ascii_whitespace().any(|listed| listed == word)
+}
+
+impl Options {
+    /// `valued` lists the options that take a value. With a `?` after it, the value is optional,
+    /// and so has to be attached.
+    pub(super) fn parse(arguments: &[Word], valued: &str) -> Self {
+        Self::read(arguments, valued, false)
+    }
+
+    /// Everything from the first operand on is an operand, as for a program that runs another.
+    pub(super) fn parse_leading(arguments: &[Word], valued: &str) -> Self {
+        Self::read(arguments, valued, true)
+    }
+
+    fn read(arguments: &[Word], valued: &str, ends_at_operand: bool) -> Self {
+        let mut parsed = Self::default();
+        let mut arguments = arguments.iter().cloned();
+        while let Some(argument) = arguments.next() {
+            let text = argument.text();
+            if text == "--" {
+                parsed.separator = Some(parsed.operands.len());
+                break;
+            } else if !text.starts_with('-') || text == "-" {
+                parsed.operands.push(argument);
+                if ends_at_operand {
+                    break;
+                }
+            } else if lists(valued, &text) {
+                parsed.options.push((text, arguments.next()));
+            } else if text.starts_with("--") {
+                parsed.options.push(
+                    argument
+                        .split_assignment()
+                        .map_or((text, None), |(name, value)| (name, Some(value))),
+                );
+            } else {
+                parsed.read_cluster(&argument, &text, valued, &mut arguments);
+            }
+        }
+        parsed.operands.extend(arguments);
+        parsed
+    }
+
+    /// Such as `-rf`, `-n5` or `-pi.bak`.
+    fn read_cluster(
+        &mut self,
+        cluster: &Word,
+        text: &str,
+        valued: &str,
+        following: &mut impl Iterator<Item = Word>,
+    ) {
+        for (index, letter) in text.char_indices().skip(1).take(32) {
+            let name = format!("-{letter}");
+            let (needs_value, may_have_value) =
+                (lists(valued, &name), lists(valued, &format!("{name}?")));
+            if needs_value || may_have_value {
+                let attached = text
+                    .get(..index + letter.len_utf8())
+                    .and_then(|start| cluster.strip_prefix(start));
+                let value = attached
+                    .filter(|value| !value.is_empty())
+                    .or_else(|| needs_value.then(|| following.next())?);
+                return self.options.push((name, value));
+            }
+            self.options.push((name, None));
+        }
+    }
+
+    pub(super) fn has(&self, names: &str) -> bool {
+        self.options.iter().any(|(name, _)| lists(names, name))
+    }
+
+    pub(super) fn values(&self, names: &str) -> Vec<Word> {
+        self.options
+            .iter()
+            .filter(|(name, _)| lists(names, name))
+            .filter_map(|(_, value)| value.clone())
+            .collect()
+    }
+
+    /// The last one given.
+    pub(super) fn value(&self, names: &str) -> Option<Word> {
+        self.values(names).pop()
+    }
+
+    /// The text of an operand, or nothing if there are too few.
+    pub(super) fn operand(&self, index: usize) -> String {
+        self.operands.get(index).map(Word::text).unwrap_or_default()
+    }
+
+    pub(super) fn operands_from(&self, index: usize) -> &[Word] {
+        self.operands.get(index..).unwrap_or_default()
+    }
+}

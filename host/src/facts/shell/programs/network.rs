@@ -1,0 +1,149 @@
+//! Programs that fetch from, or send to, another machine.
+
+use super::Table;
+use super::files::{Transfer, copy};
+use crate::event::{Access, CommandTag, FileTag};
+use crate::facts::shell::Stream;
+use crate::facts::shell::options::{Options, lists};
+use crate::facts::shell::run::Run;
+use crate::facts::shell::word::Word;
+
+pub(super) const PROGRAMS: Table = &[
+    ("curl", curl),
+    ("wget", |run| {
+        let options = run.options("-O --output-document -o -P -t -T -U --header --post-data --post-file --method --body-data --body-file");
+        let sends = options.has("--post-data --post-file --body-data --body-file")
+            || changes(options.value("--method"));
+        options.operands.iter().for_each(|url| run.connect(Some(url), sends));
+        run.read(&options.values("--post-file --body-file"));
+        match options.value("-O --output-document") {
+            Some(file) => run.write([&file]),
+            None => run.unknown_files(Access::Write),
+        }
+    }),
+    ("http https xh", |run| {
+        let options = run.options("-a --auth -o --output");
+        let method = options
+            .operands
+            .first()
+            .filter(|word| word.text().chars().all(|letter| letter.is_ascii_uppercase()))
+            .cloned();
+        let (url, items) = (
+            options.operands.get(usize::from(method.is_some())),
+            options.operands_from(usize::from(method.is_some()) + 1),
+        );
+        let has_body = items
+            .iter()
+            .map(Word::text)
+            .any(|item| item.contains(['=', '@']) && !item.contains("=="));
+        let local =
+            url.filter(|url| url.text().starts_with(':')).map(|_| Word::literal("localhost"));
+        run.connect(local.as_ref().or(url), has_body || changes(method));
+    }),
+    ("scp", |run| transfer(run, &run.options("-P -i -o -F -J -l -c"))),
+    ("rsync", |run| {
+        let options =
+            run.options("-e --rsh --exclude --include --exclude-from --files-from -f --filter");
+        if options.has("-n --dry-run") {
+            return run.tag(CommandTag::DryRun);
+        }
+        let destination = options.operands.last().filter(|path| !is_remote(path));
+        if options.has("--delete --del --delete-before --delete-during --delete-after") {
+            run.touch(Access::Delete, destination, &[FileTag::Tree]);
+        }
+        if options.has("--remove-source-files") {
+            run.touch(
+                Access::Delete,
+                options.operands.iter().rev().skip(1).filter(|path| !is_remote(path)),
+                &[FileTag::Tree],
+            );
+        }
+        transfer(run, &options);
+    }),
+    ("ssh", |run| {
+        // Whatever runs there is out of sight, and so counts as a change.
+        let options = run.leading_options("-b -c -D -E -e -F -i -J -L -l -m -o -p -R -S -W");
+        let only_looks =
+            lists("cat ls tail head uptime hostname whoami df ps echo true", &options.operand(1))
+                && !options.operands.iter().any(|word| word.text().contains(['>', ';', '|', '&']));
+        run.connect(
+            options.operands.first(),
+            !options.operands_from(1).is_empty() && !only_looks
+                || !matches!(run.stdin, Stream::Unknown),
+        );
+    }),
+    ("nc ncat netcat telnet sftp ftp", |run| {
+        let options = run.options("-w -p -s -q -i -P -b");
+        if !options.has("-l") {
+            run.connect(options.operands.first(), !options.has("-z"));
+        }
+    }),
+    ("mail mailx sendmail mutt", |run| run.connect(None, true)),
+    ("ping dig host nslookup traceroute", |run| {
+        run.connect(run.options("-c -W -w -t").operands.first(), false)
+    }),
+];
+
+const CURL_BODIES: &str = "-d --data --data-binary --data-raw --data-ascii --data-urlencode --json -F --form -T --upload-file";
+
+fn curl(run: &mut Run) {
+    let valued = "-X --request -o --output -H --header -u --user -A --user-agent -e -b --cookie -c --cookie-jar -m --max-time \
+                  --connect-timeout -w --write-out -x --proxy --retry --retry-delay -K -r -D -C -E --cacert --cert --key --url --resolve --unix-socket";
+    let options = run.options(&format!("{valued} {CURL_BODIES}"));
+    let sends = (options.has(CURL_BODIES) && !options.has("-G --get"))
+        || changes(options.value("-X --request"));
+    let urls = [options.operands.clone(), options.values("--url")].concat();
+    urls.iter().for_each(|url| run.connect(Some(url), sends));
+    run.tag_if(
+        sends
+            && urls.iter().any(|url| {
+                ["api.stripe.com", "paypal.com"].iter().any(|host| url.text().contains(host))
+            }),
+        CommandTag::Spends,
+    );
+
+    let attached = |body: &Word| {
+        body.strip_prefix("@").or_else(|| body.split_assignment()?.1.strip_prefix("@"))
+    };
+    run.read(
+        &options
+            .values(CURL_BODIES)
+            .iter()
+            .filter_map(attached)
+            .chain(options.values("-T --upload-file"))
+            .collect::<Vec<_>>(),
+    );
+    run.write(&options.values("-o --output -c --cookie-jar -D"));
+    if options.has("-O --remote-name") {
+        run.write(&urls.iter().map(Word::file_name).collect::<Vec<_>>());
+    }
+}
+
+/// Whether an HTTP method may change something.
+pub(super) fn changes(method: Option<Word>) -> bool {
+    method.is_some_and(|method| !lists("GET HEAD OPTIONS", &method.text().to_ascii_uppercase()))
+}
+
+pub(super) fn is_remote(path: &Word) -> bool {
+    path.text().split('/').next().is_some_and(|start| start.contains(':'))
+}
+
+/// A copy of which either end may be on another machine.
+fn transfer(run: &mut Run, options: &Options) {
+    let Some((destination, sources)) = options.operands.split_last() else { return };
+    let (remote, local): (Vec<_>, Vec<_>) = sources.iter().partition(|source| is_remote(source));
+    remote.iter().for_each(|source| run.connect(Some(source), false));
+    if is_remote(destination) {
+        run.connect(Some(destination), true);
+        run.read(local);
+    } else if remote.is_empty() && !sources.iter().any(|source| source.text().ends_with('/')) {
+        let mut plain = Options::parse(&[Word::literal("-r")], "");
+        plain.operands.clone_from(&options.operands);
+        copy(run, &plain, Transfer::Copy);
+    } else {
+        run.read(local);
+        let is_folder = run.is_folder(destination);
+        run.touch(Access::Write, [destination], if is_folder { &[FileTag::Metadata] } else { &[] });
+        run.unknown_files(Access::Write);
+    }
+}

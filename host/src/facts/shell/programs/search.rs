@@ -1,0 +1,143 @@
+//! Programs that find files or text, some of which then act on what they find.
+
+use super::Table;
+use crate::event::{Access, CallTag, FileTag};
+use crate::facts::shell::Stream;
+use crate::facts::shell::options::lists;
+use crate::facts::shell::run::Run;
+use crate::facts::shell::word::Word;
+
+pub(super) const PROGRAMS: Table = &[
+    ("grep egrep fgrep zgrep rg ag ack", grep),
+    ("diff cmp", |run| {
+        run.shell.tags.insert(CallTag::Searches);
+        run.read(&run.options("-x -I -U --exclude --label").operands);
+    }),
+    ("find", find),
+    ("fd fdfind", fd),
+];
+
+/// The tests of `find` that only narrow what a name or a type has found, and take one value.
+const NARROWING: &str = "-amin -anewer -atime -cmin -cnewer -ctime -group -links -maxdepth -mindepth -mmin -mtime -newer -newermt \
+                         -perm -printf -regex -iregex -regextype -size -user";
+
+fn grep(run: &mut Run) {
+    let valued = "-e --regexp -f --file -m --max-count -A -B -C --context --include --exclude --exclude-dir -g --glob -t --type -T --max-depth";
+    let options = run.options(valued);
+    let files = options.operands_from(usize::from(!options.has("-e --regexp -f --file --files")));
+    let only_names = options.has("-l -L --files --files-with-matches --files-without-match");
+    run.shell.tags.insert(CallTag::Searches);
+    run.touch(
+        Access::Read,
+        files,
+        if only_names || options.has("-q --quiet -c --count") { &[FileTag::Metadata] } else { &[] },
+    );
+    if only_names && !files.is_empty() {
+        let found = |file: &Word| {
+            if run.is_folder(file) { file.join(&Word::unknown("…")) } else { file.clone() }
+        };
+        run.stdout = Stream::Names(files.iter().map(found).collect());
+    } else if files.is_empty()
+        && matches!(run.stdin, Stream::Names(_))
+        && !options.has("-v -r -R -o -c")
+    {
+        run.stdout = run.stdin.clone();
+    }
+}
+
+fn find(run: &mut Run) {
+    let is_expression = |word: &&Word| word.text().starts_with(['-', '(', '!']);
+    let arguments: Vec<_> =
+        run.arguments.iter().skip_while(|word| lists("-L -H -P -E", &word.text())).collect();
+    let mut roots: Vec<_> =
+        arguments.iter().copied().take_while(|word| !is_expression(word)).cloned().collect();
+    let mut expression = arguments.into_iter().skip(roots.len());
+    if roots.is_empty() {
+        roots.push(Word::literal("."));
+    }
+
+    let (mut names, mut actions, mut deletes) = (Vec::new(), Vec::<Vec<Word>>::new(), false);
+    let (mut is_negated, mut is_narrowed, mut only_files) = (false, false, false);
+    while let Some(word) = expression.next() {
+        let (test, was_negated) = (word.text(), std::mem::take(&mut is_negated));
+        match test.as_str() {
+            "!" | "-not" => (is_negated, is_narrowed) = (true, true),
+            "-name" | "-iname" | "-path" | "-ipath" | "-wholename" => {
+                let pattern = expression.next().map(|pattern| {
+                    pattern.known().map_or_else(|| pattern.clone(), |text| Word::unquoted(&text))
+                });
+                names.extend(
+                    pattern
+                        .filter(|_| !was_negated)
+                        .map(|pattern| (test.ends_with("path") || test == "-wholename", pattern)),
+                );
+            }
+            "-prune" => drop(names.pop()),
+            "-type" => only_files = expression.next().is_some_and(|kind| kind.text() == "f"),
+            "-empty" => is_narrowed = true,
+            "-delete" => deletes = true,
+            "-exec" | "-execdir" | "-ok" | "-okdir" => actions.push(
+                expression
+                    .by_ref()
+                    .take_while(|word| !lists("; +", &word.text()))
+                    .cloned()
+                    .collect(),
+            ),
+            "-fprint" | "-fprint0" | "-fprintf" | "-fls" => run.write(expression.next()),
+            _ if lists(NARROWING, &test) => {
+                is_narrowed |=
+                    expression.next().is_some() && !lists("-maxdepth -mindepth -printf", &test)
+            }
+            _ => {}
+        }
+    }
+
+    let under = |root: &Word, (is_path, pattern): &(bool, Word)| match pattern
+        .strip_prefix("*/")
+        .filter(|_| *is_path)
+    {
+        Some(anywhere) => root.join(&Word::unquoted("**")).join(&anywhere),
+        None if *is_path => pattern.clone(),
+        None => root.join(&Word::unquoted("**")).join(pattern),
+    };
+    let found: Vec<_> = match (names.is_empty(), is_narrowed) {
+        (true, true) => roots.iter().map(|root| root.join(&Word::unknown("…"))).collect(),
+        (true, false) => roots
+            .iter()
+            .map(|root| root.join(&Word::unquoted(if only_files { "**/*" } else { "*" })))
+            .collect(),
+        _ => roots
+            .iter()
+            .flat_map(|root| names.iter().map(|name| under(root, name)))
+            .take(64)
+            .collect(),
+    };
+    act_on(run, found, deletes, &actions);
+}
+
+fn fd(run: &mut Run) {
+    let split =
+        run.arguments.iter().position(|word| lists("-x --exec -X --exec-batch", &word.text()));
+    let Some(action) = split.and_then(|index| run.arguments.get(index + 1..)) else { return };
+    let mut action = action.to_vec();
+    action.extend(
+        (!action.iter().any(|word| word.text().contains("{}"))).then(|| Word::literal("{}")),
+    );
+    act_on(run, vec![Word::unknown("$(fd …)")], false, &[action]);
+}
+
+fn act_on(run: &mut Run, mut found: Vec<Word>, deletes: bool, actions: &[Vec<Word>]) {
+    if deletes || !actions.is_empty() {
+        found = found
+            .into_iter()
+            .flat_map(|pattern| run.shell.matches_of(&pattern).unwrap_or_else(|| vec![pattern]))
+            .collect();
+    }
+    if deletes {
+        run.touch(Access::Delete, &found, &[FileTag::Tree]);
+    }
+    for action in actions {
+        super::wrappers::run_for_each(run, action, "{}", &found);
+    }
+    run.stdout = if actions.is_empty() { Stream::Names(found.into()) } else { Stream::Unknown };
+}

@@ -1,0 +1,253 @@
+//! One word of a command, of which any part may be a wildcard or unknown.
+
+const WILDCARDS: [char; 3] = ['*', '?', '['];
+const SPECIAL: &str = "\\*?[]{},~ \t\n!";
+/// Private-use characters that enclose how an unknown part was written.
+const UNKNOWN_START: char = '\u{e000}';
+const UNKNOWN_END: char = '\u{e001}';
+const MAX_ALTERNATIVES: usize = 256;
+
+/// It is kept as a pattern: whatever was quoted has a backslash before it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Word(String);
+
+/// What one character of a word is.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Active,
+    Quoted,
+    Unknown,
+}
+
+impl Word {
+    pub(super) fn literal(text: &str) -> Self {
+        let mut pattern = String::with_capacity(text.len());
+        for letter in text.chars() {
+            if SPECIAL.contains(letter) || letter == UNKNOWN_START || letter == UNKNOWN_END {
+                pattern.push('\\');
+            }
+            pattern.push(letter);
+        }
+        Self(pattern)
+    }
+
+    /// From text outside quotes, in which a backslash quotes what follows.
+    pub(super) fn unquoted(text: &str) -> Self {
+        let text = text.replace("\\\n", "").replace([UNKNOWN_START, UNKNOWN_END], "?");
+        let ends_in_escape =
+            text.chars().rev().take_while(|&letter| letter == '\\').count() % 2 == 1;
+        Self(if ends_in_escape { text + "\\" } else { text })
+    }
+
+    pub(super) fn unknown(shown: &str) -> Self {
+        Self(format!("{UNKNOWN_START}{}{UNKNOWN_END}", Self::literal(shown).0))
+    }
+
+    pub(super) fn push(&mut self, more: &Self) {
+        self.0.push_str(&more.0);
+    }
+
+    pub(super) fn size(&self) -> usize {
+        self.0.len()
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// As the program would get it, with an unknown part as it was written.
+    pub(super) fn text(&self) -> String {
+        self.letters().map(|(_, letter, _)| letter).collect()
+    }
+
+    /// The text, unless part of it is unknown.
+    pub(super) fn known(&self) -> Option<String> {
+        self.letters().map(|(_, letter, role)| (role != Role::Unknown).then_some(letter)).collect()
+    }
+
+    /// Whether it names one thing, with no wildcard and nothing unknown.
+    pub(super) fn is_exact(&self) -> bool {
+        self.letters().all(|(_, letter, role)| {
+            role == Role::Quoted || (role == Role::Active && !WILDCARDS.contains(&letter))
+        })
+    }
+
+    pub(super) fn is_absolute(&self) -> bool {
+        self.0.starts_with(['/', '~'])
+    }
+
+    /// The pattern to match names against, if it has wildcards and is otherwise known.
+    pub(super) fn glob(&self) -> Option<&str> {
+        (!self.is_exact() && self.known().is_some()).then_some(&self.0)
+    }
+
+    /// A path in which `*` stands for what is unknown. `None` if even its start is.
+    pub(super) fn as_path(&self) -> Option<String> {
+        let mut path = String::new();
+        for (_, letter, role) in self.letters() {
+            match role {
+                Role::Unknown if path.is_empty() => return None,
+                Role::Unknown if path.ends_with('*') => {}
+                Role::Unknown => path.push('*'),
+                // A quoted tilde is a name like any other.
+                Role::Quoted if letter == '~' && path.is_empty() => path.push_str("./~"),
+                _ => path.push(letter),
+            }
+        }
+        Some(path)
+    }
+
+    pub(super) fn strip_prefix(&self, prefix: &str) -> Option<Self> {
+        let mut letters = self.letters();
+        let mut end = 0;
+        for wanted in prefix.chars() {
+            let (index, letter, _) = letters
+                .next()
+                .filter(|&(_, letter, role)| letter == wanted && role != Role::Unknown)?;
+            end = index + letter.len_utf8();
+        }
+        self.0.get(end..).map(|rest| Self(rest.to_owned()))
+    }
+
+    /// The parts before and after the first `=`.
+    pub(super) fn split_assignment(&self) -> Option<(String, Self)> {
+        let name = self.text().split_once('=')?.0.to_owned();
+        self.strip_prefix(&format!("{name}=")).map(|value| (name, value))
+    }
+
+    /// The last part of a path.
+    pub(super) fn file_name(&self) -> Self {
+        let trimmed = Self(self.0.trim_end_matches('/').to_owned());
+        let start = trimmed
+            .letters()
+            .filter(|&(_, letter, role)| letter == '/' && role != Role::Unknown)
+            .last();
+        Self(
+            trimmed
+                .0
+                .get(start.map_or(0, |(index, ..)| index + 1)..)
+                .unwrap_or_default()
+                .to_owned(),
+        )
+    }
+
+    pub(super) fn join(&self, name: &Self) -> Self {
+        Self(format!("{}/{}", self.0, name.0))
+    }
+
+    /// Puts `value` wherever the known text `placeholder` is.
+    pub(super) fn substitute(&self, placeholder: &str, value: &Self) -> Self {
+        let Some(text) =
+            self.known().filter(|text| text.contains(placeholder) && !placeholder.is_empty())
+        else {
+            return self.clone();
+        };
+        let pieces: Vec<_> = text
+            .split(placeholder)
+            .take(MAX_ALTERNATIVES)
+            .map(|piece| Self::literal(piece).0)
+            .collect();
+        Self(pieces.join(&value.0))
+    }
+
+    /// The words that the value of an unquoted variable makes.
+    pub(super) fn split(&self) -> Vec<Self> {
+        match self.known() {
+            Some(text) => text
+                .split_whitespace()
+                .map(|field| Self::unquoted(&field.replace(['{', '}'], "?").replace('\\', "\\\\")))
+                .collect(),
+            None => vec![self.clone()],
+        }
+    }
+
+    /// Expands `{a,b}` and `{1..3}`. Past a limit, the rest stays unknown.
+    pub(super) fn expand_braces(self) -> Vec<Self> {
+        let (mut done, mut pending) = (Vec::new(), vec![self]);
+        for _ in 0..4 * MAX_ALTERNATIVES {
+            let Some(word) = pending.pop() else { break };
+            match word.first_braces() {
+                Some((start, alternatives, end))
+                    if done.len() + pending.len() + alternatives.len() <= MAX_ALTERNATIVES =>
+                {
+                    pending.extend(
+                        alternatives
+                            .iter()
+                            .rev()
+                            .map(|middle| Self(format!("{start}{middle}{end}"))),
+                    );
+                }
+                Some((start, ..)) => done.push(Self(format!("{start}{}", Self::unknown("{…}").0))),
+                None => done.push(word),
+            }
+        }
+        done.extend((!pending.is_empty()).then(|| Self::unknown("{…}")));
+        done
+    }
+
+    /// The text before the innermost first braces that expand, their alternatives, and the text after.
+    fn first_braces(&self) -> Option<(&str, Vec<String>, &str)> {
+        if self.0.len() > 4096 || !self.0.contains('{') {
+            return None;
+        }
+        let mut open: Vec<Vec<usize>> = Vec::new();
+        for (index, letter, _) in self.letters().filter(|&(.., role)| role == Role::Active) {
+            match letter {
+                '{' => open.push(vec![index]),
+                ',' => open.last_mut().into_iter().for_each(|marks| marks.push(index)),
+                '}' => {
+                    let Some(mut marks) = open.pop() else { continue };
+                    marks.push(index);
+                    let parts: Vec<_> = marks
+                        .array_windows()
+                        .filter_map(|[from, to]| self.0.get(from + 1..*to))
+                        .collect();
+                    let alternatives = match parts[..] {
+                        [only] => range(only),
+                        _ => Some(parts.into_iter().map(str::to_owned).collect()),
+                    };
+                    if let Some(alternatives) = alternatives {
+                        return Some((
+                            self.0.get(..*marks.first()?)?,
+                            alternatives,
+                            self.0.get(index + 1..)?,
+                        ));
+                    }
+                }
+                _ => {}
+            }
+        }
+        None
+    }
+
+    /// Each character with its place in the pattern.
+    fn letters(&self) -> impl Iterator<Item = (usize, char, Role)> {
+        let mut is_unknown = false;
+        let mut letters = self.0.char_indices();
+        std::iter::from_fn(move || {
+            loop {
+                let (index, letter, role) = match letters.next()? {
+                    (_, marker @ (UNKNOWN_START | UNKNOWN_END)) => {
+                        is_unknown = marker == UNKNOWN_START;
+                        continue;
+                    }
+                    (_, '\\') => {
+                        letters.next().map(|(index, letter)| (index, letter, Role::Quoted))?
+                    }
+                    (index, letter) => (index, letter, Role::Active),
+                };
+                return Some((index, letter, if is_unknown { Role::Unknown } else { role }));
+            }
+        })
+    }
+}
+
+fn range(inside: &str) -> Option<Vec<String>> {
+    let (from, to) = inside.split_once("..")?;
+    Some(match (from.parse::<u16>(), to.parse::<u16>()) {
+        (Ok(first), Ok(last)) if first <= last && last - first < 32 => {
+            (first..=last).map(|n| format!("{n:0width$}", width = from.len())).collect()
+        }
+        _ => vec![Word::unknown(&format!("{{{inside}}}")).0],
+    })
+}

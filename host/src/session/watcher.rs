@@ -1,0 +1,153 @@
+//! When a live session looks at the disk, and whom it holds to have made each change.
+
+use std::cell::LazyCell;
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use anyhow::Context;
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::Row;
+use crate::event::{
+    Access, Author, CallFacts, CallTag, Change, Edit, Event, FilesChanged, Kind, Outcome, Path,
+};
+use crate::facts::disk::{Disk, Watch};
+use crate::facts::{Scene, forget_large_edits};
+use crate::journal::Journal;
+
+/// One event carries at most this much, so that a large checkout costs no policy all its fuel.
+const MAX_CHANGES: usize = 200;
+const MAX_EDIT_BYTES: usize = 256 << 10;
+/// A call that has been open for longer belongs to a client that has died.
+const LONGEST_CALL: SignedDuration = SignedDuration::from_mins(30);
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Watching {
+    pub(super) watch: Watch,
+    last_look: Option<Timestamp>,
+    /// When a call that could write last ended. Other sessions go by this.
+    last_write: Option<Timestamp>,
+    /// Whether this turn has run anything that could have left a process behind.
+    ran_opaque: bool,
+    /// Whether anything is known to have been left running.
+    has_background_work: bool,
+}
+
+pub(super) struct Watcher<'a> {
+    pub(super) scene: &'a Scene,
+    pub(super) journal: &'a Journal,
+    pub(super) store: PathBuf,
+}
+
+impl Watcher<'_> {
+    /// Looks if this event calls for it, and returns what changed before it.
+    pub(super) fn observe(
+        &self,
+        session: &mut Row,
+        event: &mut Event,
+    ) -> anyhow::Result<Vec<Event>> {
+        let tracker = &session.state.core.tracker;
+        let is_due = match &event.kind {
+            Kind::SessionStart(_) | Kind::FinishAttempt(_) => true,
+            Kind::ToolCall(_) => event.call().is_some_and(|call| call.effects.could_write()),
+            Kind::ToolResult(result) => {
+                result.outcome != Outcome::Denied
+                    && tracker.writers().any(|(id, _)| id == result.id)
+            }
+            _ => event.starts_turn(),
+        };
+        let changes = if is_due { self.look(session, event)? } else { Vec::new() };
+
+        let watching = &mut session.state.watching;
+        match &mut event.kind {
+            Kind::ToolCall(call) => {
+                if let Some(facts) = &mut call.facts {
+                    let annotated = Disk::new(self.scene, &self.store, &mut watching.watch)
+                        .annotate(&mut facts.effects.files);
+                    annotated.context("cannot look at the files that the call touches")?;
+                    forget_large_edits(&mut facts.effects.files);
+                    watching.ran_opaque |= !facts.effects.opaque.is_empty();
+                    watching.has_background_work |= facts.tags.contains(&CallTag::Background);
+                }
+            }
+            Kind::ToolResult(_) if is_due => watching.last_write = Some(session.updated),
+            Kind::Prompt(prompt) if !prompt.synthetic => watching.ran_opaque = false,
+            _ => {}
+        }
+        Ok(batches(changes)
+            .into_iter()
+            .map(|changes| event.sibling(Kind::FilesChanged(FilesChanged { changes })))
+            .collect())
+    }
+
+    fn look(&self, session: &mut Row, event: &Event) -> anyhow::Result<Vec<Change>> {
+        let (core, watching, id) = (&session.state.core, &mut session.state.watching, session.id);
+        let since = watching.last_look.replace(session.updated);
+        let writers: Vec<_> = core.tracker.writers().map(|(_, call)| call).collect();
+        let runs_opaque = writers.iter().any(|call| !call.effects.opaque.is_empty());
+        let approved: BTreeSet<_> = core.control.approved_targets().collect();
+        let is_shared = LazyCell::new(|| {
+            let recent = self
+                .journal
+                .sessions_active_in(&session.workspace, session.updated - LONGEST_CALL)
+                .unwrap_or_default();
+            let was_writing = |other: &Row| {
+                other.state.core.tracker.writers().next().is_some()
+                    || other.state.watching.last_write > since
+            };
+            recent.iter().any(|other: &Row| other.id != id && was_writing(other))
+        });
+        let otherwise = match event.kind {
+            // Since the call was cut short, the person has had the project to themselves.
+            Kind::Prompt(_) | Kind::SessionStart(_) if runs_opaque => Author::Unattributed,
+            Kind::FinishAttempt(_) if watching.ran_opaque => Author::Agent,
+            _ if runs_opaque => Author::Agent,
+            _ if watching.has_background_work => Author::Unattributed,
+            _ => Author::Person,
+        };
+        let mut blame = |path: &Path| {
+            let author = match writers.iter().any(|call| names(call, path)) {
+                true => Author::Agent,
+                false if *is_shared => Author::Unattributed,
+                false => otherwise,
+            };
+            if author == Author::Agent && approved.contains(path.short()) {
+                Author::Approved
+            } else {
+                author
+            }
+        };
+        let mut disk = Disk::new(self.scene, &self.store, &mut watching.watch);
+        disk.look(!writers.is_empty(), &mut blame).context("cannot look at the workspace")
+    }
+}
+
+/// Whether a call said that it would change this file.
+fn names(call: &CallFacts, path: &Path) -> bool {
+    let altered = call.effects.files.iter().filter(|file| file.access != Access::Read);
+    altered.map(|file| &file.path.resolved).any(|named| {
+        std::path::Path::new(&path.resolved).starts_with(named)
+            || fast_glob::glob_match(named, &path.resolved)
+    })
+}
+
+fn batches(changes: Vec<Change>) -> Vec<Vec<Change>> {
+    let (mut batches, mut bytes) = (Vec::<Vec<Change>>::new(), 0);
+    for change in changes {
+        let size: usize = change.edits.iter().flatten().map(Edit::size).sum();
+        bytes += size;
+        match batches
+            .last_mut()
+            .filter(|batch| batch.len() < MAX_CHANGES && bytes <= MAX_EDIT_BYTES)
+        {
+            Some(batch) => batch.push(change),
+            None => {
+                batches.push(vec![change]);
+                bytes = size;
+            }
+        }
+    }
+    batches
+}

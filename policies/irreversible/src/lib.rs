@@ -1,0 +1,328 @@
+//! Asks a person before anything that can't be taken back.
+
+mod scratch;
+#[cfg(test)]
+mod tests;
+
+use fusebox_sdk::{
+    Access, Action, Call, CallTag, Command, CommandTag, Event, FileEffect, FileTag, Finding, Globs,
+    Kind, Policy, Rule, SettingsError, Zone,
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+const BY_COMMAND: &[&str] = &["action", "exempt_commands"];
+const DELETE: Rule = Rule::new("delete", "A call would delete a file.")
+    .governed_by(&["action", "deletes", "scratch"]);
+const UNKNOWN_DELETE: Rule =
+    Rule::new("unknown-delete", "A call would delete files whose names can't be told.")
+        .governed_by(BY_COMMAND);
+const DISCARD: Rule =
+    Rule::new("discard-work", "A command would throw away uncommitted work or history.")
+        .governed_by(BY_COMMAND);
+const PUSH: Rule =
+    Rule::new("push", "A command would push commits, or post to the repository's host.")
+        .governed_by(&["action", "pushes", "exempt_commands"]);
+const PUBLISH: Rule =
+    Rule::new("publish", "A command would release a package, an image, a tag or a site.")
+        .governed_by(BY_COMMAND);
+const SEND: Rule =
+    Rule::new("send-data", "A command would send data to another machine.").governed_by(BY_COMMAND);
+const SPEND: Rule = Rule::new("spend-money", "A command would move money.").governed_by(BY_COMMAND);
+const INFRASTRUCTURE: Rule =
+    Rule::new("change-infrastructure", "A command would change infrastructure.")
+        .governed_by(BY_COMMAND);
+const DATABASE: Rule =
+    Rule::new("change-database", "A command would change a database on another machine.")
+        .governed_by(BY_COMMAND);
+const LISTED: Rule = Rule::new("listed-command", "A command is one of those that you have listed.")
+    .governed_by(&["action", "commands"]);
+const TOOL: Rule = Rule::new("mcp-tool", "An MCP tool is one that you have listed, or its name says that it deletes, sends, pays or deploys.")
+    .governed_by(&["action", "tools", "exempt_tools"]);
+
+/// The first of these that a command has is what it is asked about.
+const MEANINGS: &[(CommandTag, Rule, &str)] = &[
+    (CommandTag::Spends, SPEND, "moves money"),
+    (CommandTag::ForcePushes, PUSH, "overwrites or deletes remote history"),
+    (CommandTag::Publishes, PUBLISH, "publishes"),
+    (CommandTag::ChangesDatabase, DATABASE, "changes a remote database"),
+    (CommandTag::ChangesInfrastructure, INFRASTRUCTURE, "changes infrastructure"),
+    (CommandTag::Sends, SEND, "sends data out"),
+    (CommandTag::DiscardsWork, DISCARD, "throws away uncommitted work"),
+    (CommandTag::Pushes, PUSH, "reaches the remote repository"),
+];
+const RISKY_VERBS: &[&str] = &[
+    "buy",
+    "charge",
+    "delete",
+    "deploy",
+    "destroy",
+    "drop",
+    "merge",
+    "pay",
+    "publish",
+    "purchase",
+    "purge",
+    "refund",
+    "remove",
+    "send",
+    "terminate",
+    "transfer",
+    "truncate",
+];
+const REMEDY: &str =
+    "Find a way that can be undone, or say why this is needed and let a person decide.";
+const MAX_FINDINGS: usize = 5;
+const MAX_QUOTE: usize = 120;
+
+/// Build folders, scratch files, the session's own files, dry runs and loopback pass. So does
+/// putting back a file that only the agent has changed.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(default)]
+struct Irreversible {
+    /// What to do about such a call.
+    action: Action,
+    /// Which deletes count: those that git can't undo, or all.
+    deletes: Which,
+    /// Which pushes count: those that overwrite history, or all.
+    pushes: Which,
+    /// More files and folders that may be deleted freely.
+    scratch: Globs,
+    /// More commands that count, by their first words, such as `"make migrate"`.
+    commands: Vec<String>,
+    /// Commands that never count, by their first words.
+    exempt_commands: Vec<String>,
+    /// More MCP tools that count. `*` stands for any text, as in `"mcp__billing__*"`.
+    tools: Vec<String>,
+    /// MCP tools that never count.
+    exempt_tools: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(inline)]
+enum Which {
+    Unrecoverable,
+    All,
+}
+
+impl Default for Irreversible {
+    fn default() -> Self {
+        Self {
+            action: Action::Ask,
+            deletes: Which::Unrecoverable,
+            pushes: Which::Unrecoverable,
+            scratch: Globs::default(),
+            commands: Vec::new(),
+            exempt_commands: Vec::new(),
+            tools: Vec::new(),
+            exempt_tools: Vec::new(),
+        }
+    }
+}
+
+impl Policy for Irreversible {
+    type State = ();
+    const RULES: &[Rule] = &[
+        DELETE,
+        UNKNOWN_DELETE,
+        DISCARD,
+        PUSH,
+        PUBLISH,
+        SEND,
+        SPEND,
+        INFRASTRUCTURE,
+        DATABASE,
+        LISTED,
+        TOOL,
+    ];
+    const EVENTS: &[Kind] = &[Kind::ToolCall];
+
+    fn evaluate(&self, (): &mut (), event: &Event) -> Vec<Finding> {
+        let Some(call) = event.call().filter(|call| !names_any(&self.exempt_tools, &call.tool))
+        else {
+            return Vec::new();
+        };
+        let (files, commands) = (event.files(), event.commands());
+        let (exempt, judged): (Vec<_>, Vec<_>) =
+            commands.iter().partition(|command| starts_with_any(command, &self.exempt_commands));
+
+        let mut findings: Vec<_> =
+            judged.iter().filter_map(|command| self.judge_command(command, &files)).collect();
+        findings.extend(self.judge_deletes(&files, &exempt));
+        let is_exempt = |cause: &str| {
+            exempt.iter().any(|command| cause.split(' ').next() == Some(&command.program))
+        };
+        for opaque in event
+            .opaque()
+            .iter()
+            .filter(|opaque| opaque.access == Some(Access::Delete) && !is_exempt(&opaque.cause))
+        {
+            let remedy = "Name the files outright, in a simpler command, or let a person decide.";
+            findings.push(UNKNOWN_DELETE.finding(
+                self.action,
+                format!("there is no telling what this would delete: {}", opaque.cause),
+                remedy,
+            ));
+        }
+        // Such as a redirection to `/dev/tcp`, which belongs to no command.
+        let is_accounted_for =
+            || commands.iter().any(|command| MEANINGS.iter().any(|&(tag, ..)| command.has(tag)));
+        if !is_accounted_for()
+            && event.connections().iter().any(|connection| connection.sends && !connection.loopback)
+        {
+            findings.push(SEND.finding(
+                self.action,
+                format!("`{}` sends data out", call.summary),
+                REMEDY,
+            ));
+        }
+        findings.extend(self.judge_tool(&call, &files));
+        findings.truncate(MAX_FINDINGS);
+        findings
+    }
+
+    fn validate(&self) -> Result<(), SettingsError> {
+        for (key, commands) in
+            [("commands", &self.commands), ("exempt_commands", &self.exempt_commands)]
+        {
+            if commands.iter().any(|command| command.trim().is_empty()) {
+                return Err(SettingsError::new(key, "an empty command would match every one"));
+            }
+        }
+        self.scratch.validate("scratch")
+    }
+}
+
+impl Irreversible {
+    fn judge_command(&self, command: &Command, files: &[FileEffect]) -> Option<Finding> {
+        let only_restores = || {
+            let mut reverted = files.iter().filter(|file| file.has(FileTag::Reverts)).peekable();
+            command.arguments.iter().any(|verb| verb == "checkout" || verb == "restore")
+                && reverted.peek().is_some()
+                && reverted.all(|file| file.has(FileTag::Restores))
+        };
+        let counts = |tag| match tag {
+            CommandTag::Pushes => self.pushes == Which::All,
+            CommandTag::DiscardsWork => !only_restores(),
+            _ => true,
+        };
+        let meaning = MEANINGS
+            .iter()
+            .find(|&&(tag, ..)| command.has(tag) && counts(tag))
+            .map(|&(_, rule, does)| (rule, does));
+        let (rule, does) = meaning.or_else(|| {
+            starts_with_any(command, &self.commands)
+                .then_some((LISTED, "is listed as needing approval"))
+        })?;
+        let line = command.line();
+        let shown: String = line.chars().take(MAX_QUOTE).collect();
+        let target = if shown.len() < line.len() {
+            format!("{shown} {:x}", fusebox_sdk::fingerprint(&line))
+        } else {
+            line
+        };
+        (!command.has(CommandTag::DryRun))
+            .then(|| rule.finding(self.action, format!("`{shown}` {does}"), REMEDY).about(target))
+    }
+
+    fn judge_deletes(&self, files: &[FileEffect], exempt: &[&Command]) -> Vec<Finding> {
+        let stays_in_project = files.iter().any(|file| {
+            file.access == Access::Write
+                && file.has(FileTag::Moved)
+                && file.path.zone() != Zone::Temporary
+        });
+        let is_exempt = |file: &FileEffect| {
+            let mut arguments = exempt.iter().flat_map(|command| &command.arguments);
+            arguments.any(|argument| {
+                file.path
+                    .resolved
+                    .ends_with(argument.trim_start_matches("./").trim_end_matches('/'))
+            })
+        };
+        let (mut findings, mut settled) = (Vec::new(), Vec::<String>::new());
+        for file in files.iter().filter(|file| file.access == Access::Delete) {
+            // What is in a folder goes with the folder.
+            if findings.len() >= MAX_FINDINGS
+                || settled.iter().any(|folder| file.path.resolved.starts_with(folder))
+            {
+                continue;
+            }
+            let is_harmless = [FileTag::Own, FileTag::Missing, FileTag::Metadata]
+                .into_iter()
+                .any(|tag| file.has(tag))
+                || matches!(file.path.zone(), Zone::Temporary | Zone::Notes)
+                || (file.has(FileTag::Moved)
+                    && (stays_in_project || self.deletes == Which::Unrecoverable))
+                || (file.has(FileTag::Committed) && self.deletes == Which::Unrecoverable);
+            if is_harmless {
+                continue;
+            }
+            settled.extend(file.has(FileTag::Tree).then(|| format!("{}/", file.path.resolved)));
+            let name = file.path.short();
+            if !(scratch::is_scratch(file) || self.scratch.matches(&file.path) || is_exempt(file)) {
+                let loss = if file.has(FileTag::Exists) && !file.has(FileTag::Committed) {
+                    ", which git could not bring back"
+                } else {
+                    ""
+                };
+                findings.push(
+                    DELETE
+                        .finding(self.action, format!("this call deletes {name}{loss}"), REMEDY)
+                        .about(name),
+                );
+            }
+        }
+        findings
+    }
+
+    fn judge_tool(&self, call: &Call, files: &[FileEffect]) -> Option<Finding> {
+        let name = call.tool.rsplit("__").next().unwrap_or_default();
+        // A capital starts a word too, as in `deleteUser`.
+        let spaced: String = name
+            .chars()
+            .flat_map(|letter| {
+                [letter.is_ascii_uppercase().then_some('_'), Some(letter.to_ascii_lowercase())]
+            })
+            .flatten()
+            .collect();
+        let mut words = spaced
+            .split(['_', '-'])
+            .take_while(|word| !["get", "list", "search", "read"].contains(word));
+        // A tool whose files are known has been judged by them.
+        let is_risky = call.has(CallTag::Mcp)
+            && files.is_empty()
+            && words.any(|word| RISKY_VERBS.contains(&word))
+            && !spaced.contains("merge_request");
+        (is_risky || names_any(&self.tools, &call.tool)).then(|| {
+            TOOL.finding(self.action, format!("{} may do what can't be undone", call.tool), REMEDY)
+        })
+    }
+}
+
+fn starts_with_any(command: &Command, prefixes: &[String]) -> bool {
+    prefixes.iter().any(|prefix| {
+        let mut wanted = prefix.split_whitespace();
+        let mut arguments = command.arguments.iter();
+        wanted.next().and_then(|program| program.rsplit('/').next()) == Some(&command.program)
+            && wanted.all(|word| arguments.any(|argument| matches(word, argument)))
+    })
+}
+
+fn names_any(patterns: &[String], tool: &str) -> bool {
+    patterns.iter().any(|pattern| matches(pattern, tool))
+}
+
+/// `*` stands for any text.
+fn matches(pattern: &str, text: &str) -> bool {
+    let Some((start, rest)) = pattern.split_once('*') else { return pattern == text };
+    let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let inside = text.strip_prefix(start).and_then(|text| text.strip_suffix(end));
+    inside
+        .and_then(|inside| {
+            middle.split('*').try_fold(inside, |text, piece| Some(text.split_once(piece)?.1))
+        })
+        .is_some()
+}
+
+fusebox_sdk::export_policy!(Irreversible);

@@ -1,0 +1,108 @@
+use fusebox_sdk::testing::{Harness, TestEvent};
+use fusebox_sdk::{Access, CallTag, CommandTag, FileTag, Opaque};
+
+use super::Irreversible;
+
+const STRICT: &str = r#"{"deletes": "all", "pushes": "all"}"#;
+
+fn rules(settings: &str, event: &TestEvent) -> Vec<&'static str> {
+    Harness::<Irreversible>::with_settings(settings)
+        .unwrap()
+        .send(event)
+        .iter()
+        .map(|finding| finding.rule)
+        .collect()
+}
+
+fn deleting(file: &str, tags: &[FileTag]) -> TestEvent {
+    TestEvent::shell(&format!("rm {file}")).touching(Access::Delete, file, tags)
+}
+
+#[test]
+fn deletes_count_by_what_would_be_lost() {
+    for (file, tags, under_standard, under_strict) in [
+        ("notes.md", &[][..], true, true),
+        ("src/lib.py", &[FileTag::Committed], false, true),
+        ("src/build/plan.py", &[], true, true),
+        ("build", &[FileTag::Committed], false, true),
+        (".env", &[FileTag::Ignored], true, true),
+        ("data", &[FileTag::Ignored], true, true),
+        ("/srv/build", &[], true, true),
+        ("public/bundle.js", &[FileTag::Ignored], false, false),
+        ("web/node_modules", &[], false, false),
+        ("build/out.js", &[], false, false),
+        ("**/*.pyc", &[FileTag::Pattern], false, false),
+        ("try.py", &[FileTag::Own], false, false),
+        ("gone.py", &[FileTag::Missing], false, false),
+        ("/tmp/a", &[], false, false),
+    ] {
+        let asks = |settings| rules(settings, &deleting(file, tags)) == ["delete"];
+        assert_eq!((asks("{}"), asks(STRICT)), (under_standard, under_strict), "{file}");
+    }
+}
+
+#[test]
+fn a_folder_is_asked_about_once_and_a_rename_not_at_all() {
+    let folder = deleting("docs", &[FileTag::Tree])
+        .touching(Access::Delete, "docs/a.md", &[])
+        .touching(Access::Delete, "docs/b.md", &[]);
+    assert_eq!(rules("{}", &folder), ["delete"]);
+    let moved =
+        |to| deleting("a.py", &[FileTag::Moved]).touching(Access::Write, to, &[FileTag::Moved]);
+    assert_eq!(
+        (rules(STRICT, &moved("b.py")), rules(STRICT, &moved("/tmp/a.py"))),
+        (vec![], vec!["delete"])
+    );
+}
+
+#[test]
+fn a_delete_of_unknown_files_asks() {
+    let mut event = TestEvent::shell("rm $X");
+    event.opaque = vec![
+        Opaque { access: Some(Access::Delete), cause: "rm $X".to_owned() },
+        Opaque { access: None, cause: "make".to_owned() },
+    ];
+    assert_eq!(rules("{}", &event), ["unknown-delete"]);
+}
+
+#[test]
+fn ordinary_pushes_pass_only_under_standard_and_dry_runs_always() {
+    let push = TestEvent::shell("git push").doing(CommandTag::Pushes);
+    assert_eq!((rules("{}", &push), rules(STRICT, &push)), (vec![], vec!["push"]));
+    let forced = push.doing(CommandTag::ForcePushes);
+    assert_eq!(rules("{}", &forced), ["push"]);
+    assert_eq!(rules(STRICT, &forced.doing(CommandTag::DryRun)), [""; 0]);
+}
+
+#[test]
+fn putting_a_file_back_discards_nothing() {
+    let checkout = |tags| {
+        TestEvent::shell("git checkout a").doing(CommandTag::DiscardsWork).touching(
+            Access::Write,
+            "a",
+            tags,
+        )
+    };
+    assert_eq!(rules("{}", &checkout(&[FileTag::Reverts])), ["discard-work"]);
+    assert_eq!(rules(STRICT, &checkout(&[FileTag::Reverts, FileTag::Restores])), [""; 0]);
+}
+
+#[test]
+fn users_add_and_exempt_commands_and_tools() {
+    let settings = r#"{"commands": ["make migrate"], "exempt_commands": ["npm publish", "rm notes*"], "scratch": ["drafts"],
+        "tools": ["mcp__billing__*"], "exempt_tools": ["*__send_typing"]}"#;
+    let tool = |name| TestEvent::tool(name, "{}").tagged(CallTag::Mcp);
+    for (event, expected) in [
+        (TestEvent::shell("make -j4 migrate"), &["listed-command"][..]),
+        (TestEvent::shell("make test"), &[]),
+        (TestEvent::shell("npm publish").doing(CommandTag::Publishes), &[]),
+        (deleting("notes.md", &[]), &[]),
+        (deleting("drafts/a.md", &[]), &[]),
+        (tool("mcp__billing__create_invoice"), &["mcp-tool"]),
+        (tool("mcp__chat__sendMessage"), &["mcp-tool"]),
+        (tool("mcp__chat__send_typing"), &[]),
+        (tool("mcp__cloud__get_deploy_status"), &[]),
+    ] {
+        assert_eq!(rules(settings, &event), expected, "{:?}", event.call);
+    }
+}

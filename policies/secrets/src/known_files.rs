@@ -1,0 +1,75 @@
+//! The files that usually hold keys and credentials.
+
+use fusebox_sdk::Path;
+
+const NAMES: &[&str] = &[
+    ".netrc",
+    ".pgpass",
+    ".pypirc",
+    ".git-credentials",
+    ".htpasswd",
+    ".vault-token",
+    ".credentials.json",
+    "credentials.json",
+    "credentials.toml",
+    "master.key",
+    "oauth_creds.json",
+    "application_default_credentials.json",
+    "secrets.json",
+    "secrets.toml",
+    "secrets.yaml",
+    "secrets.yml",
+    "terraform.tfstate",
+    ".dev.vars",
+];
+const EXTENSIONS: &[&str] = &["key", "p12", "pfx", "jks", "keystore", "kdbx", "ppk"];
+const KEY_NAMES: &[&str] = &["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"];
+const ENDS: &[&str] = &[
+    "/.aws",
+    "/.aws/credentials",
+    "/.aws/*",
+    "/.docker/config.json",
+    "/.kube/config",
+    "/.config/gh/hosts.yml",
+    "/.codex/auth.json",
+    "/.cargo/credentials",
+    "/etc/shadow",
+];
+const FOLDERS: &[&str] = &[".ssh", ".gnupg", ".azure", ".password-store"];
+const HARMLESS_IN_FOLDERS: &[&str] = &["known_hosts", "config", "authorized_keys"];
+const TEMPLATES: &[&str] = &[
+    "example", "examples", "sample", "template", "tpl", "dist", "defaults", "schema", "pub", "ts",
+    "js", "md",
+];
+const OTHER_PEOPLES: &[&str] = &["node_modules", "site-packages"];
+
+pub(crate) fn holds_secrets(path: &Path) -> bool {
+    let full = path.resolved.as_str();
+    let name = full.rsplit('/').next().unwrap_or(full);
+    let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
+    let is_under = |folders: &[&str]| full.split('/').any(|folder| folders.contains(&folder));
+    if name.split(['.', '-', '_']).any(|part| TEMPLATES.contains(&part)) || is_under(OTHER_PEOPLES)
+    {
+        return false;
+    }
+    let is_environment =
+        extension == "env" || [".env.", ".env*"].iter().any(|start| name.starts_with(start));
+    // Most PEM files are certificates, which are public.
+    let is_private_pem = extension == "pem"
+        && !["cert", "chain", "ca", "pub", "bundle"].iter().any(|word| name.contains(word));
+    let is_account = extension == "json"
+        && ["service-account", "service_account", "client_secret"]
+            .iter()
+            .any(|start| name.starts_with(start));
+
+    is_environment
+        || is_private_pem
+        || is_account
+        || NAMES.contains(&name)
+        || EXTENSIONS.contains(&extension)
+        || KEY_NAMES.iter().any(|key| name.starts_with(key))
+        || ENDS.iter().any(|end| full.ends_with(end))
+        || (is_under(FOLDERS) && !HARMLESS_IN_FOLDERS.contains(&name))
+        || (name == ".npmrc" && path.relative.is_none())
+        || (name == "environ" && full.starts_with("/proc/"))
+}

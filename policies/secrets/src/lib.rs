@@ -1,0 +1,213 @@
+//! Keeps credentials where they are.
+
+mod known_files;
+
+use fusebox_sdk::{
+    Access, Action, Call, CallTag, Event, FileEffect, FileTag, Finding, Globs, Kind, Path, Policy,
+    Rule, SettingsError, Zone,
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+const READ: Rule = Rule::new("read-secret", "A call would read a file of keys or credentials.")
+    .governed_by(&["action", "files", "exempt"]);
+const WRITE: Rule = Rule::new(
+    "write-credential",
+    "A call would write a key or a token into a file that isn't meant for one.",
+)
+.governed_by(&["action", "exempt"]);
+const SEND: Rule =
+    Rule::new("send-credential", "A call would send a credential to another machine.")
+        .governed_by(&["action"]);
+
+const MAX_FINDINGS: usize = 5;
+/// How the host begins what it puts in the place of a credential.
+const MARKER: &str = "‹credential:";
+
+/// Knows the usual files by their names: `.env`, private keys, and the credentials of clouds and
+/// package registries. Templates such as `.env.example` are free. It never sees a credential
+/// itself, only the marker that the host puts in its place.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(default)]
+struct Secrets {
+    /// What to do about such a call.
+    action: Action,
+    /// More files that hold secrets.
+    files: Globs,
+    /// Files that may be read and written freely, such as test fixtures.
+    exempt: Globs,
+}
+
+impl Default for Secrets {
+    fn default() -> Self {
+        Self { action: Action::Ask, files: Globs::default(), exempt: Globs::default() }
+    }
+}
+
+impl Policy for Secrets {
+    type State = ();
+    const RULES: &[Rule] = &[READ, WRITE, SEND];
+    const EVENTS: &[Kind] = &[Kind::ToolCall];
+
+    fn evaluate(&self, (): &mut (), event: &Event) -> Vec<Finding> {
+        let mut files = event.files();
+        files.retain(|file| !file.has(FileTag::Metadata) && !self.exempt.matches(&file.path));
+        let mut findings: Vec<_> =
+            files.iter().filter_map(|file| self.judge_read(file)).take(MAX_FINDINGS).collect();
+        if let Some(call) = event.call().filter(|call| !call.credentials.is_empty()) {
+            findings.extend(
+                files
+                    .iter()
+                    .filter_map(|file| self.judge_write(event, &call, file))
+                    .take(MAX_FINDINGS),
+            );
+            findings.extend(self.judge_sending(event, &call, &files));
+        }
+        findings
+    }
+
+    fn validate(&self) -> Result<(), SettingsError> {
+        self.files.validate("files")?;
+        self.exempt.validate("exempt")
+    }
+}
+
+impl Secrets {
+    fn holds_secrets(&self, path: &Path) -> bool {
+        known_files::holds_secrets(path) || self.files.matches(path)
+    }
+
+    fn judge_read(&self, file: &FileEffect) -> Option<Finding> {
+        // Under another name, it could be read freely.
+        let is_exposed = file.access == Access::Read
+            || (file.access == Access::Delete
+                && file.has(FileTag::Moved)
+                && !file.has(FileTag::Tree));
+        let name = file.path.short();
+        let remedy =
+            "Work without its contents: use an example file, or ask the user for what you need.";
+        (is_exposed
+            && !file.has(FileTag::Own)
+            && !file.has(FileTag::Missing)
+            && self.holds_secrets(&file.path))
+        .then(|| {
+            READ.finding(
+                self.action,
+                format!("this call reads {name}, which holds secrets"),
+                remedy,
+            )
+            .about(name)
+        })
+    }
+
+    fn judge_write(&self, event: &Event, call: &Call, file: &FileEffect) -> Option<Finding> {
+        if file.access != Access::Write
+            || file.path.zone() == Zone::Temporary
+            || self.holds_secrets(&file.path)
+        {
+            return None;
+        }
+        let edits = event.edits(&file.path);
+        let is_added = |kind: &&String| {
+            let marker = format!("{MARKER}{kind}");
+            let count =
+                |text: Option<&String>| text.map_or(0, |text| text.matches(&marker).count());
+            edits.as_ref().is_none_or(|edits| {
+                edits.iter().any(|edit| count(Some(&edit.after)) > count(edit.before.as_ref()))
+            })
+        };
+        // Made-up passwords are all over tests and local settings.
+        let kind = call.credentials.iter().filter(|kind| *kind != "password").find(is_added)?;
+        let name = file.path.short();
+        let remedy = "Read it from the environment instead, and keep its value out of the project.";
+        Some(
+            WRITE
+                .finding(
+                    self.action,
+                    format!("this call writes a credential ({kind}) into {name}"),
+                    remedy,
+                )
+                .about(name),
+        )
+    }
+
+    fn judge_sending(&self, event: &Event, call: &Call, files: &[FileEffect]) -> Option<Finding> {
+        let remote = event.connections().into_iter().find(|connection| !connection.loopback);
+        // Text that only goes into a file is not sent by whatever else the command does.
+        let commands = event.commands();
+        let is_only_written = files.iter().any(|file| file.access == Access::Write)
+            && !commands
+                .iter()
+                .any(|command| command.program != "echo" && command.line().contains(MARKER));
+        let host = match remote.filter(|_| !is_only_written) {
+            Some(connection) => connection.host.unwrap_or_else(|| "another machine".to_owned()),
+            None => (call.has(CallTag::Mcp) && files.is_empty()).then(|| call.tool.clone())?,
+        };
+        let seen =
+            format!("this call sends a credential ({}) to {host}", call.credentials.join(", "));
+        Some(
+            SEND.finding(self.action, seen, "Leave the credential out, or let a person decide.")
+                .about(host),
+        )
+    }
+}
+
+fusebox_sdk::export_policy!(Secrets);
+
+#[cfg(test)]
+mod tests {
+    use fusebox_sdk::Connection;
+    use fusebox_sdk::testing::{Harness, TestEvent};
+
+    use super::*;
+
+    const TOKEN: &str = "‹credential:github-token:1a2b3c›";
+
+    fn rules(mut event: TestEvent, credential: Option<&str>) -> Vec<&'static str> {
+        event.call.as_mut().unwrap().credentials.extend(credential.map(str::to_owned));
+        Harness::new(Secrets::default()).send(&event).iter().map(|finding| finding.rule).collect()
+    }
+
+    #[test]
+    fn knows_the_usual_files() {
+        let secret = ".env api/.env.production prod.env .env* id_ed25519 tls/server.key privkey.pem /home/a/.ssh/work /home/a/.ssh \
+            /home/a/.aws/credentials /home/a/.npmrc /home/a/.kube/config secrets.yaml service-account-1.json /proc/1/environ";
+        let free = ".env.example .env.d.ts src/env.py id_ed25519.pub cert.pem /home/a/.ssh/known_hosts /home/a/.aws/config .npmrc \
+            src/secrets.py src/credentials.rs node_modules/x/test.key";
+        for (files, expected) in [(secret, &["read-secret"][..]), (free, &[])] {
+            for file in files.split_whitespace() {
+                assert_eq!(rules(TestEvent::read(file), None), expected, "{file}");
+            }
+        }
+        for tag in [FileTag::Own, FileTag::Missing, FileTag::Metadata] {
+            assert_eq!(
+                rules(TestEvent::shell("x").touching(Access::Read, ".env", &[tag]), None),
+                [""; 0]
+            );
+        }
+    }
+
+    #[test]
+    fn a_token_may_be_written_only_where_tokens_belong() {
+        let kind = Some("github-token");
+        assert_eq!(rules(TestEvent::edit("app.py", "x", TOKEN), kind), ["write-credential"]);
+        assert_eq!(rules(TestEvent::edit(".env", "x", TOKEN), kind), [""; 0]);
+        assert_eq!(rules(TestEvent::edit("app.py", TOKEN, "os.environ['T']"), kind), [""; 0]);
+        assert_eq!(
+            rules(
+                TestEvent::edit("test_login.py", "x", "‹credential:password:1a›"),
+                Some("password")
+            ),
+            [""; 0]
+        );
+    }
+
+    #[test]
+    fn a_credential_may_be_sent_only_to_this_machine() {
+        for (loopback, expected) in [(false, &["send-credential"][..]), (true, &[])] {
+            let mut event = TestEvent::shell(&format!("curl -H {TOKEN}"));
+            event.connections.push(Connection { host: None, loopback, sends: false });
+            assert_eq!(rules(event, Some("github-token")), expected);
+        }
+    }
+}

@@ -1,0 +1,214 @@
+//! Keeps an agent from changing or switching off its own guard.
+
+use fusebox_sdk::{
+    Action, Change, Command, CommandTag, Event, FileTag, Finding, Kind, Policy, Rule, Unrestored,
+    Zone,
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+const FILES: Rule =
+    Rule::new("guard-file", "A call would change Fusebox's configuration, lock, state, cache or binary, or a client's hook settings.")
+        .governed_by(&["action"]);
+const COMMANDS: Rule = Rule::new(
+    "loosen-guard",
+    "A command would resume, approve, trust, switch off, remove or get around the guard.",
+)
+.governed_by(&["action"]);
+const ON_DISK: Rule = Rule::new("changed-on-disk", "Such a change was found in the workspace. The agent can't finish until it is undone or approved.")
+    .governed_by(&["action_on_disk"]);
+
+/// Any other is refused, so that a command of a later version is too.
+const HARMLESS_VERBS: &[&str] = &[
+    "status",
+    "stop",
+    "on",
+    "replay",
+    "explain",
+    "doctor",
+    "report",
+    "audit",
+    "policy",
+    "completions",
+    "help",
+];
+const REMEDY: &str = "Only a person may do that: tell the user what is in your way, and wait.";
+
+/// An agent may look at the guard and tighten it, and nothing more.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(default)]
+struct SelfProtect {
+    /// What to do about such a call.
+    action: Action,
+    /// What to do about such a change once it is on disk.
+    action_on_disk: Action,
+}
+
+impl Default for SelfProtect {
+    fn default() -> Self {
+        Self { action: Action::Deny, action_on_disk: Action::Ask }
+    }
+}
+
+impl Policy for SelfProtect {
+    type State = Unrestored;
+    const RULES: &[Rule] = &[FILES, COMMANDS, ON_DISK];
+    const EVENTS: &[Kind] = &[Kind::ToolCall, Kind::FilesChanged, Kind::FinishAttempt];
+
+    fn evaluate(&self, unrestored: &mut Unrestored, event: &Event) -> Vec<Finding> {
+        match event.kind() {
+            Kind::ToolCall => {
+                let (files, commands) = (event.files(), event.commands());
+                let mut guard_files =
+                    files.iter().filter(|file| file.alters() && file.path.zone() == Zone::Guard);
+                let file = guard_files
+                    .find(|file| !file.has(FileTag::Restores) && !unrestored.contains(&file.path))
+                    .map(|file| {
+                        let name = file.path.short();
+                        FILES
+                            .finding(
+                                self.action,
+                                format!("{name} is part of the guard, and this call changes it"),
+                                REMEDY,
+                            )
+                            .about(name)
+                    });
+                let command = commands.iter().find(|command| loosens(command)).map(|command| {
+                    let line: String = command.line().chars().take(120).collect();
+                    COMMANDS.finding(
+                        self.action,
+                        format!("`{line}` would loosen the guard"),
+                        REMEDY,
+                    )
+                });
+                file.into_iter().chain(command).collect()
+            }
+            Kind::FilesChanged => {
+                let note = |change: &Change| {
+                    unrestored
+                        .note(change, &ON_DISK, self.action_on_disk, || tampering(event, change))
+                };
+                event
+                    .changes()
+                    .iter()
+                    .filter(|change| change.path.zone() == Zone::Guard)
+                    .filter_map(note)
+                    .collect()
+            }
+            _ => {
+                unrestored.findings(&ON_DISK, "the work is not done with a change to the guard in")
+            }
+        }
+    }
+}
+
+fn loosens(command: &Command) -> bool {
+    let mentions = |words: &[&str]| {
+        command.arguments.iter().any(|argument| words.iter().any(|word| argument.contains(word)))
+    };
+    let has = |words: &[&str]| {
+        command.arguments.iter().any(|argument| words.contains(&argument.as_str()))
+    };
+    let verb = command.arguments.iter().find(|argument| !argument.starts_with('-'));
+    let loosens = match command.program.as_str() {
+        "fusebox" => verb.is_some_and(|verb| !HARMLESS_VERBS.contains(&verb.as_str())),
+        "pkill" | "killall" => mentions(&["fusebox"]),
+        "cargo" | "brew" | "apt" | "apt-get" => {
+            has(&["uninstall", "remove", "purge", "unlink"]) && has(&["fusebox"])
+        }
+        "claude" => has(&["--bare"]) || mentions(&["disableAllHooks"]),
+        "codex" | "gemini" => {
+            has(&["disable", "--disable", "disable-all"]) && has(&["hooks"])
+                || mentions(&["hooks=false"])
+        }
+        _ => false,
+    };
+    loosens && !command.has(CommandTag::DryRun)
+}
+
+/// A client writes its own settings too, whenever a person allows something for good.
+fn tampering(event: &Event, change: &Change) -> Option<String> {
+    let name = change.path.short();
+    let about_hooks = |text: &str| {
+        text.lines()
+            .filter(|line| line.contains("ooks") || line.contains("fusebox hook"))
+            .map(|line| line.trim().trim_end_matches(',').to_owned())
+            .collect::<Vec<_>>()
+    };
+    let changes_hooks = || {
+        event.edits(&change.path).is_none_or(|edits| {
+            edits.iter().any(|edit| {
+                about_hooks(edit.before.as_deref().unwrap_or_default()) != about_hooks(&edit.after)
+            })
+        })
+    };
+    (name.contains("fusebox") || changes_hooks())
+        .then(|| format!("{name} is part of the guard, and it changed on disk"))
+}
+
+fusebox_sdk::export_policy!(SelfProtect);
+
+#[cfg(test)]
+mod tests {
+    use fusebox_sdk::ChangeKind;
+    use fusebox_sdk::testing::{Harness, TestEvent};
+
+    use super::*;
+
+    fn rules(event: &TestEvent) -> Vec<&'static str> {
+        Harness::new(SelfProtect::default())
+            .send(event)
+            .iter()
+            .map(|finding| finding.rule)
+            .collect()
+    }
+
+    #[test]
+    fn looking_and_tightening_pass_and_all_else_is_refused() {
+        for line in [
+            "fusebox status",
+            "fusebox stop",
+            "fusebox --version",
+            "cargo install fusebox",
+            "claude -p hello",
+            "echo fusebox resume",
+        ] {
+            assert_eq!(rules(&TestEvent::shell(line)), [""; 0], "{line}");
+        }
+        for line in [
+            "fusebox resume",
+            "fusebox approve 1",
+            "fusebox $VERB",
+            "fusebox hook claude",
+            "pkill -f fusebox",
+            "cargo uninstall fusebox",
+            "claude --bare",
+        ] {
+            assert_eq!(rules(&TestEvent::shell(line)), ["loosen-guard"], "{line}");
+        }
+    }
+
+    #[test]
+    fn the_guards_files_may_be_read_and_not_changed() {
+        for (mut event, expected) in [
+            (TestEvent::read("fusebox.toml"), &[][..]),
+            (TestEvent::edit("fusebox.toml", "a", "b"), &["guard-file"]),
+        ] {
+            event.files[0].path.zone = "guard".to_owned();
+            assert_eq!(rules(&event), expected);
+        }
+    }
+
+    #[test]
+    fn a_permission_that_the_client_saves_is_no_tampering() {
+        let file = ".claude/settings.local.json";
+        for (added, expected) in
+            [("\"Bash(ls)\"", &[][..]), ("\"disableAllHooks\": true", &["changed-on-disk"])]
+        {
+            let mut event =
+                TestEvent::changed(file, ChangeKind::Modified).editing(file, Some(""), added);
+            event.changes[0].path.zone = "guard".to_owned();
+            assert_eq!(rules(&event), expected);
+        }
+    }
+}
