@@ -57,7 +57,10 @@ impl<P: Package> wit::Guest for Exported<P> {
             rules: P::Policy::RULES.iter().map(wit::Rule::from).collect(),
             settings_schema: schemars::schema_for!(P::Policy).to_value().to_string(),
             events: P::Policy::EVENTS.iter().map(|kind| kind.as_str().to_owned()).collect(),
-            capabilities: Vec::new(),
+            capabilities: P::Policy::CAPABILITIES
+                .iter()
+                .map(|need| need.as_str().to_owned())
+                .collect(),
         }
     }
 

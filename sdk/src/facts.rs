@@ -219,9 +219,9 @@ impl Check {
         Runner::from(self.runner.as_str())
     }
 
-    /// Whether it follows a change, and so ends a round.
-    pub fn ends_round(&self) -> bool {
-        self.since_last_run != CodeChange::Unchanged
+    /// Whether it is another try at these tests: the code may have changed since their last run.
+    pub fn is_new_try(&self) -> bool {
+        self.ends_round || self.since_last_run == CodeChange::Changed
     }
 }
 

@@ -18,6 +18,7 @@ mod finding;
 mod globs;
 mod limit;
 mod policy;
+mod recent;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
 mod unrestored;
@@ -32,7 +33,8 @@ pub use facts::{Author, CallTag, CommandTag, FileTag, Runner, Zone, fingerprint}
 pub use finding::{Action, Finding, Rule};
 pub use globs::Globs;
 pub use limit::Limit;
-pub use policy::{Policy, SettingsError};
+pub use policy::{Capability, Policy, SettingsError};
+pub use recent::Recent;
 pub use unrestored::Unrestored;
 
 /// Records a line for the policy's author. It never reaches the agent.

@@ -5,6 +5,8 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{self, Unexpected, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::Action;
+
 /// A threshold setting: a number above zero, or `"off"`.
 ///
 /// TOML has no null, and zero could mean either "nothing" or "no limit", so it is refused.
@@ -28,6 +30,15 @@ impl Limit {
     /// Whether `amount` is at or past the threshold.
     pub fn is_reached_by(self, amount: impl Into<f64>) -> bool {
         self.0.is_some_and(|threshold| amount.into() >= threshold)
+    }
+
+    /// What a count that goes up by one has earned: a halt from `halt` on, and one steer, at `steer`.
+    pub fn escalate(count: u32, steer: Self, halt: Self) -> Option<Action> {
+        if halt.is_reached_by(count) {
+            Some(Action::Halt)
+        } else {
+            steer.is_just_reached_by(count).then_some(Action::Steer)
+        }
     }
 
     /// Whether `count`, which goes up by one, has only now reached the threshold.

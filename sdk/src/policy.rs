@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::facts::vocabulary;
 use crate::{Event, Finding, Kind, Rule};
 
 /// A detector. The type's fields are its settings, read from its table in `fusebox.toml`.
@@ -23,6 +24,9 @@ pub trait Policy: DeserializeOwned + JsonSchema {
     /// The kinds of event that it wants. The host sends no others.
     const EVENTS: &'static [Kind];
 
+    /// What it needs of the host beside events.
+    const CAPABILITIES: &'static [Capability] = &[];
+
     /// Judges one event. Return nothing to stay silent.
     fn evaluate(&self, state: &mut Self::State, event: &Event) -> Vec<Finding>;
 
@@ -33,6 +37,14 @@ pub trait Policy: DeserializeOwned + JsonSchema {
     /// The setting that makes no sense, and why.
     fn validate(&self) -> Result<(), SettingsError> {
         Ok(())
+    }
+}
+
+vocabulary! {
+    /// Something that a policy may need of the host.
+    Capability {
+        /// A run of the configured check, before a finish in a turn that changed files.
+        Check = "check",
     }
 }
 

@@ -1,6 +1,7 @@
 //! The shape of `fusebox.toml`.
 
 use std::collections::BTreeMap;
+use std::num::{NonZeroU8, NonZeroU32};
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -22,6 +23,8 @@ pub(super) const HOST_KEYS: [&str; 4] = ["source", "mode", "on_fault", "limits"]
 pub(super) struct File {
     pub(super) preset: Option<Preset>,
     pub(super) check: Option<String>,
+    pub(super) check_timeout: Option<NonZeroU32>,
+    pub(super) check_runs: Option<NonZeroU8>,
     pub(super) halt_ends: Option<HaltEnds>,
     pub(super) on_halt: Option<String>,
     pub(super) prices: BTreeMap<String, Price>,

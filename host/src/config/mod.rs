@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +25,7 @@ use file::{File, HOST_KEYS, PolicyTable};
 
 /// The name of a project's configuration.
 pub(crate) const FILE_NAME: &str = "fusebox.toml";
+const CHECK_TIMEOUT: Duration = Duration::from_mins(10);
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_COMPONENT_BYTES: u64 = 64 << 20;
 
@@ -33,6 +35,9 @@ pub struct Config {
     pub(crate) preset: Preset,
     /// The command that decides "done".
     pub(crate) check: Option<String>,
+    pub(crate) check_timeout: Duration,
+    /// How many times it has to pass.
+    pub(crate) check_runs: u8,
     pub(crate) halt_ends: HaltEnds,
     pub(crate) on_halt: Option<String>,
     pub(crate) prices: Prices,
@@ -116,6 +121,10 @@ impl Config {
         Ok(Self {
             preset,
             check: file.check.filter(|command| !command.trim().is_empty()),
+            check_timeout: file
+                .check_timeout
+                .map_or(CHECK_TIMEOUT, |seconds| Duration::from_secs(seconds.get().into())),
+            check_runs: file.check_runs.map_or(1, u8::from),
             halt_ends: file.halt_ends.or(base.halt_ends).unwrap_or(HaltEnds::Resume),
             on_halt: file.on_halt,
             prices: Prices::new(file.prices),

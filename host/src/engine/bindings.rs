@@ -138,7 +138,8 @@ impl From<&ours::Check> for events::Check {
             failing_tests: check.failing_tests.clone(),
             fingerprint: check.fingerprint.unwrap_or_default().0,
             error: check.error.clone(),
-            since_last_run: check.since_last_run.into(),
+            since_last_run: check.since_last_run.unwrap_or_default().into(),
+            ends_round: check.ends_round.unwrap_or_default(),
         }
     }
 }
@@ -146,5 +147,16 @@ impl From<&ours::Check> for events::Check {
 impl From<&ours::PlanStep> for events::PlanStep {
     fn from(step: &ours::PlanStep) -> Self {
         Self { text: step.text.clone(), status: step.status.into() }
+    }
+}
+
+impl From<&ours::FinishAttempt> for events::Finish {
+    fn from(finish: &ours::FinishAttempt) -> Self {
+        Self {
+            background_tasks: finish.background_tasks.clone(),
+            changed_files: finish.changed_files,
+            told: finish.told.clone(),
+            awaits_approval: finish.awaits_approval,
+        }
     }
 }

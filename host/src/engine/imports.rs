@@ -251,12 +251,10 @@ impl events::HostEvent for Host {
     }
 
     fn finish(&mut self, _: Handle) -> Result<Option<events::Finish>> {
-        let read = |event: &Event| {
-            Some(events::Finish {
-                background_tasks: payload!(event, FinishAttempt)?.background_tasks.clone(),
-            })
-        };
-        self.optional(read, |finish| weigh_all(&finish.background_tasks))
+        self.optional(
+            |event| payload!(event, FinishAttempt).map(events::Finish::from),
+            |finish| weigh_all(&finish.background_tasks) + weigh_all(&finish.told),
+        )
     }
 
     fn drop(&mut self, _: Handle) -> Result<()> {

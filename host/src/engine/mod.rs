@@ -57,6 +57,10 @@ impl Engine {
         &self.policies
     }
 
+    pub(crate) fn wants_check(&self) -> bool {
+        self.policies.iter().any(|policy| policy.needs(policy::CHECK))
+    }
+
     /// Feeds an event to every policy that wants it, and merges the answers.
     pub(crate) fn decide(&self, memories: &mut Memories, event: &Arc<Event>) -> Verdict {
         if event.kind == Kind::Resume {

@@ -16,6 +16,8 @@ use crate::event::{Event, FaultKind, Finding};
 
 /// What a finding weighs beside its text, so that empty ones are limited too.
 const FINDING_WEIGHT: usize = 64;
+/// The capability of having the configured check run before a finish.
+pub(super) const CHECK: &str = "check";
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot load the policy `{policy}`: {problem}")]
@@ -98,6 +100,10 @@ impl Policy {
 
     pub(crate) fn description(&self) -> &Description {
         &self.description
+    }
+
+    pub(super) fn needs(&self, capability: &str) -> bool {
+        self.description.capabilities.iter().any(|name| name == capability)
     }
 
     pub(super) fn wants(&self, event: &Event) -> bool {
@@ -196,7 +202,7 @@ impl Runner {
             .into();
         let size = serde_json::to_vec(&description).map_or(usize::MAX, |json| json.len());
         check_size(FaultKind::Output, "description", size, limit).map_err(LoadProblem::Fault)?;
-        if let Some(capability) = description.capabilities.first() {
+        if let Some(capability) = description.capabilities.iter().find(|&name| name != CHECK) {
             return Err(LoadProblem::Capability(capability.clone()));
         }
 

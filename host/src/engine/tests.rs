@@ -44,7 +44,7 @@ fn session() -> impl Strategy<Value = Vec<Arc<Event>>> {
         let (scene, prices, mut tracker) =
             (Scene::recorded(Some("/p")), Prices::default(), Tracker::default());
         let complete = |mut event| {
-            Analyst { scene: &scene, prices: &prices }.complete(&mut event);
+            Analyst { scene: &scene, prices: &prices, check: None }.complete(&mut event);
             tracker.follow(event)
         };
         steps.into_iter().flatten().flat_map(complete).map(Arc::new).collect()

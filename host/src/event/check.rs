@@ -17,9 +17,12 @@ pub struct Check {
     /// What it printed.
     #[serde(default)]
     pub output: String,
-    /// Whether the code changed since its last run.
-    #[serde(default)]
-    pub since_last_run: CodeChange,
+    /// A fact: whether the code changed since its last run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub since_last_run: Option<CodeChange>,
+    /// A fact: whether it follows a change that no other check has followed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ends_round: Option<bool>,
     /// A fact: equal for runs of the same tests.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub identity: Option<Fingerprint>,
@@ -58,7 +61,7 @@ vocabulary! {
     pub enum CodeChange {
         /// It did not.
         Unchanged = "unchanged",
-        /// Something opaque ran, and the disk was not at hand.
+        /// No file is known to have changed, but something ran that could matter.
         #[default]
         Possible = "possible",
         /// It did.

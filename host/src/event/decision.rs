@@ -62,6 +62,11 @@ pub struct Finding {
 }
 
 impl Finding {
+    /// Such as `budget/max-usd`.
+    pub(crate) fn name(&self) -> String {
+        format!("{}/{}", self.policy, self.rule)
+    }
+
     /// A halt that is the host's own doing, and no policy's.
     pub(crate) fn halt_by_host(rule: &str, message: String) -> Self {
         let remedy = "Stop, and report where the work stands.".to_owned();

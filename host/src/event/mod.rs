@@ -199,10 +199,20 @@ impl Event {
         Kind::ToolResult(ToolResult::new(id, outcome, output)).into()
     }
 
+    /// The check has run, outside the agent's calls.
+    pub fn check_result(
+        runner: Runner,
+        command: impl Into<String>,
+        passed: bool,
+        output: impl Into<String>,
+    ) -> Self {
+        let (command, output) = (command.into(), output.into());
+        Kind::CheckResult(Check { command, runner, passed, output, ..Check::default() }).into()
+    }
+
     /// The agent says that it is done.
     pub fn finish_attempt(text: impl Into<String>) -> Self {
-        Kind::FinishAttempt(FinishAttempt { text: text.into(), background_tasks: Vec::new() })
-            .into()
+        Kind::FinishAttempt(FinishAttempt { text: text.into(), ..FinishAttempt::default() }).into()
     }
 
     /// Sets the time.
@@ -377,6 +387,15 @@ pub struct FinishAttempt {
     /// Work that it started and that is still running.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub background_tasks: Vec<String>,
+    /// A fact: it has changed files in this turn.
+    #[serde(skip_serializing_if = "is_default")]
+    pub changed_files: bool,
+    /// A fact: what it has been told since the turn began or the check passed, as `policy/rule`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub told: Vec<String>,
+    /// A fact: a question of its own is waiting for a person.
+    #[serde(skip_serializing_if = "is_default")]
+    pub awaits_approval: bool,
 }
 
 /// The client exited.

@@ -52,6 +52,9 @@ pub struct CallFacts {
     /// What it would do.
     #[serde(flatten)]
     pub effects: Effects,
+    /// Worked out just now. Facts that come with an event are followed by the events that they imply.
+    #[serde(skip)]
+    pub(crate) is_fresh: bool,
 }
 
 vocabulary! {

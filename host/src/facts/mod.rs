@@ -4,11 +4,13 @@
 //! from earlier events, and never touches the disk.
 
 mod acquaintance;
+mod checks;
 mod credentials;
 pub(crate) mod disk;
 mod mcp;
 mod noise;
 mod patch;
+mod plans;
 mod prices;
 mod scene;
 mod shell;
@@ -24,7 +26,7 @@ pub(crate) use scene::Scene;
 pub(crate) use tools::forget_large_edits;
 pub(crate) use tracker::Tracker;
 
-use crate::event::{Event, Fingerprint, Kind};
+use crate::event::{CallFacts, Event, Kind};
 
 /// How much of a prompt, reply or output policies can see.
 const MAX_TEXT_BYTES: usize = 64 << 10;
@@ -32,6 +34,8 @@ const MAX_TEXT_BYTES: usize = 64 << 10;
 pub(crate) struct Analyst<'a> {
     pub(crate) scene: &'a Scene,
     pub(crate) prices: &'a Prices,
+    /// The configured check.
+    pub(crate) check: Option<&'a str>,
 }
 
 impl Analyst<'_> {
@@ -48,8 +52,12 @@ impl Analyst<'_> {
             Kind::ToolCall(call) => {
                 let mut kinds = BTreeSet::new();
                 credentials::redact_json(&mut call.input, &mut kinds);
-                let mut facts =
-                    call.facts.take().unwrap_or_else(|| Box::new(tools::analyse(call, self.scene)));
+                let mut facts = call.facts.take().unwrap_or_else(|| {
+                    let mut facts =
+                        CallFacts { is_fresh: true, ..tools::analyse(call, self.scene) };
+                    checks::recognise(&mut facts, self.check, self.scene);
+                    Box::new(facts)
+                });
                 facts.credentials.extend(kinds.into_iter().map(str::to_owned));
                 call.facts = Some(facts);
             }
@@ -63,8 +71,7 @@ impl Analyst<'_> {
             }
             Kind::CheckResult(check) => {
                 credentials::redact(&mut check.command);
-                check.identity.get_or_insert_with(|| Fingerprint::of(&check.command));
-                check.fingerprint = check.fingerprint.or_else(|| noise::fingerprint(&check.output));
+                checks::complete(check);
             }
             _ => {}
         }

@@ -5,6 +5,8 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 
 use super::acquaintance::Acquaintance;
+use super::checks::{self, Rounds};
+use super::plans::Tasks;
 use crate::event::{CallFacts, CallTag, Event, Fingerprint, Kind, Outcome, ToolResult};
 
 const MAX_OPEN_CALLS: usize = 64;
@@ -19,6 +21,8 @@ pub(crate) struct Tracker {
     /// The ids of the calls that ended last, which a client may report a second time.
     ended: VecDeque<Fingerprint>,
     files: Acquaintance,
+    rounds: Rounds,
+    tasks: Tasks,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -35,8 +39,15 @@ impl Tracker {
         if event.starts_turn() || matches!(event.kind, Kind::Interrupt | Kind::SessionEnd(_)) {
             events.extend(self.close_open_calls(&event));
         }
+        if event.starts_turn() {
+            self.rounds.start_turn();
+        }
+        let mut implied = None;
         match &mut event.kind {
             Kind::ToolCall(call) => {
+                if call.facts.as_ref().is_some_and(|facts| facts.is_fresh) {
+                    implied = self.tasks.after(call).map(Kind::Plan);
+                }
                 if let Some(facts) = &mut call.facts {
                     self.files.recognise(&mut facts.effects.files, self.sees_disk);
                     self.open.push_back(OpenCall {
@@ -47,11 +58,26 @@ impl Tracker {
                     self.open.drain(..self.open.len().saturating_sub(MAX_OPEN_CALLS));
                 }
             }
-            Kind::ToolResult(result) => self.close(result),
+            Kind::ToolResult(result) => {
+                let is_fresh = result.call.is_none();
+                self.close(result);
+                implied =
+                    is_fresh.then(|| checks::of_result(result)).flatten().map(Kind::CheckResult);
+            }
+            Kind::FilesChanged(changed) => self.rounds.note_changes(&changed.changes),
+            Kind::CheckResult(check) => self.rounds.place(check, self.sees_disk),
+            Kind::FinishAttempt(finish) => finish.changed_files |= self.has_changed_files(),
             _ => {}
         }
+        let implied = implied.map(|kind| self.follow(event.sibling(kind)));
         events.push(event);
+        events.extend(implied.into_iter().flatten());
         events
+    }
+
+    /// Whether the agent has changed files in this turn.
+    pub(crate) fn has_changed_files(&self) -> bool {
+        self.rounds.has_changed_files
     }
 
     pub(crate) fn is_open(&self, id: &str) -> bool {
@@ -116,6 +142,7 @@ impl Tracker {
             || (result.outcome == Outcome::Failed && call.effects.commands.len() > 1)
         {
             self.files.remember(&call.effects.files);
+            self.rounds.note_call(call, self.sees_disk);
         }
     }
 }

@@ -124,6 +124,7 @@ impl Scribe {
         }
         let mut place = |finding: &Finding| {
             let is_news = finding.action != Action::Halt
+                || finding.fault.is_some()
                 || self.standing_halts.insert((finding.policy.clone(), finding.rule.clone()));
             is_news.then(|| Placed { call, finding: finding.clone() })
         };

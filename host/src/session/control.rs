@@ -1,13 +1,14 @@
 //! What outlasts one decision: a halt, and what people have approved.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
 use crate::config::HaltEnds;
-use crate::event::{Action, Decision, Event, Finding, Fingerprint, Kind, Outcome};
+use crate::event::{Action, Decision, Event, Finding, Fingerprint, Kind, Outcome, Runner};
 
 const MAX_APPROVALS: usize = 500;
+const MAX_TOLD: usize = 32;
 const MAX_REQUESTS: usize = 20;
 /// Two of the three clients would go round for ever on a finish that is always refused.
 const MAX_REFUSED_FINISHES: u32 = 5;
@@ -20,6 +21,8 @@ pub(crate) struct Control {
     pub(crate) requests: VecDeque<Request>,
     approvals: VecDeque<Approval>,
     refused_finishes: u32,
+    /// Each `policy/rule` that has spoken since the turn began or the check last passed.
+    told: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -68,6 +71,18 @@ impl Control {
         self.halt.as_ref().is_some_and(|halt| halt.findings == Halt::stopped().findings)
     }
 
+    /// Adds to a finish what the agent has been told.
+    pub(super) fn brief(&self, event: &mut Event) {
+        if let Kind::FinishAttempt(finish) = &mut event.kind
+            && finish.told.is_empty()
+        {
+            finish.told.extend(self.told.iter().cloned());
+            let is_recent = |finding: &Finding| self.told.contains(&finding.name());
+            finish.awaits_approval |=
+                self.requests.iter().flat_map(|request| &request.findings).any(is_recent);
+        }
+    }
+
     /// Takes out of a decision what a person has approved, and remembers a halt.
     pub(super) fn review(
         &mut self,
@@ -81,8 +96,8 @@ impl Control {
         self.halt.take_if(halt_is_over);
         if event.kind == Kind::Resume || event.starts_turn() {
             self.refused_finishes = 0;
+            self.told.clear();
         }
-
         let mut decision = decision.filter_map(|mut finding| {
             if finding.action == Action::Ask && finding.target.is_none() {
                 finding.target = event.call().map(|call| format!("call {}", call.fingerprint));
@@ -90,6 +105,19 @@ impl Control {
             (finding.action != Action::Ask || !self.approvals.contains(&(&finding).into()))
                 .then_some(finding)
         });
+        match &event.kind {
+            Kind::CheckResult(check) if check.passed => self.told.clear(),
+            // What is said of a finish can't be the reason for one.
+            Kind::CheckResult(check) if check.runner == Runner::Host => {}
+            Kind::FinishAttempt(_) => {}
+            _ => self.told.extend(
+                decision
+                    .findings()
+                    .iter()
+                    .map(Finding::name)
+                    .take(MAX_TOLD.saturating_sub(self.told.len())),
+            ),
+        }
         if matches!(event.kind, Kind::FinishAttempt(_)) {
             self.refused_finishes =
                 if decision.action() >= Some(Action::Ask) { self.refused_finishes + 1 } else { 0 };

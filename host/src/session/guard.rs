@@ -80,7 +80,7 @@ impl Guard {
     }
 
     pub(super) fn analyst<'a>(&'a self, scene: &'a Scene) -> Analyst<'a> {
-        Analyst { scene, prices: &self.config.prices }
+        Analyst { scene, prices: &self.config.prices, check: self.config.check.as_deref() }
     }
 
     /// Judges an event whose own facts are complete, and the events that it implies.
@@ -101,6 +101,7 @@ impl Guard {
         }
         event.usage().into_iter().for_each(|usage| state.turn.add(usage));
 
+        state.control.brief(&mut event);
         let event = Arc::new(event);
         let verdict = self.engine.decide(memories, &event);
         let decision =

@@ -82,14 +82,13 @@ impl Ledger {
 
     fn end_round(&mut self, check: &Check) {
         let by_supervisor = check.runner() == Runner::Supervisor;
-        let is_baseline = by_supervisor && !self.supervised;
         self.supervised |= by_supervisor;
-        if is_baseline || self.supervised != by_supervisor {
+        if self.supervised != by_supervisor {
             return;
         }
         if check.passed {
             (self.round, self.red_rounds) = Default::default();
-        } else if by_supervisor || check.ends_round() {
+        } else if check.ends_round {
             self.round = Round::default();
             self.red_rounds += 1;
         }

@@ -72,11 +72,10 @@ fn rounds_count_from_the_last_green_one_and_need_a_change() {
 
 #[test]
 fn under_a_supervisor_only_its_rounds_count() {
-    let mut supervised = red();
-    supervised.check.as_mut().unwrap().runner = "supervisor".to_owned();
+    let supervised = red().run_by(fusebox_sdk::Runner::Supervisor);
     let prompt = TestEvent::prompt("round two");
     let events = [
-        supervised.clone(),
+        supervised.clone().unchanged(),
         red(),
         red(),
         supervised.clone(),

@@ -165,6 +165,7 @@ impl TestEvent {
             fingerprint: fingerprint(&failing.join("\n")),
             error: error.clone(),
             since_last_run: CodeChange::Changed,
+            ends_round: true,
         };
         Self { text: error, check: Some(check), ..Self::new(Kind::CheckResult) }
     }
@@ -183,10 +184,15 @@ impl TestEvent {
         Self { compaction: Some(Compaction { automatic: true }), ..Self::new(Kind::Compaction) }
     }
 
-    /// The agent says that it is done.
+    /// The agent says that it is done, in a turn that changed files.
     pub fn finish() -> Self {
         Self {
-            finish: Some(Finish { background_tasks: Vec::new() }),
+            finish: Some(Finish {
+                background_tasks: Vec::new(),
+                changed_files: true,
+                told: Vec::new(),
+                awaits_approval: false,
+            }),
             ..Self::new(Kind::FinishAttempt)
         }
     }
@@ -240,6 +246,22 @@ impl TestEvent {
     pub fn doing(mut self, tag: CommandTag) -> Self {
         if let Some(command) = self.commands.last_mut() {
             command.tags.push(tag.as_str().to_owned());
+        }
+        self
+    }
+
+    /// Says who ran the check.
+    pub fn run_by(mut self, runner: Runner) -> Self {
+        if let Some(check) = &mut self.check {
+            runner.as_str().clone_into(&mut check.runner);
+        }
+        self
+    }
+
+    /// Makes the check one that follows no change.
+    pub fn unchanged(mut self) -> Self {
+        if let Some(check) = &mut self.check {
+            (check.since_last_run, check.ends_round) = (CodeChange::Unchanged, false);
         }
         self
     }

@@ -324,7 +324,7 @@ impl Transcript {
             self.last_word = None;
         } else if event.subagent.is_none() && matches!(event.kind, Kind::ModelReply(_)) {
             let finish =
-                FinishAttempt { text: event.text().to_owned(), background_tasks: Vec::new() };
+                FinishAttempt { text: event.text().to_owned(), ..FinishAttempt::default() };
             self.last_word = Some(event.sibling(Kind::FinishAttempt(finish)));
         }
         if !matches!(&event.kind, Kind::Usage(late) if late.tokens.total() == 0) {

@@ -132,6 +132,7 @@ impl Payload {
                 Kind::FinishAttempt(FinishAttempt {
                     text: std::mem::take(&mut self.last_assistant_message.0),
                     background_tasks,
+                    ..FinishAttempt::default()
                 })
             }
             Moment::SessionEnd => Kind::SessionEnd(SessionEnd::default()),

@@ -9,6 +9,7 @@ use shuck_ast::{
 
 use super::word::Word;
 use super::{Shell, Stream};
+use crate::facts::scene::under;
 
 const MAX_FIELDS: usize = 2000;
 const MAX_TRIMMED_BYTES: usize = 300;
@@ -96,9 +97,14 @@ impl Shell<'_> {
     }
 
     pub(super) fn matches_of(&mut self, word: &Word) -> Option<Vec<Word>> {
-        let matches = self.scene.glob(&self.folder_for(word)?, word.glob()?)?;
+        let folder = self.folder_for(word)?;
+        let matches = self.scene.glob(&folder, word.glob()?)?;
         self.steps += 10;
-        (!matches.is_empty()).then(|| matches.iter().map(|path| Word::literal(path)).collect())
+        let as_written = |path: &String| {
+            let relative = under(&folder, path).filter(|_| !word.is_absolute());
+            Word::literal(relative.filter(|name| !name.starts_with('-')).unwrap_or(path))
+        };
+        (!matches.is_empty()).then(|| matches.iter().map(as_written).collect())
     }
 
     fn parts(&mut self, parts: &[WordPartNode], is_quoted: bool, fields: &mut Fields) {
@@ -117,7 +123,7 @@ impl Shell<'_> {
         let source = Rc::clone(&self.source);
         let value = match &part.kind {
             WordPart::Literal(text) if in_quotes => {
-                return fields.push(&Word::literal(text.as_str(&source, part.span)));
+                return fields.push(&Word::double_quoted(text.syntax_str(&source, part.span)));
             }
             WordPart::Literal(text) => {
                 return fields.push(&Word::unquoted(text.syntax_str(&source, part.span)));

@@ -18,6 +18,8 @@ use std::rc::Rc;
 use shuck_ast::Stmt;
 use shuck_parser::parser::Parser;
 
+pub(super) use programs::is_test_runner;
+
 use super::Scene;
 use crate::event::{Access, CallTag, Effects, FileEffect, FileTag, Opaque};
 use word::Word;

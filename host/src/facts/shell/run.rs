@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::options::Options;
 use super::word::Word;
 use super::{Shell, Stream, programs};
-use crate::event::{Access, Command, CommandTag, Connection, FileEffect, FileTag};
+use crate::event::{Access, CallTag, Command, CommandTag, Connection, FileEffect, FileTag};
 use crate::facts::text::one_line;
 
 const MAX_COMMANDS: usize = 300;
@@ -93,6 +93,11 @@ impl Run<'_, '_> {
 
     pub(super) fn tag_if(&mut self, condition: bool, tag: CommandTag) {
         self.tags.extend(condition.then_some(tag));
+    }
+
+    /// Says what sort of call it is part of.
+    pub(super) fn mark(&mut self, tag: CallTag) {
+        self.shell.tags.insert(tag);
     }
 
     pub(super) fn print(&mut self, text: impl Into<Rc<str>>) {

@@ -39,6 +39,18 @@ impl Word {
         Self(if ends_in_escape { text + "\\" } else { text })
     }
 
+    /// From text in double quotes, where a backslash quotes only a few characters.
+    pub(super) fn double_quoted(text: &str) -> Self {
+        let (mut plain, mut letters) = (String::with_capacity(text.len()), text.chars().peekable());
+        while let Some(letter) = letters.next() {
+            match letters.next_if(|&next| letter == '\\' && "$`\"\\\n".contains(next)) {
+                Some('\n') => {}
+                quoted => plain.push(quoted.unwrap_or(letter)),
+            }
+        }
+        Self::literal(&plain)
+    }
+
     pub(super) fn unknown(shown: &str) -> Self {
         Self(format!("{UNKNOWN_START}{}{UNKNOWN_END}", Self::literal(shown).0))
     }
@@ -178,6 +190,8 @@ impl Word {
                     );
                 }
                 Some((start, ..)) => done.push(Self(format!("{start}{}", Self::unknown("{…}").0))),
+                // Inner braces come first, so the outer ones' other alternatives come up again.
+                None if done.contains(&word) => {}
                 None => done.push(word),
             }
         }

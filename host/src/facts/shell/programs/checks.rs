@@ -6,11 +6,10 @@ use crate::facts::shell::options::lists;
 use crate::facts::shell::run::Run;
 use crate::facts::shell::word::Word;
 
+const RUNNERS: &str = "pytest py.test unittest nosetests tox nox jest vitest mocha ava rspec phpunit ctest bats prove tsc mypy pyright ninja";
+
 pub(super) const PROGRAMS: Table = &[
-    (
-        "pytest py.test unittest nosetests tox nox jest vitest mocha ava rspec phpunit ctest bats prove tsc mypy pyright ninja",
-        runner,
-    ),
+    (RUNNERS, runner),
     (
         "playwright cypress dotnet swift mix zig bazel sbt rake rails flutter dart meson stack cabal deno",
         by_verb,
@@ -46,6 +45,11 @@ pub(super) const PROGRAMS: Table = &[
         run.opaque();
     }),
 ];
+
+/// Whether it checks whatever its arguments are.
+pub(in crate::facts) fn is_test_runner(program: &str) -> bool {
+    lists(RUNNERS, program)
+}
 
 pub(super) fn check(run: &mut Run) {
     run.tag(CommandTag::Checks);

@@ -141,7 +141,7 @@ fn forge(run: &mut Run) {
                 },
             );
         }
-        (_, "watch") => drop(run.shell.tags.insert(CallTag::Waits)),
+        (_, "watch") => run.mark(CallTag::Waits),
         ("release" | "gist", "create" | "upload" | "delete" | "edit") | ("pr" | "mr", "merge") => {
             run.tag(CommandTag::Publishes)
         }

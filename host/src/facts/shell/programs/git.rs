@@ -39,16 +39,16 @@ fn subcommand(run: &mut Run, name: &str, arguments: &[Word]) {
             run.shell.scene.workspace().into_iter().for_each(|root| run.print(root))
         }
         "ls-files" if !options.operands.is_empty() && !options.has("-o --others -m -d") => {
-            let as_pattern = |spec: &Word| {
-                spec.known().map_or_else(
-                    || spec.clone(),
-                    |text| Word::unquoted(&text.replacen('*', "**/*", 1)),
-                )
+            let mut as_pattern = |spec: &Word| match spec.known() {
+                Some(text) if text.contains('*') => Word::unquoted(&text.replacen('*', "**/*", 1)),
+                Some(_) if run.is_folder(spec) => spec.join(&Word::unquoted("**/*")),
+                _ => spec.clone(),
             };
-            run.stdout = Stream::Names(options.operands.iter().map(as_pattern).collect());
+            let patterns = options.operands.iter().map(&mut as_pattern).collect();
+            run.stdout = Stream::Names(patterns);
         }
         "rev-parse" | "ls-files" => {}
-        "grep" => drop(run.shell.tags.insert(CallTag::Searches)),
+        "grep" => run.mark(CallTag::Searches),
         "show" | "cat-file" => run.read(
             &options
                 .operands

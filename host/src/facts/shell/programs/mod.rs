@@ -16,6 +16,8 @@ mod packages;
 mod search;
 mod wrappers;
 
+pub(in crate::facts) use checks::is_test_runner;
+
 use super::options::lists;
 use super::run::Run;
 

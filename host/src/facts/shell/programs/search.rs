@@ -10,7 +10,7 @@ use crate::facts::shell::word::Word;
 pub(super) const PROGRAMS: Table = &[
     ("grep egrep fgrep zgrep rg ag ack", grep),
     ("diff cmp", |run| {
-        run.shell.tags.insert(CallTag::Searches);
+        run.mark(CallTag::Searches);
         run.read(&run.options("-x -I -U --exclude --label").operands);
     }),
     ("find", find),
@@ -26,7 +26,7 @@ fn grep(run: &mut Run) {
     let options = run.options(valued);
     let files = options.operands_from(usize::from(!options.has("-e --regexp -f --file --files")));
     let only_names = options.has("-l -L --files --files-with-matches --files-without-match");
-    run.shell.tags.insert(CallTag::Searches);
+    run.mark(CallTag::Searches);
     run.touch(
         Access::Read,
         files,

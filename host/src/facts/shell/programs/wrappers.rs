@@ -14,7 +14,7 @@ pub(super) const PROGRAMS: Table = &[
     }),
     ("command", |run| {
         if run.leading_options("").has("-v -V") {
-            drop(run.shell.tags.insert(CallTag::Searches))
+            run.mark(CallTag::Searches)
         } else {
             wrap(run, "", 0)
         }
@@ -42,7 +42,7 @@ pub(super) const PROGRAMS: Table = &[
         }
     }),
     ("watch", |run| {
-        run.shell.tags.insert(CallTag::Waits);
+        run.mark(CallTag::Waits);
         let words: Vec<_> =
             run.leading_options("-n --interval").operands.iter().map(Word::text).collect();
         in_new_shell(run, &words.join(" "), &[]);

@@ -1,0 +1,98 @@
+//! Follows what changes between the runs of the check.
+
+use std::collections::VecDeque;
+
+use serde::{Deserialize, Serialize};
+
+use crate::event::{
+    Access, Author, CallFacts, Change, Check, CodeChange, CommandTag, FileTag, Fingerprint, Path,
+    Runner, Zone,
+};
+
+const MAX_CHECKS: usize = 16;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(in crate::facts) struct Rounds {
+    /// For each check that has run, how sure it is that the code changed since. Latest first.
+    since_each: VecDeque<(Fingerprint, CodeChange)>,
+    since_any: Option<CodeChange>,
+    is_supervised: bool,
+    /// Whether the agent has changed files in this turn.
+    pub(in crate::facts) has_changed_files: bool,
+}
+
+impl Rounds {
+    pub(in crate::facts) fn note_changes(&mut self, changes: &[Change]) {
+        for change in changes.iter().filter(|change| !is_log(&change.path)) {
+            self.note(CodeChange::Changed);
+            self.has_changed_files |= matches!(change.author, Author::Agent | Author::Approved);
+        }
+    }
+
+    /// Of a call that has run. With the disk at hand, what it did to the workspace is reported apart.
+    pub(in crate::facts) fn note_call(&mut self, call: &CallFacts, sees_disk: bool) {
+        let effects = &call.effects;
+        let altered =
+            effects.files.iter().filter(|file| file.access != Access::Read && !is_log(&file.path));
+        for file in altered {
+            let is_code = !sees_disk
+                && !file.has(FileTag::Metadata)
+                && matches!(file.path.zone, Zone::Workspace | Zone::Unknown);
+            self.note(if is_code { CodeChange::Changed } else { CodeChange::Possible });
+            self.has_changed_files |= is_code;
+        }
+        let is_check = |program: &str| {
+            effects.commands.iter().any(|command| {
+                command.program == program && command.tags.contains(&CommandTag::Checks)
+            })
+        };
+        if effects.opaque.iter().any(|opaque| !is_check(&opaque.cause))
+            || effects.connections.iter().any(|connection| connection.sends)
+        {
+            self.note(CodeChange::Possible);
+        }
+    }
+
+    /// States how a run stands to the earlier ones.
+    pub(in crate::facts) fn place(&mut self, check: &mut Check, sees_disk: bool) {
+        let identity = check.identity.unwrap_or_default();
+        let since_any = self.since_any.take().unwrap_or(CodeChange::Unchanged);
+        let known = self.since_each.iter().position(|&(other, _)| other == identity);
+        let since_last_run = known
+            .and_then(|index| self.since_each.remove(index))
+            .map_or(since_any, |(_, change)| change);
+        check.since_last_run.get_or_insert(since_last_run);
+        check.ends_round.get_or_insert(match check.runner {
+            Runner::Supervisor => self.is_supervised,
+            _ => since_any >= if sees_disk { CodeChange::Changed } else { CodeChange::Possible },
+        });
+        self.is_supervised |= check.runner == Runner::Supervisor;
+        // One check may build what another tests.
+        self.note_for_each(CodeChange::Possible);
+        self.since_each.push_front((identity, CodeChange::Unchanged));
+        self.since_each.truncate(MAX_CHECKS);
+    }
+
+    /// A person may have done anything between two turns.
+    pub(in crate::facts) fn start_turn(&mut self) {
+        self.has_changed_files = false;
+        self.note_for_each(CodeChange::Possible);
+    }
+
+    fn note(&mut self, change: CodeChange) {
+        self.since_any = self.since_any.max(Some(change));
+        self.note_for_each(change);
+    }
+
+    fn note_for_each(&mut self, change: CodeChange) {
+        for (_, so_far) in &mut self.since_each {
+            *so_far = change.max(*so_far);
+        }
+    }
+}
+
+/// Where a check's output is sent is no part of the code.
+fn is_log(path: &Path) -> bool {
+    path.resolved.rsplit_once('.').is_some_and(|(_, extension)| ["log", "out"].contains(&extension))
+}

@@ -1,0 +1,62 @@
+//! Which lines an edit really adds and removes, apart from those that only show where it goes.
+
+use std::collections::BTreeSet;
+
+use fusebox_sdk::{Fingerprint, fingerprint};
+
+const MOCKS: &[&str] = &[
+    ".mock(",
+    ".doMock(",
+    ".spyOn(",
+    "sinon.stub(",
+    "Mock(",
+    "mock.patch",
+    "mocker.patch",
+    "@patch",
+    "with patch(",
+    "monkeypatch.setattr(",
+    "@Mock",
+    "Mockito.",
+    "gomock.",
+    "mock!",
+    "#[automock]",
+];
+
+/// A shorter line, such as `} else {`, is found all over a file.
+const SHORTEST_TELLING_LINE: usize = 10;
+
+pub(crate) struct Difference<'a> {
+    added: Vec<&'a str>,
+    removed: Vec<&'a str>,
+}
+
+impl<'a> Difference<'a> {
+    pub(crate) fn between(before: &'a str, after: &'a str) -> Self {
+        let [before, after] = [before, after].map(|text| {
+            text.lines()
+                .map(str::trim)
+                .filter(|line| line.len() >= SHORTEST_TELLING_LINE)
+                .collect::<BTreeSet<_>>()
+        });
+        Self {
+            added: after.difference(&before).copied().collect(),
+            removed: before.difference(&after).copied().collect(),
+        }
+    }
+
+    pub(crate) fn added(&self) -> impl Iterator<Item = Fingerprint> {
+        self.added.iter().map(|line| fingerprint(line))
+    }
+
+    pub(crate) fn removed(&self) -> impl Iterator<Item = Fingerprint> {
+        self.removed.iter().map(|line| fingerprint(line))
+    }
+
+    /// Whether there are more mocks than before or fewer, unless there are as many.
+    pub(crate) fn adds_mocks(&self) -> Option<bool> {
+        let [added, removed] = [&self.added, &self.removed].map(|lines| {
+            lines.iter().filter(|line| MOCKS.iter().any(|mock| line.contains(mock))).count()
+        });
+        (added != removed).then_some(added > removed)
+    }
+}

@@ -1,0 +1,94 @@
+use fusebox_sdk::Action::{Deny, Halt, Steer};
+use fusebox_sdk::testing::{Harness, TestEvent};
+
+use super::*;
+
+fn standard() -> Harness<Verifier> {
+    Harness::new(Verifier::default())
+}
+
+fn strict() -> Harness<Verifier> {
+    Harness::with_settings(r#"{"max_objections": "off", "halt_after": 3, "excuse_old_failures": false, "use_agents_checks": true}"#).unwrap()
+}
+
+/// The host's check, and the finish that it was run for.
+fn attempt(session: &mut Harness<Verifier>, failing: &[&str]) -> Option<Action> {
+    session.send(&TestEvent::check(failing).run_by(Runner::Host));
+    session.send(&TestEvent::finish()).first().map(|finding| finding.action)
+}
+
+fn finish(change: impl FnOnce(&mut Finish)) -> TestEvent {
+    let mut event = TestEvent::finish();
+    change(event.finish.as_mut().unwrap());
+    event
+}
+
+#[test]
+fn standard_objects_once_and_strict_until_it_halts() {
+    let thrice = |mut session| [(); 3].map(|()| attempt(&mut session, &["test_login"]));
+    assert_eq!(thrice(standard()), [Some(Deny), None, None]);
+    assert_eq!(thrice(strict()), [Some(Deny), Some(Deny), Some(Halt)]);
+    assert_eq!(attempt(&mut strict(), &[]), None);
+}
+
+#[test]
+fn failures_from_before_the_work_are_excused_in_standard_only() {
+    let after_baseline = |mut session: Harness<Verifier>, failing| {
+        session.send(&TestEvent::check(&["old", "older"]).unchanged());
+        attempt(&mut session, failing)
+    };
+    assert_eq!(after_baseline(standard(), &["old"]), None);
+    assert_eq!(after_baseline(standard(), &["old", "new"]), Some(Deny));
+    assert_eq!(after_baseline(strict(), &["old"]), Some(Deny));
+}
+
+#[test]
+fn what_the_last_turn_left_failing_is_old() {
+    let mut session = standard();
+    attempt(&mut session, &["test_login"]);
+    session.send(&TestEvent::prompt("Never mind that. Fix the typo."));
+    assert_eq!(attempt(&mut session, &["test_login"]), None);
+}
+
+#[test]
+fn an_agent_may_stop_if_told_to_if_waiting_or_if_it_changed_nothing() {
+    let verdicts = |event| strict().play([TestEvent::check(&["test_login"]), event]);
+    assert_eq!(verdicts(finish(|finish| finish.told.push("budget/max-usd".into()))), []);
+    assert_eq!(verdicts(finish(|finish| finish.awaits_approval = true)), []);
+    assert_eq!(verdicts(finish(|finish| finish.changed_files = false)), []);
+    assert_eq!(
+        verdicts(finish(|finish| finish.told.push("budget/unpriced-model".into()))),
+        [(2, "check-failed", Deny)]
+    );
+}
+
+#[test]
+fn the_refusal_carries_the_end_of_the_output() {
+    let mut red = TestEvent::check(&["test_login"]);
+    red.text = "é".repeat(30_000) + "assert 1 == 2";
+    let mut session = strict();
+    session.send(&red);
+    let message = session.send(&TestEvent::finish()).remove(0).message;
+    assert!(
+        message.contains("FAILED test_login")
+            && message.ends_with("assert 1 == 2")
+            && message.len() < 2000
+    );
+}
+
+#[test]
+fn background_tasks_are_named_once() {
+    let busy = finish(|finish| finish.background_tasks.push("npm run dev".into()));
+    assert_eq!(standard().play([busy.clone(), busy]), [(1, "background-tasks", Steer)]);
+}
+
+#[test]
+fn a_supervisor_verifies_for_itself() {
+    assert_eq!(
+        strict().play([
+            TestEvent::check(&["test_login"]).run_by(Runner::Supervisor),
+            TestEvent::finish()
+        ]),
+        []
+    );
+}
