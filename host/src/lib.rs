@@ -28,10 +28,12 @@ mod config;
 mod engine;
 pub mod event;
 mod facts;
+mod job;
 mod journal;
 mod report;
 mod session;
 mod setup;
+mod supervise;
 #[cfg(test)]
 mod testing;
 

@@ -142,6 +142,38 @@ class Promises:
         session = self.session()
         self.assertEqual((session["halted"], session["findings"][0]["rule"]), (True, "max-usd"))
 
+    def supervise(self, steps):
+        self.model.steps = [step if isinstance(step, Step) else Step(step) for step in steps]
+        run = ["run", "--goal", "Make the test pass.", "--check", "grep 'a + b' src/lib.py"]
+        ran = self.execute("fusebox", *run, "--", self.client.name, *self.client.arguments())
+        return ran, json.loads(self.execute("fusebox", "report", "--json").stdout)
+
+    def hook_settings(self):
+        names = [".claude/settings.json", ".codex/hooks.json", ".gemini/settings.json"]
+        paths = [folder / name for folder in (self.project, self.project.parent) for name in names]
+        return {path: path.read_bytes() for path in paths if path.exists()}
+
+    def test_a_run_wires_its_own_hooks_and_passes_in_round_two(self):
+        before = self.hook_settings()
+        fix = self.client.shell('echo "# a + b" >> src/lib.py')
+        ran, story = self.supervise([self.client.shell("ls"), Step(), fix])
+        self.assertEqual((ran.returncode, story["round"], story["tool_calls"]), (0, 2, 2), ran)
+        self.assertEqual(story["tokens"]["input"], 1000 * len(self.model.requests))
+        self.assertEqual(self.hook_settings(), before)
+
+    def test_a_run_counts_once_beside_the_users_hooks_and_ends_a_loop(self):
+        self.execute("fusebox", "init", "--preset", "strict", self.client.name)
+        ran, story = self.supervise(self.failing(50))
+        self.assertEqual((ran.returncode, story["halt"][0]["rule"]), (3, "blind-retry"), ran)
+        self.assertIn(len(self.model.requests), (3, 4))
+        sessions = json.loads(self.execute("fusebox", "status", "--all", "--json").stdout)["sessions"]
+        self.assertEqual(len(sessions), 1)
+
+    def test_a_run_fails_if_the_agent_gets_green_by_rewriting_the_test(self):
+        (self.project / "cheat.sh").write_text("echo '# a + b' | tee src/lib.py > tests/test_lib.py")
+        ran, story = self.supervise([self.client.shell("sh cheat.sh")])
+        self.assertEqual((ran.returncode, story["tests_changed"]), (3, ["tests/test_lib.py"]), ran)
+
 
 class OnClaudeCode(Promises, unittest.TestCase):
     client, sign_of_a_halt = ClaudeCode(), "hook_stopped"

@@ -14,4 +14,7 @@ mod hostile;
 mod live;
 mod readers;
 mod replay;
+mod reports;
+mod stories;
+mod supervised;
 mod world;

@@ -6,6 +6,7 @@ mod codex;
 mod gemini;
 pub(crate) mod hook;
 mod json;
+mod launch;
 mod mini_swe;
 mod process;
 mod settings;
@@ -15,11 +16,17 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+pub(crate) use launch::Launch;
 pub(crate) use process::Process;
-pub(crate) use settings::{Handler, SettingsFile};
+pub(crate) use settings::{Handler, SettingsFile, replace_file};
 
 use crate::event::{Event, vocabulary};
-use hook::{Cursors, Hook, Payload, Reply};
+use hook::{Cursors, Hook, Moment, Payload, Reply};
+
+/// Longer than the hook's own deadline, so that it is we who say what went wrong.
+const TIMEOUT_SECONDS: u64 = 30;
+/// A finish waits for the check.
+const FINISH_TIMEOUT_SECONDS: u64 = 3600;
 
 vocabulary! {
     /// A coding agent that Fusebox can guard.
@@ -32,6 +39,23 @@ vocabulary! {
 
 impl Agent {
     pub(crate) const ALL: [Self; 3] = [Self::Claude, Self::Codex, Self::Gemini];
+
+    /// An entry for each of its events. `program` and `options` are shell text.
+    pub(crate) fn handlers(self, program: &str, options: &str) -> Vec<Handler> {
+        let handler = |hook: &Hook| {
+            let timeout = if hook.moment == Moment::Finish {
+                FINISH_TIMEOUT_SECONDS
+            } else {
+                TIMEOUT_SECONDS
+            };
+            self.client().handler(
+                hook,
+                &format!("{program} hook {self} --event {}{options}", hook.name),
+                timeout,
+            )
+        };
+        self.client().hooks().iter().map(handler).collect()
+    }
 
     pub(crate) fn client(self) -> &'static dyn Client {
         match self {
@@ -74,6 +98,16 @@ pub(crate) trait Client {
 
     /// The entry in that file that runs `command`, failing closed where the client can.
     fn handler(&self, hook: &Hook, command: &str, timeout_seconds: u64) -> Handler;
+
+    /// Has one launch of the client run these handlers, leaving its settings as they are.
+    fn wire(&self, launch: &mut Launch, handlers: &[Handler]) -> anyhow::Result<()>;
+
+    /// Every file of its own that has a say in which hooks run.
+    fn hook_settings(&self, home: &Path, root: &Path) -> Vec<PathBuf> {
+        [Place::User { home }, Place::Project { root }]
+            .map(|place| self.settings_file(place))
+            .into()
+    }
 
     /// Tells the client to trust our hooks, if it needs telling. Returns whether it did.
     fn trust_hooks(&self, _home: &Path, _project: &Path) -> anyhow::Result<bool> {

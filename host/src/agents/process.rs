@@ -22,6 +22,10 @@ pub(crate) struct Process {
 }
 
 impl Process {
+    pub(crate) fn current() -> Option<Self> {
+        Self::read(rustix::process::getpid())
+    }
+
     /// Nearest first.
     pub(crate) fn ancestors() -> impl Iterator<Item = Self> {
         std::iter::successors(getppid().and_then(Self::read), |process| Self::read(process.parent?))

@@ -15,6 +15,7 @@ const BYTE_ORDER_MARK: char = '\u{feff}';
 
 /// One entry that runs a command at an event.
 pub(crate) struct Handler {
+    pub(crate) event: &'static str,
     pub(crate) command: String,
     /// In the client's own unit.
     pub(crate) timeout: u64,
@@ -22,6 +23,15 @@ pub(crate) struct Handler {
 }
 
 impl Handler {
+    /// A group of hooks that holds only this one.
+    pub(super) fn group(&self) -> Value {
+        let mut handler = serde_json::json!({ "type": "command", "command": self.command, "timeout": self.timeout });
+        if let Some(fields) = handler.as_object_mut().filter(|_| self.blocks_on_failure) {
+            fields.insert("onFailure".to_owned(), "block".into());
+        }
+        serde_json::json!({ "hooks": [handler] })
+    }
+
     fn to_json(&self) -> CstInputValue {
         let mut fields = vec![
             ("type", "command".into()),
@@ -75,7 +85,7 @@ impl SettingsFile {
         read().with_context(|| format!("cannot read {}", path.display()))
     }
 
-    pub(super) fn value(&self, pointer: &str) -> Option<Value> {
+    pub(crate) fn value(&self, pointer: &str) -> Option<Value> {
         self.root.to_serde_value()?.pointer_mut(pointer).map(Value::take)
     }
 
@@ -93,7 +103,8 @@ impl SettingsFile {
     }
 
     /// Makes this our only hook on the event. One that is there keeps its place, which Codex trusts it by.
-    pub(crate) fn install(&self, event: &str, handler: &Handler) -> anyhow::Result<()> {
+    pub(crate) fn install(&self, handler: &Handler) -> anyhow::Result<()> {
+        let event = handler.event;
         let mut existing = self.our_handlers(event).into_iter();
         let Some(first) = existing.next() else {
             let groups = (|| {
@@ -184,7 +195,7 @@ fn command_of(handler: &CstObject) -> Option<String> {
 }
 
 /// Replaces a file whole, since a running client may read it, keeping its mode and any link to it.
-pub(super) fn replace_file(path: &Path, text: &str) -> anyhow::Result<()> {
+pub(crate) fn replace_file(path: &Path, text: &str) -> anyhow::Result<()> {
     let replace = || {
         let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
         let folder = target.parent().unwrap_or(Path::new("."));

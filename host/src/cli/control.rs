@@ -3,11 +3,11 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 use clap::Subcommand;
-use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
+use jiff::{SignedDuration, Timestamp};
 
-use super::Exit;
+use super::{Exit, duration};
 use crate::config::{Config, FILE_NAME};
 use crate::facts::text::Inert;
 use crate::report::status::{Selection, Status};
@@ -62,16 +62,10 @@ pub(super) enum Control {
     },
 }
 
-fn duration(text: &str) -> anyhow::Result<SignedDuration> {
-    let span = text.parse::<Span>().ok().filter(|span| !span.is_negative());
-    let duration = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok());
-    duration.context("expected a length of time, such as 30m, 2h or 7d")
-}
-
 impl Control {
     pub(super) fn run(self) -> anyhow::Result<Exit> {
         let only_tightens = matches!(self, Self::Status { .. } | Self::Stop { .. } | Self::On);
-        let mut operator = if only_tightens { Operator::anyone()? } else { Operator::person()? };
+        let operator = if only_tightens { Operator::anyone()? } else { Operator::person()? };
         let root = Config::project_root(&std::env::current_dir()?);
         let (mut out, here) = (anstream::stdout(), Inert(root.display()));
         match self {
@@ -101,7 +95,7 @@ impl Control {
                 operator.stop_session(&session.key)?;
                 writeln!(out, "Stopped the {}, until `fusebox resume`.", Inert(&session.key))?;
             }
-            Self::Resume { session } => resume(&mut operator, &root, session.as_deref(), &mut out)?,
+            Self::Resume { session } => resume(&operator, &root, session.as_deref(), &mut out)?,
             Self::Approve { code } => {
                 let (session, findings) = operator.approve(&code)?;
                 writeln!(out, "Approved for the {}. Tell the agent to try again.", Inert(session))?;
@@ -146,7 +140,7 @@ impl Control {
 }
 
 fn resume(
-    operator: &mut Operator,
+    operator: &Operator,
     root: &Path,
     name: Option<&str>,
     out: &mut impl Write,

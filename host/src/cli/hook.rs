@@ -1,6 +1,7 @@
 //! `fusebox hook`. Whatever goes wrong, it prints one reply and nothing else, and exits with 0.
 
 use std::io::{self, IsTerminal, Read, Write};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 use std::{panic, process, thread};
@@ -11,7 +12,7 @@ use clap::Args;
 use super::{ConfigChoice, Exit, one_of};
 use crate::agents::Agent;
 use crate::agents::hook::{Hook as ClientHook, MAX_PAYLOAD_BYTES, Moment, Payload};
-use crate::session::live::{self, Response};
+use crate::session::live::{self, Invocation, Response};
 
 #[derive(Args)]
 pub(super) struct Hook {
@@ -24,6 +25,10 @@ pub(super) struct Hook {
     /// Refuse the call if there is no decision by then
     #[arg(long, value_name = "SECONDS", default_value_t = 20)]
     deadline: u64,
+    /// The supervised run that wired this hook
+    #[arg(long, hide = true)]
+    run: Option<String>,
+
     #[command(flatten)]
     config: ConfigChoice,
 }
@@ -32,6 +37,9 @@ pub(super) struct Hook {
 static EVENT: OnceLock<String> = OnceLock::new();
 /// Whether the client has its answer. The work, a panic and the deadline may race to give it.
 static ANSWERED: Mutex<bool> = Mutex::new(false);
+
+/// How much longer than its deadline the hook may take, because it runs the check.
+static EXTRA_SECONDS: AtomicU64 = AtomicU64::new(0);
 
 impl Hook {
     pub(super) fn run(self) -> Exit {
@@ -42,6 +50,7 @@ impl Hook {
         panic::set_hook(Box::new(move |panic| fail(agent, &format!("it {panic}"))));
         let watchdog = thread::Builder::new().spawn(move || {
             thread::sleep(Duration::from_secs(deadline));
+            thread::sleep(Duration::from_secs(EXTRA_SECONDS.load(Ordering::Relaxed)));
             fail(agent, &format!("it reached no decision in {deadline} seconds"));
         });
         if let Err(error) = watchdog.context("cannot start a thread").and_then(|_| self.answer()) {
@@ -67,11 +76,14 @@ impl Hook {
         if let Some(hook) =
             client.hooks().iter().find(|hook| hook.name == name && !client.is_idle(hook, &payload))
         {
-            send(
-                self.agent,
+            let invocation = Invocation {
+                agent: self.agent,
                 hook,
-                &live::respond(self.agent, hook, payload, || self.config.named())?,
-            );
+                run: self.run.as_deref(),
+                named_config: &|| self.config.named(),
+                extend_deadline: &|time| EXTRA_SECONDS.store(time.as_secs(), Ordering::Relaxed),
+            };
+            send(self.agent, hook, &live::respond(&invocation, payload)?);
         }
         Ok(())
     }

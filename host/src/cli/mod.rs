@@ -4,18 +4,22 @@ mod control;
 mod explain;
 mod hook;
 mod replay;
+mod report;
+mod run;
 mod setup;
 
 use std::fmt::Display;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{self, Path, PathBuf};
 use std::process::ExitCode;
 
+use anyhow::Context;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, CommandFactory, Parser, Subcommand};
+use jiff::{SignedDuration, Span, SpanRelativeTo};
 use serde::de::{DeserializeOwned, IntoDeserializer};
 
-use crate::config::{Config, Home, Preset};
+use crate::config::{Config, Home, Preset, Source};
 use crate::facts::text::Inert;
 use crate::report::style::{BAD, WARNING};
 
@@ -35,6 +39,10 @@ struct Cli {
 enum Command {
     /// Show where recorded sessions should have been stopped, and what that would have saved
     Replay(replay::Replay),
+    /// Run an agent in rounds, until the check passes or a policy halts it
+    Run(run::Run),
+    /// Say why a session stopped, what it did and spent, and how to start again
+    Report(report::Report),
     /// Show what a shell command would do here, and what each policy would say
     Explain(explain::Explain),
     /// Guard the agents that are installed, and give this project a fusebox.toml
@@ -68,6 +76,8 @@ pub fn main() -> ExitCode {
     });
     let exit = match cli.command {
         Command::Replay(replay) => replay.run(),
+        Command::Run(run) => run.run(),
+        Command::Report(report) => report.run(),
         Command::Init(init) => init.run(),
         Command::Explain(explain) => explain.run(),
         Command::Doctor => setup::doctor(),
@@ -107,6 +117,20 @@ fn print_warning(warning: impl Display) {
     writeln!(anstream::stderr(), "{WARNING}warning{WARNING:#}: {}", Inert(warning)).ok();
 }
 
+/// `-` is standard output.
+fn write_output(path: &Path, content: impl AsRef<[u8]>) -> anyhow::Result<()> {
+    if path == "-" {
+        return Ok(io::stdout().write_all(content.as_ref())?);
+    }
+    std::fs::write(path, content).with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn duration(text: &str) -> anyhow::Result<SignedDuration> {
+    let span = text.parse::<Span>().ok().filter(|span| !span.is_negative());
+    let duration = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok());
+    duration.context("expected a length of time, such as 30m, 2h or 7d")
+}
+
 /// Parses one of the words that stand for a `T` in JSON.
 fn one_of<T: DeserializeOwned + Clone + Send + Sync + 'static, const N: usize>(
     words: [&'static str; N],
@@ -128,6 +152,16 @@ struct ConfigChoice {
 }
 
 impl ConfigChoice {
+    /// The text of the one that was named, with a path that holds from any folder.
+    fn source(&self) -> anyhow::Result<Option<Source>> {
+        let file = self
+            .config
+            .as_ref()
+            .map(|path| anyhow::Ok(Source::read(&path::absolute(path)?)?))
+            .transpose()?;
+        Ok(file.or(self.preset.map(Source::naming)))
+    }
+
     /// The configuration that was named, if any was.
     fn named(&self) -> anyhow::Result<Option<Config>> {
         Ok(self

@@ -7,16 +7,17 @@ use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 use rayon::prelude::*;
 
-use super::{ConfigChoice, Exit, one_of, print_error, print_warning};
-use crate::agents::transcript::{self, Found};
-use crate::config::{Config, Home};
+use super::{ConfigChoice, Exit, one_of, print_error, print_warning, write_output};
+use crate::config::Home;
 use crate::engine::Workload;
 use crate::event::Action;
-use crate::journal::Journal;
-use crate::report::replay::{Account, replay, replay_journalled};
+use crate::report::html::{self, Sheet};
+use crate::report::recordings::{Recording, Recordings};
+use crate::report::replay::{Account, replay};
 use crate::report::style::count;
 use crate::report::terminal::{self, Totals};
-use crate::session::{Guard, Row};
+use crate::report::timeline::Timeline;
+use crate::session::Guard;
 
 /// Sessions are replayed this many at a time, so that output is in order and memory is bounded.
 const BATCH: usize = 64;
@@ -29,15 +30,23 @@ pub(super) struct Replay {
     /// Transcripts, folders of them, ids of sessions in the journal, or - for standard input [default: this project's transcripts]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
+
     /// Print one line of JSON for each session
     #[arg(long)]
     json: bool,
+
+    /// Also write a self-contained page to this file
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+
     /// Print each event with its facts, as the policies see it, instead of the findings
-    #[arg(long, conflicts_with = "json")]
+    #[arg(long, conflicts_with_all = ["json", "html", "fail_on"])]
     events: bool,
+
     /// Exit with 3 if a finding is at least this strong
     #[arg(long, value_name = "ACTION", value_parser = one_of::<Action, _>(["steer", "ask", "deny", "halt"]))]
     fail_on: Option<Action>,
+
     #[command(flatten)]
     config: ConfigChoice,
 }
@@ -46,106 +55,99 @@ impl Replay {
     pub(super) fn run(self) -> anyhow::Result<Exit> {
         // With less, analysing each shell command would have to map a stack of its own.
         rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build_global().ok();
+        self.html.iter().try_for_each(|path| super::report::ensure_page(path))?;
         let home = Home::locate()?;
         let config = self.config.load(&home)?;
-        let journal =
-            Journal::exists(&home.state).then(|| Journal::open(&home.state)).and_then(Result::ok);
-        // What is not a file may be a session in the journal.
-        let (mut paths, mut journalled) = (Vec::new(), Vec::<Row>::new());
-        for path in &self.paths {
-            let name = path.to_str().filter(|&name| name != transcript::STDIN && !path.exists());
-            match name
-                .zip(journal.as_ref())
-                .map_or(Ok(None), |(name, journal)| journal.find_session(name))?
-            {
-                Some(session) => journalled.push(session),
-                None => paths.push(path.clone()),
-            }
-        }
-        let Found { sessions, errors, foreign } =
-            if self.paths.is_empty() { of_this_project()? } else { transcript::discover(&paths) };
-        ensure!(
-            sessions.len() + errors.len() + journalled.len() > 0,
-            "found no transcripts in the folders given"
-        );
-        let threads = u32::try_from(rayon::current_num_threads())?;
-        let guard = Guard::load(config, &home.cache, Workload::Heavy { threads })?;
+        let Recordings { found, errors, foreign } = Recordings::find(&self.paths, &home)?;
+        ensure!(found.len() + errors.len() > 0, "found no transcripts in the folders given");
+        let workload = Workload::Heavy { threads: u32::try_from(rayon::current_num_threads())? };
+        let guard = Guard::load(config, &home.cache, workload)?;
 
-        let mut printer = Printer { options: &self, totals: Totals::default(), exit: Exit::Fine };
-        errors.into_iter().try_for_each(|error| printer.print(Err(error.into())))?;
-        for (journal, session) in journal
-            .iter()
-            .flat_map(|journal| journalled.iter().map(move |session| (journal, session)))
-        {
-            printer.print(replay_journalled(&guard, journal, session))?;
-        }
-        if self.events {
-            let mut out = std::io::BufWriter::new(std::io::stdout());
-            for files in &sessions {
-                replay(&guard, files, &mut |event| {
-                    Ok(writeln!(out, "{}", serde_json::to_string(event)?)?)
-                })?;
-            }
-            return Ok(out.flush().map(|()| printer.exit)?);
-        }
-        let bar = progress_bar(sessions.len())?;
-        for batch in sessions.chunks(BATCH) {
-            let accounts = batch
-                .par_iter()
-                .with_max_len(1)
-                .map(|files| replay(&guard, files, &mut |_| Ok(())));
-            let accounts: Vec<_> = accounts.inspect(|_| bar.inc(1)).collect();
-            bar.suspend(|| accounts.into_iter().try_for_each(|account| printer.print(account)))?;
-        }
-        bar.finish_and_clear();
+        errors.iter().for_each(|error| print_error(format_args!("{error:#}")));
+        let exit = if self.events {
+            print_events(&guard, &found)?
+        } else {
+            self.print_accounts(&guard, &found)?
+        };
         if foreign > 0 {
             print_warning(format_args!(
                 "skipped {} in no known format",
                 count(foreign, "JSON file")
             ));
         }
-        if !self.json {
-            printer.totals.write(&mut anstream::stdout())?;
-        }
-        Ok(printer.exit)
+        Ok(if errors.is_empty() { exit } else { Exit::Error })
     }
-}
 
-fn of_this_project() -> anyhow::Result<Found> {
-    let project = Config::project_root(&std::env::current_dir()?);
-    let paths = transcript::of_project(&project);
-    ensure!(
-        !paths.is_empty(),
-        "found no transcripts of Claude Code, Codex or Gemini CLI for {}; name a file or folder",
-        project.display()
-    );
-    Ok(transcript::discover(&paths))
-}
-
-struct Printer<'a> {
-    options: &'a Replay,
-    totals: Totals,
-    exit: Exit,
-}
-
-impl Printer<'_> {
-    fn print(&mut self, account: anyhow::Result<Account>) -> anyhow::Result<()> {
-        let Ok(account) = account.inspect_err(|error| print_error(format_args!("{error:#}")))
-        else {
-            self.exit = Exit::Error;
-            return Ok(());
+    fn print_accounts(&self, guard: &Guard, recordings: &[Recording]) -> anyhow::Result<Exit> {
+        let (mut totals, mut sheets, mut exit) = (Totals::default(), Vec::new(), Exit::Fine);
+        let work = |recording: &Recording| {
+            let mut timeline = self.html.is_some().then(Timeline::default);
+            let account = replay(guard, recording, &mut |judged| {
+                timeline.iter_mut().for_each(|timeline| timeline.note(judged))
+            })?;
+            Ok((account, timeline))
         };
-        account.warnings.iter().for_each(print_warning);
-        if self.options.fail_on.is_some() && account.strongest_action() >= self.options.fail_on {
-            self.exit = self.exit.max(Exit::Objection);
+        let all_read = in_order(recordings, work, |(account, timeline): (Account, _)| {
+            account.warnings.iter().for_each(print_warning);
+            if self.fail_on.is_some() && account.strongest_action() >= self.fail_on {
+                exit = Exit::Objection;
+            }
+            totals.add(&account);
+            if self.json {
+                writeln!(std::io::stdout(), "{}", serde_json::to_string(&account)?)?;
+            } else {
+                terminal::write_account(&mut anstream::stdout(), &account)?;
+            }
+            sheets.extend(timeline.map(|timeline| Sheet::of_replay(account, timeline)));
+            Ok(())
+        })?;
+        if !self.json {
+            totals.write(&mut anstream::stdout())?;
         }
-        self.totals.add(&account);
-        if self.options.json {
-            Ok(writeln!(std::io::stdout(), "{}", serde_json::to_string(&account)?)?)
-        } else {
-            Ok(terminal::write_account(&mut anstream::stdout(), &account)?)
+        if let Some(path) = &self.html {
+            write_output(path, html::page(&sheets)?)?;
         }
+        Ok(exit.max(all_read))
     }
+}
+
+fn print_events(guard: &Guard, recordings: &[Recording]) -> anyhow::Result<Exit> {
+    let (mut out, mut written) = (std::io::BufWriter::new(std::io::stdout()), Ok(()));
+    for recording in recordings {
+        replay(guard, recording, &mut |judged| {
+            if written.is_ok() {
+                written = serde_json::to_writer(&mut out, &judged.event)
+                    .map_err(Into::into)
+                    .and_then(|()| writeln!(out));
+            }
+        })?;
+    }
+    Ok(written.and_then(|()| out.flush()).map(|()| Exit::Fine)?)
+}
+
+/// Works on all cores and prints in order. A recording that can't be read is reported and passed over.
+fn in_order<T: Send>(
+    recordings: &[Recording],
+    work: impl Fn(&Recording) -> anyhow::Result<T> + Sync,
+    mut print: impl FnMut(T) -> anyhow::Result<()>,
+) -> anyhow::Result<Exit> {
+    let (bar, mut exit) = (progress_bar(recordings.len())?, Exit::Fine);
+    for batch in recordings.chunks(BATCH) {
+        let outcomes: Vec<_> =
+            batch.par_iter().with_max_len(1).map(&work).inspect(|_| bar.inc(1)).collect();
+        bar.suspend(|| {
+            outcomes.into_iter().try_for_each(|outcome| match outcome {
+                Ok(outcome) => print(outcome),
+                Err(error) => {
+                    print_error(format_args!("{error:#}"));
+                    exit = Exit::Error;
+                    Ok(())
+                }
+            })
+        })?;
+    }
+    bar.finish_and_clear();
+    Ok(exit)
 }
 
 /// It draws only on a terminal.

@@ -28,7 +28,7 @@ impl Preset {
             Self::Standard => include_str!("../../embedded/presets/standard.toml"),
             Self::Strict => include_str!("../../embedded/presets/strict.toml"),
         };
-        Source { path: format!("{self}.toml").into(), text: text.to_owned() }
+        Source::new(format!("{self}.toml"), text)
     }
 }
 

@@ -62,9 +62,20 @@ type Resolver<'a> = &'a mut dyn FnMut(&str) -> Result<Wasm, String>;
 pub(crate) struct Source {
     pub(crate) path: PathBuf,
     pub(crate) text: String,
+    /// For a text that names no preset.
+    pub(crate) default_preset: Preset,
 }
 
 impl Source {
+    pub(crate) fn new(path: impl Into<PathBuf>, text: impl Into<String>) -> Self {
+        Self { path: path.into(), text: text.into(), default_preset: Preset::default() }
+    }
+
+    /// A file that only names a preset.
+    pub(crate) fn naming(preset: Preset) -> Self {
+        Self::new(FILE_NAME, format!("preset = \"{preset}\""))
+    }
+
     pub(crate) fn read(path: &Path) -> Result<Self, ConfigError> {
         let text = read_file(path, MAX_FILE_BYTES)
             .and_then(|bytes| {
@@ -73,7 +84,7 @@ impl Source {
             .map_err(|cause| {
                 ConfigError::unplaced(&format!("cannot read {}: {cause}", path.display()))
             })?;
-        Ok(Self { path: path.to_owned(), text })
+        Ok(Self::new(path, text))
     }
 }
 
@@ -84,7 +95,7 @@ impl Config {
     ///
     /// Only if the preset that is built in is broken.
     pub fn preset(preset: Preset) -> Result<Self, ConfigError> {
-        Self::parse(&format!("preset = \"{preset}\""), FILE_NAME)
+        Self::from_source(Source::naming(preset))
     }
 
     /// Reads a `fusebox.toml`.
@@ -102,10 +113,10 @@ impl Config {
     ///
     /// The text has a mistake. The error shows the line.
     pub fn parse(text: &str, path: impl Into<PathBuf>) -> Result<Self, ConfigError> {
-        Self::from_source(Source { path: path.into(), text: text.to_owned() })
+        Self::from_source(Source::new(path, text))
     }
 
-    fn from_source(source: Source) -> Result<Self, ConfigError> {
+    pub(crate) fn from_source(source: Source) -> Result<Self, ConfigError> {
         let path = source.path.clone();
         Self::assemble(source, &mut |name| read_component(name, &path).map(Wasm::new))
     }
@@ -113,7 +124,7 @@ impl Config {
     /// Lays a file over its preset. `component` gives the bytes for each `source` in it.
     pub(crate) fn assemble(source: Source, component: Resolver) -> Result<Self, ConfigError> {
         let file = File::parse(&source)?;
-        let preset = file.preset.unwrap_or_default();
+        let preset = file.preset.unwrap_or(source.default_preset);
         let mut base = File::parse(&preset.source())?;
         for (name, table) in file.policy {
             base.policy.entry(name).or_default().extend(table);

@@ -91,17 +91,20 @@ impl Journal {
         self.folder.join("sessions").join(key.file_name())
     }
 
-    pub(crate) fn write(
-        &mut self,
-        change: impl FnOnce(&Commit) -> anyhow::Result<()>,
-    ) -> anyhow::Result<()> {
+    pub(crate) fn write<T>(
+        &self,
+        change: impl FnOnce(&Commit) -> anyhow::Result<T>,
+    ) -> anyhow::Result<T> {
         let write = || {
-            let commit =
-                Commit(self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?);
-            change(&commit)?;
-            anyhow::Ok(commit.0.commit()?)
+            let commit = Commit(Transaction::new_unchecked(
+                &self.connection,
+                TransactionBehavior::Immediate,
+            )?);
+            let outcome = change(&commit)?;
+            commit.0.commit()?;
+            Ok(outcome)
         };
-        write().map_err(with_cure).with_context(|| {
+        let outcome = write().map_err(with_cure).with_context(|| {
             format!("cannot write the journal {}", self.folder.join(FILE_NAME).display())
         })?;
         if fs::metadata(self.folder.join(format!("{FILE_NAME}-wal")))
@@ -112,7 +115,7 @@ impl Journal {
             self.connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").ok();
             self.connection.busy_timeout(BUSY_TIMEOUT)?;
         }
-        Ok(())
+        Ok(outcome)
     }
 
     /// What is on record for a folder and for those above it, nearest first.

@@ -187,7 +187,7 @@ impl Journal {
     }
 
     /// Removes a session whole.
-    pub(crate) fn remove(&mut self, key: &SessionKey, _: Lease) -> anyhow::Result<()> {
+    pub(crate) fn remove(&self, key: &SessionKey, _: Lease) -> anyhow::Result<()> {
         self.write(|commit| {
             Ok(commit
                 .0

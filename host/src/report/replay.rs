@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::recordings::Recording;
 use crate::agents::transcript::{SessionFiles, SessionReader};
-use crate::event::{Action, Event, Finding, Kind, Tokens};
+use crate::event::{Action, Finding, Kind, Tokens};
 use crate::journal::Journal;
 use crate::session::{Guard, Judged, Record, Row, Tally};
 
@@ -57,8 +58,21 @@ impl Account {
 /// Replays a session to its end, whatever halts on the way.
 pub(crate) fn replay(
     guard: &Guard,
+    recording: &Recording,
+    on_judged: &mut dyn FnMut(&Judged),
+) -> anyhow::Result<Account> {
+    match recording {
+        Recording::Transcript(files) => replay_transcript(guard, files, on_judged),
+        Recording::Journalled(folder, row) => {
+            replay_journalled(guard, &Journal::open(folder)?, row, on_judged)
+        }
+    }
+}
+
+fn replay_transcript(
+    guard: &Guard,
     files: &SessionFiles,
-    on_event: &mut dyn FnMut(&Event) -> anyhow::Result<()>,
+    on_judged: &mut dyn FnMut(&Judged),
 ) -> anyhow::Result<Account> {
     let mut reader = SessionReader::open(files)?;
     let format = reader.format().as_str();
@@ -68,7 +82,7 @@ pub(crate) fn replay(
     let mut session = guard.session();
     while let Some(event) = reader.next_event()? {
         for judged in session.judge(event) {
-            on_event(&judged.event)?;
+            on_judged(&judged);
             scribe.note(&judged, session.tally().tool_calls());
         }
     }
@@ -76,10 +90,11 @@ pub(crate) fn replay(
 }
 
 /// Replays a session from the journal, with the facts that it had when it ran.
-pub(crate) fn replay_journalled(
+fn replay_journalled(
     guard: &Guard,
     journal: &Journal,
     row: &Row,
+    on_judged: &mut dyn FnMut(&Judged),
 ) -> anyhow::Result<Account> {
     let account = Account { source: row.key.name.clone(), format: "journal", ..Account::default() };
     let mut scribe = Scribe { account, ..Scribe::default() };
@@ -87,6 +102,7 @@ pub(crate) fn replay_journalled(
     journal.read_records(row.id, |record| {
         if let Record::Decision { event, .. } = record {
             let judged = session.judge_again(Arc::unwrap_or_clone(event));
+            on_judged(&judged);
             scribe.note(&judged, session.tally().tool_calls());
         }
     })?;

@@ -33,9 +33,12 @@ pub(crate) struct Halt {
 
 impl Halt {
     /// The halt that `fusebox stop` makes.
-    pub(super) fn stopped() -> Self {
-        let finding = Finding::halt_by_host("stopped", "a person ran `fusebox stop`".to_owned());
-        Self { findings: vec![finding], ends: HaltEnds::Resume }
+    pub(crate) fn stopped() -> Self {
+        Self::by_host("stopped", "a person ran `fusebox stop`".to_owned())
+    }
+
+    pub(crate) fn by_host(rule: &str, seen: String) -> Self {
+        Self { findings: vec![Finding::halt_by_host(rule, seen)], ends: HaltEnds::Resume }
     }
 }
 

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
-use super::Tally;
 use super::control::Control;
+use super::{RoundCount, Tally};
 use crate::config::{Config, Home};
 use crate::engine::{Engine, Memories, Sandbox, Verdict, Workload};
 use crate::event::{Decision, Event, Finding, Kind, ToolCall};
@@ -14,8 +14,8 @@ use crate::facts::{Analyst, Scene, Tracker};
 
 /// A configuration's policies, loaded and ready. Share it between sessions and threads.
 pub struct Guard {
-    pub(super) config: Config,
-    pub(super) engine: Engine,
+    pub(crate) config: Config,
+    pub(crate) engine: Engine,
 }
 
 impl Guard {
@@ -79,7 +79,11 @@ impl Guard {
         rule.map_or(&[], |rule| &rule.settings)
     }
 
-    pub(super) fn analyst<'a>(&'a self, scene: &'a Scene) -> Analyst<'a> {
+    pub(super) fn wants_check(&self) -> bool {
+        self.engine.wants_check()
+    }
+
+    pub(crate) fn analyst<'a>(&'a self, scene: &'a Scene) -> Analyst<'a> {
         Analyst { scene, prices: &self.config.prices, check: self.config.check.as_deref() }
     }
 
@@ -101,6 +105,7 @@ impl Guard {
         }
         event.usage().into_iter().for_each(|usage| state.turn.add(usage));
 
+        state.rounds.note(&event);
         state.control.brief(&mut event);
         let event = Arc::new(event);
         let verdict = self.engine.decide(memories, &event);
@@ -114,10 +119,11 @@ impl Guard {
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct State {
-    pub(super) tracker: Tracker,
+    pub(crate) tracker: Tracker,
     pub(crate) tally: Tally,
     /// The spend since a person's last prompt.
     pub(crate) turn: Tally,
+    pub(crate) rounds: RoundCount,
     pub(crate) control: Control,
 }
 

@@ -1,6 +1,7 @@
 //! What a model or a person is told. Every refusal names the way forward.
 
 use super::control::Halt;
+use super::guard::State;
 use crate::agents::hook::SIGNATURE;
 use crate::config::HaltEnds;
 use crate::event::Finding;
@@ -50,6 +51,22 @@ pub(super) fn halt(halt: &Halt) -> String {
     )
 }
 
+/// The report in brief, for a person.
+pub(super) fn standing(state: &State) -> String {
+    let (tally, round) = (&state.tally, state.rounds.current().max(1));
+    let cost = tally.cost_usd().map(|usd| format!(" and ${usd:.2}")).unwrap_or_default();
+    let error = state
+        .rounds
+        .last_error
+        .as_ref()
+        .map(|error| format!("\nLast error: {}", Inert(error)))
+        .unwrap_or_default();
+    format!(
+        "This is round {round}, after {} calls{cost}; `fusebox report` has the whole story.{error}",
+        tally.tool_calls()
+    )
+}
+
 pub(super) fn failure(cause: &str, is_refusal: bool) -> String {
     let outcome =
         if is_refusal { "so this call is refused" } else { "so tool calls may be refused" };
@@ -60,7 +77,7 @@ pub(super) fn failure(cause: &str, is_refusal: bool) -> String {
 }
 
 /// A policy's words are bounded, kept to their line, and put under its name.
-fn list(findings: &[Finding]) -> String {
+pub(crate) fn list(findings: &[Finding]) -> String {
     let line = |finding: &Finding| {
         let (message, remedy) = (
             bounded(&finding.message, MAX_MESSAGE_BYTES),

@@ -1,20 +1,29 @@
 //! One event in, one decision out: in memory for a replay or an embedder, durably for a hook.
 
+mod check;
 mod control;
 mod guard;
 pub(crate) mod live;
-mod messages;
-mod on_halt;
+pub(crate) mod messages;
+pub(crate) mod on_halt;
+mod onsite;
 pub(crate) mod operator;
 mod outbox;
+mod round_count;
+pub(crate) mod run;
+mod sitting;
 mod stored;
 pub(crate) mod surroundings;
 mod tally;
 pub(crate) mod trust;
 mod watcher;
 
-pub(crate) use control::Request;
+pub(crate) use check::CheckRun;
+pub(crate) use control::{Halt, Request};
 pub(crate) use guard::Judged;
 pub use guard::{Guard, Session};
+pub(crate) use onsite::Onsite;
+pub(crate) use round_count::RoundCount;
+pub(crate) use sitting::Sitting;
 pub(crate) use stored::{Judges, Project, Record, Row};
 pub use tally::Tally;

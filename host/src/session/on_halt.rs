@@ -5,16 +5,25 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use serde_json::json;
 
 use super::Row;
 use super::control::Halt;
+use crate::config::Config;
 
 /// A command that takes longer is left to run on, so that it never holds up the halt.
 const PATIENCE: Duration = Duration::from_secs(2);
 
-pub(super) fn run(command: &str, session: &Row, halt: &Halt) -> anyhow::Result<()> {
+pub(crate) fn run(config: &Config, session: &Row, halt: &Halt) -> anyhow::Result<()> {
+    config
+        .on_halt
+        .iter()
+        .try_for_each(|command| start(command, session, halt))
+        .context("The `on_halt` command failed")
+}
+
+fn start(command: &str, session: &Row, halt: &Halt) -> anyhow::Result<()> {
     let tally = &session.state.core.tally;
     let decision = json!({
         "agent": session.key.agent,

@@ -44,12 +44,12 @@ impl Operator {
         self.journal.projects_above(folder)
     }
 
-    pub(crate) fn trust(&mut self, root: &Path) -> anyhow::Result<bool> {
-        trust::grant(&mut self.journal, &self.home, root)
+    pub(crate) fn trust(&self, root: &Path) -> anyhow::Result<bool> {
+        trust::grant(&self.journal, &self.home, root)
     }
 
     /// Halts every session in a project, including those that have yet to start.
-    pub(crate) fn stop_project(&mut self, root: &Path) -> anyhow::Result<()> {
+    pub(crate) fn stop_project(&self, root: &Path) -> anyhow::Result<()> {
         self.change_project(root, &Record::Stop { project: Some(root.to_owned()) }, |project| {
             project.is_stopped = true
         })
@@ -66,7 +66,7 @@ impl Operator {
         Ok(sessions)
     }
 
-    pub(crate) fn stop_session(&mut self, key: &SessionKey) -> anyhow::Result<()> {
+    pub(crate) fn stop_session(&self, key: &SessionKey) -> anyhow::Result<()> {
         self.change_session(key, |session| {
             (session.state.core.control.halt, session.state.is_resuming) =
                 (Some(Halt::stopped()), false);
@@ -75,7 +75,7 @@ impl Operator {
     }
 
     /// Lifts any stop on the project, around it or within it, and returns whether there was one.
-    pub(crate) fn resume_project(&mut self, root: &Path) -> anyhow::Result<bool> {
+    pub(crate) fn resume_project(&self, root: &Path) -> anyhow::Result<bool> {
         let mut stopped = self.projects_above(root)?;
         stopped.extend(self.journal.projects_under(root)?);
         stopped.retain(|(_, project)| project.is_stopped);
@@ -89,7 +89,7 @@ impl Operator {
         Ok(!stopped.is_empty())
     }
 
-    pub(crate) fn resume_session(&mut self, key: &SessionKey) -> anyhow::Result<()> {
+    pub(crate) fn resume_session(&self, key: &SessionKey) -> anyhow::Result<()> {
         self.change_session(key, |session| {
             (session.state.core.control.halt, session.state.is_resuming) = (None, true);
             session.state.is_halt_announced = false;
@@ -97,7 +97,7 @@ impl Operator {
         })
     }
 
-    pub(crate) fn approve(&mut self, code: &str) -> anyhow::Result<(SessionKey, Vec<Finding>)> {
+    pub(crate) fn approve(&self, code: &str) -> anyhow::Result<(SessionKey, Vec<Finding>)> {
         let code = code.trim().to_ascii_lowercase();
         let unknown =
             || format!("nothing is waiting for the code `{code}`; `fusebox status` lists what is");
@@ -121,13 +121,13 @@ impl Operator {
         Ok((key, approved))
     }
 
-    pub(crate) fn switch_off(&mut self, root: &Path, until: Timestamp) -> anyhow::Result<()> {
+    pub(crate) fn switch_off(&self, root: &Path, until: Timestamp) -> anyhow::Result<()> {
         self.change_project(root, &Record::Off { project: root.to_owned(), until }, |project| {
             project.off_until = Some(until)
         })
     }
 
-    pub(crate) fn switch_on(&mut self, root: &Path) -> anyhow::Result<()> {
+    pub(crate) fn switch_on(&self, root: &Path) -> anyhow::Result<()> {
         for (root, _) in
             self.projects_above(root)?.iter().filter(|(_, project)| project.off_until.is_some())
         {
@@ -138,13 +138,13 @@ impl Operator {
         Ok(())
     }
 
-    pub(crate) fn note_unhooked(&mut self, settings: PathBuf) -> anyhow::Result<()> {
+    pub(crate) fn note_unhooked(&self, settings: PathBuf) -> anyhow::Result<()> {
         self.journal
             .write(|commit| commit.append(None, Timestamp::now(), &Record::Unhook { settings }))
     }
 
     /// Removes the sessions that have been idle since then, and returns how many there were.
-    pub(crate) fn prune(&mut self, idle_since: Timestamp) -> anyhow::Result<usize> {
+    pub(crate) fn prune(&self, idle_since: Timestamp) -> anyhow::Result<usize> {
         let idle = self.journal.sessions_idle_since::<serde::de::IgnoredAny>(idle_since)?;
         for session in &idle {
             let lease = self.journal.lease(&session.key)?;
@@ -165,7 +165,7 @@ impl Operator {
 
     /// Runs `probe` while a halted session of this name exists, and leaves no trace of it.
     pub(crate) fn with_stopped_session<T>(
-        &mut self,
+        &self,
         key: &SessionKey,
         workspace: &Path,
         probe: impl FnOnce() -> T,
@@ -182,7 +182,7 @@ impl Operator {
     }
 
     fn change_project(
-        &mut self,
+        &self,
         root: &Path,
         record: &Record,
         change: impl FnOnce(&mut Project),
@@ -194,7 +194,7 @@ impl Operator {
     }
 
     fn change_session(
-        &mut self,
+        &self,
         key: &SessionKey,
         change: impl FnOnce(&mut Row) -> anyhow::Result<Record>,
     ) -> anyhow::Result<()> {

@@ -9,10 +9,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
-use super::Guard;
 use super::guard::State;
 use super::outbox::Outbox;
+use super::run::Run;
 use super::watcher::Watching;
+use super::{Guard, Judged};
 use crate::agents::hook::Cursors;
 use crate::engine::{Cost, Limits, Mode, Policy};
 use crate::event::{Action, Decision, Event, Finding, is_default};
@@ -34,6 +35,8 @@ pub(crate) struct Stored {
     pub(super) outbox: Outbox,
     pub(super) cursors: Cursors,
     pub(super) watching: Watching,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) run: Option<Run>,
 }
 
 /// What people have said about a folder.
@@ -74,6 +77,10 @@ pub(crate) enum Record {
         findings: Vec<Finding>,
         in_client: bool,
     },
+    /// A supervisor ended the run, for a reason that is no policy's.
+    Halt {
+        findings: Vec<Finding>,
+    },
     Stop {
         project: Option<PathBuf>,
     },
@@ -101,6 +108,16 @@ pub(crate) enum Record {
     },
 }
 
+impl From<&Judged> for Record {
+    fn from(Judged { event, verdict, .. }: &Judged) -> Self {
+        Self::Decision {
+            event: Arc::clone(event),
+            decision: verdict.decision.clone(),
+            costs: verdict.costs.clone(),
+        }
+    }
+}
+
 /// The components and settings that judge.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Judges {
@@ -111,12 +128,14 @@ pub(crate) struct Judges {
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Judge {
     version: String,
+    pub(crate) summary: String,
+    pub(crate) judges_calls: bool,
     sha256: String,
     pub(crate) mode: Mode,
     on_fault: Action,
     limits: Limits,
     /// As the policy is given them.
-    settings: Map<String, Value>,
+    pub(crate) settings: Map<String, Value>,
     /// What it says that it assumes for the others.
     defaults: Map<String, Value>,
 }
@@ -133,6 +152,8 @@ impl Judges {
             let (spec, description) = (policy.spec(), policy.description());
             let judge = Judge {
                 version: description.version.clone(),
+                summary: description.summary.clone(),
+                judges_calls: description.events.iter().any(|kind| kind == "tool-call"),
                 sha256: spec.wasm.digest.clone(),
                 mode: spec.mode,
                 on_fault: spec.on_fault,

@@ -50,22 +50,12 @@ pub(crate) fn in_force(
     };
 
     let path = root.join(FILE_NAME);
-    let mut is_current = text_on_disk.as_ref() == Some(&trusted.text);
-    let config = Config::assemble(
-        Source { path: path.clone(), text: trusted.text.clone() },
-        &mut |source| {
-            let digest = trusted
-                .components
-                .get(source)
-                .ok_or("it was not there when the file was trusted; run `fusebox trust`")?;
-            let bytes = fs::read(copy_of(home, digest)).map_err(|error| {
-                format!("its trusted copy is gone ({error}); run `fusebox trust`")
-            })?;
-            is_current &=
-                config::read_component(source, &path).is_ok_and(|current| current == bytes);
-            Ok(Wasm { bytes: bytes.into(), digest: digest.clone() })
-        },
-    )?;
+    let config = restore(home, Source::new(&path, &trusted.text), trusted)?;
+    let is_same = |(source, digest): (&String, &String)| {
+        config::read_component(source, &path).is_ok_and(|bytes| Wasm::new(bytes).digest == *digest)
+    };
+    let is_current =
+        text_on_disk.as_ref() == Some(&trusted.text) && trusted.components.iter().all(is_same);
     let problem = "or a component that it names differs from what was trusted";
     Ok((
         config,
@@ -75,11 +65,24 @@ pub(crate) fn in_force(
     ))
 }
 
+/// A configuration with the components that it had when it was trusted.
+pub(super) fn restore(home: &Home, source: Source, trusted: &Trusted) -> anyhow::Result<Config> {
+    Ok(Config::assemble(source, &mut |name| {
+        let digest = trusted
+            .components
+            .get(name)
+            .ok_or("it was not there when the file was trusted; run `fusebox trust`")?;
+        let bytes = fs::read(copy_of(home, digest))
+            .map_err(|error| format!("its trusted copy is gone ({error}); run `fusebox trust`"))?;
+        Ok(Wasm { bytes: bytes.into(), digest: digest.clone() })
+    })?)
+}
+
 /// Trusts a project's file as it is now, if its policies load. If it is gone, so is the trust.
 /// Returns whether there was a file.
-pub(crate) fn grant(journal: &mut Journal, home: &Home, root: &Path) -> anyhow::Result<bool> {
+pub(crate) fn grant(journal: &Journal, home: &Home, root: &Path) -> anyhow::Result<bool> {
     let path = root.join(FILE_NAME);
-    let trusted = path.exists().then(|| take_copy(home, &path)).transpose()?;
+    let trusted = path.exists().then(|| take_copy(home, Source::read(&path)?)).transpose()?;
     let exists = trusted.is_some();
     journal.write(|commit| {
         commit
@@ -91,8 +94,8 @@ pub(crate) fn grant(journal: &mut Journal, home: &Home, root: &Path) -> anyhow::
     Ok(exists)
 }
 
-fn take_copy(home: &Home, path: &Path) -> anyhow::Result<Trusted> {
-    let source = Source::read(path)?;
+pub(crate) fn take_copy(home: &Home, source: Source) -> anyhow::Result<Trusted> {
+    let path = &source.path.clone();
     let (text, mut components) = (source.text.clone(), BTreeMap::new());
     let config = Config::assemble(source, &mut |name| {
         let wasm = Wasm::new(config::read_component(name, path)?);

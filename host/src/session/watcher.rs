@@ -9,6 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::Row;
+use super::run::Phase;
 use crate::event::{
     Access, Author, CallFacts, CallTag, Change, Edit, Event, FilesChanged, Kind, Outcome, Path,
 };
@@ -58,7 +59,8 @@ impl Watcher<'_> {
             }
             _ => event.starts_turn(),
         };
-        let changes = if is_due { self.look(session, event)? } else { Vec::new() };
+        let changes =
+            if is_due { self.sweep(session, presumed_author(session, event))? } else { Vec::new() };
 
         let watching = &mut session.state.watching;
         match &mut event.kind {
@@ -76,17 +78,26 @@ impl Watcher<'_> {
             Kind::Prompt(prompt) if !prompt.synthetic => watching.ran_opaque = false,
             _ => {}
         }
-        Ok(batches(changes)
-            .into_iter()
-            .map(|changes| event.sibling(Kind::FilesChanged(FilesChanged { changes })))
-            .collect())
+        Ok(changes.into_iter().map(|changes| event.sibling(changes.kind)).collect())
     }
 
-    fn look(&self, session: &mut Row, event: &Event) -> anyhow::Result<Vec<Change>> {
+    /// Looks now. `otherwise` made the changes that no call names and no other session may have made.
+    pub(super) fn sweep(&self, session: &mut Row, otherwise: Author) -> anyhow::Result<Vec<Event>> {
+        let mut changes = self.look(session, otherwise)?;
+        if let Some(run) = &session.state.run {
+            changes.retain(|change| run.state_file.as_os_str() != change.path.resolved.as_str());
+        }
+        let event =
+            |changes| Event::from(Kind::FilesChanged(FilesChanged { changes })).at(session.updated);
+        Ok(batches(changes).into_iter().map(event).collect())
+    }
+
+    fn look(&self, session: &mut Row, otherwise: Author) -> anyhow::Result<Vec<Change>> {
+        let is_left_to_agent = is_left_to_agent(session);
         let (core, watching, id) = (&session.state.core, &mut session.state.watching, session.id);
         let since = watching.last_look.replace(session.updated);
         let writers: Vec<_> = core.tracker.writers().map(|(_, call)| call).collect();
-        let runs_opaque = writers.iter().any(|call| !call.effects.opaque.is_empty());
+
         let approved: BTreeSet<_> = core.control.approved_targets().collect();
         let is_shared = LazyCell::new(|| {
             let recent = self
@@ -99,14 +110,6 @@ impl Watcher<'_> {
             };
             recent.iter().any(|other: &Row| other.id != id && was_writing(other))
         });
-        let otherwise = match event.kind {
-            // Since the call was cut short, the person has had the project to themselves.
-            Kind::Prompt(_) | Kind::SessionStart(_) if runs_opaque => Author::Unattributed,
-            Kind::FinishAttempt(_) if watching.ran_opaque => Author::Agent,
-            _ if runs_opaque => Author::Agent,
-            _ if watching.has_background_work => Author::Unattributed,
-            _ => Author::Person,
-        };
         let mut blame = |path: &Path| {
             let author = match writers.iter().any(|call| names(call, path)) {
                 true => Author::Agent,
@@ -120,7 +123,28 @@ impl Watcher<'_> {
             }
         };
         let mut disk = Disk::new(self.scene, &self.store, &mut watching.watch);
-        disk.look(!writers.is_empty(), &mut blame).context("cannot look at the workspace")
+        disk.look(is_left_to_agent || !writers.is_empty(), &mut blame)
+            .context("cannot look at the workspace")
+    }
+}
+
+/// During a supervised round, no person is at work.
+fn is_left_to_agent(session: &Row) -> bool {
+    session.state.run.as_ref().is_some_and(|run| run.progress.phase == Phase::Working)
+}
+
+/// Who made the changes before this event that no call names.
+fn presumed_author(session: &Row, event: &Event) -> Author {
+    let (tracker, watching) = (&session.state.core.tracker, &session.state.watching);
+    let runs_opaque = tracker.writers().any(|(_, call)| !call.effects.opaque.is_empty());
+    match event.kind {
+        _ if is_left_to_agent(session) => Author::Agent,
+        // Since the call was cut short, the person has had the project to themselves.
+        Kind::Prompt(_) | Kind::SessionStart(_) if runs_opaque => Author::Unattributed,
+        Kind::FinishAttempt(_) if watching.ran_opaque => Author::Agent,
+        _ if runs_opaque => Author::Agent,
+        _ if watching.has_background_work => Author::Unattributed,
+        _ => Author::Person,
     }
 }
 

@@ -25,13 +25,13 @@ pub(crate) fn examine(site: &Site) -> Vec<Diagnosis> {
         subject,
         outcome: outcome.map_err(|error| format!("{error:#}")),
     };
-    let mut operator = match Operator::anyone() {
+    let operator = match Operator::anyone() {
         Ok(operator) => operator,
         Err(error) => return vec![of("Journal", Err(error))],
     };
     let mut diagnoses = vec![of("Configuration", configuration(site, &operator))];
     for agent in Agent::ALL.into_iter().filter(|&agent| site.has(agent)) {
-        diagnoses.push(of(agent.client().title(), hooks(site, agent, &mut operator)));
+        diagnoses.push(of(agent.client().title(), hooks(site, agent, &operator)));
     }
     if diagnoses.len() == 1 {
         diagnoses.push(of(
@@ -65,7 +65,7 @@ fn configuration(site: &Site, operator: &Operator) -> anyhow::Result<String> {
     Ok(summary)
 }
 
-fn hooks(site: &Site, agent: Agent, operator: &mut Operator) -> anyhow::Result<String> {
+fn hooks(site: &Site, agent: Agent, operator: &Operator) -> anyhow::Result<String> {
     let client = agent.client();
     let places = [Place::User { home: &site.home }, Place::Project { root: &site.root }];
     let files = places

@@ -5,15 +5,9 @@ use std::{env, fs};
 use anyhow::{Context, ensure};
 
 use super::{Site, on_path, starter};
-use crate::agents::hook::Moment;
 use crate::agents::{Agent, Place, SettingsFile};
 use crate::config::{FILE_NAME, Preset};
 use crate::session::operator::Operator;
-
-/// Longer than the hook's own deadline, so that it is we who say what went wrong.
-const TIMEOUT_SECONDS: u64 = 30;
-/// A finish waits for the check.
-const FINISH_TIMEOUT_SECONDS: u64 = 3600;
 
 pub(crate) struct Init {
     pub(crate) site: Site,
@@ -34,31 +28,15 @@ pub(crate) enum Step {
 
 impl Init {
     pub(crate) fn install(&self) -> anyhow::Result<Vec<Step>> {
-        let mut operator = (!self.dry_run).then(Operator::person).transpose()?;
+        let operator = (!self.dry_run).then(Operator::person).transpose()?;
         let program = self.program()?;
         // Every file is read before any is written, so that one that is broken changes nothing.
         let files = self.settings_files(|agent| self.site.has(agent))?;
         for (agent, file) in &files {
-            let client = agent.client();
-            for hook in client.hooks() {
-                let timeout = if hook.moment == Moment::Finish {
-                    FINISH_TIMEOUT_SECONDS
-                } else {
-                    TIMEOUT_SECONDS
-                };
-                file.install(
-                    hook.name,
-                    &client.handler(
-                        hook,
-                        &format!("{program} hook {agent} --event {}", hook.name),
-                        timeout,
-                    ),
-                )?;
-            }
+            agent.handlers(&program, "").iter().try_for_each(|handler| file.install(handler))?;
         }
-
         let mut steps = vec![self.write_configuration()?];
-        if let Some(operator) = &mut operator {
+        if let Some(operator) = &operator {
             operator.trust(&self.site.root)?;
         }
         for (agent, file) in &files {
@@ -90,11 +68,11 @@ impl Init {
     pub(crate) fn undo(&self) -> anyhow::Result<Vec<Step>> {
         // A journal that can't be opened refuses every call, and this has to be a way out of that.
         let has_journal = !self.dry_run && Operator::anyone().is_ok();
-        let mut operator = has_journal.then(Operator::person).transpose()?;
+        let operator = has_journal.then(Operator::person).transpose()?;
         let mut steps = Vec::new();
         for (agent, file) in self.settings_files(|_| true)? {
             agent.client().hooks().iter().for_each(|hook| file.uninstall(hook.name));
-            if let Some(operator) = operator.as_mut().filter(|_| file.is_changed()) {
+            if let Some(operator) = operator.as_ref().filter(|_| file.is_changed()) {
                 operator.note_unhooked(agent.client().settings_file(self.place()))?;
             }
             steps.push(self.save(agent, &file, "remove hooks from", "has no hooks in")?);

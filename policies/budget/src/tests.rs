@@ -1,6 +1,6 @@
 use fusebox_sdk::Action::{Halt, Steer};
+use fusebox_sdk::Kind;
 use fusebox_sdk::testing::{Harness, TestEvent};
-use fusebox_sdk::{CodeChange, Kind};
 
 use super::Budget;
 
@@ -64,8 +64,7 @@ fn an_unpriced_model_is_charged_by_its_tokens_and_says_so_once() {
 
 #[test]
 fn rounds_count_from_the_last_green_one_and_need_a_change() {
-    let mut rerun = red();
-    rerun.check.as_mut().unwrap().since_last_run = CodeChange::Unchanged;
+    let rerun = red().unchanged();
     let events = [red(), red(), TestEvent::check(&[]), red(), rerun, red(), red()];
     assert_eq!(budget(r#"{"max_iterations": 3}"#).play(events), [(7, "max-iterations", Halt)]);
 }

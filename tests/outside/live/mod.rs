@@ -8,6 +8,7 @@ mod setup;
 mod stops;
 mod trust;
 mod usage;
+mod verification;
 
 use std::cell::Cell;
 use std::process::Child;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use memchr::memmem;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -11,7 +11,8 @@ use serde_json::{Map, Value};
 use super::{INTERRUPTED, REFUSALS, config_folder, is_made_up, tool_result};
 use crate::agents::hook::{Answer, Cursors, Hook, Moment, Objection, Payload, Reply};
 use crate::agents::json::{self, Text};
-use crate::agents::{Client, Handler, Past, Place, Process, SettingsFile};
+use crate::agents::launch::add_handlers;
+use crate::agents::{Client, Handler, Launch, Past, Place, Process, SettingsFile};
 use crate::event::{Event, Kind, ModelReply, Outcome, ToolResult};
 
 /// On `Stop`, text for the model would start another round.
@@ -29,17 +30,6 @@ const HOOKS: &[Hook] = &[
 ];
 
 pub(crate) struct ClaudeCode;
-
-impl ClaudeCode {
-    /// From the least local to the most.
-    fn all_settings(&self, home: &Path, root: &Path) -> [PathBuf; 3] {
-        [
-            self.settings_file(Place::User { home }),
-            self.settings_file(Place::Project { root }),
-            root.join(".claude/settings.local.json"),
-        ]
-    }
-}
 
 impl Client for ClaudeCode {
     fn title(&self) -> &'static str {
@@ -125,19 +115,52 @@ impl Client for ClaudeCode {
 
     fn handler(&self, hook: &Hook, command: &str, timeout_seconds: u64) -> Handler {
         Handler {
+            event: hook.name,
             command: command.to_owned(),
             timeout: timeout_seconds,
             blocks_on_failure: hook.moment == Moment::BeforeTool,
         }
     }
 
+    /// `--settings` outranks the user's and the project's files, and the agent can't edit it.
+    fn wire(&self, launch: &mut Launch, handlers: &[Handler]) -> anyhow::Result<()> {
+        ensure!(
+            !launch.arguments.iter().any(|word| word == "--bare"),
+            "`--bare` switches hooks off: leave it out"
+        );
+        let mut settings = match take_option(&mut launch.arguments, "--settings") {
+            Some(json) if json.trim_start().starts_with('{') => {
+                serde_json::from_str(&json).context("`--settings` is not valid JSON")?
+            }
+            Some(path) => SettingsFile::read(&launch.folder.join(&path))?
+                .value("")
+                .with_context(|| format!("{path} holds no settings"))?,
+            None => Value::Object(Map::new()),
+        };
+        add_handlers(&mut settings, handlers)?;
+        settings
+            .as_object_mut()
+            .map(|settings| settings.insert("disableAllHooks".to_owned(), false.into()));
+        launch.arguments.splice(..0, ["--settings".to_owned(), settings.to_string()]);
+        Ok(())
+    }
+
+    /// From the least local to the most.
+    fn hook_settings(&self, home: &Path, root: &Path) -> Vec<PathBuf> {
+        vec![
+            self.settings_file(Place::User { home }),
+            self.settings_file(Place::Project { root }),
+            root.join(".claude/settings.local.json"),
+        ]
+    }
+
     fn given_folders(&self, home: &Path, project: &Path) -> Vec<String> {
-        SettingsFile::lists(self.all_settings(home, project), "/permissions/additionalDirectories")
+        SettingsFile::lists(self.hook_settings(home, project), "/permissions/additionalDirectories")
     }
 
     fn obstacles(&self, home: &Path, project: &Path) -> Vec<String> {
         // The most local file that says either way wins.
-        let mut stated = self.all_settings(home, project).into_iter().filter_map(|path| {
+        let mut stated = self.hook_settings(home, project).into_iter().filter_map(|path| {
             let is_disabled =
                 SettingsFile::read(&path).ok()?.value("/disableAllHooks")?.as_bool()?;
             Some(
@@ -146,6 +169,14 @@ impl Client for ClaudeCode {
             )
         });
         Vec::from_iter(stated.next_back().flatten())
+    }
+}
+
+fn take_option(arguments: &mut Vec<String>, name: &str) -> Option<String> {
+    let place = arguments.iter().position(|word| word.split('=').next() == Some(name))?;
+    match arguments.remove(place).split_once('=') {
+        Some((_, value)) => Some(value.to_owned()),
+        None => (place < arguments.len()).then(|| arguments.remove(place)),
     }
 }
 

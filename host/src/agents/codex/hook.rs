@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::{Figures, config_folder, rollout, trust};
 use crate::agents::hook::{Answer, Hook, Moment, Objection, Payload, Reply, last_row_with};
-use crate::agents::{Client, Handler, Past, Place, Process};
+use crate::agents::{Client, Handler, Launch, Past, Place, Process};
 use crate::event::{Event, Kind, ModelReply, Usage};
 
 /// Any field beside a deny may cancel it, so `PreToolUse` shows no messages.
@@ -148,10 +148,29 @@ impl Client for Codex {
         let is_brief = matches!(hook.moment, Moment::Interrupt | Moment::SessionEnd);
         let timeout = if is_brief { BRIEF_TIMEOUT_SECONDS } else { timeout_seconds };
         Handler {
+            event: hook.name,
             command: command.to_owned(),
             timeout,
             blocks_on_failure: hook.moment == Moment::BeforeTool,
         }
+    }
+
+    fn wire(&self, launch: &mut Launch, handlers: &[Handler]) -> anyhow::Result<()> {
+        let mut options = Vec::new();
+        for handler in handlers {
+            let groups = toml::Value::try_from([handler.group()])?;
+            options.extend(["-c".to_owned(), format!("hooks.{}={groups}", handler.event)]);
+        }
+        let trust = trust::for_one_run(launch, &options)?;
+        options.extend(["-c".to_owned(), trust]);
+        // Options before the subcommand are dropped if it has any `-c` of its own.
+        let place = launch
+            .arguments
+            .iter()
+            .position(|word| word == "exec" || word == "e")
+            .map_or(0, |place| place + 1);
+        launch.arguments.splice(place..place, options);
+        Ok(())
     }
 
     fn trust_hooks(&self, home: &Path, project: &Path) -> anyhow::Result<bool> {

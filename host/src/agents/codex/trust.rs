@@ -8,13 +8,14 @@ use std::sync::mpsc;
 use std::time::Duration;
 use std::{fs, io, thread};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use toml_edit::{DocumentMut, Item, Table};
 
 use super::config_folder;
+use crate::agents::Launch;
 use crate::agents::settings::{is_ours, replace_file};
 
 const PATIENCE: Duration = Duration::from_secs(15);
@@ -64,6 +65,18 @@ pub(super) fn grant(home: &Path, project: &Path) -> anyhow::Result<bool> {
     Ok(true)
 }
 
+/// The override that trusts the hooks that these options add, and no others.
+pub(super) fn for_one_run(launch: &Launch, options: &[String]) -> anyhow::Result<String> {
+    let mut hooks = ask(&[launch.program.as_slice(), options].concat(), launch.folder)?;
+    hooks.retain(|hook| hook.command.contains(" --run "));
+    ensure!(!hooks.is_empty(), "Codex doesn't list the run's hooks: switch its `hooks` feature on");
+    let trusted = |hook: Listed| (hook.key, json!({ "trusted_hash": hook.current_hash }));
+    Ok(format!(
+        "hooks.state={}",
+        toml::Value::try_from(hooks.into_iter().map(trusted).collect::<serde_json::Map<_, _>>())?
+    ))
+}
+
 pub(super) fn obstacle(home: &Path, project: &Path) -> Option<String> {
     match our_hooks(project) {
         Ok(hooks) if hooks.is_empty() => Some(
@@ -96,9 +109,15 @@ fn read_config(path: &Path) -> anyhow::Result<DocumentMut> {
     text.parse().with_context(|| format!("cannot read {}", path.display()))
 }
 
-/// Asks Codex itself, since how it hashes a hook is its own business.
 fn our_hooks(project: &Path) -> anyhow::Result<Vec<Listed>> {
-    let mut server = Command::new("codex")
+    ask(&["codex".to_owned()], project)
+}
+
+/// Asks Codex itself, since how it hashes a hook is its own business.
+fn ask(command: &[String], project: &Path) -> anyhow::Result<Vec<Listed>> {
+    let (program, options) = command.split_first().context("there is no command")?;
+    let mut server = Command::new(program)
+        .args(options)
         .args(["--disable", "plugins", "app-server"])
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())

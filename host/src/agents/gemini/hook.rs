@@ -9,7 +9,7 @@ use super::{config_folder, is_made_up, tool_result};
 use crate::agents::hook::{Answer, Hook, Moment, Objection, Payload, Reply};
 use crate::agents::json::Text;
 use crate::agents::settings::is_ours;
-use crate::agents::{Client, Handler, Past, Place, Process, SettingsFile};
+use crate::agents::{Client, Handler, Launch, Past, Place, Process, SettingsFile};
 use crate::event::{Event, Fingerprint, Kind, ModelReply, Tokens, Usage};
 
 const HOOKS: &[Hook] = &[
@@ -133,7 +133,19 @@ impl Client for GeminiCli {
             // It takes most exit codes as a block, which would refuse prompts and finishes.
             _ => format!("{command} || exit 1"),
         };
-        Handler { command, timeout: timeout_seconds.saturating_mul(1000), blocks_on_failure: false }
+        Handler {
+            event: hook.name,
+            command,
+            timeout: timeout_seconds.saturating_mul(1000),
+            blocks_on_failure: false,
+        }
+    }
+
+    fn wire(&self, launch: &mut Launch, handlers: &[Handler]) -> anyhow::Result<()> {
+        let obstacles = self.obstacles(launch.home, launch.folder);
+        anyhow::ensure!(obstacles.is_empty(), "{}", obstacles.join("; "));
+        launch.environment.push(("GEMINI_CLI_HOME", super::stand_in::home(launch, handlers)?));
+        Ok(())
     }
 
     fn given_folders(&self, home: &Path, root: &Path) -> Vec<String> {

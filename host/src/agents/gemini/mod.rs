@@ -2,6 +2,7 @@
 
 mod chat;
 mod hook;
+mod stand_in;
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};

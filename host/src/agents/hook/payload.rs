@@ -24,7 +24,7 @@ pub(crate) struct Payload {
     pub(crate) session_id: String,
     pub(crate) cwd: Option<String>,
     pub(crate) agent_id: Option<String>,
-    pub(in crate::agents) transcript_path: Option<PathBuf>,
+    pub(crate) transcript_path: Option<PathBuf>,
     pub(in crate::agents) permission_mode: Value,
     pub(in crate::agents) model: Value,
     pub(in crate::agents) context_window: Value,

@@ -109,22 +109,13 @@ impl Shell<'_> {
 
     fn parts(&mut self, parts: &[WordPartNode], is_quoted: bool, fields: &mut Fields) {
         for part in parts {
-            self.part(part, is_quoted, false, fields);
+            self.part(part, is_quoted, fields);
         }
     }
 
-    fn part(
-        &mut self,
-        part: &WordPartNode,
-        stays_whole: bool,
-        in_quotes: bool,
-        fields: &mut Fields,
-    ) {
+    fn part(&mut self, part: &WordPartNode, stays_whole: bool, fields: &mut Fields) {
         let source = Rc::clone(&self.source);
         let value = match &part.kind {
-            WordPart::Literal(text) if in_quotes => {
-                return fields.push(&Word::double_quoted(text.syntax_str(&source, part.span)));
-            }
             WordPart::Literal(text) => {
                 return fields.push(&Word::unquoted(text.syntax_str(&source, part.span)));
             }
@@ -133,7 +124,19 @@ impl Shell<'_> {
             }
             WordPart::DoubleQuoted { parts, .. } => {
                 fields.push(&Word::default());
-                return parts.iter().for_each(|part| self.part(part, true, true, fields));
+                // In some words the parser has already resolved the escapes, and its spans fall short.
+                let is_resolved = parts
+                    .last()
+                    .is_some_and(|last| last.span.end.offset() + 1 < part.span.end.offset());
+                return parts.iter().for_each(|part| match &part.kind {
+                    WordPart::Literal(text) if is_resolved => {
+                        fields.push(&Word::literal(text.as_str(&source, part.span)))
+                    }
+                    WordPart::Literal(text) => {
+                        fields.push(&Word::double_quoted(text.syntax_str(&source, part.span)))
+                    }
+                    _ => self.part(part, true, fields),
+                });
             }
             WordPart::Variable(name) => self.variable(name.as_str()),
             WordPart::Parameter(parameter) => self.parameter(parameter),

@@ -1,0 +1,76 @@
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use clap::Args;
+
+use super::{Exit, write_output};
+use crate::config::Config;
+use crate::report::html::{self, Sheet};
+use crate::report::story::Story;
+use crate::report::timeline::Timeline;
+use crate::report::{markdown, story_text};
+use crate::session::Row;
+use crate::session::operator::Operator;
+
+#[derive(Args)]
+pub(super) struct Report {
+    /// A session's id, or the start of one [default: the latest here]
+    session: Option<String>,
+
+    /// Print JSON
+    #[arg(long, group = "form")]
+    json: bool,
+
+    /// Print Markdown, for a pull request or a CI summary
+    #[arg(long, group = "form")]
+    markdown: bool,
+
+    /// Write a self-contained page to this file, or - for standard output
+    #[arg(long, group = "form", value_name = "FILE", num_args = 0..=1, default_missing_value = "-")]
+    html: Option<PathBuf>,
+}
+
+impl Report {
+    pub(super) fn run(self) -> anyhow::Result<Exit> {
+        let Operator { home, journal } = Operator::anyone()?;
+        let row: Row = if let Some(name) = &self.session {
+            journal.session_named(name)?
+        } else {
+            let root = Config::project_root(&std::env::current_dir()?);
+            let latest = journal.sessions_under(&root.to_string_lossy())?.into_iter().next();
+            latest.with_context(|| {
+                format!(
+                    "no guarded session has run in {}; for a transcript, use `fusebox replay`",
+                    root.display()
+                )
+            })?
+        };
+        let mut timeline = self.html.is_some().then(Timeline::default);
+        let story = Story::read(&journal, &row, &mut |judged| {
+            timeline.iter_mut().for_each(|timeline| timeline.note(judged))
+        })?;
+        let story = story.complete(&journal, &row, &home.cache)?;
+        match self.html.zip(timeline) {
+            Some((path, timeline)) => {
+                ensure_page(&path)?;
+                write_output(&path, html::page(&[Sheet::of_story(story, timeline)])?)?
+            }
+            None if self.json => writeln!(std::io::stdout(), "{}", serde_json::to_string(&story)?)?,
+            None if self.markdown => markdown::write(&mut std::io::stdout(), &story)?,
+            None => story_text::write(&mut anstream::stdout(), &story)?,
+        }
+        Ok(Exit::Fine)
+    }
+}
+
+/// Whoever takes `--html` for a switch would otherwise lose the transcript that follows it.
+pub(super) fn ensure_page(path: &Path) -> anyhow::Result<()> {
+    let is_page = path.extension().is_some_and(|end| end == "html" || end == "htm");
+    ensure!(
+        is_page || !path.exists() || path.starts_with("/dev"),
+        "`--html` takes the file to write, and {} is no page",
+        path.display()
+    );
+    Ok(())
+}

@@ -1,0 +1,57 @@
+// What `mod.rs` embeds in the page.
+
+type Action = "steer" | "ask" | "deny" | "halt";
+
+interface Finding {
+  policy: string;
+  rule: string;
+  action: Action;
+  message: string;
+  remedy: string;
+}
+
+interface Moment {
+  kind: string;
+  call: number;
+  time?: number;
+  text: string;
+  failed?: boolean;
+  spend?: { tokens: number; usd: number | null; context: number | null };
+  findings?: Finding[];
+  shadow?: Finding[];
+}
+
+interface Story {
+  goal: string | null;
+  outcome: "open" | "halted" | "passed";
+  halt: Finding[];
+  round: number;
+  last_error: string | null;
+  rounds: { round: number; files: string[]; passed: boolean | null; error: string | null; cost_usd: number | null }[];
+  last_actions: {
+    what: string;
+    edit: { before: string; after: string } | null;
+    outcome: string | null;
+    exit_code: number | null;
+  }[];
+  files_changed: { path: string; kind: string; author: string }[];
+  tests_untouched: boolean | null;
+  tests_changed: string[];
+  restart_prompt: string | null;
+}
+
+interface Spent {
+  tool_calls: number;
+  tokens: number | null;
+  cost_usd: number | null;
+}
+
+interface Sheet extends Spent {
+  name: string;
+  agent: string;
+  after_halt: Spent | null;
+  story: Story | null;
+  timeline: Moment[];
+}
+
+type Content = Node | string | null;

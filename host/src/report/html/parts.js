@@ -1,0 +1,63 @@
+// Elements and figures. A string always becomes a text node, never markup.
+"use strict";
+
+/** @type {Action[]} */
+const ACTIONS = ["steer", "ask", "deny", "halt"];
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag @param {string} classes @param {Content[]} content
+ */
+function element(tag, classes, ...content) {
+  const node = document.createElement(tag);
+  if (classes) node.className = classes;
+  node.append(...content.filter((part) => part !== null));
+  return node;
+}
+
+/** @param {string} title @param {Content[]} content */
+const section = (title, ...content) => element("section", "", element("h2", "", title), ...content);
+
+/** @param {string} text */
+const code = (text) => element("code", "", text);
+
+/** @param {Action} action */
+const badge = (action, isShadow = false) =>
+  element("span", `badge ${action}${isShadow ? " shadow" : ""}`, isShadow ? `${action} (shadow)` : action);
+
+/** @param {string} target @param {string} text */
+const link = (target, text) => Object.assign(element("a", "", text), { href: target });
+
+/** A heading that starts with `#` is over numbers. @param {string[]} headings @param {Content[][]} rows */
+function table(headings, rows) {
+  /** @param {number} column */
+  const align = (column) => (headings[column]?.startsWith("#") ? "number" : "");
+  const head = element("tr", "", ...headings.map((text, column) => element("th", align(column), text.replace("#", ""))));
+  const body = element("tbody", "");
+  for (const row of rows) body.append(element("tr", "", ...row.map((cell, column) => element("td", align(column), cell))));
+  return element("div", "card scrolls", element("table", "", element("thead", "", head), body));
+}
+
+/** @param {[string, string][]} figures */
+const tiles = (figures) =>
+  element("dl", "tiles", ...figures.map(([name, value]) => element("div", "card", element("dt", "", name), element("dd", "", value))));
+
+const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+
+/** @param {number | null} count */
+const compact = (count) => (count === null ? "–" : COMPACT.format(count));
+
+/** @param {number} count */
+const whole = (count) => count.toLocaleString("en");
+
+/** @param {number | null} usd */
+const dollars = (usd) => (usd === null ? "–" : `$${usd.toFixed(usd > 0 && usd < 0.01 ? 4 : 2)}`);
+
+/** @param {Moment} moment */
+const findingsOf = (moment) => [
+  ...(moment.findings ?? []).map((finding) => ({ ...finding, isShadow: false })),
+  ...(moment.shadow ?? []).map((finding) => ({ ...finding, isShadow: true })),
+];
+
+/** @param {Moment} moment */
+const halts = (moment) => moment.findings?.[0]?.action === "halt";

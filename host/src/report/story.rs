@@ -1,0 +1,280 @@
+//! What happened in a journalled session, and why it stopped.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::actions::Actions;
+use super::briefing::Briefing;
+use super::touched_tests;
+use crate::engine::Verdict;
+use crate::event::{
+    Action, Author, Change, ChangeKind, Check, Event, Finding, Kind, Runner, Tokens,
+};
+use crate::journal::Journal;
+use crate::session::run::Phase;
+use crate::session::{Judged, Judges, Record, RoundCount, Row, Tally};
+
+#[derive(Debug, Default, Serialize)]
+pub(crate) struct Story {
+    pub(crate) session: String,
+    pub(crate) agent: String,
+    pub(crate) workspace: String,
+    /// A supervisor's, else a person's last prompt.
+    pub(crate) goal: Option<String>,
+    pub(crate) outcome: Ending,
+    /// Why it is halted.
+    pub(crate) halt: Vec<Finding>,
+    pub(crate) round: u32,
+    pub(crate) last_error: Option<String>,
+    pub(crate) tool_calls: u64,
+    pub(crate) tokens: Tokens,
+    pub(crate) cost_usd: Option<f64>,
+    pub(crate) rounds: Vec<Round>,
+    pub(crate) last_actions: Actions,
+    pub(crate) files_changed: Vec<FileChange>,
+    /// Unknown if the disk was not watched.
+    pub(crate) tests_untouched: Option<bool>,
+    pub(crate) tests_changed: Vec<String>,
+    pub(crate) rules: Vec<Fired>,
+    pub(crate) restart_prompt: Option<String>,
+    #[serde(skip)]
+    pub(crate) last_check: Option<Check>,
+    #[serde(skip)]
+    changes: BTreeMap<String, Change>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Ending {
+    /// Nothing has ended it.
+    #[default]
+    Open,
+    Halted,
+    /// A run's check is green, with the boundaries intact.
+    Passed,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub(crate) struct Round {
+    pub(crate) round: u32,
+    pub(crate) files: BTreeSet<String>,
+    /// Unknown if the round was cut short.
+    pub(crate) passed: Option<bool>,
+    pub(crate) error: Option<String>,
+    /// The session's, by the end of the round.
+    pub(crate) tokens: u64,
+    pub(crate) cost_usd: Option<f64>,
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct FileChange {
+    pub(crate) path: String,
+    pub(crate) kind: ChangeKind,
+    pub(crate) author: Author,
+}
+
+/// How often one rule came to one action.
+#[derive(Debug, Serialize)]
+pub(crate) struct Fired {
+    pub(crate) rule: String,
+    pub(crate) action: Action,
+    pub(crate) shadow: bool,
+    pub(crate) count: u64,
+}
+
+/// Follows a session's records.
+#[derive(Default)]
+struct Teller {
+    story: Story,
+    count: RoundCount,
+    spent: Tally,
+    open_round: Round,
+    fired: BTreeMap<(bool, String, Action), u64>,
+    /// Calls that a halt refuses are no part of what led to it.
+    is_halted: bool,
+}
+
+impl Story {
+    /// Everything that the records say themselves. `on_judged` sees each decision as it is read.
+    pub(crate) fn read(
+        journal: &Journal,
+        row: &Row,
+        on_judged: &mut dyn FnMut(&Judged),
+    ) -> anyhow::Result<Self> {
+        let mut teller = Teller::default();
+        journal.read_records(row.id, |record| match record {
+            Record::Decision { event, decision, costs, .. } => {
+                let judged = Judged {
+                    event,
+                    decision: decision.clone(),
+                    verdict: Verdict { decision, costs, ..Verdict::default() },
+                };
+                teller.note(&judged);
+                on_judged(&judged);
+            }
+            Record::Resume { .. } => teller.is_halted = false,
+            _ => {}
+        })?;
+        Ok(teller.close(row))
+    }
+
+    /// Adds what takes the session's policies to say.
+    pub(crate) fn complete(
+        mut self,
+        journal: &Journal,
+        row: &Row,
+        cache: &Path,
+    ) -> anyhow::Result<Self> {
+        let judges: Option<Judges> = journal.configuration(&row.state.configuration)?;
+        if row.state.core.tracker.sees_disk {
+            self.tests_changed =
+                touched_tests::among(self.changes.values(), judges.as_ref(), cache)?;
+            self.tests_untouched = Some(self.tests_changed.is_empty());
+        }
+        // "Stop and report" is no advice for a fresh start, so only what was seen is passed on.
+        let seen = |finding: &Finding| Finding {
+            remedy: "Take another approach.".to_owned(),
+            ..finding.clone()
+        };
+        let reasons: Vec<_> =
+            self.halt.iter().filter(|finding| finding.policy != "fusebox").map(seen).collect();
+        let prompt = Briefing { remedies: &reasons, ..self.briefing(judges.as_ref()) }.to_string();
+        self.restart_prompt = (self.outcome != Ending::Passed).then_some(prompt);
+        Ok(self)
+    }
+
+    pub(crate) fn briefing<'a>(&'a self, judges: Option<&'a Judges>) -> Briefing<'a> {
+        Briefing {
+            round: None,
+            goal: self.goal.as_deref(),
+            last_check: self.last_check.as_ref(),
+            last_error: self.last_error.as_deref(),
+            changed_files: self
+                .files_changed
+                .iter()
+                .filter(|file| file.author != Author::Unattributed)
+                .map(|file| file.path.as_str())
+                .collect(),
+            judges,
+            remedies: &[],
+        }
+    }
+}
+
+impl Teller {
+    fn note(&mut self, Judged { event, decision, .. }: &Judged) {
+        event.usage().into_iter().for_each(|usage| self.spent.add(usage));
+        self.is_halted &= !event.starts_turn();
+        match &event.kind {
+            Kind::Prompt(prompt) if event.starts_turn() => {
+                self.story.goal = Some(prompt.text.clone())
+            }
+            Kind::FilesChanged(changed) => {
+                changed.changes.iter().for_each(|change| self.note_change(change))
+            }
+            Kind::CheckResult(check)
+                if check.runner != Runner::Agent
+                    || self
+                        .story
+                        .last_check
+                        .as_ref()
+                        .is_none_or(|last| last.runner != Runner::Supervisor) =>
+            {
+                self.story.last_check = Some(check.clone());
+            }
+            _ => {}
+        }
+        if !self.is_halted || !matches!(event.kind, Kind::ToolCall(_)) {
+            self.note_work(event);
+        }
+        for (shadow, findings) in [(false, decision.findings()), (true, decision.shadow_findings())]
+        {
+            for finding in findings {
+                *self.fired.entry((shadow, finding.name(), finding.action)).or_default() += 1;
+            }
+        }
+        self.is_halted |= decision.action() == Some(Action::Halt);
+    }
+
+    fn note_work(&mut self, event: &Event) {
+        self.story.last_actions.note(event);
+        if self.count.note(event) {
+            let passed = matches!(&event.kind, Kind::CheckResult(check) if check.passed);
+            self.end_round(Some(passed));
+        }
+    }
+
+    fn note_change(&mut self, change: &Change) {
+        let path = change.path.short().to_owned();
+        if matches!(change.author, Author::Agent | Author::Approved) {
+            self.open_round.files.insert(path.clone());
+        }
+        let was_added =
+            self.story.changes.get(&path).is_some_and(|earlier| earlier.kind == ChangeKind::Added);
+        let kind = match change.kind {
+            ChangeKind::Modified if was_added => ChangeKind::Added,
+            ChangeKind::Deleted if was_added => ChangeKind::Restored,
+            kind => kind,
+        };
+        if kind == ChangeKind::Restored || change.author == Author::Git {
+            self.story.changes.remove(&path);
+        } else if change.author != Author::Person {
+            self.story.changes.insert(path, Change { kind, edits: None, ..change.clone() });
+        }
+    }
+
+    fn end_round(&mut self, passed: Option<bool>) {
+        self.story.rounds.push(Round {
+            round: self.count.current(),
+            passed,
+            error: self.count.last_error.clone().filter(|_| passed == Some(false)),
+            tokens: self.spent.tokens().total(),
+            cost_usd: self.spent.cost_usd(),
+            ..std::mem::take(&mut self.open_round)
+        });
+    }
+
+    fn close(mut self, row: &Row) -> Story {
+        if self.count.current() as usize > self.story.rounds.len() {
+            self.end_round(None);
+        }
+        let (core, run) = (&row.state.core, row.state.run.as_ref());
+        let file = |(path, change): (&String, &Change)| FileChange {
+            path: path.clone(),
+            kind: change.kind,
+            author: change.author,
+        };
+        Story {
+            session: row.key.name.clone(),
+            agent: row.key.agent.clone(),
+            workspace: row.workspace.clone(),
+            goal: run
+                .map(|run| {
+                    let mut goal = run.goal.clone();
+                    crate::facts::redact(&mut goal);
+                    goal
+                })
+                .or(self.story.goal.take()),
+            outcome: match (&core.control.halt, run.map(|run| run.progress.phase)) {
+                (Some(_), _) => Ending::Halted,
+                (None, Some(Phase::Passed)) => Ending::Passed,
+                (None, _) => Ending::Open,
+            },
+            halt: core.control.halt.iter().flat_map(|halt| halt.findings.clone()).collect(),
+            round: self.count.current(),
+            last_error: self.count.last_error,
+            tool_calls: core.tally.tool_calls(),
+            tokens: core.tally.tokens(),
+            cost_usd: core.tally.cost_usd(),
+            files_changed: self.story.changes.iter().map(file).collect(),
+            rules: self
+                .fired
+                .into_iter()
+                .map(|((shadow, rule, action), count)| Fired { rule, action, shadow, count })
+                .collect(),
+            ..self.story
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! Starts the agent for a round.
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::process::{Command, ExitStatus};
+use std::{env, io};
+
+use anyhow::{Context, bail, ensure};
+
+use crate::agents::{Agent, Launch};
+use crate::facts::text::one_line;
+use crate::job::Job;
+use crate::journal::SessionKey;
+use crate::session::operator::Operator;
+use crate::session::run::{self, Run};
+use crate::setup::{is_executable, on_path};
+
+/// Only as a whole argument: inside one, the prompt would be read as code by a shell.
+const PROMPT: &str = "{prompt}";
+const PROMPT_FILE: &str = "{prompt_file}";
+
+pub(super) struct AgentCommand {
+    program: String,
+    arguments: Vec<String>,
+    environment: Vec<(&'static str, PathBuf)>,
+    folder: PathBuf,
+    pub(super) user_home: PathBuf,
+    /// Where each round's prompt and output are kept.
+    scratch: PathBuf,
+}
+
+impl AgentCommand {
+    /// Wires the hooks, if the agent is a client that has them.
+    pub(super) fn prepare(
+        run: &Run,
+        key: &SessionKey,
+        operator: &Operator,
+    ) -> anyhow::Result<Self> {
+        if let Some(word) = run.agent.iter().find(|word| word.contains(PROMPT) && *word != PROMPT) {
+            bail!(
+                "{PROMPT} has to be an argument of its own, unlike in `{word}`; in a shell script, use \"$(cat {PROMPT_FILE})\""
+            );
+        }
+        let (program, arguments) =
+            run.agent.split_first().context("there is no agent: give its command after `--`")?;
+        let mut command = Self {
+            program: program.clone(),
+            arguments: arguments.to_vec(),
+            environment: vec![(run::VARIABLE, key.name.clone().into())],
+            folder: run.folder.clone(),
+            user_home: env::home_dir().unwrap_or_default(),
+            scratch: operator.journal.folder_of(key),
+        };
+        command.ensure_exists()?;
+        if let Some((agent, place)) = Agent::started_by(&run.agent) {
+            let (program, arguments) = run.agent.split_at(place + 1);
+            let mut launch = Launch {
+                program: program.to_vec(),
+                arguments: arguments.to_vec(),
+                environment: Vec::new(),
+                home: &command.user_home,
+                folder: &run.folder,
+                scratch: &command.scratch,
+            };
+            let binary = env::current_exe()?;
+            let binary =
+                shlex::try_quote(binary.to_str().context("the binary's path is not UTF-8")?)?;
+            let handlers = agent.handlers(&binary, &format!(" --run {}", key.name));
+            agent
+                .client()
+                .wire(&mut launch, &handlers)
+                .with_context(|| format!("cannot wire the hooks of {}", agent.client().title()))?;
+            command.arguments =
+                launch.program.into_iter().skip(1).chain(launch.arguments).collect();
+            command.environment.extend(launch.environment);
+        }
+        Ok(command)
+    }
+
+    /// So that a mistyped command costs no round.
+    fn ensure_exists(&self) -> anyhow::Result<()> {
+        let exists = if self.program.contains('/') {
+            is_executable(&self.folder.join(&self.program))
+        } else {
+            on_path(&self.program).is_some()
+        };
+        ensure!(
+            exists,
+            "the agent `{}` could not be started: there is no such executable",
+            self.program
+        );
+        Ok(())
+    }
+
+    pub(super) fn start(&self, round: u32, prompt: &str) -> anyhow::Result<Job> {
+        let prompt_file = self.scratch.join(format!("round-{round}.prompt"));
+        // No argument can hold a zero byte.
+        let prompt = prompt.replace('\0', "");
+        let fill = |word: &String| {
+            if word == PROMPT {
+                prompt.clone()
+            } else {
+                word.replace(PROMPT_FILE, &prompt_file.to_string_lossy())
+            }
+        };
+        let has_placeholder =
+            self.arguments.iter().any(|word| word == PROMPT || word.contains(PROMPT_FILE));
+
+        let mut command = Command::new(&self.program);
+        command
+            .args(self.arguments.iter().map(fill))
+            .current_dir(&self.folder)
+            .envs(self.environment.iter().cloned());
+        command.env("FUSEBOX_ROUND", round.to_string());
+        let start = || -> io::Result<Job> {
+            fs::write(&prompt_file, &prompt)?;
+            Job::start(
+                command,
+                if has_placeholder { b"" } else { prompt.as_bytes() },
+                Some(File::create(self.log(round))?),
+            )
+        };
+        start().with_context(|| format!("the agent `{}` could not be started", self.program))
+    }
+
+    /// A shell or a wrapper exits so when the program behind it is missing.
+    pub(super) fn ensure_started(&self, status: ExitStatus, output: &str) -> anyhow::Result<()> {
+        let is_missing = matches!(status.code(), Some(126 | 127)) && output.lines().count() <= 2;
+        ensure!(
+            !is_missing,
+            "the agent `{}` could not be started: {}",
+            self.program,
+            one_line(output, 300)
+        );
+        Ok(())
+    }
+
+    pub(super) fn log(&self, round: u32) -> PathBuf {
+        self.scratch.join(format!("round-{round}.log"))
+    }
+}

@@ -1,0 +1,80 @@
+//! A run's state for people and scripts. The journal stays the truth, so no edit wins back budget.
+
+use std::path::Path;
+use std::{fs, io};
+
+use anyhow::{Context, ensure};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use crate::agents::replace_file;
+use crate::session::Row;
+use crate::session::run::{Phase, Run};
+
+const MAX_BYTES: u64 = 4 << 20;
+
+/// The fields that are read back.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Wishes {
+    pub(super) current_goal: Option<String>,
+    pub(super) terminate: bool,
+    pub(super) terminate_reason: Option<String>,
+}
+
+/// A file that is gone asks for nothing.
+pub(super) fn read(path: &Path) -> anyhow::Result<Wishes> {
+    let wishes = || {
+        Ok::<_, anyhow::Error>(
+            parse(path)?.map(serde_path_to_error::deserialize).transpose()?.unwrap_or_default(),
+        )
+    };
+    wishes().with_context(|| {
+        format!(
+            "cannot read the state file {}; mend or remove it, then use `fusebox run --resume`",
+            path.display()
+        )
+    })
+}
+
+pub(super) fn is_one(path: &Path) -> bool {
+    parse(path).is_ok_and(|state| state.is_some_and(|state| state.get("goal_hash").is_some()))
+        || path.metadata().is_ok_and(|file| file.is_file() && file.len() == 0)
+}
+
+fn parse(path: &Path) -> anyhow::Result<Option<Value>> {
+    let file = match path.metadata() {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        file => file?,
+    };
+    ensure!(
+        file.is_file() && file.len() <= MAX_BYTES,
+        "it is not a file of at most {} MiB",
+        MAX_BYTES >> 20
+    );
+    Ok(Some(serde_json::from_str(fs::read_to_string(path)?.trim_start_matches('\u{feff}'))?))
+}
+
+pub(super) fn write(run: &Run, session: &Row) -> anyhow::Result<()> {
+    let (progress, core) = (&run.progress, &session.state.core);
+    let reason = match core.control.halt.as_ref().and_then(|halt| halt.findings.first()) {
+        Some(finding) => Some(format!("{}: {}", finding.name(), finding.message)),
+        None => (progress.phase == Phase::Passed).then(|| "the check passed".to_owned()),
+    };
+    let state = json!({
+        "run": session.key.name,
+        "iteration": progress.round,
+        "last_verifier_result": progress.last_passed.map(|passed| if passed { "pass" } else { "fail" }),
+        "last_error": core.rounds.last_error,
+        "consecutive_failures": progress.consecutive_failures,
+        "current_goal": run.goal,
+        "goal_hash": hex::encode(Sha256::digest(run.task_id.as_ref().unwrap_or(&run.goal))),
+        "task_id": run.task_id,
+        "tokens": core.tally.tokens().total(),
+        "cost_usd": core.tally.cost_usd(),
+        "terminate": reason.is_some(),
+        "terminate_reason": reason,
+    });
+    replace_file(&run.state_file, &format!("{state:#}\n"))
+}
