@@ -22,6 +22,8 @@
 //! ```
 
 mod agents;
+mod artifact;
+mod authoring;
 #[doc(hidden)]
 pub mod cli;
 mod config;

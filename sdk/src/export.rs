@@ -60,6 +60,7 @@ impl<P: Package> wit::Guest for Exported<P> {
             capabilities: P::Policy::CAPABILITIES
                 .iter()
                 .map(|need| need.as_str().to_owned())
+                .chain(P::Policy::READS.iter().map(|glob| format!("workspace:{glob}")))
                 .collect(),
         }
     }
@@ -106,7 +107,7 @@ impl From<&Rule> for wit::Rule {
 impl From<Finding> for wit::Finding {
     fn from(finding: Finding) -> Self {
         Self {
-            rule: finding.rule.to_owned(),
+            rule: finding.label.unwrap_or_else(|| finding.rule.to_owned()),
             action: match finding.action {
                 Action::Steer => wit::Action::Steer,
                 Action::Ask => wit::Action::Ask,

@@ -55,6 +55,7 @@ impl Rule {
             message: message.into(),
             remedy: remedy.into(),
             target: None,
+            label: None,
         }
     }
 }
@@ -73,9 +74,16 @@ pub struct Finding {
     pub remedy: String,
     /// What the finding is about.
     pub target: Option<String>,
+    /// The name that users see in place of the rule's.
+    pub label: Option<String>,
 }
 
 impl Finding {
+    /// Reports it under another name, for a policy whose rules come from its settings.
+    pub fn labelled(self, name: impl Into<String>) -> Self {
+        Self { label: Some(name.into()), ..self }
+    }
+
     /// Says what the finding is about, such as a path. A person's approval holds for one rule and
     /// target. Without a target it holds for that exact call.
     pub fn about(self, target: impl Into<String>) -> Self {

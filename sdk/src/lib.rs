@@ -22,6 +22,7 @@ mod recent;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
 mod unrestored;
+mod workspace;
 
 pub use bindings::fusebox::policy::events::{
     Access, Call, Change, ChangeKind, Check, CodeChange, Command, Compaction, Connection, Edit,
@@ -36,6 +37,7 @@ pub use limit::Limit;
 pub use policy::{Capability, Policy, SettingsError};
 pub use recent::Recent;
 pub use unrestored::Unrestored;
+pub use workspace::ReadError;
 
 /// Records a line for the policy's author. It never reaches the agent.
 pub fn log(line: &str) {

@@ -27,6 +27,9 @@ pub trait Policy: DeserializeOwned + JsonSchema {
     /// What it needs of the host beside events.
     const CAPABILITIES: &'static [Capability] = &[];
 
+    /// Globs of the workspace files that it reads with [`Event::read_file`]. The user has to grant them.
+    const READS: &'static [&'static str] = &[];
+
     /// Judges one event. Return nothing to stay silent.
     fn evaluate(&self, state: &mut Self::State, event: &Event) -> Vec<Finding>;
 

@@ -7,7 +7,7 @@ use anyhow::bail;
 use clap::Subcommand;
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Exit, duration};
+use super::{Exit, duration, print_json};
 use crate::config::{Config, FILE_NAME};
 use crate::facts::text::Inert;
 use crate::report::status::{Selection, Status};
@@ -76,7 +76,7 @@ impl Control {
                 );
                 let status = Status::gather(&operator, &root, selection)?;
                 if json {
-                    writeln!(std::io::stdout(), "{}", serde_json::to_string(&status)?)?;
+                    print_json(&status)?;
                 } else {
                     status.write(&mut out)?;
                 }

@@ -1,8 +1,6 @@
-use std::io::Write;
-
 use clap::Args;
 
-use super::{ConfigChoice, Exit};
+use super::{ConfigChoice, Exit, print_json};
 use crate::config::{Config, Home};
 use crate::report::explain::Explanation;
 use crate::session::Guard;
@@ -21,11 +19,11 @@ pub(super) struct Explain {
 impl Explain {
     pub(super) fn run(self) -> anyhow::Result<Exit> {
         let (home, cwd) = (Home::locate()?, std::env::current_dir()?);
-        let guard = Guard::with_cache(self.config.load(&home)?, &home.cache)?;
+        let guard = Guard::at_home(self.config.load(&home)?, &home)?;
         let explanation =
             Explanation::of(&self.command, &cwd, &Config::project_root(&cwd), &guard, &home)?;
         if self.json {
-            writeln!(std::io::stdout(), "{}", serde_json::to_string(&explanation)?)?;
+            print_json(&explanation)?;
         } else {
             explanation.write(&mut anstream::stdout())?;
         }

@@ -1,8 +1,10 @@
 //! The command line: arguments in, exit code out.
 
+mod choice;
 mod control;
 mod explain;
 mod hook;
+mod policy;
 mod replay;
 mod report;
 mod run;
@@ -10,18 +12,19 @@ mod setup;
 
 use std::fmt::Display;
 use std::io::{self, Write};
-use std::path::{self, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Context;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use jiff::{SignedDuration, Span, SpanRelativeTo};
 use serde::de::{DeserializeOwned, IntoDeserializer};
 
-use crate::config::{Config, Home, Preset, Source};
+use crate::engine::compiler;
 use crate::facts::text::Inert;
 use crate::report::style::{BAD, WARNING};
+use choice::ConfigChoice;
 
 /// Stops coding agents that run away, and keeps them inside their boundaries.
 #[derive(Parser)]
@@ -51,6 +54,11 @@ enum Command {
     Doctor,
     #[command(flatten)]
     Control(control::Control),
+    /// Write, build, test and inspect policies
+    #[command(subcommand)]
+    Policy(policy::Policy),
+    #[command(name = compiler::COMMAND, hide = true)]
+    CompileComponent { output: PathBuf, memory_bytes: u64 },
     /// Answer one hook of an agent's client, with its input on stdin
     Hook(hook::Hook),
     /// Print a script that completes commands in a shell
@@ -78,6 +86,10 @@ pub fn main() -> ExitCode {
         Command::Replay(replay) => replay.run(),
         Command::Run(run) => run.run(),
         Command::Report(report) => report.run(),
+        Command::Policy(policy) => policy.run(),
+        Command::CompileComponent { output, memory_bytes } => {
+            compiler::compile_input(&output, memory_bytes).map(|()| Exit::Fine)
+        }
         Command::Init(init) => init.run(),
         Command::Explain(explain) => explain.run(),
         Command::Doctor => setup::doctor(),
@@ -117,6 +129,10 @@ fn print_warning(warning: impl Display) {
     writeln!(anstream::stderr(), "{WARNING}warning{WARNING:#}: {}", Inert(warning)).ok();
 }
 
+fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
+    Ok(writeln!(io::stdout(), "{}", serde_json::to_string(value)?)?)
+}
+
 /// `-` is standard output.
 fn write_output(path: &Path, content: impl AsRef<[u8]>) -> anyhow::Result<()> {
     if path == "-" {
@@ -138,45 +154,4 @@ fn one_of<T: DeserializeOwned + Clone + Send + Sync + 'static, const N: usize>(
     PossibleValuesParser::new(words).try_map(|word| {
         T::deserialize(IntoDeserializer::<serde::de::value::Error>::into_deserializer(word))
     })
-}
-
-#[derive(Args)]
-#[group(multiple = false)]
-struct ConfigChoice {
-    /// Use a preset as it comes
-    #[arg(long, value_parser = one_of::<Preset, _>(["standard", "strict"]))]
-    preset: Option<Preset>,
-    /// Use this file instead of the project's fusebox.toml
-    #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
-}
-
-impl ConfigChoice {
-    /// The text of the one that was named, with a path that holds from any folder.
-    fn source(&self) -> anyhow::Result<Option<Source>> {
-        let file = self
-            .config
-            .as_ref()
-            .map(|path| anyhow::Ok(Source::read(&path::absolute(path)?)?))
-            .transpose()?;
-        Ok(file.or(self.preset.map(Source::naming)))
-    }
-
-    /// The configuration that was named, if any was.
-    fn named(&self) -> anyhow::Result<Option<Config>> {
-        Ok(self
-            .preset
-            .map(Config::preset)
-            .or_else(|| self.config.as_ref().map(Config::load))
-            .transpose()?)
-    }
-
-    /// The one named, else the project's, else the user's own.
-    fn load(&self, home: &Home) -> anyhow::Result<Config> {
-        if let Some(config) = self.named()? {
-            return Ok(config);
-        }
-        Ok(Config::find(&std::env::current_dir()?)
-            .map_or_else(|| Config::user_default(home), Config::load)?)
-    }
 }

@@ -7,10 +7,13 @@ use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 use rayon::prelude::*;
 
-use super::{ConfigChoice, Exit, one_of, print_error, print_warning, write_output};
-use crate::config::Home;
-use crate::engine::Workload;
+use super::{ConfigChoice, Exit, one_of, print_error, print_json, print_warning, write_output};
+use crate::agents::transcript::STDIN;
+use crate::authoring::inspect;
+use crate::config::{Config, Home};
+use crate::engine::{PolicySpec, Workload};
 use crate::event::Action;
+use crate::report::comparison::Comparison;
 use crate::report::html::{self, Sheet};
 use crate::report::recordings::{Recording, Recordings};
 use crate::report::replay::{Account, replay};
@@ -47,6 +50,14 @@ pub(super) struct Replay {
     #[arg(long, value_name = "ACTION", value_parser = one_of::<Action, _>(["steer", "ask", "deny", "halt"]))]
     fail_on: Option<Action>,
 
+    /// Judge with only this component, or standard policy. A table of its name gives its settings
+    #[arg(long, value_name = "FILE")]
+    policy: Vec<PathBuf>,
+
+    /// List the decisions that would be different under this configuration
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["html", "events", "policy"])]
+    against: Option<PathBuf>,
+
     #[command(flatten)]
     config: ConfigChoice,
 }
@@ -57,17 +68,21 @@ impl Replay {
         rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build_global().ok();
         self.html.iter().try_for_each(|path| super::report::ensure_page(path))?;
         let home = Home::locate()?;
-        let config = self.config.load(&home)?;
+        let config = self.with_named_policies(self.config.load(&home)?, &home)?;
         let Recordings { found, errors, foreign } = Recordings::find(&self.paths, &home)?;
         ensure!(found.len() + errors.len() > 0, "found no transcripts in the folders given");
         let workload = Workload::Heavy { threads: u32::try_from(rayon::current_num_threads())? };
         let guard = Guard::load(config, &home.cache, workload)?;
 
         errors.iter().for_each(|error| print_error(format_args!("{error:#}")));
-        let exit = if self.events {
-            print_events(&guard, &found)?
-        } else {
-            self.print_accounts(&guard, &found)?
+        let exit = match &self.against {
+            Some(other) => self.print_changes(
+                &guard,
+                &Guard::load(Config::load(other)?, &home.cache, workload)?,
+                &found,
+            )?,
+            None if self.events => print_events(&guard, &found)?,
+            None => self.print_accounts(&guard, &found)?,
         };
         if foreign > 0 {
             print_warning(format_args!(
@@ -76,6 +91,62 @@ impl Replay {
             ));
         }
         Ok(if errors.is_empty() { exit } else { Exit::Error })
+    }
+
+    fn with_named_policies(&self, config: Config, home: &Home) -> anyhow::Result<Config> {
+        if self.policy.is_empty() {
+            return Ok(config);
+        }
+        let configured = |path: &PathBuf| {
+            let spec = inspect::alone(path, home)?;
+            let table =
+                config.policies.iter().find(|other| other.name == spec.name).unwrap_or(&spec);
+            Ok(PolicySpec { settings: table.settings.clone(), limits: table.limits, ..spec })
+        };
+        let policies = self.policy.iter().map(configured).collect::<anyhow::Result<_>>()?;
+        Ok(config.with_only(policies))
+    }
+
+    fn print_changes(
+        &self,
+        guard: &Guard,
+        other: &Guard,
+        recordings: &[Recording],
+    ) -> anyhow::Result<Exit> {
+        ensure!(
+            self.paths.iter().all(|path| path != STDIN),
+            "`--against` reads each session twice, so it needs files"
+        );
+        let (mut sessions, mut added, mut removed, mut exit) = (0, 0, 0, Exit::Fine);
+        let work = |recording: &Recording| {
+            Ok(Comparison::of(
+                replay(guard, recording, &mut |_| {})?,
+                replay(other, recording, &mut |_| {})?,
+            ))
+        };
+        let all_read = in_order(recordings, work, |comparison| {
+            sessions += usize::from(comparison.is_change());
+            (added, removed) = (added + comparison.added.len(), removed + comparison.removed.len());
+            if self.fail_on.is_some_and(|least| {
+                comparison.added.iter().any(|placed| placed.finding.action >= least)
+            }) {
+                exit = Exit::Objection;
+            }
+            if self.json {
+                print_json(&comparison)
+            } else {
+                Ok(comparison.write(&mut anstream::stdout())?)
+            }
+        })?;
+        if !self.json {
+            writeln!(
+                std::io::stdout(),
+                "{sessions} of {} would change: {} more, {removed} fewer.",
+                count(recordings.len(), "session"),
+                count(added, "finding")
+            )?;
+        }
+        Ok(exit.max(all_read))
     }
 
     fn print_accounts(&self, guard: &Guard, recordings: &[Recording]) -> anyhow::Result<Exit> {
@@ -94,7 +165,7 @@ impl Replay {
             }
             totals.add(&account);
             if self.json {
-                writeln!(std::io::stdout(), "{}", serde_json::to_string(&account)?)?;
+                print_json(&account)?;
             } else {
                 terminal::write_account(&mut anstream::stdout(), &account)?;
             }

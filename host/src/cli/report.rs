@@ -1,10 +1,9 @@
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use clap::Args;
 
-use super::{Exit, write_output};
+use super::{Exit, print_json, write_output};
 use crate::config::Config;
 use crate::report::html::{self, Sheet};
 use crate::report::story::Story;
@@ -56,7 +55,7 @@ impl Report {
                 ensure_page(&path)?;
                 write_output(&path, html::page(&[Sheet::of_story(story, timeline)])?)?
             }
-            None if self.json => writeln!(std::io::stdout(), "{}", serde_json::to_string(&story)?)?,
+            None if self.json => print_json(&story)?,
             None if self.markdown => markdown::write(&mut std::io::stdout(), &story)?,
             None => story_text::write(&mut anstream::stdout(), &story)?,
         }

@@ -1,7 +1,5 @@
 //! The standard policies and the presets, which are built into the binary.
 
-use std::borrow::Cow;
-
 use super::Source;
 use crate::engine::Wasm;
 use crate::event::vocabulary;
@@ -36,7 +34,7 @@ pub(super) fn names() -> impl Iterator<Item = &'static str> {
     COMPONENTS.iter().map(|&(name, ..)| name)
 }
 
-pub(super) fn component(wanted: &str) -> Option<Wasm> {
+pub(crate) fn component(wanted: &str) -> Option<Wasm> {
     let &(_, digest, bytes) = COMPONENTS.iter().find(|&&(name, ..)| name == wanted)?;
-    Some(Wasm { bytes: Cow::Borrowed(bytes), digest: digest.to_owned() })
+    Some(Wasm::built_in(digest, bytes))
 }

@@ -11,12 +11,12 @@ use toml::{Table, Value};
 
 use super::error::Mistake;
 use super::{ConfigError, HaltEnds, Preset, Source};
-use crate::engine::{Limits, Mode};
+use crate::engine::{Grants, Limits, Mode};
 use crate::event::Action;
 use crate::facts::Price;
 
 /// The keys of a policy's table that belong to the host. The others go to the policy.
-pub(super) const HOST_KEYS: [&str; 4] = ["source", "mode", "on_fault", "limits"];
+pub(super) const HOST_KEYS: [&str; 5] = ["source", "mode", "on_fault", "limits", "grants"];
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -52,6 +52,7 @@ pub(super) struct HostKeys {
     pub(super) mode: Mode,
     pub(super) on_fault: Option<Action>,
     pub(super) limits: Limits,
+    pub(super) grants: Grants,
 }
 
 impl PolicyTable {

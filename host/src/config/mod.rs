@@ -1,6 +1,6 @@
 //! Settings: `fusebox.toml` layered over a preset.
 
-mod builtin;
+pub(crate) mod builtin;
 mod error;
 mod file;
 mod home;
@@ -42,6 +42,8 @@ pub struct Config {
     pub(crate) on_halt: Option<String>,
     pub(crate) prices: Prices,
     pub(crate) policies: Vec<PolicySpec>,
+    /// Where each policy comes from, for people.
+    pub(crate) origins: BTreeMap<String, String>,
     pub(crate) source: Source,
 }
 
@@ -126,7 +128,14 @@ impl Config {
         let file = File::parse(&source)?;
         let preset = file.preset.unwrap_or(source.default_preset);
         let mut base = File::parse(&preset.source())?;
+        let mut origins: BTreeMap<_, _> =
+            base.policy.keys().map(|name| (name.clone(), format!("preset {preset}"))).collect();
         for (name, table) in file.policy {
+            let here = source.path.display();
+            origins
+                .entry(name.clone())
+                .and_modify(|origin| *origin = format!("{origin}, {here}"))
+                .or_insert_with(|| here.to_string());
             base.policy.entry(name).or_default().extend(table);
         }
         Ok(Self {
@@ -138,10 +147,16 @@ impl Config {
             check_runs: file.check_runs.map_or(1, u8::from),
             halt_ends: file.halt_ends.or(base.halt_ends).unwrap_or(HaltEnds::Resume),
             on_halt: file.on_halt,
+            origins,
             prices: Prices::new(file.prices),
             policies: resolve(base.policy, component).map_err(|mistake| mistake.place(&source))?,
             source,
         })
+    }
+
+    /// The same, with these policies instead. They come from no file, so no mistake is shown in one.
+    pub(crate) fn with_only(self, policies: Vec<PolicySpec>) -> Self {
+        Self { policies, origins: BTreeMap::new(), ..self }
     }
 
     /// The project's file, found in `folder` or above it.
@@ -171,6 +186,9 @@ impl Config {
 
     /// Points at the line that keeps a policy from loading.
     pub(crate) fn explain(&self, error: &LoadError) -> ConfigError {
+        if !self.origins.contains_key(&error.policy) {
+            return ConfigError::unplaced(&error.to_string());
+        }
         let table = ["policy", error.policy.as_str()];
         let mistake = match &error.problem {
             LoadProblem::Settings { key, message, known_keys } => {
@@ -217,6 +235,7 @@ fn resolve(
             mode: host.mode,
             on_fault,
             limits: host.limits,
+            grants: host.grants,
         });
     }
     Ok(policies)

@@ -4,7 +4,7 @@ use crate::event as ours;
 
 wasmtime::component::bindgen!({ path: "wit", world: "policy", imports: { default: trappable } });
 
-pub(super) use self::fusebox::policy::{events, log};
+pub(super) use self::fusebox::policy::{events, log, workspace};
 pub(super) use exports::fusebox::policy::detector;
 
 fn words<T: ToString>(tags: impl IntoIterator<Item = T>) -> Vec<String> {

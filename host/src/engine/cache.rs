@@ -33,7 +33,7 @@ impl Cache {
     #[expect(unsafe_code, reason = "loading compiled code is what a cache of it is for")]
     pub(super) fn component(&self, engine: &Engine, wasm: &Wasm) -> Option<Component> {
         // SAFETY: the file must be wasmtime's own output, and stay unchanged while it is mapped.
-        // Only `store_component` writes it, by renaming, into a folder private to this user.
+        // Only `adopt` writes it, by renaming, into a folder private to this user.
         // Whoever else can write there can replace this program too.
         unsafe { Component::deserialize_file(engine, self.component_path(wasm)) }.ok()
     }
@@ -50,10 +50,21 @@ impl Cache {
         DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)
     }
 
-    pub(super) fn store_component(&self, wasm: &Wasm, component: &Component) {
-        if let Ok(code) = component.serialize() {
-            self.store(&self.component_path(wasm), &code).ok();
-        }
+    /// Keeps what the compiler has just made, and loads it.
+    #[expect(unsafe_code, reason = "compiled code has to be loaded")]
+    pub(super) fn adopt(
+        &self,
+        engine: &Engine,
+        wasm: &Wasm,
+        code: &[u8],
+    ) -> wasmtime::Result<Component> {
+        self.store(&self.component_path(wasm), code).ok();
+        // SAFETY: the code is the output of this program's own compiler.
+        unsafe { Component::deserialize(engine, code) }
+    }
+
+    pub(super) fn has_component(&self, wasm: &Wasm) -> bool {
+        self.component_path(wasm).exists()
     }
 
     pub(super) fn answer<T: DeserializeOwned>(&self, key: &str) -> Option<T> {

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use wasmtime::Result;
 use wasmtime::component::Resource;
 
-use super::bindings::{events, log};
+use super::bindings::{events, log, workspace};
 use super::limits::{Limits, Meter};
+use super::log::Log;
+use super::workspace::Reader;
 use crate::event::{Edit, Effects, Event, Fingerprint, Kind};
 
-const MAX_LOG_LINE: usize = 500;
 /// What an item of a list weighs beside its text: the allocations that copying it takes.
 const ITEM_WEIGHT: usize = 256;
 
@@ -20,12 +21,25 @@ pub(super) struct Host {
     /// There is none while a policy describes itself, and no handle to ask with either.
     event: Option<Arc<Event>>,
     pub(super) meter: Meter,
-    pub(super) last_log_line: Option<String>,
+    pub(super) log: Log,
+    pub(super) reader: Reader,
+    numbers_drawn: u64,
 }
 
 impl Host {
-    pub(super) fn new(limits: Limits, event: Option<Arc<Event>>) -> Self {
-        Self { event, meter: Meter::new(limits), last_log_line: None }
+    pub(super) fn new(limits: Limits, event: Option<Arc<Event>>, reader: Reader) -> Self {
+        Self { event, meter: Meter::new(limits), log: Log::default(), reader, numbers_drawn: 0 }
+    }
+
+    /// The event's, else the start of the Unix epoch.
+    pub(super) fn time(&self) -> jiff::Timestamp {
+        self.event.as_ref().and_then(|event| event.time).unwrap_or_default()
+    }
+
+    /// What passes for randomness: the same numbers in every call.
+    pub(super) fn next_number(&mut self) -> u64 {
+        self.numbers_drawn += 1;
+        Fingerprint::of(self.numbers_drawn.to_le_bytes()).0
     }
 
     /// Answers from the event, and charges the call by the bytes that `weigh` finds in the answer.
@@ -263,10 +277,17 @@ impl events::HostEvent for Host {
 }
 
 impl log::Host for Host {
-    fn write(&mut self, mut line: String) -> Result<()> {
+    fn write(&mut self, line: String) -> Result<()> {
         self.meter.count_host_call(line.len())?;
-        line.truncate(line.floor_char_boundary(MAX_LOG_LINE));
-        self.last_log_line = Some(line);
+        self.log.write(&line);
         Ok(())
+    }
+}
+
+impl workspace::Host for Host {
+    fn read(&mut self, path: String) -> Result<Result<Vec<u8>, workspace::ReadError>> {
+        let answer = self.reader.read(&path);
+        self.meter.count_host_call(path.len() + answer.as_ref().map_or(0, Vec::len))?;
+        Ok(answer)
     }
 }

@@ -26,6 +26,9 @@ pub(crate) struct Limits {
     /// The text of its findings, or of its description.
     pub(crate) output_bytes: usize,
     pub(crate) state_bytes: usize,
+    /// These two are for compiling it, once.
+    pub(crate) compile_seconds: u64,
+    pub(crate) compile_memory_bytes: u64,
 }
 
 impl Default for Limits {
@@ -36,6 +39,8 @@ impl Default for Limits {
             host_calls: 10_000,
             output_bytes: 64 << 10,
             state_bytes: 64 << 10,
+            compile_seconds: 600,
+            compile_memory_bytes: 4 << 30,
         }
     }
 }
@@ -46,6 +51,17 @@ pub(crate) struct Cost {
     pub(crate) fuel: u64,
     pub(crate) memory_bytes: usize,
     pub(crate) host_calls: usize,
+}
+
+impl Cost {
+    /// The larger of each figure.
+    pub(crate) fn most(self, other: Self) -> Self {
+        Self {
+            fuel: self.fuel.max(other.fuel),
+            memory_bytes: self.memory_bytes.max(other.memory_bytes),
+            host_calls: self.host_calls.max(other.host_calls),
+        }
+    }
 }
 
 /// Why a policy gave no answer.

@@ -2,21 +2,30 @@
 
 mod bindings;
 mod cache;
+pub(crate) mod compiler;
+mod description;
 mod imports;
 mod limits;
+mod log;
 mod policy;
 mod sandbox;
 mod spec;
+mod wasi;
+mod wasm;
+mod workspace;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use description::Description;
 pub(crate) use limits::{Cost, Limits};
 pub(crate) use policy::{LoadError, LoadProblem, Policy};
 pub(crate) use sandbox::{Sandbox, Workload};
-pub(crate) use spec::{Mode, PolicySpec, Wasm};
+pub(crate) use spec::{Grants, Mode, PolicySpec};
+pub(crate) use wasm::{Wasm, sha256};
+pub(crate) use workspace::{Readings, Workspace};
 
 use crate::event::{Action, Decision, Event, Finding, Kind};
 use limits::Fault;
@@ -43,6 +52,10 @@ pub(crate) struct Memory {
 pub(crate) struct Verdict {
     pub(crate) decision: Decision,
     pub(crate) costs: BTreeMap<String, Cost>,
+    /// What each was told of the workspace.
+    pub(crate) reads: BTreeMap<String, Readings>,
+    /// For their authors. No decision depends on these.
+    pub(crate) logs: BTreeMap<String, Vec<String>>,
 }
 
 impl Engine {
@@ -58,11 +71,16 @@ impl Engine {
     }
 
     pub(crate) fn wants_check(&self) -> bool {
-        self.policies.iter().any(|policy| policy.needs(policy::CHECK))
+        self.policies.iter().any(|policy| policy.description().needs_check())
     }
 
     /// Feeds an event to every policy that wants it, and merges the answers.
-    pub(crate) fn decide(&self, memories: &mut Memories, event: &Arc<Event>) -> Verdict {
+    pub(crate) fn decide(
+        &self,
+        memories: &mut Memories,
+        event: &Arc<Event>,
+        workspace: Workspace,
+    ) -> Verdict {
         if event.kind == Kind::Resume {
             // Its own state may be what a policy keeps failing on, and a person needs a way out.
             memories.retain(|_, memory| memory.faults_in_a_row < FAULTS_TO_HALT);
@@ -71,7 +89,7 @@ impl Engine {
         for policy in self.policies.iter().filter(|policy| policy.wants(event)) {
             let spec = policy.spec();
             let memory = memories.entry(spec.name.clone()).or_default();
-            let (answer, cost) = policy.evaluate(&memory.state, event);
+            let (answer, trace) = policy.evaluate(&memory.state, event, workspace);
             let findings = match answer {
                 Ok(answer) => {
                     memory.faults_in_a_row = 0;
@@ -85,7 +103,11 @@ impl Engine {
                     vec![fault_finding(spec, &fault, memory.faults_in_a_row, event)]
                 }
             };
-            verdict.costs.insert(spec.name.clone(), cost);
+            verdict.costs.insert(spec.name.clone(), trace.cost);
+            verdict
+                .reads
+                .extend((!trace.readings.is_empty()).then(|| (spec.name.clone(), trace.readings)));
+            verdict.logs.extend((!trace.log.is_empty()).then(|| (spec.name.clone(), trace.log)));
             verdict.decision = verdict.decision.merge(match spec.mode {
                 Mode::Shadow => Decision::shadowing(findings),
                 _ => Decision::enforcing(findings),

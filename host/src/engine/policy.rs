@@ -2,22 +2,18 @@
 
 use std::sync::{Arc, OnceLock};
 
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
-use sha2::{Digest, Sha256};
 use wasmtime::Store;
 use wasmtime::component::Resource;
 
 use super::bindings::{PolicyPre, detector};
 use super::imports::Host;
 use super::limits::Fault;
-use super::{Cost, PolicySpec, Sandbox};
+use super::workspace::{Reader, Readings, Workspace};
+use super::{Cost, Description, PolicySpec, Sandbox, sha256};
 use crate::event::{Event, FaultKind, Finding};
 
 /// What a finding weighs beside its text, so that empty ones are limited too.
 const FINDING_WEIGHT: usize = 64;
-/// The capability of having the configured check run before a finish.
-pub(super) const CHECK: &str = "check";
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot load the policy `{policy}`: {problem}")]
@@ -40,35 +36,35 @@ pub(crate) enum LoadProblem {
     Interface(String),
     #[error("it needs the capability `{0}`, which this host does not offer")]
     Capability(String),
+    #[error(
+        "it reads workspace files; to let it, add this line to its table: grants.workspace = {0:?}"
+    )]
+    Ungranted(Vec<String>),
+    #[error(
+        "it has not been compiled here, and a hook has no time to; run `fusebox policy compile`, with the hook's `--config` if it has one"
+    )]
+    Uncompiled,
+    #[error("{0}")]
+    Compiler(String),
+    #[error("{0}; run `fusebox trust`")]
+    Unreadable(String),
     #[error("it failed at start-up: {0}")]
     Fault(Fault),
-    #[error("{message}")]
+    #[error("{}{message}", key.as_ref().map(|key| format!("{key}: ")).unwrap_or_default())]
     Settings { key: Option<String>, message: String, known_keys: Vec<String> },
-}
-
-/// What a policy says about itself.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Description {
-    pub(crate) name: String,
-    pub(crate) version: String,
-    pub(crate) summary: String,
-    pub(crate) rules: Vec<Rule>,
-    /// A JSON Schema.
-    pub(crate) settings_schema: String,
-    pub(crate) events: Vec<String>,
-    pub(crate) capabilities: Vec<String>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Rule {
-    pub(crate) name: String,
-    pub(crate) summary: String,
-    pub(crate) settings: Vec<String>,
 }
 
 pub(super) struct Answer {
     pub(super) findings: Vec<Finding>,
     pub(super) state: Option<Vec<u8>>,
+}
+
+/// What a call left behind beside its answer.
+#[derive(Default)]
+pub(super) struct Trace {
+    pub(super) cost: Cost,
+    pub(super) log: Vec<String>,
+    pub(super) readings: Readings,
 }
 
 pub(crate) struct Policy {
@@ -79,19 +75,45 @@ pub(crate) struct Policy {
 impl Policy {
     /// A policy that was loaded before with these settings costs one small file until it is needed.
     pub(super) fn load(sandbox: &Arc<Sandbox>, spec: PolicySpec) -> Result<Self, LoadError> {
-        let key = hex::encode(Sha256::digest(format!(
-            "{} {:?} {}",
-            spec.wasm.digest, spec.limits, spec.settings
-        )));
-        let runner = Runner { sandbox: Arc::clone(sandbox), spec, code: OnceLock::new() };
-        if let Some(description) = sandbox.cache.answer(&key) {
-            return Ok(Self { runner, description });
+        let key = sha256(format!("{} {:?} {}", spec.wasm.digest, spec.limits, spec.settings));
+        let runner = Runner::new(sandbox, spec);
+        let fail = |problem| LoadError { policy: runner.spec.name.clone(), problem };
+        if sandbox.lacks(&runner.spec.wasm) {
+            return Err(fail(LoadProblem::Uncompiled));
         }
-        let description = runner
-            .introduce()
-            .map_err(|problem| LoadError { policy: runner.spec.name.clone(), problem })?;
-        sandbox.cache.store_answer(&key, &description);
+        let description = if let Some(description) = sandbox.cache.answer(&key) {
+            description
+        } else {
+            let description = runner
+                .describe()
+                .and_then(|description| runner.validate(description))
+                .map_err(fail)?;
+            sandbox.cache.store_answer(&key, &description);
+            description
+        };
+        let reads: Vec<_> = Description::reads(&description).map(str::to_owned).collect();
+        if !reads.is_empty() && runner.spec.grants.workspace.is_empty() {
+            return Err(fail(LoadProblem::Ungranted(reads)));
+        }
         Ok(Self { runner, description })
+    }
+
+    /// What a component says about itself, whatever its settings and grants.
+    pub(crate) fn describe(
+        sandbox: &Arc<Sandbox>,
+        spec: &PolicySpec,
+    ) -> Result<Description, LoadError> {
+        Runner::new(sandbox, spec.clone())
+            .describe()
+            .map_err(|problem| LoadError { policy: spec.name.clone(), problem })
+    }
+
+    /// Makes sure that its compiled code is in the cache.
+    pub(crate) fn compile(&self) -> Result<(), LoadError> {
+        self.runner
+            .code()
+            .map(drop)
+            .map_err(|problem| LoadError { policy: self.spec().name.clone(), problem })
     }
 
     pub(crate) fn spec(&self) -> &PolicySpec {
@@ -102,10 +124,6 @@ impl Policy {
         &self.description
     }
 
-    pub(super) fn needs(&self, capability: &str) -> bool {
-        self.description.capabilities.iter().any(|name| name == capability)
-    }
-
     pub(super) fn wants(&self, event: &Event) -> bool {
         self.description.events.iter().any(|kind| kind == event.kind.name())
     }
@@ -114,12 +132,20 @@ impl Policy {
         &self,
         state: &[u8],
         event: &Arc<Event>,
-    ) -> (Result<Answer, Fault>, Cost) {
+        workspace: Workspace,
+    ) -> (Result<Answer, Fault>, Trace) {
         let spec = self.spec();
-        let (returned, cost) = self.runner.call(Some(Arc::clone(event)), |guest, store| {
-            guest.call_evaluate(store, &spec.settings, state, Resource::new_borrow(0))
-        });
-        (returned.and_then(|returned| accept(spec, returned)), cost)
+        let reader = self
+            .description
+            .reads()
+            .next()
+            .map(|_| Reader::new(spec, workspace))
+            .unwrap_or_default();
+        let (returned, trace) =
+            self.runner.call(Some((Arc::clone(event), reader)), |guest, store| {
+                guest.call_evaluate(store, &spec.settings, state, Resource::new_borrow(0))
+            });
+        (returned.and_then(|returned| accept(spec, returned)), trace)
     }
 }
 
@@ -184,25 +210,35 @@ struct Runner {
 }
 
 impl Runner {
-    fn code(&self) -> Result<&PolicyPre<Host>, LoadProblem> {
-        self.code
-            .get_or_init(|| self.sandbox.prepare(&self.spec.wasm))
-            .as_ref()
-            .map_err(Clone::clone)
+    fn new(sandbox: &Arc<Sandbox>, spec: PolicySpec) -> Self {
+        Self { sandbox: Arc::clone(sandbox), spec, code: OnceLock::new() }
     }
 
-    /// Has the policy describe itself and judge its settings.
-    fn introduce(&self) -> Result<Description, LoadProblem> {
+    fn code(&self) -> Result<&PolicyPre<Host>, LoadProblem> {
+        self.code.get_or_init(|| self.sandbox.prepare(&self.spec)).as_ref().map_err(Clone::clone)
+    }
+
+    fn output_limit(&self) -> usize {
+        self.spec.limits.output_bytes.max(super::Limits::default().output_bytes)
+    }
+
+    fn describe(&self) -> Result<Description, LoadProblem> {
         self.code()?;
-        let limit = self.spec.limits.output_bytes.max(super::Limits::default().output_bytes);
+
         let description: Description = self
             .call(None, |guest, store| guest.call_describe(store))
             .0
             .map_err(LoadProblem::Fault)?
             .into();
         let size = serde_json::to_vec(&description).map_or(usize::MAX, |json| json.len());
-        check_size(FaultKind::Output, "description", size, limit).map_err(LoadProblem::Fault)?;
-        if let Some(capability) = description.capabilities.iter().find(|&name| name != CHECK) {
+        check_size(FaultKind::Output, "description", size, self.output_limit())
+            .map_err(LoadProblem::Fault)?;
+        Ok(description)
+    }
+
+    /// Has the policy judge its settings, if the host has all that it needs.
+    fn validate(&self, description: Description) -> Result<Description, LoadProblem> {
+        if let Some(capability) = description.unknown_capability() {
             return Err(LoadProblem::Capability(capability.clone()));
         }
 
@@ -213,7 +249,8 @@ impl Runner {
             return Ok(description);
         };
         let size = message.len() + key.as_ref().map_or(0, String::len);
-        check_size(FaultKind::Output, "error", size, limit).map_err(LoadProblem::Fault)?;
+        check_size(FaultKind::Output, "error", size, self.output_limit())
+            .map_err(LoadProblem::Fault)?;
         Err(LoadProblem::Settings {
             key,
             message,
@@ -224,17 +261,19 @@ impl Runner {
     /// Runs one export in a store of its own, so that nothing is left over for the next.
     fn call<T>(
         &self,
-        event: Option<Arc<Event>>,
+        event: Option<(Arc<Event>, Reader)>,
         export: impl FnOnce(&detector::Guest, &mut Store<Host>) -> wasmtime::Result<T>,
-    ) -> (Result<T, Fault>, Cost) {
+    ) -> (Result<T, Fault>, Trace) {
         let code = match self.code() {
             Ok(code) => code,
             Err(problem) => {
-                return (Err(Fault::new(FaultKind::Load, problem.to_string())), Cost::default());
+                return (Err(Fault::new(FaultKind::Load, problem.to_string())), Trace::default());
             }
         };
         let limits = self.spec.limits;
-        let mut store = Store::new(code.engine(), Host::new(limits, event));
+        let (event, reader) = event.unzip();
+        let mut store =
+            Store::new(code.engine(), Host::new(limits, event, reader.unwrap_or_default()));
         store.limiter(|host| &mut host.meter);
         // An honest answer fits in the guest's memory. This stops one whose parts all point at the
         // same bytes, before the finer limits can be checked.
@@ -244,49 +283,17 @@ impl Runner {
             export(instance.fusebox_policy_detector(), &mut store)
         });
 
-        let host = store.data();
-        let cost = Cost { fuel: limits.fuel - store.get_fuel().unwrap_or(0), ..host.meter.cost };
+        let fuel = limits.fuel - store.get_fuel().unwrap_or(0);
+        let host = store.into_data();
+        let returned =
+            returned.map_err(|error| Fault::from_error(&error, &limits, host.log.last_words()));
         (
-            returned
-                .map_err(|error| Fault::from_error(&error, &limits, host.last_log_line.as_deref())),
-            cost,
+            returned,
+            Trace {
+                cost: Cost { fuel, ..host.meter.cost },
+                log: host.log.lines.into(),
+                readings: host.reader.answers,
+            },
         )
-    }
-}
-
-impl Description {
-    /// The value of each setting that has one when it is left out.
-    pub(crate) fn defaults(&self) -> Map<String, Value> {
-        let default =
-            |(key, mut schema): (String, Value)| Some((key, schema.get_mut("default")?.take()));
-        self.properties().into_iter().filter_map(default).collect()
-    }
-
-    /// The schema of each setting.
-    fn properties(&self) -> Map<String, Value> {
-        let mut schema: Value = serde_json::from_str(&self.settings_schema).unwrap_or_default();
-        match schema.get_mut("properties").map(Value::take) {
-            Some(Value::Object(properties)) => properties,
-            _ => Map::new(),
-        }
-    }
-}
-
-impl From<detector::Description> for Description {
-    fn from(said: detector::Description) -> Self {
-        let rule = |rule: detector::Rule| Rule {
-            name: rule.name,
-            summary: rule.summary,
-            settings: rule.settings,
-        };
-        Self {
-            name: said.name,
-            version: said.version,
-            summary: said.summary,
-            rules: said.rules.into_iter().map(rule).collect(),
-            settings_schema: said.settings_schema,
-            events: said.events,
-            capabilities: said.capabilities,
-        }
     }
 }

@@ -1,25 +1,35 @@
 //! Turns a component's bytes into code that is ready to run and can reach nothing but our imports.
 
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
+use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{Component, HasSelf, Linker};
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig};
 
-use super::bindings::{PolicyPre, events, log};
+use super::bindings::{PolicyPre, events, log, workspace};
 use super::cache::Cache;
 use super::imports::Host;
 use super::limits::{MAX_INSTANCES, MAX_MEMORIES, MAX_TABLE_ELEMENTS, MAX_TABLES};
-use super::{LoadProblem, Wasm};
+use super::{LoadProblem, PolicySpec, Wasm, compiler, wasi};
 
 /// Any 1.x of these. Whether each function exists is checked by linking.
-const ALLOWED_IMPORTS: [&str; 2] = ["fusebox:policy/events@1.", "fusebox:policy/log@1."];
+const ALLOWED_IMPORTS: [&str; 3] =
+    ["fusebox:policy/events@1.", "fusebox:policy/log@1.", "fusebox:policy/workspace@1."];
 const COMPONENT_HEADER: &[u8] = b"\0asm\x0d\0\x01\0";
+/// An interpreter's instance is far over wasmtime's default. Nothing is reserved for this.
+const MAX_INSTANCE_BYTES: usize = 256 << 20;
 const MODULE_HEADER: &[u8] = b"\0asm\x01\0\0\0";
 
-/// How much a process is going to evaluate. It changes the speed, never an answer.
-#[derive(Clone, Copy, Debug)]
+/// What sort of process evaluates. It changes the speed and who compiles, never an answer.
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Workload {
+    /// Another program, which has no child to compile in.
+    Embedded,
+    /// It has a deadline, so it compiles only the standard policies.
+    Hook,
     /// Each instance maps memory of its own, so there is nothing to set up.
     Light,
     /// Instances come from a pool, for at most this many evaluations at a time.
@@ -29,6 +39,7 @@ pub(crate) enum Workload {
 pub(crate) struct Sandbox {
     engine: Engine,
     linker: Linker<Host>,
+    workload: Workload,
     pub(super) cache: Cache,
 }
 
@@ -36,53 +47,92 @@ impl Sandbox {
     pub(crate) fn new(cache_folder: &Path, workload: Workload) -> anyhow::Result<Arc<Self>> {
         let mut config = deterministic_config();
         let engine = match workload {
-            Workload::Light => Engine::new(&config)?,
+            Workload::Embedded | Workload::Hook | Workload::Light => Engine::new(&config)?,
             // A pool takes much address space, which a `ulimit` may refuse.
             Workload::Heavy { threads } => Engine::new(config.allocation_strategy(pool(threads)))
                 .or_else(|_| Engine::new(&deterministic_config()))?,
         };
         let mut linker = Linker::new(&engine);
         events::add_to_linker::<_, HasSelf<_>>(&mut linker, |host| host)?;
+        workspace::add_to_linker::<_, HasSelf<_>>(&mut linker, |host| host)?;
         log::add_to_linker::<_, HasSelf<_>>(&mut linker, |host| host)?;
-        Ok(Arc::new(Self { cache: Cache::new(cache_folder, &engine), engine, linker }))
+        Ok(Arc::new(Self { cache: Cache::new(cache_folder, &engine), engine, linker, workload }))
+    }
+
+    /// Whether this process would have to refuse the component for not being compiled.
+    pub(super) fn lacks(&self, wasm: &Wasm) -> bool {
+        self.workload == Workload::Hook && !wasm.is_built_in() && !self.cache.has_component(wasm)
     }
 
     /// Compiles a component unless the cache has it, checks its imports, and links it.
-    pub(super) fn prepare(&self, wasm: &Wasm) -> Result<PolicyPre<Host>, LoadProblem> {
-        let component = match self.cache.component(&self.engine, wasm) {
-            Some(component) => component,
-            None => self.compile(wasm)?,
-        };
-        let shape = component.component_type();
-        let is_allowed =
-            |name: &str| ALLOWED_IMPORTS.iter().any(|allowed| name.starts_with(allowed));
-        if let Some((name, _)) = shape.imports(&self.engine).find(|(name, _)| !is_allowed(name)) {
-            return Err(LoadProblem::Import(name.to_owned()));
+    pub(super) fn prepare(&self, spec: &PolicySpec) -> Result<PolicyPre<Host>, LoadProblem> {
+        let component = self.component(spec)?;
+        let misfit = |error| LoadProblem::Interface(format!("{error:#}"));
+        let mut linker = Cow::Borrowed(&self.linker);
+        for (name, item) in component.component_type().imports(&self.engine) {
+            match &item.ty {
+                ComponentItem::ComponentInstance(shape) if wasi::is_wasi(name) => {
+                    wasi::stub(linker.to_mut(), &self.engine, name, shape).map_err(misfit)?
+                }
+                _ if ALLOWED_IMPORTS.iter().any(|allowed| name.starts_with(allowed)) => {}
+                _ => return Err(LoadProblem::Import(name.to_owned())),
+            }
         }
-        let linked = self.linker.instantiate_pre(&component).and_then(PolicyPre::new);
-        linked.map_err(|error| LoadProblem::Interface(format!("{error:#}")))
+        linker.instantiate_pre(&component).and_then(PolicyPre::new).map_err(misfit)
     }
 
-    fn compile(&self, wasm: &Wasm) -> Result<Component, LoadProblem> {
-        if wasm.bytes.starts_with(MODULE_HEADER) {
+    /// The functions that a component imports, by interface.
+    pub(crate) fn imports(
+        &self,
+        spec: &PolicySpec,
+    ) -> Result<BTreeMap<String, Vec<String>>, LoadProblem> {
+        let functions = |item: &ComponentItem| {
+            let ComponentItem::ComponentInstance(shape) = item else { return Vec::new() };
+            let all = shape
+                .exports(&self.engine)
+                .filter(|(_, item)| matches!(item.ty, ComponentItem::ComponentFunc(_)));
+            all.map(|(name, _)| name.trim_start_matches("[method]event.").to_owned()).collect()
+        };
+        Ok(self
+            .component(spec)?
+            .component_type()
+            .imports(&self.engine)
+            .map(|(name, item)| (name.to_owned(), functions(&item.ty)))
+            .collect())
+    }
+
+    fn component(&self, spec: &PolicySpec) -> Result<Component, LoadProblem> {
+        let wasm = &spec.wasm;
+        if let Some(component) = self.cache.component(&self.engine, wasm) {
+            return Ok(component);
+        }
+        if self.workload == Workload::Hook && !wasm.is_built_in() {
+            return Err(LoadProblem::Uncompiled);
+        }
+        let bytes = wasm.bytes().map_err(|error| LoadProblem::Unreadable(error.to_string()))?;
+        if bytes.starts_with(MODULE_HEADER) {
             return Err(LoadProblem::CoreModule);
         }
-        if !wasm.bytes.starts_with(COMPONENT_HEADER) {
+        if !bytes.starts_with(COMPONENT_HEADER) {
             return Err(LoadProblem::NotWasm);
         }
+
         let _turn = self.cache.take_turn(wasm);
         if let Some(component) = self.cache.component(&self.engine, wasm) {
             return Ok(component);
         }
-        let component = Component::from_binary(&self.engine, &wasm.bytes)
-            .map_err(|error| LoadProblem::Invalid(format!("{error:#}")))?;
-        self.cache.store_component(wasm, &component);
-        Ok(component)
+        let invalid = |error| LoadProblem::Invalid(format!("{error:#}"));
+        let code = if wasm.is_built_in() || self.workload == Workload::Embedded {
+            self.engine.precompile_component(&bytes).map_err(invalid)?
+        } else {
+            compiler::in_child(&bytes, &spec.limits)?
+        };
+        self.cache.adopt(&self.engine, wasm, &code).map_err(invalid)
     }
 }
 
 /// The same component must give the same answer for the same fuel on every machine.
-fn deterministic_config() -> Config {
+pub(super) fn deterministic_config() -> Config {
     let mut config = Config::new();
     config
         .consume_fuel(true)
@@ -104,6 +154,8 @@ fn pool(threads: u32) -> PoolingAllocationConfig {
         // Spare slots let each policy keep one that already holds its memory image.
         .total_memories(threads * (MAX_MEMORIES + 16))
         .total_tables(threads * MAX_TABLES)
+        .max_component_instance_size(MAX_INSTANCE_BYTES)
+        .max_core_instance_size(MAX_INSTANCE_BYTES)
         .max_memories_per_module(MAX_MEMORIES)
         .max_tables_per_module(MAX_TABLES)
         .table_elements(MAX_TABLE_ELEMENTS)

@@ -1,10 +1,8 @@
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
-use super::Limits;
+use super::{Limits, Wasm};
 use crate::event::Action;
 
 /// Everything that decides how one policy judges.
@@ -17,6 +15,7 @@ pub(crate) struct PolicySpec {
     pub(crate) mode: Mode,
     pub(crate) on_fault: Action,
     pub(crate) limits: Limits,
+    pub(crate) grants: Grants,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,20 +28,25 @@ pub(crate) enum Mode {
     Off,
 }
 
-/// A component's bytes, and their SHA-256 in hexadecimal.
-pub(crate) struct Wasm {
-    pub(crate) bytes: Cow<'static, [u8]>,
-    pub(crate) digest: String,
+/// What a user lets a policy do beside reading events.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Grants {
+    /// Globs of the files that it may read, from the workspace's root.
+    pub(crate) workspace: Vec<String>,
 }
 
-impl Wasm {
-    pub(crate) fn new(bytes: Vec<u8>) -> Self {
-        Self { digest: hex::encode(Sha256::digest(&bytes)), bytes: bytes.into() }
-    }
-}
-
-impl std::fmt::Debug for Wasm {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(formatter, "sha256:{}", self.digest)
+impl PolicySpec {
+    /// With no settings and no grants, under the default limits.
+    pub(crate) fn new(name: &str, wasm: Wasm) -> Self {
+        Self {
+            name: name.to_owned(),
+            wasm: Arc::new(wasm),
+            settings: "{}".to_owned(),
+            mode: Mode::Enforce,
+            on_fault: Action::Deny,
+            limits: Limits::default(),
+            grants: Grants::default(),
+        }
     }
 }

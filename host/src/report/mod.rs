@@ -2,6 +2,7 @@
 
 mod actions;
 pub(crate) mod briefing;
+pub(crate) mod comparison;
 pub(crate) mod explain;
 pub(crate) mod html;
 pub(crate) mod markdown;

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::recordings::Recording;
 use crate::agents::transcript::{SessionFiles, SessionReader};
+use crate::engine::Workspace;
 use crate::event::{Action, Finding, Kind, Tokens};
 use crate::journal::Journal;
 use crate::session::{Guard, Judged, Record, Row, Tally};
@@ -100,8 +101,9 @@ fn replay_journalled(
     let mut scribe = Scribe { account, ..Scribe::default() };
     let mut session = guard.session();
     journal.read_records(row.id, |record| {
-        if let Record::Decision { event, .. } = record {
-            let judged = session.judge_again(Arc::unwrap_or_clone(event));
+        if let Record::Decision { event, reads, .. } = record {
+            let judged =
+                session.judge_again(Arc::unwrap_or_clone(event), Workspace::Recorded(&reads));
             on_judged(&judged);
             scribe.note(&judged, session.tally().tool_calls());
         }

@@ -1,5 +1,6 @@
 //! Where a project's sessions stand.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -42,6 +43,8 @@ struct Standing {
     cost_usd: Option<f64>,
     budget: Option<Budget>,
     pending_approvals: Vec<Pending>,
+    /// How often each rule in shadow mode has spoken.
+    shadow_findings: BTreeMap<String, u64>,
 }
 
 #[derive(Serialize)]
@@ -164,6 +167,7 @@ impl Standing {
             steps: state.tally.steps(),
             tokens: state.tally.tokens(),
             cost_usd: state.tally.cost_usd(),
+            shadow_findings: state.shadow_findings,
             budget,
             pending_approvals: state
                 .control
@@ -201,6 +205,9 @@ impl Standing {
             }
             Some(HaltEnds::Resume) => writeln!(out, "  It goes on with `fusebox resume`.")?,
             None => {}
+        }
+        for (rule, times) in &self.shadow_findings {
+            writeln!(out, "  {FAINT}In shadow mode: {} × {times}{FAINT:#}", Inert(rule))?;
         }
         for Pending { code, findings } in &self.pending_approvals {
             writeln!(out, "  Waiting for {STRONG}fusebox approve {code}{STRONG:#}:")?;

@@ -38,3 +38,12 @@ pub(crate) fn tokens(count: u64) -> String {
 pub(crate) fn dollars(usd: f64) -> String {
     if usd > 0.0 && usd < 0.005 { format!("${usd:.4}") } else { format!("${usd:.2}") }
 }
+
+#[expect(clippy::cast_precision_loss, reason = "only three digits are shown")]
+pub(crate) fn bytes(size: usize) -> String {
+    match size {
+        0..1024 => format!("{size} B"),
+        1024..0x10_0000 => format!("{} KiB", size.div_ceil(1024)),
+        _ => format!("{:.1} MiB", size as f64 / f64::from(1 << 20)),
+    }
+}

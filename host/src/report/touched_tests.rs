@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::config::{Config, Preset};
-use crate::engine::Memories;
+use crate::engine::{Memories, Workspace};
 use crate::event::{Author, Change, ChangeKind, FilesChanged, Kind};
 use crate::session::{Guard, Judges};
 
@@ -38,7 +38,12 @@ pub(super) fn among<'a>(
     let is_test = |change: &&Change| {
         let changes = vec![Change { author: Author::Agent, ..(*change).clone() }];
         let event = Arc::new(Kind::FilesChanged(FilesChanged { changes }).into());
-        guard.engine.decide(&mut Memories::new(), &event).decision.action().is_some()
+        guard
+            .engine
+            .decide(&mut Memories::new(), &event, Workspace::Absent)
+            .decision
+            .action()
+            .is_some()
     };
     Ok(changes.filter(is_test).map(|change| change.path.short().to_owned()).collect())
 }

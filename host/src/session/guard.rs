@@ -1,4 +1,5 @@
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Context;
@@ -7,10 +8,13 @@ use serde::{Deserialize, Serialize};
 use super::control::Control;
 use super::{RoundCount, Tally};
 use crate::config::{Config, Home};
-use crate::engine::{Engine, Memories, Sandbox, Verdict, Workload};
+use crate::engine::{Engine, Memories, Sandbox, Verdict, Workload, Workspace};
 use crate::event::{Decision, Event, Finding, Kind, ToolCall};
 use crate::facts::disk::{Disk, Watch};
+use crate::facts::text::one_line;
 use crate::facts::{Analyst, Scene, Tracker};
+
+const MAX_SHADOW_RULES: usize = 32;
 
 /// A configuration's policies, loaded and ready. Share it between sessions and threads.
 pub struct Guard {
@@ -36,7 +40,21 @@ impl Guard {
     ///
     /// A policy can't be loaded, or refuses its settings.
     pub fn with_cache(config: Config, cache_folder: &Path) -> anyhow::Result<Self> {
-        Self::load(config, cache_folder, Workload::Light)
+        Self::load(config, cache_folder, Workload::Embedded)
+    }
+
+    /// For one of Fusebox's own commands.
+    pub(crate) fn at_home(config: Config, home: &Home) -> anyhow::Result<Self> {
+        Self::load(config, &home.cache, Workload::Light)
+    }
+
+    /// Compiles every policy, so that no hook has to.
+    pub(crate) fn compile(&self) -> anyhow::Result<()> {
+        Ok(self
+            .engine
+            .policies()
+            .iter()
+            .try_for_each(|policy| policy.compile().map_err(|error| self.config.explain(&error)))?)
     }
 
     pub(crate) fn load(
@@ -52,7 +70,13 @@ impl Guard {
 
     /// Starts a session that lives in memory.
     pub fn session(&self) -> Session<'_> {
-        Session { guard: self, scene: None, state: State::default(), memories: Memories::new() }
+        Session {
+            guard: self,
+            scene: None,
+            folder: None,
+            state: State::default(),
+            memories: Memories::new(),
+        }
     }
 
     /// Judges one call against the disk as it is, outside any session.
@@ -64,7 +88,9 @@ impl Guard {
             Disk::new(scene, Path::new("/nonexistent"), &mut Watch::default())
                 .annotate(&mut facts.effects.files)?;
         }
-        self.judge(&mut state, &mut Memories::new(), event)
+        let workspace =
+            scene.workspace().map_or(Workspace::Absent, |root| Workspace::Folder(root.as_ref()));
+        self.judge(&mut state, &mut Memories::new(), event, workspace)
             .pop()
             .context("the event was not judged")
     }
@@ -93,22 +119,54 @@ impl Guard {
         state: &mut State,
         memories: &mut Memories,
         event: Event,
+        workspace: Workspace,
     ) -> Vec<Judged> {
         let events = state.tracker.follow(event);
-        events.into_iter().map(|event| self.judge_alone(state, memories, event)).collect()
+        events
+            .into_iter()
+            .map(|event| self.judge_alone(state, memories, event, workspace))
+            .collect()
     }
 
-    fn judge_alone(&self, state: &mut State, memories: &mut Memories, mut event: Event) -> Judged {
+    fn judge_alone(
+        &self,
+        state: &mut State,
+        memories: &mut Memories,
+        event: Event,
+        workspace: Workspace,
+    ) -> Judged {
+        let event = self.admit(state, event);
+        let verdict = self.engine.decide(memories, &event, workspace);
+        self.conclude(state, event, verdict)
+    }
+
+    /// Counts an event, and makes it what the policies will see.
+    pub(super) fn admit(&self, state: &mut State, mut event: Event) -> Arc<Event> {
         state.tally.count(&mut event, &self.config.prices);
         if event.starts_turn() {
             state.turn = Tally::default();
         }
         event.usage().into_iter().for_each(|usage| state.turn.add(usage));
-
         state.rounds.note(&event);
         state.control.brief(&mut event);
-        let event = Arc::new(event);
-        let verdict = self.engine.decide(memories, &event);
+        Arc::new(event)
+    }
+
+    pub(super) fn conclude(
+        &self,
+        state: &mut State,
+        event: Arc<Event>,
+        verdict: Verdict,
+    ) -> Judged {
+        for name in
+            verdict.decision.shadow_findings().iter().map(|finding| one_line(&finding.name(), 120))
+        {
+            if state.shadow_findings.len() < MAX_SHADOW_RULES
+                || state.shadow_findings.contains_key(&name)
+            {
+                *state.shadow_findings.entry(name).or_default() += 1;
+            }
+        }
         let decision =
             state.control.review(&event, verdict.decision.clone(), self.config.halt_ends);
         Judged { event, verdict, decision }
@@ -125,6 +183,9 @@ pub(crate) struct State {
     pub(crate) turn: Tally,
     pub(crate) rounds: RoundCount,
     pub(crate) control: Control,
+    /// How often each `policy/rule` in shadow mode has spoken.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) shadow_findings: BTreeMap<String, u64>,
 }
 
 /// An event as the policies saw it, and what they made of it.
@@ -139,8 +200,10 @@ pub(crate) struct Judged {
 pub struct Session<'a> {
     guard: &'a Guard,
     scene: Option<Scene>,
+    /// What policies that read the workspace find.
+    pub(crate) folder: Option<PathBuf>,
     state: State,
-    memories: Memories,
+    pub(crate) memories: Memories,
 }
 
 impl Session<'_> {
@@ -169,11 +232,12 @@ impl Session<'_> {
             _ => Scene::recorded(None),
         });
         self.guard.analyst(scene).complete(&mut event);
-        self.guard.judge(&mut self.state, &mut self.memories, event)
+        let workspace = self.folder.as_deref().map_or(Workspace::Absent, Workspace::Folder);
+        self.guard.judge(&mut self.state, &mut self.memories, event, workspace)
     }
 
     /// Judges an event from the journal, which has all its facts and is followed by those it implied.
-    pub(crate) fn judge_again(&mut self, event: Event) -> Judged {
-        self.guard.judge_alone(&mut self.state, &mut self.memories, event)
+    pub(crate) fn judge_again(&mut self, event: Event, workspace: Workspace) -> Judged {
+        self.guard.judge_alone(&mut self.state, &mut self.memories, event, workspace)
     }
 }

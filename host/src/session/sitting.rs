@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::control::{Control, Halt};
 use super::{Guard, Judged, Judges, Record, Row};
-use crate::engine::Memories;
+use crate::engine::{Memories, Workspace};
 use crate::event::{Event, Kind, SessionStart};
 use crate::journal::{Journal, Lease, SessionKey};
 
@@ -88,7 +88,8 @@ impl<'a> Sitting<'a> {
 
     /// Judges an event whose own facts are complete, and the events that it implies.
     pub(crate) fn judge(&mut self, guard: &Guard, event: Event) -> anyhow::Result<Vec<Judged>> {
-        let all = guard.judge(&mut self.session.state.core, &mut self.memories, event);
+        let workspace = Workspace::Folder(self.session.workspace.as_ref());
+        let all = guard.judge(&mut self.session.state.core, &mut self.memories, event, workspace);
         self.records.extend(all.iter().map(Record::from));
         Ok(all)
     }

@@ -15,7 +15,7 @@ use super::run::Run;
 use super::watcher::Watching;
 use super::{Guard, Judged};
 use crate::agents::hook::Cursors;
-use crate::engine::{Cost, Limits, Mode, Policy};
+use crate::engine::{Cost, Grants, Limits, Mode, Policy, Readings};
 use crate::event::{Action, Decision, Event, Finding, is_default};
 use crate::journal::SessionRow;
 
@@ -54,6 +54,8 @@ pub(crate) struct Trusted {
     pub(crate) text: String,
     /// The digest of each component, by its `source`.
     pub(crate) components: BTreeMap<String, String>,
+    /// The size and time of each, which spare a hook reading it to see whether it has changed.
+    pub(crate) stamps: BTreeMap<String, String>,
 }
 
 /// One row of the journal's history.
@@ -67,6 +69,8 @@ pub(crate) enum Record {
         decision: Decision,
         #[serde(default, skip_serializing_if = "is_default")]
         costs: BTreeMap<String, Cost>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        reads: BTreeMap<String, Readings>,
     },
     /// The decisions that follow were made with this configuration.
     Configuration {
@@ -114,6 +118,7 @@ impl From<&Judged> for Record {
             event: Arc::clone(event),
             decision: verdict.decision.clone(),
             costs: verdict.costs.clone(),
+            reads: verdict.reads.clone(),
         }
     }
 }
@@ -134,6 +139,7 @@ pub(crate) struct Judge {
     pub(crate) mode: Mode,
     on_fault: Action,
     limits: Limits,
+    grants: Grants,
     /// As the policy is given them.
     pub(crate) settings: Map<String, Value>,
     /// What it says that it assumes for the others.
@@ -158,6 +164,7 @@ impl Judges {
                 mode: spec.mode,
                 on_fault: spec.on_fault,
                 limits: spec.limits,
+                grants: spec.grants.clone(),
                 settings: serde_json::from_str(&spec.settings).unwrap_or_default(),
                 defaults: description.defaults(),
             };

@@ -4,18 +4,18 @@
 //! that was taken when a person trusted it, components included.
 
 use std::collections::BTreeMap;
-use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
 use jiff::Timestamp;
 
 use super::stored::Trusted;
 use super::{Guard, Project, Record};
+use crate::artifact::Store;
 use crate::config::{self, Config, FILE_NAME, Home, Source};
-use crate::engine::Wasm;
+use crate::engine::sha256;
 use crate::event::Fingerprint;
-use crate::journal::{Journal, private_folder};
+use crate::journal::Journal;
 
 /// The project's file is not what is in force.
 pub(crate) struct Untrusted {
@@ -52,7 +52,8 @@ pub(crate) fn in_force(
     let path = root.join(FILE_NAME);
     let config = restore(home, Source::new(&path, &trusted.text), trusted)?;
     let is_same = |(source, digest): (&String, &String)| {
-        config::read_component(source, &path).is_ok_and(|bytes| Wasm::new(bytes).digest == *digest)
+        stamp(source, &path).as_ref() == trusted.stamps.get(source)
+            || config::read_component(source, &path).is_ok_and(|bytes| sha256(bytes) == *digest)
     };
     let is_current =
         text_on_disk.as_ref() == Some(&trusted.text) && trusted.components.iter().all(is_same);
@@ -72,9 +73,7 @@ pub(super) fn restore(home: &Home, source: Source, trusted: &Trusted) -> anyhow:
             .components
             .get(name)
             .ok_or("it was not there when the file was trusted; run `fusebox trust`")?;
-        let bytes = fs::read(copy_of(home, digest))
-            .map_err(|error| format!("its trusted copy is gone ({error}); run `fusebox trust`"))?;
-        Ok(Wasm { bytes: bytes.into(), digest: digest.clone() })
+        Ok(Store::under(&home.state).component(digest))
     })?)
 }
 
@@ -94,35 +93,24 @@ pub(crate) fn grant(journal: &Journal, home: &Home, root: &Path) -> anyhow::Resu
     Ok(exists)
 }
 
+/// Also compiles the policies, so that no hook has to.
 pub(crate) fn take_copy(home: &Home, source: Source) -> anyhow::Result<Trusted> {
-    let path = &source.path.clone();
-    let (text, mut components) = (source.text.clone(), BTreeMap::new());
+    let (path, store) = (source.path.clone(), Store::under(&home.state));
+    let mut trusted =
+        Trusted { text: source.text.clone(), components: BTreeMap::new(), stamps: BTreeMap::new() };
     let config = Config::assemble(source, &mut |name| {
-        let wasm = Wasm::new(config::read_component(name, path)?);
-        components.insert(name.to_owned(), wasm.digest.clone());
-        Ok(wasm)
+        trusted.stamps.extend(stamp(name, &path).map(|stamp| (name.to_owned(), stamp)));
+        let digest = store
+            .put(&config::read_component(name, &path)?)
+            .map_err(|error| format!("{error:#}"))?;
+        trusted.components.insert(name.to_owned(), digest.clone());
+        Ok(store.component(&digest))
     })?;
-    for wasm in config
-        .policies
-        .iter()
-        .map(|policy| &policy.wasm)
-        .filter(|wasm| components.values().any(|digest| *digest == wasm.digest))
-    {
-        let copy = copy_of(home, &wasm.digest);
-        let keep = || {
-            let folder = copy.parent().unwrap_or(&home.state);
-            private_folder(folder)?;
-            let draft = tempfile::NamedTempFile::new_in(folder)?;
-            fs::write(&draft, &wasm.bytes)?;
-            anyhow::Ok(draft.persist(&copy)?)
-        };
-        keep().with_context(|| format!("cannot write {}", copy.display()))?;
-    }
-    // This also compiles the policies, so that no hook has to.
-    Guard::with_cache(config, &home.cache)?;
-    Ok(Trusted { text, components })
+    Guard::at_home(config, home)?.compile()?;
+    Ok(trusted)
 }
 
-fn copy_of(home: &Home, digest: &str) -> PathBuf {
-    home.state.join("components").join(format!("{digest}.wasm"))
+fn stamp(source: &str, config_path: &Path) -> Option<String> {
+    let file = config_path.parent()?.join(source).metadata().ok()?;
+    Some(format!("{} {}.{}", file.len(), file.ctime(), file.ctime_nsec()))
 }

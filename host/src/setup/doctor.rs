@@ -54,7 +54,7 @@ fn configuration(site: &Site, operator: &Operator) -> anyhow::Result<String> {
         config.policies.len(),
         config.preset
     );
-    Guard::with_cache(config, &operator.home.cache)?;
+    Guard::at_home(config, &operator.home)?.compile()?;
     if let Some(untrusted) = untrusted {
         anyhow::bail!("untrusted: {}", untrusted.notice);
     }

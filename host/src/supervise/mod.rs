@@ -61,7 +61,7 @@ impl<'a> Supervisor<'a> {
         let (key, workspace, run) = order.settle(operator)?;
         let claim = Run::claim(&operator.journal, &key)?
             .with_context(|| format!("run {} is still going", key.name))?;
-        let guard = Guard::with_cache(run.config(&operator.home)?, &operator.home.cache)?;
+        let guard = Guard::at_home(run.config(&operator.home)?, &operator.home)?;
         let scene = surroundings::scene(&workspace.to_string_lossy(), &operator.home, run.wired);
         let mut supervisor = Self {
             operator,

@@ -49,6 +49,7 @@ pub struct TestEvent {
     pub plan: Vec<PlanStep>,
     pub compaction: Option<Compaction>,
     pub finish: Option<Finish>,
+    pub workspace: BTreeMap<String, Vec<u8>>,
 }
 
 /// Events.
@@ -78,6 +79,7 @@ impl TestEvent {
             plan: Vec::new(),
             compaction: None,
             finish: None,
+            workspace: BTreeMap::new(),
         }
     }
 
@@ -231,6 +233,12 @@ impl TestEvent {
     pub fn editing(mut self, file: &str, before: Option<&str>, after: &str) -> Self {
         let edit = Edit { before: before.map(str::to_owned), after: after.to_owned() };
         self.edits.entry(path(file).resolved).or_default().push(edit);
+        self
+    }
+
+    /// Puts a file in the workspace.
+    pub fn with_file(mut self, path: &str, content: impl Into<Vec<u8>>) -> Self {
+        self.workspace.insert(path.to_owned(), content.into());
         self
     }
 

@@ -147,7 +147,15 @@ impl Reading {
             .lines()
             .find(|line| line.starts_with("E "))
             .or_else(|| self.causes.lines().find(is_telling));
-        let last = || plain.lines().rfind(|line| !line.trim().is_empty());
+        let names_test = |line: &&str| {
+            line.contains(" - ") && self.tests.first().is_some_and(|test| line.contains(test))
+        };
+        let last = || {
+            plain
+                .lines()
+                .find(names_test)
+                .or_else(|| plain.lines().rfind(|line| !line.trim().is_empty()))
+        };
         check.error = one_line(
             best.or_else(last).unwrap_or("it printed nothing").trim_start_matches("E "),
             MAX_ERROR,

@@ -14,6 +14,7 @@ use super::{Guard, Onsite, Project, Sitting, messages, on_halt, surroundings, tr
 use crate::agents::hook::{Hook, Moment, Objection, Payload, Reply, SIGNATURE};
 use crate::agents::{Agent, Past, Process};
 use crate::config::{Config, Home};
+use crate::engine::Workload;
 use crate::journal::{Journal, SessionKey};
 use visit::Visit;
 
@@ -177,7 +178,7 @@ fn load_guard(
         }
         config
     };
-    Guard::with_cache(config, &home.cache)
+    Guard::load(config, &home.cache, Workload::Hook)
 }
 
 fn workspace_of(payload: &Payload) -> anyhow::Result<PathBuf> {

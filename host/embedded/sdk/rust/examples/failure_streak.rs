@@ -1,0 +1,1 @@
+../../../../../sdk/examples/failure_streak.rs

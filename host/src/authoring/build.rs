@@ -1,0 +1,154 @@
+//! Drives a language's own toolchain to a component.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{env, fs};
+
+use anyhow::{Context, ensure};
+use serde_json::{Value, json};
+
+use super::metadata;
+use super::project::{Language, Project};
+use super::starter::{SDK, write_if_changed, write_sdk};
+use crate::setup::on_path;
+
+const RUST_TARGET: &str = "wasm32-unknown-unknown";
+/// The linker that comes with Rust makes a component. A small stack is less to map for each event.
+const RUST_FLAGS: &str = "-Clinker=wasm-component-ld\x1f-Clink-arg=-zstack-size=131072";
+const PYTHON_TOOL: &str = "componentize-py==0.25.1";
+const JS_TOOL: &str = "@bytecodealliance/componentize-js@0.23.0";
+
+/// Writes the component beside the project's manifest, and returns its path.
+pub(crate) fn build(project: &Project) -> anyhow::Result<PathBuf> {
+    write_sdk(&project.folder, project.language)?;
+    let built = match project.language {
+        Language::Rust => rust(project)?,
+        Language::Python => python(project)?,
+        Language::JavaScript => javascript(project)?,
+    };
+    let component = fs::read(&built).with_context(|| format!("cannot read {}", built.display()))?;
+    let path = project.component();
+    fs::write(&path, metadata::stamp(&component, project)?)
+        .with_context(|| format!("cannot write {}", path.display()))?;
+    Ok(path)
+}
+
+fn rust(project: &Project) -> anyhow::Result<PathBuf> {
+    let install = format!(
+        "curl --proto '=https' --tlsv1.2 -sSf https://sh.rustup.rs | sh -s -- --target {RUST_TARGET}"
+    );
+    let library = run(tool(project, "rustc", &install)?.args([
+        "--print",
+        "target-libdir",
+        "--target",
+        RUST_TARGET,
+    ]))?;
+    ensure!(
+        Path::new(library.trim()).is_dir(),
+        "Rust has no WebAssembly target here; install it with:\n  rustup target add {RUST_TARGET}"
+    );
+
+    // Panic messages hold source paths, which would differ from one machine to the next.
+    let cargo_home = env::var_os("CARGO_HOME")
+        .map(PathBuf::from)
+        .or_else(|| Some(env::home_dir()?.join(".cargo")))
+        .unwrap_or_default();
+    let flags = format!("{RUST_FLAGS}\x1f--remap-path-prefix={}=cargo", cargo_home.display());
+    let mut cargo = tool(project, "cargo", &install)?;
+    cargo.args([
+        "build",
+        "--release",
+        "--message-format=json-render-diagnostics",
+        "--target",
+        RUST_TARGET,
+    ]);
+    let messages = run(cargo.env("CARGO_ENCODED_RUSTFLAGS", flags))?;
+    let artifact = |line: &str| {
+        let message: Value = serde_json::from_str(line).ok()?;
+        let mut files = message
+            .get("filenames")?
+            .as_array()?
+            .iter()
+            .filter_map(Value::as_str)
+            .map(PathBuf::from);
+        files.find(|path| path.extension().is_some_and(|end| end == "wasm"))
+    };
+    messages.lines().rev().find_map(artifact).context(
+        "cargo built no .wasm file; Cargo.toml needs `crate-type = [\"cdylib\"]` under [lib]",
+    )
+}
+
+fn python(project: &Project) -> anyhow::Result<PathBuf> {
+    let install = format!("python3 -m venv .venv && .venv/bin/pip install {PYTHON_TOOL}");
+    let (sdk, built) = (project.folder.join(SDK), project.folder.join(SDK).join("built.wasm"));
+    let componentize = || {
+        tool(project, "componentize-py", &install).map(|mut command| {
+            command.args(["--quiet", "--world", "policy", "--wit-path"]).arg(sdk.join("wit"));
+            command
+        })
+    };
+    // These are only for editors and type checkers.
+    if sdk.join("bindings").exists() {
+        fs::remove_dir_all(sdk.join("bindings"))?;
+    }
+    run(componentize()?.arg("bindings").arg(sdk.join("bindings")))?;
+
+    let entry = format!(
+        "import policy\nfrom fusebox import exported\n\nDetector = exported(*{})\n",
+        identity(project)
+    );
+    write_if_changed(&sdk.join("entry.py"), &entry)?;
+    run(componentize()?
+        .args(["componentize", "entry", "--python-path", ".", "--python-path", SDK, "--output"])
+        .arg(&built))?;
+    Ok(built)
+}
+
+fn javascript(project: &Project) -> anyhow::Result<PathBuf> {
+    let (sdk, built) = (project.folder.join(SDK), project.folder.join(SDK).join("built.wasm"));
+    let mut componentize =
+        tool(project, "componentize-js", &format!("npm install --save-dev {JS_TOOL}"))?;
+    let entry = format!(
+        "import policy from \"../policy.js\";\nimport {{ exported }} from \"./fusebox.js\";\n\nexport const detector = exported(policy, ...{});\n",
+        identity(project)
+    );
+    write_if_changed(&sdk.join("entry.js"), &entry)?;
+    componentize
+        .arg(sdk.join("entry.js"))
+        .args(["--world-name", "policy", "--wit"])
+        .arg(sdk.join("wit"));
+    run(componentize.arg("--out").arg(&built).args(["--disable", "http", "fetch-event"]))?;
+    Ok(built)
+}
+
+/// A list that reads the same in Python and in JavaScript.
+fn identity(project: &Project) -> Value {
+    json!([project.package.name, project.package.version, project.package.description])
+}
+
+/// The project's own copy of a program, else the one on the path.
+fn tool(project: &Project, name: &str, install: &str) -> anyhow::Result<Command> {
+    let own = project.folder.ancestors().flat_map(|folder| {
+        [".venv/bin", "node_modules/.bin"].map(|tools| folder.join(tools).join(name))
+    });
+    let program = own.into_iter().find(|path| path.is_file()).or_else(|| on_path(name));
+    let mut command =
+        Command::new(program.with_context(|| {
+            format!("`{name}` is not installed; install it with:\n  {install}")
+        })?);
+    command.current_dir(&project.folder);
+    Ok(command)
+}
+
+/// Returns what it printed. Its errors and progress go straight to the person.
+fn run(command: &mut Command) -> anyhow::Result<String> {
+    let name =
+        Path::new(command.get_program()).file_name().unwrap_or_default().display().to_string();
+    let output = command
+        .stdin(Stdio::null())
+        .stderr(Stdio::inherit())
+        .output()
+        .with_context(|| format!("cannot start `{name}`"))?;
+    ensure!(output.status.success(), "`{name}` failed ({})", output.status);
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}

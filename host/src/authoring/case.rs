@@ -1,0 +1,114 @@
+//! A test case: events in Fusebox's own format, each with the findings that it should get.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::Write;
+use std::ops::RangeInclusive;
+use std::path::{Component, Path};
+
+use anyhow::{Context, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::event::{Event, Kind};
+use crate::report::recordings::Recording;
+use crate::report::replay::replay;
+use crate::session::Guard;
+
+const MAX_BYTES: u64 = 64 << 20;
+
+#[derive(Default)]
+pub(crate) struct Case {
+    pub(super) setting: Setting,
+    pub(super) steps: Vec<Step>,
+}
+
+/// The row of the kind `case`, which a replay skips.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Setting {
+    pub(super) settings: Map<String, Value>,
+    /// The workspace, by path.
+    pub(super) files: BTreeMap<String, String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Step {
+    #[serde(skip)]
+    pub(super) line: usize,
+    #[serde(flatten)]
+    pub(super) event: Event,
+    /// Such as `deny no-deploys`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) expect: Vec<String>,
+}
+
+impl Case {
+    pub(crate) fn read(path: &Path) -> anyhow::Result<Self> {
+        let read = || {
+            ensure!(
+                path.is_file() && path.metadata()?.len() <= MAX_BYTES,
+                "it is not a file of at most {} MiB",
+                MAX_BYTES >> 20
+            );
+            Ok(fs::read_to_string(path)?)
+        };
+        let text = read().with_context(|| format!("cannot read {}", path.display()))?;
+        let mut case = Self::default();
+        for (line, row) in (1..)
+            .zip(text.trim_start_matches('\u{feff}').lines())
+            .filter(|(_, row)| !row.trim().is_empty())
+        {
+            case.add(line, row).with_context(|| format!("{}:{line}", path.display()))?;
+        }
+        ensure!(!case.steps.is_empty(), "{} has no events", path.display());
+        Ok(case)
+    }
+
+    fn add(&mut self, line: usize, row: &str) -> anyhow::Result<()> {
+        let mut row: Map<String, Value> = serde_json::from_str(row)?;
+        if row.get("kind").is_some_and(|kind| kind == "case") {
+            row.remove("kind");
+            self.setting = serde_json::from_value(row.into())?;
+            let is_inside = |path: &String| {
+                Path::new(path).components().all(|part| matches!(part, Component::Normal(_)))
+            };
+            ensure!(
+                self.setting.files.keys().all(is_inside),
+                "the paths under `files` have to be relative, without `..`"
+            );
+        } else {
+            self.steps.push(Step { line, ..serde_json::from_value(row.into())? });
+        }
+        Ok(())
+    }
+
+    /// The events of some calls of a recorded session, with their facts.
+    pub(crate) fn cut(
+        guard: &Guard,
+        recording: &Recording,
+        calls: &RangeInclusive<u64>,
+    ) -> anyhow::Result<Self> {
+        let (mut case, mut call) = (Self::default(), 0);
+        replay(guard, recording, &mut |judged| {
+            call += u64::from(matches!(judged.event.kind, Kind::ToolCall(_)));
+            if calls.contains(&call.max(1))
+                || (case.steps.is_empty() && matches!(judged.event.kind, Kind::SessionStart(_)))
+            {
+                case.steps.push(Step {
+                    line: case.steps.len() + 1,
+                    event: Event::clone(&judged.event),
+                    expect: Vec::new(),
+                });
+            }
+        })?;
+        ensure!(*calls.start() <= call.max(1), "the session has only {call} calls");
+        Ok(case)
+    }
+
+    pub(crate) fn write(&self, out: &mut impl Write) -> anyhow::Result<()> {
+        self.steps
+            .iter()
+            .try_for_each(|step| Ok(writeln!(out, "{}", serde_json::to_string(step)?)?))
+    }
+}

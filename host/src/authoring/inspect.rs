@@ -1,0 +1,135 @@
+//! What a component is, from its own bytes.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::path::Path;
+
+use anyhow::anyhow;
+use serde::Serialize;
+
+use super::metadata::Provenance;
+use super::reference::{self, Setting};
+use crate::config::{self, Home, builtin};
+use crate::engine::{Description, Policy, PolicySpec, Sandbox, Wasm, Workload};
+use crate::facts::text::Inert;
+use crate::report::style::{FAINT, STRONG, bytes};
+
+#[derive(Serialize)]
+pub(crate) struct Inspection {
+    digest: String,
+    size: usize,
+    #[serde(flatten)]
+    pub(super) description: Description,
+    #[serde(flatten)]
+    provenance: Provenance,
+    /// The functions that it can call, by interface.
+    imports: BTreeMap<String, Vec<String>>,
+}
+
+/// A component in a file, or a standard policy by its name.
+pub(crate) fn open(name: &Path) -> anyhow::Result<PolicySpec> {
+    let standard = name.to_str().filter(|_| !name.is_file()).and_then(builtin::component);
+    let read = || {
+        config::read_component(&name.to_string_lossy(), Path::new(""))
+            .map(Wasm::new)
+            .map_err(|cause| anyhow!(cause))
+    };
+    Ok(PolicySpec::new(
+        &name.file_stem().unwrap_or_default().to_string_lossy(),
+        standard.map_or_else(read, Ok)?,
+    ))
+}
+
+/// The same, granted what it asks for, for where the only workspace is a recorded or made-up one.
+pub(crate) fn alone(name: &Path, home: &Home) -> anyhow::Result<PolicySpec> {
+    let mut spec = open(name)?;
+    spec.grants.workspace = Policy::describe(&Sandbox::new(&home.cache, Workload::Light)?, &spec)?
+        .reads()
+        .map(str::to_owned)
+        .collect();
+    Ok(spec)
+}
+
+impl Inspection {
+    pub(crate) fn of(spec: &PolicySpec, home: &Home) -> anyhow::Result<Self> {
+        let sandbox = Sandbox::new(&home.cache, Workload::Light)?;
+        let (description, bytes) = (Policy::describe(&sandbox, spec)?, spec.wasm.bytes()?);
+        Ok(Self {
+            digest: format!("{:?}", spec.wasm),
+            size: bytes.len(),
+            description,
+            provenance: Provenance::of(&bytes),
+            imports: sandbox.imports(spec)?,
+        })
+    }
+
+    pub(crate) fn write_heading(&self, out: &mut impl Write) -> io::Result<()> {
+        let Description { name, version, .. } = &self.description;
+        writeln!(
+            out,
+            "{STRONG}{} {}{STRONG:#}  {FAINT}{}  {}{FAINT:#}",
+            Inert(name),
+            Inert(version),
+            bytes(self.size),
+            self.digest
+        )
+    }
+
+    pub(crate) fn write(&self, out: &mut impl Write) -> io::Result<()> {
+        self.write_heading(out)?;
+        writeln!(out, "{}", Inert(&self.description.summary))?;
+        for (name, value) in
+            [("Licence", &self.provenance.licence), ("Revision", &self.provenance.revision)]
+        {
+            value.iter().try_for_each(|value| writeln!(out, "{name}: {}", Inert(value)))?;
+        }
+        writeln!(out, "\n{STRONG}Rules{STRONG:#}")?;
+        self.description.rules.iter().try_for_each(|rule| {
+            writeln!(out, "  {}: {}", Inert(&rule.name), Inert(&rule.summary))
+        })?;
+        writeln!(out, "\n{STRONG}Settings{STRONG:#}")?;
+        for Setting { name, values, default, meaning } in reference::settings(&self.description) {
+            let default = default.map(|value| format!(" = {value}")).unwrap_or_default();
+            writeln!(
+                out,
+                "  {}{}  {FAINT}{}{FAINT:#}\n      {}",
+                Inert(name),
+                Inert(default),
+                Inert(values),
+                Inert(meaning)
+            )?;
+        }
+        writeln!(out, "\n{STRONG}What it can read{STRONG:#}")?;
+        self.reach()
+            .iter()
+            .try_for_each(|(name, what)| writeln!(out, "  {name:<9} {}", Inert(what)))
+    }
+
+    fn reach(&self) -> Vec<(&'static str, String)> {
+        let functions = |interface: &str| {
+            let imports = self.imports.iter().filter(|(name, _)| name.starts_with(interface));
+            imports.flat_map(|(_, functions)| functions).map(String::as_str).collect::<Vec<_>>()
+        };
+        let reads: Vec<_> = self.description.reads().collect();
+        let workspace = match (functions("fusebox:policy/workspace").is_empty(), reads.is_empty()) {
+            (true, _) => "nothing".to_owned(),
+            (false, true) => "nothing: it imports the interface, but asks for no files".to_owned(),
+            (false, false) => format!("{}, as far as you grant it", reads.join(", ")),
+        };
+        let mut reach = vec![
+            ("events", self.description.events.join(", ")),
+            ("of each", functions("fusebox:policy/events").join(", ")),
+            ("workspace", workspace),
+        ];
+        reach.extend(
+            self.description
+                .needs_check()
+                .then(|| ("check", "it has the check run before a finish".to_owned())),
+        );
+        reach.extend(
+            (!functions("wasi:").is_empty())
+                .then(|| ("WASI", "nothing: its imports get stand-ins".to_owned())),
+        );
+        reach
+    }
+}

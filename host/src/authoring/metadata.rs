@@ -1,0 +1,79 @@
+//! Where a component came from, in the custom sections that other WebAssembly tools read too.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::Context;
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+use wasm_metadata::AddMetadataField::{Keep, Set};
+use wasm_metadata::{AddMetadata, Licenses, Payload, Revision, Version};
+
+use super::project::Project;
+
+#[derive(Default, Serialize)]
+pub(crate) struct Provenance {
+    pub(crate) licence: Option<String>,
+    pub(crate) revision: Option<String>,
+}
+
+impl Provenance {
+    pub(crate) fn of(component: &[u8]) -> Self {
+        let Ok(payload) = Payload::from_binary(component) else { return Self::default() };
+        let metadata = payload.metadata();
+        Self {
+            licence: metadata.licenses.as_ref().map(ToString::to_string),
+            revision: metadata.revision.as_ref().map(ToString::to_string),
+        }
+    }
+}
+
+pub(super) fn stamp(component: &[u8], project: &Project) -> anyhow::Result<Vec<u8>> {
+    let package = &project.package;
+    let licence = package.license.as_deref().filter(|&name| name != "UNLICENSED").map(|name| {
+        Licenses::new(name).with_context(|| format!("the licence `{name}` is no SPDX expression; a private one can be `LicenseRef-Proprietary`"))
+    });
+    let mut metadata = AddMetadata::default();
+    metadata.name = Set(package.name.clone());
+    metadata.version = Set(Version::new(package.version.clone()));
+    metadata.licenses = licence.transpose()?.map_or(Keep, Set);
+    metadata.revision = Set(Revision::new(
+        commit(&project.folder).map_or_else(|| digest_of_source(&project.folder), Ok)?,
+    ));
+    metadata.to_wasm(component)
+}
+
+/// The last commit, marked if the policy's folder differs from it.
+fn commit(folder: &Path) -> Option<String> {
+    let git = |arguments: &[&str]| {
+        let output = Command::new("git")
+            .args(arguments)
+            .current_dir(folder)
+            .output()
+            .ok()
+            .filter(|output| output.status.success())?;
+        Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+    };
+    let is_clean = git(&["status", "--porcelain", "."])?.is_empty();
+    Some(git(&["rev-parse", "HEAD"])? + if is_clean { "" } else { "-dirty" })
+}
+
+/// Outside a repository, the source names itself.
+fn digest_of_source(folder: &Path) -> anyhow::Result<String> {
+    let mut digest = Sha256::new();
+    for entry in ignore::WalkBuilder::new(folder)
+        .require_git(false)
+        .git_global(false)
+        .sort_by_file_name(Ord::cmp)
+        .build()
+    {
+        let path = entry?.into_path();
+        if path.is_file() {
+            digest
+                .update(Sha256::digest(path.strip_prefix(folder)?.as_os_str().as_encoded_bytes()));
+            digest.update(Sha256::digest(fs::read(&path)?));
+        }
+    }
+    Ok(format!("sha256:{}", hex::encode(digest.finalize())))
+}

@@ -1,0 +1,205 @@
+use std::io::Write;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use anyhow::{Context, bail, ensure};
+use clap::Subcommand;
+
+use super::{ConfigChoice, Exit, one_of, print_json, print_warning};
+use crate::authoring::case::Case;
+use crate::authoring::inspect::{self, Inspection};
+use crate::authoring::project::{Language, Project};
+use crate::authoring::trial::Trial;
+use crate::authoring::{build, listing, reference, starter};
+use crate::config::{Config, Home, Preset};
+use crate::facts::text::Inert;
+use crate::report::recordings::Recordings;
+use crate::report::style::count;
+use crate::session::Guard;
+
+#[derive(Subcommand)]
+pub(super) enum Policy {
+    /// Start a policy in a new folder, with a test case and the SDK
+    New {
+        /// Its name, and its folder's
+        name: PathBuf,
+        /// The language to write it in
+        #[arg(long, default_value = "rust", value_parser = one_of::<Language, _>(Language::ALL.map(Language::as_str)))]
+        lang: Language,
+    },
+    /// Build the policy in this folder into NAME.wasm
+    Build,
+    /// Run cases against the built policy, in the real sandbox
+    Test {
+        /// Case files [default: tests/*.jsonl]
+        cases: Vec<PathBuf>,
+        /// A component, or a standard policy [default: this folder's]
+        #[arg(long, value_name = "FILE")]
+        policy: Option<PathBuf>,
+    },
+    /// Print a case that is cut from a recorded session, expecting what the policy says today
+    Cut {
+        /// A transcript, or the id of a session in the journal
+        session: PathBuf,
+        /// Only these tool calls, such as 12-20
+        #[arg(long, value_name = "FROM-TO", value_parser = range)]
+        calls: Option<RangeInclusive<u64>>,
+        /// A component, or a standard policy [default: this folder's]
+        #[arg(long, value_name = "FILE")]
+        policy: Option<PathBuf>,
+    },
+    /// Show a policy's digest, version, rules and settings, and what it can read
+    Inspect {
+        /// A component, or the name of a policy here [default: this folder's]
+        policy: Option<PathBuf>,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+        /// Print its reference page
+        #[arg(long, conflicts_with = "json")]
+        markdown: bool,
+    },
+    /// Show the policies that are in force here, and where each comes from
+    List {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        config: ConfigChoice,
+    },
+    /// Compile the policies that are in force here, so that hooks can use them
+    Compile {
+        #[command(flatten)]
+        config: ConfigChoice,
+    },
+}
+
+impl Policy {
+    pub(super) fn run(self) -> anyhow::Result<Exit> {
+        let (home, mut out) = (Home::locate()?, anstream::stdout());
+        match self {
+            Self::New { name, lang } => {
+                starter::create(&name, lang)?;
+                writeln!(
+                    out,
+                    "Next: cd {} && fusebox policy build && fusebox policy test",
+                    Inert(name.display())
+                )?;
+            }
+            Self::Build => {
+                let component = build::build(&Project::find(&env::current_dir()?)?)?;
+                Inspection::of(&inspect::open(&component)?, &home)?.write_heading(&mut out)?;
+                writeln!(out, "Wrote {}", Inert(component.display()))?;
+            }
+            Self::Test { cases, policy } => return test(cases, policy, &home),
+            Self::Cut { session, calls, policy } => {
+                let mut trial = Trial::of(&component(policy)?, &home)?;
+                let mut recordings = Recordings::find(&[session], &home)?;
+                recordings.errors.pop().map_or(Ok(()), Err)?;
+                let [recording] = recordings.found.as_slice() else {
+                    bail!("name one session; that is {}", recordings.found.len())
+                };
+                let reader =
+                    Guard::at_home(Config::preset(Preset::Standard)?.with_only(Vec::new()), &home)?;
+                let mut case = Case::cut(&reader, recording, &calls.unwrap_or(1..=u64::MAX))?;
+                trial.record(&mut case)?;
+                case.write(&mut std::io::stdout())?;
+            }
+            Self::Inspect { policy, json, markdown } => {
+                let name = component(policy)?;
+                let in_force = || {
+                    ConfigChoice::default()
+                        .in_force(&home)
+                        .ok()?
+                        .0
+                        .policies
+                        .into_iter()
+                        .find(|spec| name == spec.name)
+                };
+                let spec = (!name.is_file())
+                    .then(in_force)
+                    .flatten()
+                    .map_or_else(|| inspect::open(&name), Ok)?;
+                match Inspection::of(&spec, &home)? {
+                    inspection if json => print_json(&inspection)?,
+                    inspection if markdown => reference::write(&mut out, &inspection)?,
+                    inspection => inspection.write(&mut out)?,
+                }
+            }
+            Self::List { json, config } => {
+                let guard = guard_in_force(&config, &home)?;
+                let entries = listing::entries(&guard);
+                if json { print_json(&entries)? } else { listing::write(&mut out, &entries)? }
+            }
+            Self::Compile { config } => {
+                let guard = guard_in_force(&config, &home)?;
+                guard.compile()?;
+                writeln!(out, "Compiled {}.", count(guard.engine.policies().len(), "component"))?;
+            }
+        }
+        Ok(Exit::Fine)
+    }
+}
+
+fn guard_in_force(choice: &ConfigChoice, home: &Home) -> anyhow::Result<Guard> {
+    let (config, untrusted) = choice.in_force(home)?;
+    untrusted.into_iter().for_each(|untrusted| print_warning(untrusted.notice));
+    Guard::at_home(config, home)
+}
+
+fn test(mut cases: Vec<PathBuf>, policy: Option<PathBuf>, home: &Home) -> anyhow::Result<Exit> {
+    if cases.is_empty() {
+        let here = env::current_dir()?;
+        let folder = Project::find(&here)
+            .map(|project| project.folder)
+            .ok()
+            .filter(|folder| *folder != here && policy.is_none())
+            .unwrap_or_default();
+        cases.extend(
+            fs::read_dir(folder.join("tests"))
+                .into_iter()
+                .flatten()
+                .flatten()
+                .map(|entry| entry.path()),
+        );
+        cases.retain(|path| path.extension().is_some_and(|end| end == "jsonl"));
+        cases.sort();
+        ensure!(
+            !cases.is_empty(),
+            "there are no cases in tests/; `fusebox policy cut` makes one from a session"
+        );
+    }
+    let (mut trial, mut out, mut failed) =
+        (Trial::of(&component(policy)?, home)?, anstream::stdout(), 0_usize);
+    for case in &cases {
+        failed += usize::from(!trial.run(case, &mut out)?);
+    }
+    trial.write_peaks(&mut out)?;
+    ensure!(failed == 0, "{failed} of {} failed", count(cases.len(), "case"));
+    Ok(Exit::Fine)
+}
+
+/// The one that was named, else this folder's.
+fn component(named: Option<PathBuf>) -> anyhow::Result<PathBuf> {
+    named.map_or_else(
+        || {
+            let built = Project::find(&env::current_dir()?)?.component();
+            ensure!(
+                Path::is_file(&built),
+                "there is no {}; run `fusebox policy build`",
+                built.display()
+            );
+            Ok(built)
+        },
+        Ok,
+    )
+}
+
+fn range(text: &str) -> anyhow::Result<RangeInclusive<u64>> {
+    let (from, to) = text.split_once('-').unwrap_or((text, text));
+    let range = from.parse().ok().zip(to.parse().ok()).map(|(from, to)| from..=to);
+    range
+        .filter(|range| !range.is_empty())
+        .context("expected the numbers of two calls, such as 12-20")
+}

@@ -1,0 +1,85 @@
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::bindings::detector;
+
+/// The capability of having the configured check run before a finish.
+const CHECK: &str = "check";
+const WORKSPACE: &str = "workspace";
+
+/// What a policy says about itself.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Description {
+    pub(crate) name: String,
+    pub(crate) version: String,
+    pub(crate) summary: String,
+    pub(crate) rules: Vec<Rule>,
+    /// A JSON Schema.
+    pub(crate) settings_schema: String,
+    pub(crate) events: Vec<String>,
+    pub(crate) capabilities: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Rule {
+    pub(crate) name: String,
+    pub(crate) summary: String,
+    pub(crate) settings: Vec<String>,
+}
+
+impl Description {
+    pub(crate) fn needs_check(&self) -> bool {
+        self.capabilities.iter().any(|name| name == CHECK)
+    }
+
+    /// The globs of the workspace files that it asks to read.
+    pub(crate) fn reads(&self) -> impl Iterator<Item = &str> {
+        self.capabilities.iter().filter_map(|name| glob_of(name))
+    }
+
+    pub(super) fn unknown_capability(&self) -> Option<&String> {
+        self.capabilities.iter().find(|name| *name != CHECK && glob_of(name).is_none())
+    }
+
+    /// The value of each setting that has one when it is left out.
+    pub(crate) fn defaults(&self) -> Map<String, Value> {
+        let default =
+            |(key, mut schema): (String, Value)| Some((key, schema.get_mut("default")?.take()));
+        self.properties().into_iter().filter_map(default).collect()
+    }
+
+    /// The schema of each setting.
+    pub(super) fn properties(&self) -> Map<String, Value> {
+        let mut schema: Value = serde_json::from_str(&self.settings_schema).unwrap_or_default();
+        match schema.get_mut("properties").map(Value::take) {
+            Some(Value::Object(properties)) => properties,
+            _ => Map::new(),
+        }
+    }
+}
+
+impl From<detector::Description> for Description {
+    fn from(said: detector::Description) -> Self {
+        let rule = |rule: detector::Rule| Rule {
+            name: rule.name,
+            summary: rule.summary,
+            settings: rule.settings,
+        };
+        Self {
+            name: said.name,
+            version: said.version,
+            summary: said.summary,
+            rules: said.rules.into_iter().map(rule).collect(),
+            settings_schema: said.settings_schema,
+            events: said.events,
+            capabilities: said.capabilities,
+        }
+    }
+}
+
+fn glob_of(capability: &str) -> Option<&str> {
+    match capability.strip_prefix(WORKSPACE)? {
+        "" => Some("**"),
+        rest => rest.strip_prefix(':'),
+    }
+}

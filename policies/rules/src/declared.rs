@@ -1,0 +1,187 @@
+//! One rule as a user writes it, and whether an event fits it.
+
+use std::cell::LazyCell;
+
+use fusebox_sdk::{
+    Access, Action, Call, Command, CommandTag, Event, FileEffect, Globs, SettingsError,
+};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::patterns::{Texts, fits, has_argument, is_command};
+
+/// The state holds one number for each match that still counts.
+const MAX_TIMES: usize = 100;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(inline)]
+pub(crate) struct Declared {
+    /// The tool's name, such as `WebFetch` or `mcp__github__*`.
+    #[serde(default)]
+    tool: Texts,
+    /// A command, such as `git push --force`. Options may stand anywhere; the other words come first.
+    #[serde(default)]
+    command: Texts,
+    /// A program's name, seen through wrappers, pipes and `sh -c`.
+    #[serde(default)]
+    program: Texts,
+    /// Arguments that the program has to have, all of them, anywhere.
+    #[serde(default)]
+    arguments: Texts,
+    /// What the call would do.
+    effect: Option<Effect>,
+    /// The files that it would do that to, as in `.gitignore`. Without `effect`, a write or a delete.
+    #[serde(default)]
+    paths: Globs,
+    /// Text in the call's output. Such a rule speaks after the call, so it can't refuse it.
+    #[serde(default)]
+    pub(crate) output: Texts,
+    /// The rule speaks from this many matches on.
+    #[serde(default = "once")]
+    pub(crate) times: usize,
+    /// Count only the matches among the last so many calls, instead of all in the turn.
+    pub(crate) within: Option<u32>,
+    /// Stay silent if this command has succeeded since the last edit. `check` stands for the check.
+    #[serde(default)]
+    pub(crate) unless_succeeded: Texts,
+    /// What to do about it.
+    pub(crate) action: Action,
+    /// What was seen.
+    pub(crate) message: String,
+    /// What the agent should do instead.
+    pub(crate) remedy: String,
+}
+
+fn once() -> usize {
+    1
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(inline)]
+enum Effect {
+    Read,
+    Write,
+    Delete,
+    Network,
+    Send,
+    Push,
+    Publish,
+}
+
+/// What several rules may ask of one event, fetched at most once.
+pub(crate) struct Facts<'a> {
+    pub(crate) event: &'a Event<'a>,
+    pub(crate) call: Call,
+    pub(crate) commands: Vec<Command>,
+    pub(crate) files: Lazy<'a, Vec<FileEffect>>,
+    text: Lazy<'a, String>,
+}
+
+type Lazy<'a, T> = LazyCell<T, Box<dyn FnOnce() -> T + 'a>>;
+
+impl<'a> Facts<'a> {
+    pub(crate) fn of(event: &'a Event<'a>) -> Option<Self> {
+        let (call, commands) = (event.call()?, event.commands());
+        Some(Self {
+            event,
+            call,
+            commands,
+            files: LazyCell::new(Box::new(|| event.files())),
+            text: LazyCell::new(Box::new(|| event.text())),
+        })
+    }
+}
+
+impl Declared {
+    pub(crate) fn matches(&self, facts: &Facts) -> bool {
+        let names_command =
+            !(self.command.is_empty() && self.program.is_empty() && self.arguments.is_empty());
+        self.tool.allow(|pattern| fits(pattern, &facts.call.tool))
+            && (!names_command || facts.commands.iter().any(|command| self.names(command)))
+            && self.has_effect(facts)
+            && self.output.allow(|text| facts.text.contains(text))
+    }
+
+    pub(crate) fn names(&self, command: &Command) -> bool {
+        self.command.allow(|line| is_command(line, command))
+            && self.program.allow(|pattern| fits(pattern, &command.program))
+            && self.arguments.0.iter().all(|pattern| has_argument(command, pattern))
+    }
+
+    fn has_effect(&self, facts: &Facts) -> bool {
+        let touches = |accesses: &[Access]| {
+            facts.files.iter().any(|file| {
+                accesses.contains(&file.access)
+                    && (self.paths.is_empty() || self.paths.matches(&file.path))
+            })
+        };
+        let does = |tag| {
+            facts
+                .commands
+                .iter()
+                .any(|command| command.has(tag) && !command.has(CommandTag::DryRun))
+        };
+        let connects = |sends: bool| {
+            facts
+                .event
+                .connections()
+                .iter()
+                .any(|connection| !connection.loopback && (connection.sends || !sends))
+        };
+        match self.effect {
+            None => self.paths.is_empty() || touches(&[Access::Write, Access::Delete]),
+            Some(Effect::Read) => touches(&[Access::Read]),
+            Some(Effect::Write) => touches(&[Access::Write]),
+            Some(Effect::Delete) => touches(&[Access::Delete]),
+            Some(Effect::Network) => connects(false),
+            Some(Effect::Send) => connects(true),
+            Some(Effect::Push) => does(CommandTag::Pushes),
+            Some(Effect::Publish) => does(CommandTag::Publishes),
+        }
+    }
+
+    pub(crate) fn validate(&self, name: &str) -> Result<(), SettingsError> {
+        let refuse =
+            |key: &str, problem: &str| Err(SettingsError::new(format!("{name}.{key}"), problem));
+        let patterns = [
+            ("tool", &self.tool),
+            ("command", &self.command),
+            ("program", &self.program),
+            ("arguments", &self.arguments),
+        ];
+        for (key, texts) in patterns {
+            Globs::from_iter(&texts.0).validate(&format!("{name}.{key}"))?;
+        }
+        self.paths.validate(&format!("{name}.paths"))?;
+        let has_condition = patterns.iter().any(|(_, texts)| !texts.is_empty())
+            || self.effect.is_some()
+            || !self.paths.is_empty()
+            || !self.output.is_empty();
+        if !has_condition {
+            return Err(SettingsError::new(
+                name,
+                "this rule would match every call; to mean that, write `tool = \"*\"`",
+            ));
+        }
+        if self.program.0.iter().any(|program| program.contains([' ', '/'])) {
+            return refuse(
+                "program",
+                "expected a program's name alone; a whole command goes under `command`",
+            );
+        }
+        if !self.paths.is_empty()
+            && !matches!(self.effect, None | Some(Effect::Read | Effect::Write | Effect::Delete))
+        {
+            return refuse("paths", "paths go with the effects `read`, `write` and `delete`");
+        }
+        if !(1..=MAX_TIMES).contains(&self.times) {
+            return refuse("times", &format!("expected a number from 1 to {MAX_TIMES}"));
+        }
+        if self.within.is_some_and(|calls| (calls as usize) < self.times) {
+            return refuse("within", "so few calls can't hold that many matches");
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,106 @@
+use fusebox_sdk::testing::{Harness, TestEvent};
+use fusebox_sdk::{Access, ChangeKind, SettingsError};
+
+use super::Rules;
+
+fn rule(conditions: &str) -> Result<Harness<Rules>, SettingsError> {
+    Harness::with_settings(&format!(
+        r#"{{"mine": {{{conditions} "action": "deny", "message": "m", "remedy": "r"}}}}"#
+    ))
+}
+
+fn firing(conditions: &str, events: impl IntoIterator<Item = TestEvent>) -> Vec<usize> {
+    rule(conditions).unwrap().play(events).into_iter().map(|(number, ..)| number).collect()
+}
+
+#[test]
+fn a_command_is_found_behind_options_but_not_in_another_subcommand() {
+    let lines = [
+        "git commit -m x",
+        "git -C app commit",
+        "git log --grep commit",
+        "git commit-tree",
+        "echo git commit",
+    ];
+    assert_eq!(firing(r#""command": "git commit","#, lines.map(TestEvent::shell)), [1, 2]);
+    let lines = ["rm -rf a/b", "rm a -f", "rm a", "rm --file a"];
+    assert_eq!(
+        firing(r#""program": ["rm"], "arguments": ["-f", "a*"],"#, lines.map(TestEvent::shell)),
+        [1, 2]
+    );
+}
+
+#[test]
+fn tools_effects_paths_and_output_match() {
+    assert_eq!(
+        firing(
+            r#""tool": "mcp__db__*","#,
+            ["mcp__db__drop", "Read"].map(|name| TestEvent::tool(name, "{}"))
+        ),
+        [1]
+    );
+    let touches = || {
+        [(Access::Read, "db/a"), (Access::Write, "db/a"), (Access::Delete, "src/a")]
+            .map(|(access, file)| TestEvent::shell("x").touching(access, file, &[]))
+    };
+    assert_eq!(firing(r#""paths": ["db/**"],"#, touches()), [2]);
+    assert_eq!(firing(r#""effect": "read", "paths": ["db/**"],"#, touches()), [1]);
+    assert_eq!(firing(r#""effect": "delete","#, touches()), [3]);
+    let call = TestEvent::shell("curl x");
+    assert_eq!(
+        firing(
+            r#""output": "429","#,
+            [call.clone(), call.clone().failed("HTTP 429"), call.succeeded("ok")]
+        ),
+        [2]
+    );
+}
+
+#[test]
+fn matches_are_counted_within_a_window_of_calls() {
+    let lines = ["curl", "ls", "ls", "curl", "ls", "curl", "curl"];
+    assert_eq!(
+        firing(r#""program": "curl", "times": 2, "within": 3,"#, lines.map(TestEvent::shell)),
+        [6, 7]
+    );
+}
+
+#[test]
+fn success_excuses_until_the_next_edit_and_a_hidden_failure_does_not() {
+    let (commit, tests) =
+        (|| TestEvent::shell("git commit"), || TestEvent::shell("pytest -q").succeeded(""));
+    let edit = TestEvent::changed("a.py", ChangeKind::Modified);
+    let events = [
+        commit(),
+        tests(),
+        commit(),
+        edit,
+        commit(),
+        tests(),
+        TestEvent::check(&["test_a"]),
+        commit(),
+    ];
+    assert_eq!(
+        firing(r#""command": "git commit", "unless_succeeded": "pytest","#, events),
+        [1, 5, 8]
+    );
+    assert_eq!(
+        firing(
+            r#""command": "git commit", "unless_succeeded": "check","#,
+            [commit(), TestEvent::check(&[]), commit()]
+        ),
+        [1]
+    );
+}
+
+#[test]
+fn a_rule_that_could_not_work_is_refused() {
+    for (conditions, key) in [
+        ("", "mine:"),
+        (r#""program": "git push","#, "mine.program"),
+        (r#""tool": "*", "times": 3, "within": 2,"#, "mine.within"),
+        (r#""comand": "x","#, "mine.comand"),
+    ] {
+        assert!(rule(conditions).err().unwrap().to_string().starts_with(key), "{conditions}");
+    }
+}

@@ -1,0 +1,31 @@
+import { definePolicy } from "./fusebox-sdk/fusebox.js";
+
+const INSTALLS = /^(npm (i|install|add)|(pnpm|yarn|bun|cargo|uv|poetry) add|pip3? install|go get)$/;
+/** Options whose value is no package. */
+const VALUED = ["-r", "-e", "-c", "-F", "--features", "--filter", "--group", "--index-url", "--prefix", "-p"];
+
+/** @param {{ program: string, arguments: string[] }} command */
+function packagesOf({ program, arguments: [verb, ...words] }) {
+  if (!INSTALLS.test(`${program} ${verb}`)) return [];
+  const named = words.filter((word, index) => !/^[-./]/.test(word) && !VALUED.includes(words[index - 1] ?? ""));
+  return named.map((word) => word.replace(/(?<=.)[@=<>~[].*/, "").slice(0, 100));
+}
+
+export default definePolicy({
+  rules: { "one-too-many": { summary: "The session adds more packages than allowed.", settings: ["max_packages"] } },
+  events: ["tool-call"],
+  settings: { max_packages: { default: 3, description: "How many packages a session may add without asking." } },
+  state: { added: /** @type {string[]} */ ([]) },
+
+  *evaluate(settings, state, event) {
+    for (const name of event.commands().flatMap(packagesOf)) {
+      if (state.added.includes(name)) continue;
+      if (state.added.length < settings.max_packages) {
+        state.added.push(name);
+        continue;
+      }
+      const message = `${name} would come on top of ${state.added.join(", ")}`;
+      yield { rule: "one-too-many", action: "ask", message, remedy: "Make do with what the project has.", target: name };
+    }
+  },
+});

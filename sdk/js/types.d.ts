@@ -1,0 +1,87 @@
+// The shapes of a policy and of an event. `wit/events.wit` documents every field.
+
+export type Action = "steer" | "ask" | "deny" | "halt";
+
+export type Settings = Record<string, { default: unknown; description: string }>;
+
+type Values<S extends Settings> = { [Key in keyof S]: S[Key]["default"] };
+
+export interface Policy<S extends Settings, State, Rule extends string> {
+  rules: Record<Rule, { summary: string; settings?: string[] }>;
+  /** The kinds of event that it wants. The host sends no others. */
+  events: Kind[];
+  /** Globs of the workspace files that it reads. The user has to grant them. */
+  reads?: string[];
+  settings: S;
+  /** What it remembers at first. The host keeps it as JSON, and limits its size. */
+  state: State;
+  /** Judges one event, and changes `state` in place. */
+  evaluate(settings: Values<S>, state: State, event: Event): Iterable<Finding<NoInfer<Rule>>>;
+  /** Checks what the types of the settings can't. Runs once, at load. */
+  validate?(settings: Values<S>): void;
+}
+
+export interface Finding<Rule> {
+  rule: Rule;
+  action: Action;
+  /** What was seen. */
+  message: string;
+  /** What the agent should do instead. */
+  remedy: string;
+  /** What a person's approval holds for, such as a path. */
+  target?: string;
+}
+
+export type Kind =
+  | "session-start" | "prompt" | "goal" | "model-request" | "model-reply" | "usage" | "tool-call" | "tool-result"
+  | "files-changed" | "check-result" | "plan" | "compaction" | "interrupt" | "finish-attempt" | "session-end" | "resume";
+
+export type Access = "read" | "write" | "delete";
+
+export interface Path { resolved: string; relative?: string; zone: string }
+
+export interface Check {
+  command: string;
+  identity: bigint;
+  runner: string;
+  passed: boolean;
+  failures?: number;
+  failingTests: string[];
+  fingerprint: bigint;
+  error: string;
+  sinceLastRun: "unchanged" | "possible" | "changed";
+  endsRound: boolean;
+}
+
+export interface Usage {
+  model?: string;
+  tokens: { input: bigint; cacheRead: bigint; cacheWrite: bigint; output: bigint };
+  costUsd?: number;
+  contextWindow?: bigint;
+}
+
+/** Each method is a call to the host. One that doesn't apply to the event returns undefined or nothing. */
+export interface Event {
+  kind(): Kind;
+  time(): bigint | undefined;
+  subagent(): string | undefined;
+  text(): string;
+  session(): { agent: string; workspace?: string } | undefined;
+  prompt(): { fromPerson: boolean } | undefined;
+  goal(): { fingerprint: bigint; taskId?: string } | undefined;
+  reply(): { fingerprint?: bigint; toolCalls: number; malformed: boolean } | undefined;
+  usage(): Usage | undefined;
+  call(): { id: string; tool: string; summary: string; fingerprint: bigint; tags: string[]; credentials: string[] } | undefined;
+  input(): string | undefined;
+  files(): { access: Access; path: Path; tags: string[] }[];
+  commands(): { program: string; arguments: string[]; tags: string[] }[];
+  connections(): { host?: string; loopback: boolean; sends: boolean }[];
+  opaque(): { access?: Access; cause: string }[];
+  edits(resolvedPath: string): { before?: string; after: string }[] | undefined;
+  toolResult(): { outcome: "succeeded" | "failed" | "denied" | "interrupted"; exitCode?: number; fingerprint?: bigint; size: bigint } | undefined;
+  changes(): { path: Path; kind: "added" | "modified" | "deleted" | "restored"; author: string; before?: bigint; after?: bigint }[];
+  check(): Check | undefined;
+  plan(): { text: string; status: "pending" | "in-progress" | "done" }[];
+  compaction(): { automatic: boolean } | undefined;
+  finish(): { backgroundTasks: string[]; changedFiles: boolean; told: string[]; awaitsApproval: boolean } | undefined;
+}

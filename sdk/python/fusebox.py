@@ -1,0 +1,171 @@
+"""Write a Fusebox policy in Python: one dataclass, whose fields are its settings."""
+
+import dataclasses
+import json
+import traceback
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar, Generic, Literal, TypeVar, cast, get_args, get_origin, get_type_hints
+
+from componentize_py_types import Err
+from wit_world import exports
+from wit_world.exports import detector
+from wit_world.exports.detector import Finding
+from wit_world.imports import workspace
+from wit_world.imports.events import Access, ChangeKind, CodeChange, Event, Outcome, StepStatus
+from wit_world.imports.log import write as log
+
+__all__ = [
+    "Access", "Action", "ChangeKind", "CodeChange", "Event", "Finding", "Outcome", "Policy", "Rule",
+    "SettingsError", "StepStatus", "export", "is_fresh_start", "log", "read_file", "setting",
+]  # fmt: skip
+
+Action = Literal["steer", "ask", "deny", "halt"]
+State = TypeVar("State")
+Value = TypeVar("Value")
+Exported = TypeVar("Exported", bound="type[Policy[Any]]")
+
+_JSON_TYPES: dict[object, str] = {bool: "boolean", int: "integer", float: "number", str: "string", list: "array", dict: "object"}
+
+
+@dataclasses.dataclass(frozen=True)
+class Rule:
+    """One kind of finding: its name, what it catches, and the settings that govern it."""
+
+    name: str
+    summary: str
+    settings: Sequence[str] = ()
+
+    def finding(self, action: Action, message: str, remedy: str, about: str | None = None) -> Finding:
+        """What was seen, and what to do instead. A person's approval holds for what it is `about`."""
+        return Finding(self.name, detector.Action[action.upper()], message, remedy, about)
+
+
+class SettingsError(Exception):
+    """Raise it from `validate`, to show the user the line of one key."""
+
+    def __init__(self, key: str, message: str) -> None:
+        super().__init__(message)
+        self.key = key
+
+
+class Policy(ABC, Generic[State]):
+    """A detector. `State` is a dataclass of JSON values, which the host keeps between events."""
+
+    rules: ClassVar[Sequence[Rule]]
+    events: ClassVar[Sequence[str]]
+    """The kinds of event that it wants. The host sends no others."""
+    reads: ClassVar[Sequence[str]] = ()
+    """Globs of the workspace files that it reads. The user has to grant them."""
+
+    @abstractmethod
+    def evaluate(self, state: State, event: Event) -> Iterable[Finding]:
+        """Judges one event, and changes `state` in place."""
+
+    def validate(self) -> None:
+        """Checks what the types of the settings can't. Runs once, at load."""
+
+
+def setting(default: Value, meaning: str) -> Value:
+    """A field with a default, and a sentence for the policy's reference."""
+    return dataclasses.field(default_factory=lambda: default, metadata={"description": meaning})
+
+
+def is_fresh_start(event: Event) -> bool:
+    """Whether a person has just stepped in, with a prompt or by lifting a halt."""
+    prompt = event.prompt()
+    return prompt.from_person if prompt else event.kind() == "resume"
+
+
+def read_file(path: str) -> bytes | None:
+    """A file of the workspace, or None if it can't be read, as in a replay."""
+    try:
+        return workspace.read(path)
+    except Err as error:
+        log(f"cannot read {path}: {error.value.name}")
+        return None
+
+
+_exported: list[Any] = []
+
+
+def export(policy: Exported) -> Exported:
+    """Makes a dataclass the component's one policy."""
+    _exported.append(policy)
+    return policy
+
+
+def _fits(value: object, hint: Any) -> bool:
+    origin, parts = get_origin(hint), get_args(hint)
+    if origin is Literal:
+        return value in parts
+    if origin is list:
+        return isinstance(value, list) and all(_fits(item, parts[0]) for item in value)
+    if origin is dict:
+        return isinstance(value, dict) and all(_fits(item, parts[1]) for item in value.values())
+    if parts:
+        return any(_fits(value, part) for part in parts)
+    return type(value) is hint or (hint is float and type(value) is int)
+
+
+def _schema(field: "dataclasses.Field[Any]", hint: Any) -> dict[str, Any]:
+    schema = dict(field.metadata)
+    if get_origin(hint) is Literal:
+        schema["enum"] = get_args(hint)
+    elif json_type := _JSON_TYPES.get(get_origin(hint) or hint):
+        schema["type"] = json_type
+    if field.default_factory is not dataclasses.MISSING:
+        schema["default"] = field.default_factory()
+    elif field.default is not dataclasses.MISSING:
+        schema["default"] = field.default
+    return schema
+
+
+def exported(name: str, version: str, summary: str) -> type[exports.Detector]:
+    """The component's exports. `fusebox policy build` calls this."""
+    if len(_exported) != 1:
+        raise TypeError("policy.py has to mark one class with @export")
+    policy = _exported[0]
+    state_type = get_args(policy.__orig_bases__[0])[0]
+    state_keys = {field.name for field in dataclasses.fields(state_type)}
+    hints = get_type_hints(policy)
+    properties = {field.name: _schema(field, hints[field.name]) for field in dataclasses.fields(policy)}
+
+    def check(given: dict[str, object]) -> None:
+        for key, value in given.items():
+            if key not in properties:
+                raise SettingsError(key, f"unknown setting `{key}`")
+            if not _fits(value, hints[key]):
+                wanted = hints[key] if get_args(hints[key]) else hints[key].__name__
+                raise SettingsError(key, f"expected {wanted}, not {json.dumps(value)}")
+        for key, schema in properties.items():
+            if key not in given and "default" not in schema:
+                raise SettingsError(key, f"missing setting `{key}`")
+        policy(**given).validate()
+
+    class Detector(exports.Detector):
+        def describe(self) -> detector.Description:
+            rules = [detector.Rule(rule.name, rule.summary, list(rule.settings)) for rule in policy.rules]
+            schema = json.dumps({"type": "object", "description": policy.__doc__, "properties": properties})
+            needs = [f"workspace:{glob}" for glob in policy.reads]
+            return detector.Description(name, version, summary, rules, schema, list(policy.events), needs)
+
+        def validate(self, settings: str) -> None:
+            try:
+                check(json.loads(settings))
+            except SettingsError as error:
+                raise Err(detector.SettingsError(error.key, str(error))) from None
+
+        def evaluate(self, settings: str, state: bytes, event: Event) -> detector.Evaluation:
+            try:
+                # Unknown keys are dropped, so that a new version can take over a running session.
+                stored = json.loads(state or b"{}")
+                memory = state_type(**{key: value for key, value in stored.items() if key in state_keys})
+                findings = list(cast(Policy[object], policy(**json.loads(settings))).evaluate(memory, event))
+                return detector.Evaluation(findings, json.dumps(vars(memory), separators=(",", ":")).encode())
+            except Exception as error:
+                for frame, line in traceback.walk_tb(error.__traceback__):
+                    log(f"at {frame.f_code.co_filename.rsplit('/', 1)[-1]}:{line}, in {frame.f_code.co_name}")
+                raise Err(f"{type(error).__name__}: {error}") from error
+
+    return Detector
