@@ -23,16 +23,23 @@
 
 mod agents;
 mod artifact;
+mod audit;
 mod authoring;
 #[doc(hidden)]
 pub mod cli;
 mod config;
+mod distribution;
 mod engine;
 pub mod event;
 mod facts;
+mod files;
+#[cfg(any(feature = "registry", feature = "server"))]
+mod http;
 mod job;
 mod journal;
 mod report;
+#[cfg(feature = "server")]
+mod serve;
 mod session;
 mod setup;
 mod supervise;

@@ -1,79 +1,162 @@
-//! Times whole hook processes against `cat` on the same payloads, interleaved in one run.
-#![allow(
-    clippy::unwrap_used,
-    clippy::indexing_slicing,
-    clippy::panic,
-    reason = "a benchmark fails by panicking"
-)]
-
-#[expect(dead_code, reason = "the tests use the rest")]
-#[path = "../outside/world.rs"]
-mod world;
+//! Whole hook processes, from start to exit.
 
 use std::process::Command;
-use std::time::{Duration, Instant};
 
-use serde_json::json;
-use world::{Ran, World, start};
+use serde_json::{Value, json};
 
-const CALLS: usize = 500;
+use crate::daemon::installed;
+use crate::measure::{Times, peak_megabytes, print_table};
+use crate::rules::{self, HARMFUL, HARMLESS, shell};
+use crate::world::{Ran, World, start};
 
-fn time(command: &mut Command, input: &str) -> (Duration, Ran) {
-    let started = Instant::now();
-    let ran = Ran::of(start(command, input));
-    (started.elapsed(), ran)
+/// A guarded project, and Claude Code's side of a session in it.
+struct Agent {
+    world: World,
+    session: usize,
+    calls: usize,
 }
 
-fn percentile(times: &mut [Duration], share: usize) -> f64 {
-    times.sort();
-    times[times.len() * share / 100].as_secs_f64() * 1000.0
-}
-
-fn main() {
-    let world = World::new();
-    world.write("src/lib.rs", "");
-    world.run(&["init", "claude"]);
-    let cat = world.home.with_file_name("tools").join("cat");
-    let mut rows = ["cat", "before a read-only command", "after it", "before a build", "after it"]
-        .map(|name| (name, Vec::new()));
-
-    for call in 0..CALLS {
-        let usage = json!({"input_tokens": 10, "output_tokens": 10});
-        let reply = json!({"type": "assistant", "message": {"id": call.to_string(), "model": "claude-sonnet-4-5", "usage": usage}});
-        world.append("../session.jsonl", format!("{reply}\n"));
-        let commands = [
-            format!("grep -n item{call} src/lib.rs | head"),
-            format!("cargo test item{call} 2>&1 | tail -20 && git status"),
-        ];
-        let hooks = commands
-            .iter()
-            .flat_map(|command| ["PreToolUse", "PostToolUse"].map(|event| (command, event)));
-        for (row, (command, event)) in (1..).zip(hooks) {
-            let payload = json!({
-                "session_id": "bench", "transcript_path": world.home.join("session.jsonl"), "cwd": world.project,
-                "hook_event_name": event, "tool_name": "Bash", "tool_input": {"command": command}, "tool_use_id": command,
-                "tool_response": {"stdout": format!("item {call}")},
-            });
-            let payload = payload.to_string();
-            rows[0].1.push(time(&mut world.program(cat.to_str().unwrap()), &payload).0);
-            let (took, ran) = time(&mut world.command(&["hook", "claude"]), &payload);
-            assert!(ran.code == 0 && ran.stdout.is_empty(), "{ran:#?}");
-            rows[row].1.push(took);
-        }
-        if call % 100 == 0 {
-            let prompt = json!({"session_id": "bench", "hook_event_name": "UserPromptSubmit", "prompt": "Go on."});
-            world.run_with(&["hook", "claude"], prompt.to_string());
-        }
+impl Agent {
+    fn among_files(count: usize) -> Self {
+        let world = World::new();
+        (0..count).for_each(|file| {
+            world.write(format!("src/{}/{}/{file}.rs", file / 1000, file / 20), file.to_string())
+        });
+        world.succeed(&["init", "claude"]);
+        world.commit_all();
+        Self { world, session: 0, calls: 0 }
     }
 
-    let baseline = percentile(&mut rows[0].1, 50);
-    println!("{:28} {:>10} {:>10} {:>10}", "", "median ms", "p95 ms", "times cat");
-    for (name, times) in &mut rows {
-        let median = percentile(times, 50);
-        println!(
-            "{name:28} {median:10.2} {:10.2} {:10.1}",
-            percentile(times, 95),
-            median / baseline
+    fn payload(&self, event: &str, (tool, input): (&str, Value)) -> String {
+        let (session, call) = (self.session.to_string(), self.calls);
+        json!({
+            "session_id": session, "transcript_path": self.world.home.join(format!("{session}.jsonl")),
+            "cwd": self.world.project, "hook_event_name": event, "prompt": "Go on.", "tool_name": tool, "tool_input": input,
+            "tool_use_id": call.to_string(), "tool_response": {"stdout": format!("test_{call} ... ok")},
+        })
+        .to_string()
+    }
+
+    fn hook(&self) -> Command {
+        self.world.command(&["hook", "claude"])
+    }
+
+    /// Adds a model's reply of 20 KB to the transcript, and times the hooks before and after its call.
+    fn call(&mut self, command: &str, [before, after]: &mut [Times; 2]) {
+        if self.calls.is_multiple_of(20) {
+            Times::default().run(&mut self.hook(), &self.payload("UserPromptSubmit", shell("")));
+        }
+        self.calls += 1;
+        let content =
+            [json!({"type": "text", "text": format!("{} {}", self.calls, "word ".repeat(4000))})];
+        let usage = json!({"input_tokens": 10, "output_tokens": 10});
+        let message = json!({"id": self.calls.to_string(), "model": "claude-sonnet-4-5", "content": content, "usage": usage});
+        self.world.append(
+            format!("../{}.jsonl", self.session),
+            format!("{}\n", json!({"type": "assistant", "message": message})),
+        );
+        assert_eq!(before.run(&mut self.hook(), &self.payload("PreToolUse", shell(command))), "");
+        assert_eq!(after.run(&mut self.hook(), &self.payload("PostToolUse", shell(command))), "");
+    }
+}
+
+pub(crate) fn beside_peers() {
+    let mut agent = Agent::among_files(100);
+    let peer = |program: &str, arguments: &[&str]| {
+        let mut command = agent.world.program(installed(program));
+        command.args(arguments);
+        (command, Times::default())
+    };
+    let safety_net = installed("cc-safety-net").display().to_string();
+    let mut peers = [
+        ("cat", peer("cat", &[])),
+        ("Python hook", peer("python3", &["-S", &rules::file("hook.py")])),
+        (
+            "opa eval",
+            peer(
+                "opa",
+                &[
+                    "eval",
+                    "-I",
+                    "-f",
+                    "raw",
+                    "-d",
+                    &rules::file("rules.rego"),
+                    "data.hook.decision",
+                ],
+            ),
+        ),
+        ("cc-safety-net", peer("node", &[&safety_net, "hook", "--claude-code"])),
+    ];
+
+    let objects = |command: &mut Command, call: (&str, Value)| {
+        Ran::of(start(command, agent.payload("PreToolUse", call)))
+            .stdout
+            .contains("permissionDecision")
+    };
+    let [_, (_, (python, _)), (_, (opa, _)), (_, (safety_net, _))] = &mut peers;
+    rules::assert_follows_all(|call| objects(python, call.clone()));
+    rules::assert_follows_all(|call| objects(opa, call.clone()));
+    for guard in [&mut agent.hook(), safety_net] {
+        assert!(
+            !objects(guard, shell(HARMLESS))
+                && HARMFUL[..4].iter().all(|command| objects(guard, shell(command)))
         );
     }
+
+    agent.session += 1;
+    let (mut build, mut search) = Default::default();
+    for _ in 0..200 {
+        agent.call(HARMLESS, &mut build);
+        agent.call(&format!("grep -rn item{} src | head", agent.calls), &mut search);
+        for (_, (command, times)) in &mut peers {
+            times.run(command, &agent.payload("PreToolUse", shell(HARMLESS)));
+        }
+    }
+    let ours = [
+        ("fusebox, before the call", &build[0]),
+        ("fusebox, after it", &build[1]),
+        ("fusebox, before a read-only call", &search[0]),
+        ("fusebox, after it", &search[1]),
+    ];
+    print_table(ours.into_iter().chain(peers.iter().map(|(name, (_, times))| (*name, times))));
+    let payload = agent.payload("PreToolUse", shell(HARMLESS));
+    println!("peak MB: fusebox {:.1}", peak_megabytes(&agent.world, &agent.hook(), &payload));
+    for (name, (command, _)) in &peers {
+        println!("peak MB: {name} {:.1}", peak_megabytes(&agent.world, command, &payload));
+    }
+}
+
+pub(crate) fn late_in_a_session() {
+    let (mut young, mut old) = (Agent::among_files(100), Agent::among_files(100));
+    (0..5000).for_each(|_| old.call(HARMLESS, &mut Default::default()));
+    let (mut early, mut late) = Default::default();
+    for session in 0..20 {
+        (young.session, young.calls) = (session, 0);
+        (0..5).for_each(|_| young.call(HARMLESS, &mut Default::default()));
+        for _ in 0..10 {
+            young.call(HARMLESS, &mut early);
+            old.call(HARMLESS, &mut late);
+        }
+    }
+    print_table([("before calls 6 to 15", &early[0]), ("before calls 5,001 to 5,200", &late[0])]);
+    print_table([("after calls 6 to 15", &early[1]), ("after calls 5,001 to 5,200", &late[1])]);
+    println!("transcript: {} MB", old.world.read("../0.jsonl").len() / 1_000_000);
+}
+
+pub(crate) fn in_a_large_tree() {
+    let mut agent = Agent::among_files(50_000);
+    // Neither git nor Fusebox goes by the times of a file that was written a moment ago.
+    std::thread::sleep(std::time::Duration::from_secs(3));
+    let (mut git, mut build, mut search) = <(Times, _, _)>::default();
+    for _ in 0..30 {
+        git.run(agent.world.program("git").args(["status", "--porcelain"]), "");
+        agent.call(HARMLESS, &mut build);
+        agent.call(&format!("grep -rn item{} src | head", agent.calls), &mut search);
+    }
+    print_table([
+        ("git status", &git),
+        ("a hook that looks", &build[1]),
+        ("a hook after a read-only call", &search[1]),
+    ]);
 }

@@ -4,6 +4,8 @@
   (import "fusebox:policy/events@1.0.0" "[method]event.kind" (func $kind (param i32 i32)))
   (import "fusebox:policy/events@1.0.0" "[resource-drop]event" (func $drop (param i32)))
   (import "fusebox:policy/log@1.0.0" "write" (func $log (param i32 i32)))
+  (import "fusebox:policy/events@1.0.0" "[method]event.text" (func $text (param i32 i32)))
+  (import "fusebox:policy/workspace@1.0.0" "read" (func $read (param i32 i32 i32)))
   (memory (export "memory") 64)
   (table $table 1 funcref)
 
@@ -11,6 +13,10 @@
   ;; The list of kinds, at 32, and the description's pointer to it.
   (data (i32.const 32) "\10\00\00\00\09\00\00\00\19\00\00\00\06\00\00\00")
   (data (i32.const 104) "\20\00\00\00\02\00\00\00")
+
+  ;; A list of one capability, at 200. The description has it once its length, at 116, is set.
+  (data (i32.const 112) "\c8")
+  (data (i32.const 200) "\d0\00\00\00\11\00\00\00workspace:docs/**")
 
   (global $heap (mut i32) (i32.const 0x200000))
   (func (export "cabi_realloc") (param i32 i32 i32) (param $size i32) (result i32)

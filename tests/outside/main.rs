@@ -6,15 +6,24 @@
     reason = "tests fail by panicking"
 )]
 
+mod audit;
+mod authoring;
 mod boundaries;
 mod cache;
 mod configuration;
+mod daemon;
+#[cfg(feature = "server")]
+mod fleet;
 mod guests;
 mod hostile;
 mod live;
 mod readers;
 mod replay;
 mod reports;
+mod shipping;
 mod stories;
 mod supervised;
+#[cfg(all(feature = "registry", feature = "server"))]
+mod tutorials;
+mod workspace;
 mod world;

@@ -2,11 +2,11 @@
 
 use std::fs;
 use std::process::Child;
-use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
+use crate::daemon::eventually;
 use crate::live::TEST;
 use crate::world::{Ran, World, start};
 
@@ -51,15 +51,6 @@ fn edit_state(world: &World, key: &str, value: Value) {
     let mut state = state(world);
     state[key] = value;
     world.write("../state.json", format!("\u{feff}{state:#}\r\n"));
-}
-
-#[track_caller]
-fn eventually(what: &str, holds: impl Fn() -> bool) {
-    let started = Instant::now();
-    while !holds() {
-        assert!(started.elapsed() < Duration::from_mins(2), "it never happened that {what}");
-        std::thread::sleep(Duration::from_millis(20));
-    }
 }
 
 fn wait_for_child(world: &World) {

@@ -9,6 +9,8 @@ use std::process::{Child, Command, Stdio};
 use serde_json::Value;
 use tempfile::TempDir;
 
+use crate::daemon::installed;
+
 pub(crate) fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path)
 }
@@ -45,11 +47,7 @@ impl World {
         let tools = home.with_file_name("tools");
         [&project, &tools].into_iter().try_for_each(fs::create_dir_all).unwrap();
         for tool in ["sh", "cat", "git", "sleep"] {
-            let on_path = std::env::split_paths(&std::env::var_os("PATH").unwrap())
-                .map(|folder| folder.join(tool))
-                .find(|path| path.is_file());
-            symlink(on_path.unwrap_or_else(|| panic!("the tests need {tool}")), tools.join(tool))
-                .unwrap();
+            symlink(installed(tool), tools.join(tool)).unwrap();
         }
         Self { _folder: folder, home, project }
     }
@@ -61,9 +59,20 @@ impl World {
         fs::write(path, content).unwrap();
     }
 
+    pub(crate) fn read(&self, path: impl AsRef<Path>) -> Vec<u8> {
+        fs::read(self.project.join(path)).unwrap()
+    }
+
     pub(crate) fn append(&self, path: impl AsRef<Path>, more: impl AsRef<[u8]>) {
-        let content = fs::read(self.project.join(&path)).unwrap_or_default();
-        self.write(path, [&content, more.as_ref()].concat());
+        let path = self.project.join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::File::options()
+            .create(true)
+            .append(true)
+            .open(path)
+            .unwrap()
+            .write_all(more.as_ref())
+            .unwrap();
     }
 
     /// Runs git in the project, with arguments that hold no spaces.
@@ -86,7 +95,7 @@ impl World {
         rusqlite::Connection::open(self.home.join(".local/state/fusebox/journal.db")).unwrap()
     }
 
-    pub(crate) fn program(&self, program: &str) -> Command {
+    pub(crate) fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
         command
             .env_clear()
@@ -105,6 +114,14 @@ impl World {
 
     pub(crate) fn run(&self, arguments: &[&str]) -> Ran {
         self.run_with(arguments, "")
+    }
+
+    /// Returns its output.
+    #[track_caller]
+    pub(crate) fn succeed(&self, arguments: &[&str]) -> String {
+        let ran = self.run(arguments);
+        assert_eq!(ran.code, 0, "{arguments:?}: {ran:#?}");
+        ran.stdout
     }
 
     pub(crate) fn run_with(&self, arguments: &[&str], input: impl AsRef<[u8]>) -> Ran {

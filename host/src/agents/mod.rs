@@ -18,7 +18,7 @@ use serde_json::Value;
 
 pub(crate) use launch::Launch;
 pub(crate) use process::Process;
-pub(crate) use settings::{Handler, SettingsFile, replace_file};
+pub(crate) use settings::{Handler, SettingsFile};
 
 use crate::event::{Event, vocabulary};
 use hook::{Cursors, Hook, Moment, Payload, Reply};

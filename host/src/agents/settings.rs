@@ -1,7 +1,7 @@
 //! Adds our hooks to a client's settings, and takes them out, leaving all else as it was written.
 
 use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
@@ -10,6 +10,7 @@ use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstRootNode};
 use serde_json::Value;
 
 use super::Agent;
+use crate::files::replace_file;
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
 
@@ -192,22 +193,4 @@ impl SettingsFile {
 
 fn command_of(handler: &CstObject) -> Option<String> {
     handler.get("command")?.value()?.as_string_lit()?.decoded_value().ok()
-}
-
-/// Replaces a file whole, since a running client may read it, keeping its mode and any link to it.
-pub(crate) fn replace_file(path: &Path, text: &str) -> anyhow::Result<()> {
-    let replace = || {
-        let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-        let folder = target.parent().unwrap_or(Path::new("."));
-        fs::create_dir_all(folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(text.as_bytes())?;
-        if let Ok(old) = fs::metadata(&target) {
-            file.as_file().set_permissions(old.permissions())?;
-        }
-        file.as_file().sync_data()?;
-        file.persist(&target)?;
-        io::Result::Ok(())
-    };
-    replace().with_context(|| format!("cannot write {}", path.display()))
 }

@@ -106,18 +106,20 @@ fn python(project: &Project) -> anyhow::Result<PathBuf> {
 
 fn javascript(project: &Project) -> anyhow::Result<PathBuf> {
     let (sdk, built) = (project.folder.join(SDK), project.folder.join(SDK).join("built.wasm"));
-    let mut componentize =
+    let mut node = tool(
+        project,
+        "node",
+        if cfg!(target_os = "macos") { "brew install node" } else { "sudo apt install nodejs npm" },
+    )?;
+    let componentize =
         tool(project, "componentize-js", &format!("npm install --save-dev {JS_TOOL}"))?;
     let entry = format!(
         "import policy from \"../policy.js\";\nimport {{ exported }} from \"./fusebox.js\";\n\nexport const detector = exported(policy, ...{});\n",
         identity(project)
     );
     write_if_changed(&sdk.join("entry.js"), &entry)?;
-    componentize
-        .arg(sdk.join("entry.js"))
-        .args(["--world-name", "policy", "--wit"])
-        .arg(sdk.join("wit"));
-    run(componentize.arg("--out").arg(&built).args(["--disable", "http", "fetch-event"]))?;
+    node.arg(sdk.join("componentize.js")).arg(componentize.get_program());
+    run(node.arg(sdk.join("entry.js")).arg(&built))?;
     Ok(built)
 }
 

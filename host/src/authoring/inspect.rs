@@ -4,13 +4,12 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::Path;
 
-use anyhow::anyhow;
 use serde::Serialize;
 
-use super::metadata::Provenance;
 use super::reference::{self, Setting};
-use crate::config::{self, Home, builtin};
-use crate::engine::{Description, Policy, PolicySpec, Sandbox, Wasm, Workload};
+use crate::artifact::Provenance;
+use crate::config::{Home, builtin, supply};
+use crate::engine::{Description, Policy, PolicySpec, Sandbox, Workload};
 use crate::facts::text::Inert;
 use crate::report::style::{FAINT, STRONG, bytes};
 
@@ -19,21 +18,17 @@ pub(crate) struct Inspection {
     digest: String,
     size: usize,
     #[serde(flatten)]
-    pub(super) description: Description,
+    pub(crate) description: Description,
     #[serde(flatten)]
     provenance: Provenance,
     /// The functions that it can call, by interface.
-    imports: BTreeMap<String, Vec<String>>,
+    pub(crate) imports: BTreeMap<String, Vec<String>>,
 }
 
 /// A component in a file, or a standard policy by its name.
 pub(crate) fn open(name: &Path) -> anyhow::Result<PolicySpec> {
     let standard = name.to_str().filter(|_| !name.is_file()).and_then(builtin::component);
-    let read = || {
-        config::read_component(&name.to_string_lossy(), Path::new(""))
-            .map(Wasm::new)
-            .map_err(|cause| anyhow!(cause))
-    };
+    let read = || supply::read_component(name);
     Ok(PolicySpec::new(
         &name.file_stem().unwrap_or_default().to_string_lossy(),
         standard.map_or_else(read, Ok)?,

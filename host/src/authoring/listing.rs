@@ -16,7 +16,8 @@ pub(crate) struct Entry<'a> {
     version: Option<&'a str>,
     mode: Mode,
     digest: String,
-    origin: &'a str,
+    origin: String,
+    required: bool,
     grants: &'a [String],
 }
 
@@ -35,7 +36,13 @@ pub(crate) fn entries(guard: &Guard) -> Vec<Entry<'_>> {
             version: version(spec),
             mode: spec.mode,
             digest: format!("{:?}", spec.wasm),
-            origin: guard.config.origins.get(&spec.name).map_or("", String::as_str),
+            origin: guard
+                .config
+                .origins
+                .get(&spec.name)
+                .map(ToString::to_string)
+                .unwrap_or_default(),
+            required: guard.config.origins.get(&spec.name).is_some_and(|origin| origin.is_required),
             grants: &spec.grants.workspace,
         })
         .collect()
@@ -43,7 +50,7 @@ pub(crate) fn entries(guard: &Guard) -> Vec<Entry<'_>> {
 
 pub(crate) fn write(out: &mut impl Write, entries: &[Entry]) -> io::Result<()> {
     let width = entries.iter().map(|entry| entry.name.len()).max().unwrap_or(0);
-    for Entry { name, version, mode, digest, origin, grants } in entries {
+    for Entry { name, version, mode, digest, origin, grants, .. } in entries {
         let mode = match mode {
             Mode::Enforce => "enforce".to_owned(),
             Mode::Shadow => format!("{WARNING}shadow {WARNING:#}"),

@@ -5,29 +5,11 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::Context;
-use serde::Serialize;
 use sha2::{Digest, Sha256};
 use wasm_metadata::AddMetadataField::{Keep, Set};
-use wasm_metadata::{AddMetadata, Licenses, Payload, Revision, Version};
+use wasm_metadata::{AddMetadata, Licenses, Revision, Version};
 
 use super::project::Project;
-
-#[derive(Default, Serialize)]
-pub(crate) struct Provenance {
-    pub(crate) licence: Option<String>,
-    pub(crate) revision: Option<String>,
-}
-
-impl Provenance {
-    pub(crate) fn of(component: &[u8]) -> Self {
-        let Ok(payload) = Payload::from_binary(component) else { return Self::default() };
-        let metadata = payload.metadata();
-        Self {
-            licence: metadata.licenses.as_ref().map(ToString::to_string),
-            revision: metadata.revision.as_ref().map(ToString::to_string),
-        }
-    }
-}
 
 pub(super) fn stamp(component: &[u8], project: &Project) -> anyhow::Result<Vec<u8>> {
     let package = &project.package;

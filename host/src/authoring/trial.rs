@@ -6,7 +6,7 @@ use std::path::Path;
 use super::case::Case;
 use super::inspect::alone;
 use super::starter::write_if_changed;
-use crate::config::{Config, Home, Preset};
+use crate::config::{Config, Home};
 use crate::engine::{Cost, Limits, PolicySpec};
 use crate::event::Finding;
 use crate::facts::text::Inert;
@@ -108,8 +108,7 @@ impl<'a> Trial<'a> {
             settings: serde_json::to_string(&case.setting.settings)?,
             ..self.spec.clone()
         };
-        let guard =
-            Guard::at_home(Config::preset(Preset::Standard)?.with_only(vec![spec]), self.home)?;
+        let guard = Guard::at_home(Config::only(vec![spec])?, self.home)?;
         let workspace = tempfile::tempdir()?;
         case.setting
             .files

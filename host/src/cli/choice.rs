@@ -1,10 +1,11 @@
-//! Which configuration a command uses.
+//! Which configuration and which journal a command uses.
 
 use std::path::{self, PathBuf};
 
 use clap::Args;
 
 use super::one_of;
+use crate::artifact::{Keyring, PublicKey};
 use crate::config::{Config, Home, Preset, Source};
 use crate::journal::Journal;
 use crate::session::trust::{self, Untrusted};
@@ -41,12 +42,29 @@ impl ConfigChoice {
     }
 
     /// The one named, else the project's, else the user's own.
-    pub(super) fn load(&self, home: &Home) -> anyhow::Result<Config> {
-        if let Some(config) = self.named()? {
-            return Ok(config);
+    pub(super) fn source_here(&self, home: &Home) -> anyhow::Result<Source> {
+        if let Some(source) = self.preset.map(Source::naming) {
+            return Ok(source);
         }
-        Ok(Config::find(&std::env::current_dir()?)
-            .map_or_else(|| Config::user_default(home), Config::load)?)
+        let own = Some(home.user_config()).filter(|path| path.is_file());
+        let path = self.config.clone().or(Config::find(&std::env::current_dir()?)).or(own);
+        Ok(path.as_deref().map_or_else(|| Ok(Source::naming(Preset::default())), Source::read)?)
+    }
+
+    pub(super) fn load(&self, home: &Home) -> anyhow::Result<Config> {
+        Ok(Config::from_source(self.source_here(home)?)?)
+    }
+
+    /// The keys in these files if there are any, else those that the configuration trusts.
+    pub(super) fn keyring(&self, files: &[String], home: &Home) -> anyhow::Result<Keyring> {
+        if files.is_empty() {
+            return self.source_here(home)?.keyring();
+        }
+        let keys = files
+            .iter()
+            .map(|file| PublicKey::read(file, "".as_ref()))
+            .collect::<anyhow::Result<_>>()?;
+        Ok(Keyring { keys, allows_unsigned: false })
     }
 
     /// The one named, else the one that a hook here would use.
@@ -56,5 +74,21 @@ impl ConfigChoice {
         }
         let root = Config::project_root(&std::env::current_dir()?);
         trust::in_force(home, &root, &Journal::open(&home.state)?.projects_above(&root)?)
+    }
+}
+
+#[derive(Args)]
+pub(super) struct DatabaseChoice {
+    /// Use the journal in this PostgreSQL database [default: FUSEBOX_DATABASE, else SQLite]
+    #[arg(long, value_name = "URL")]
+    database: Option<String>,
+}
+
+impl DatabaseChoice {
+    pub(super) fn url(&self) -> Option<String> {
+        self.database
+            .clone()
+            .or(std::env::var("FUSEBOX_DATABASE").ok())
+            .filter(|url| !url.is_empty())
     }
 }

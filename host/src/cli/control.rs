@@ -7,7 +7,7 @@ use anyhow::bail;
 use clap::Subcommand;
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Exit, duration, print_json};
+use super::{DatabaseChoice, Exit, duration, print_json};
 use crate::config::{Config, FILE_NAME};
 use crate::facts::text::Inert;
 use crate::report::status::{Selection, Status};
@@ -59,6 +59,8 @@ pub(super) enum Control {
         /// How long they have been idle, such as 12h or 30d
         #[arg(long, value_name = "TIME", default_value = "30d", value_parser = duration)]
         older_than: SignedDuration,
+        #[command(flatten)]
+        database: DatabaseChoice,
     },
 }
 
@@ -86,18 +88,18 @@ impl Control {
                 operator.stop_project(&root)?;
                 writeln!(out, "Stopped every session in {here}, until `fusebox resume`.")?;
                 for session in operator.sessions_around(&root)? {
-                    operator.stop_session(&session.key)?;
+                    operator.stop_session(&session.key, None)?;
                     writeln!(out, "Stopped the {}, which works around it.", Inert(&session.key))?;
                 }
             }
             Self::Stop { session: Some(name) } => {
                 let session: Row = operator.journal.session_named(&name)?;
-                operator.stop_session(&session.key)?;
+                operator.stop_session(&session.key, None)?;
                 writeln!(out, "Stopped the {}, until `fusebox resume`.", Inert(&session.key))?;
             }
             Self::Resume { session } => resume(&operator, &root, session.as_deref(), &mut out)?,
             Self::Approve { code } => {
-                let (session, findings) = operator.approve(&code)?;
+                let (session, findings) = operator.approve(&code, None)?;
                 writeln!(out, "Approved for the {}. Tell the agent to try again.", Inert(session))?;
                 findings
                     .iter()
@@ -130,8 +132,9 @@ impl Control {
                 operator.switch_on(&root)?;
                 writeln!(out, "The guard is on in {here}.")?;
             }
-            Self::Prune { older_than } => {
-                let removed = operator.prune(Timestamp::now().checked_sub(older_than)?)?;
+            Self::Prune { older_than, database } => {
+                let removed = Operator::of(database.url().as_deref())?
+                    .prune(Timestamp::now().checked_sub(older_than)?)?;
                 writeln!(out, "Removed {}.", count(removed, "session"))?;
             }
         }
@@ -170,7 +173,7 @@ fn resume(
         writeln!(out, "Nothing is halted.")?;
     }
     for session in sessions {
-        operator.resume_session(&session.key)?;
+        operator.resume_session(&session.key, None)?;
         writeln!(out, "Resumed the {}.", Inert(&session.key))?;
     }
     Ok(())

@@ -1,13 +1,17 @@
 //! The command line: arguments in, exit code out.
 
+mod audit;
 mod choice;
 mod control;
+mod distribution;
 mod explain;
 mod hook;
 mod policy;
 mod replay;
 mod report;
 mod run;
+#[cfg(feature = "server")]
+mod serve;
 mod setup;
 
 use std::fmt::Display;
@@ -24,14 +28,14 @@ use serde::de::{DeserializeOwned, IntoDeserializer};
 use crate::engine::compiler;
 use crate::facts::text::Inert;
 use crate::report::style::{BAD, WARNING};
-use choice::ConfigChoice;
+use choice::{ConfigChoice, DatabaseChoice};
 
 /// Stops coding agents that run away, and keeps them inside their boundaries.
 #[derive(Parser)]
 #[command(
     name = "fusebox",
     version,
-    after_help = "Exit codes: 0 fine, 1 error, 2 usage, 3 halted or a --fail-on finding."
+    after_help = "Exit codes: 0 fine, 1 error, 2 usage, 3 halted, or a --fail-on or audit finding."
 )]
 struct Cli {
     #[command(subcommand)]
@@ -59,6 +63,13 @@ enum Command {
     Policy(policy::Policy),
     #[command(name = compiler::COMMAND, hide = true)]
     CompileComponent { output: PathBuf, memory_bytes: u64 },
+    #[command(flatten)]
+    Distribution(distribution::Distribution),
+    /// Check the journal's hash chains, and make each recorded decision again
+    Audit(audit::Audit),
+    /// Decide for many agents over HTTP, on SQLite or PostgreSQL
+    #[cfg(feature = "server")]
+    Serve(serve::Serve),
     /// Answer one hook of an agent's client, with its input on stdin
     Hook(hook::Hook),
     /// Print a script that completes commands in a shell
@@ -90,6 +101,10 @@ pub fn main() -> ExitCode {
         Command::CompileComponent { output, memory_bytes } => {
             compiler::compile_input(&output, memory_bytes).map(|()| Exit::Fine)
         }
+        Command::Distribution(command) => command.run(),
+        Command::Audit(audit) => audit.run(),
+        #[cfg(feature = "server")]
+        Command::Serve(serve) => serve.run(),
         Command::Init(init) => init.run(),
         Command::Explain(explain) => explain.run(),
         Command::Doctor => setup::doctor(),

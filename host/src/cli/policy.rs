@@ -12,7 +12,7 @@ use crate::authoring::inspect::{self, Inspection};
 use crate::authoring::project::{Language, Project};
 use crate::authoring::trial::Trial;
 use crate::authoring::{build, listing, reference, starter};
-use crate::config::{Config, Home, Preset};
+use crate::config::{Config, Home};
 use crate::facts::text::Inert;
 use crate::report::recordings::Recordings;
 use crate::report::style::count;
@@ -100,8 +100,7 @@ impl Policy {
                 let [recording] = recordings.found.as_slice() else {
                     bail!("name one session; that is {}", recordings.found.len())
                 };
-                let reader =
-                    Guard::at_home(Config::preset(Preset::Standard)?.with_only(Vec::new()), &home)?;
+                let reader = Guard::at_home(Config::only(Vec::new())?, &home)?;
                 let mut case = Case::cut(&reader, recording, &calls.unwrap_or(1..=u64::MAX))?;
                 trial.record(&mut case)?;
                 case.write(&mut std::io::stdout())?;

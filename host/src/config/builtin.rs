@@ -21,7 +21,7 @@ vocabulary! {
 }
 
 impl Preset {
-    pub(super) fn source(self) -> Source {
+    pub(crate) fn source(self) -> Source {
         let text = match self {
             Self::Standard => include_str!("../../embedded/presets/standard.toml"),
             Self::Strict => include_str!("../../embedded/presets/strict.toml"),
@@ -37,4 +37,12 @@ pub(super) fn names() -> impl Iterator<Item = &'static str> {
 pub(crate) fn component(wanted: &str) -> Option<Wasm> {
     let &(_, digest, bytes) = COMPONENTS.iter().find(|&&(name, ..)| name == wanted)?;
     Some(Wasm::built_in(digest, bytes))
+}
+
+/// A standard policy that comes in a bundle is still ours, so a hook may compile it.
+pub(crate) fn recognise(wasm: Wasm) -> Wasm {
+    COMPONENTS
+        .iter()
+        .find(|&&(_, digest, _)| digest == wasm.digest)
+        .map_or(wasm, |&(_, digest, bytes)| Wasm::built_in(digest, bytes))
 }

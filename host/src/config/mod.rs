@@ -4,11 +4,13 @@ pub(crate) mod builtin;
 mod error;
 mod file;
 mod home;
+mod layers;
+mod machine;
+mod recipe;
+pub(crate) mod supply;
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -16,18 +18,20 @@ use serde::{Deserialize, Serialize};
 pub use builtin::Preset;
 pub use error::ConfigError;
 pub(crate) use home::Home;
+pub(crate) use recipe::Recipe;
 
-use crate::engine::{LoadError, LoadProblem, Mode, PolicySpec, Wasm};
-use crate::event::Action;
+use crate::engine::{LoadError, LoadProblem, PolicySpec};
 use crate::facts::Prices;
 use error::Mistake;
-use file::{File, HOST_KEYS, PolicyTable};
+use file::{File, HOST_KEYS};
+use layers::{Layers, Origin};
+use machine::Machine;
+use supply::{Request, Supplier};
 
 /// The name of a project's configuration.
 pub(crate) const FILE_NAME: &str = "fusebox.toml";
 const CHECK_TIMEOUT: Duration = Duration::from_mins(10);
 const MAX_FILE_BYTES: u64 = 1 << 20;
-const MAX_COMPONENT_BYTES: u64 = 64 << 20;
 
 /// Which policies judge, and with what settings.
 #[derive(Clone, Debug)]
@@ -41,9 +45,10 @@ pub struct Config {
     pub(crate) halt_ends: HaltEnds,
     pub(crate) on_halt: Option<String>,
     pub(crate) prices: Prices,
+    pub(crate) server: Option<Server>,
     pub(crate) policies: Vec<PolicySpec>,
     /// Where each policy comes from, for people.
-    pub(crate) origins: BTreeMap<String, String>,
+    pub(crate) origins: BTreeMap<String, Origin>,
     pub(crate) source: Source,
 }
 
@@ -57,7 +62,23 @@ pub(crate) enum HaltEnds {
     Resume,
 }
 
-type Resolver<'a> = &'a mut dyn FnMut(&str) -> Result<Wasm, String>;
+/// The server that decides for hooks and runs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Server {
+    pub(crate) url: String,
+    /// Without one, the token comes from `FUSEBOX_TOKEN`.
+    pub(crate) token_file: Option<PathBuf>,
+}
+
+impl Server {
+    fn seen_from(self, config_path: &Path) -> Self {
+        Self {
+            token_file: self.token_file.map(|file| supply::folder_of(config_path).join(file)),
+            ..self
+        }
+    }
+}
 
 /// The text that a configuration was read from, kept to point at mistakes in it.
 #[derive(Clone, Debug)]
@@ -73,19 +94,22 @@ impl Source {
         Self { path: path.into(), text: text.into(), default_preset: Preset::default() }
     }
 
+    /// Whose signatures it accepts. Nothing that it names has to be at hand for this.
+    pub(crate) fn keyring(&self) -> anyhow::Result<crate::artifact::Keyring> {
+        file::parse::<File>(self)?.trust.keyring(&self.path)
+    }
+
     /// A file that only names a preset.
     pub(crate) fn naming(preset: Preset) -> Self {
         Self::new(FILE_NAME, format!("preset = \"{preset}\""))
     }
 
     pub(crate) fn read(path: &Path) -> Result<Self, ConfigError> {
-        let text = read_file(path, MAX_FILE_BYTES)
-            .and_then(|bytes| {
-                String::from_utf8(bytes).map_err(|_| "it is not UTF-8 text".to_owned())
-            })
-            .map_err(|cause| {
-                ConfigError::unplaced(&format!("cannot read {}: {cause}", path.display()))
-            })?;
+        let bytes = supply::read_file(path, MAX_FILE_BYTES)
+            .map_err(|error| ConfigError::unplaced(&format!("{error:#}")))?;
+        let text = String::from_utf8(bytes).map_err(|_| {
+            ConfigError::unplaced(&format!("cannot read {}: it is not UTF-8 text", path.display()))
+        })?;
         Ok(Self::new(path, text))
     }
 }
@@ -119,25 +143,44 @@ impl Config {
     }
 
     pub(crate) fn from_source(source: Source) -> Result<Self, ConfigError> {
-        let path = source.path.clone();
-        Self::assemble(source, &mut |name| read_component(name, &path).map(Wasm::new))
+        Self::assemble(source, &mut supply::at_hand)
     }
 
-    /// Lays a file over its preset. `component` gives the bytes for each `source` in it.
-    pub(crate) fn assemble(source: Source, component: Resolver) -> Result<Self, ConfigError> {
-        let file = File::parse(&source)?;
-        let preset = file.preset.unwrap_or(source.default_preset);
-        let mut base = File::parse(&preset.source())?;
-        let mut origins: BTreeMap<_, _> =
-            base.policy.keys().map(|name| (name.clone(), format!("preset {preset}"))).collect();
-        for (name, table) in file.policy {
-            let here = source.path.display();
-            origins
-                .entry(name.clone())
-                .and_modify(|origin| *origin = format!("{origin}, {here}"))
-                .or_insert_with(|| here.to_string());
-            base.policy.entry(name).or_default().extend(table);
+    /// Lays a file over its preset, the machine's configuration and its own bundles, in that order.
+    pub(crate) fn assemble(source: Source, supplier: Supplier) -> Result<Self, ConfigError> {
+        let mut file: File = file::parse(&source)?;
+        let (preset, machine) =
+            (file.preset.unwrap_or(source.default_preset), Machine::read(supplier)?);
+        file.server = file.server.map(|server| server.seen_from(&source.path));
+        if file.server.is_some() && file.server != machine.server && machine.has_a_say() {
+            return Err(Mistake::new(
+                ["server"],
+                "this machine's configuration says what decides, so a project can't name a server",
+            )
+            .place(&source));
         }
+        file.server = machine.server.or(file.server);
+
+        let (mut layers, layer) = (preset.layers()?, file.take_layer());
+        layers.overlay(machine.layers);
+        let request = Request {
+            source: "",
+            config_path: &source.path,
+            trust: &file.trust,
+            is_machines: false,
+        };
+        layers
+            .lay(layer, &source.path.display().to_string(), &request, supplier)
+            .map_err(|mistake| mistake.place(&source))?;
+        Self::of(file, preset, &layers, source)
+    }
+
+    fn of(
+        file: File,
+        preset: Preset,
+        layers: &Layers,
+        source: Source,
+    ) -> Result<Self, ConfigError> {
         Ok(Self {
             preset,
             check: file.check.filter(|command| !command.trim().is_empty()),
@@ -145,13 +188,29 @@ impl Config {
                 .check_timeout
                 .map_or(CHECK_TIMEOUT, |seconds| Duration::from_secs(seconds.get().into())),
             check_runs: file.check_runs.map_or(1, u8::from),
-            halt_ends: file.halt_ends.or(base.halt_ends).unwrap_or(HaltEnds::Resume),
+            halt_ends: layers.halt_ends.unwrap_or(HaltEnds::Resume),
             on_halt: file.on_halt,
-            origins,
             prices: Prices::new(file.prices),
-            policies: resolve(base.policy, component).map_err(|mistake| mistake.place(&source))?,
+            server: file.server,
+            policies: layers.specs().map_err(|mistake| mistake.place(&source))?,
+            origins: layers
+                .policies
+                .iter()
+                .map(|(name, draft)| (name.clone(), draft.origin.clone()))
+                .collect(),
             source,
         })
+    }
+
+    /// These policies and no others, not even the machine's.
+    pub(crate) fn only(policies: Vec<PolicySpec>) -> Result<Self, ConfigError> {
+        Ok(Self::of(
+            File::default(),
+            Preset::default(),
+            &Layers::default(),
+            Source::new(FILE_NAME, ""),
+        )?
+        .with_only(policies))
     }
 
     /// The same, with these policies instead. They come from no file, so no mistake is shown in one.
@@ -186,7 +245,7 @@ impl Config {
 
     /// Points at the line that keeps a policy from loading.
     pub(crate) fn explain(&self, error: &LoadError) -> ConfigError {
-        if !self.origins.contains_key(&error.policy) {
+        if !self.origins.get(&error.policy).is_some_and(|origin| origin.ends_in(&self.source)) {
             return ConfigError::unplaced(&error.to_string());
         }
         let table = ["policy", error.policy.as_str()];
@@ -208,53 +267,5 @@ impl Config {
             _ => Mistake::new(table.into_iter().chain(["source"]), &error.to_string()),
         };
         mistake.place(&self.source)
-    }
-}
-
-fn resolve(
-    tables: BTreeMap<String, toml::Table>,
-    component: Resolver,
-) -> Result<Vec<PolicySpec>, Mistake> {
-    let mut policies = Vec::new();
-    for (name, table) in tables {
-        let PolicyTable { host, settings } = PolicyTable::split(&name, table)?;
-        let wasm = match &host.source {
-            // Switching a policy off has to work when its file is what is wrong.
-            Some(_) if host.mode == Mode::Off => continue,
-            Some(source) => component(source).map_err(|cause| Mistake::new(["policy", &name, "source"], &cause))?,
-            None => builtin::component(&name).ok_or_else(|| {
-                let message = format!("there is no standard policy `{name}`; one of your own needs `source = \"path/to/{name}.wasm\"`");
-                Mistake::new(["policy", &name], &message).suggesting(&name, builtin::names())
-            })?,
-        };
-        let on_fault = host.on_fault.unwrap_or(Action::Deny);
-        policies.push(PolicySpec {
-            name,
-            wasm: Arc::new(wasm),
-            settings,
-            mode: host.mode,
-            on_fault,
-            limits: host.limits,
-            grants: host.grants,
-        });
-    }
-    Ok(policies)
-}
-
-pub(crate) fn read_component(source: &str, config_path: &Path) -> Result<Vec<u8>, String> {
-    if source.contains("://") {
-        return Err("a source must be the path of a .wasm file".to_owned());
-    }
-    let path = config_path.parent().unwrap_or(Path::new("")).join(source);
-    read_file(&path, MAX_COMPONENT_BYTES)
-        .map_err(|cause| format!("cannot read {}: {cause}", path.display()))
-}
-
-/// Looks before it reads, because a pipe would block and a device might never end.
-fn read_file(path: &Path, limit: u64) -> Result<Vec<u8>, String> {
-    match fs::metadata(path).map_err(|error| error.to_string())? {
-        metadata if !metadata.is_file() => Err("it is not a file".to_owned()),
-        metadata if metadata.len() > limit => Err(format!("it is larger than {} MiB", limit >> 20)),
-        _ => fs::read(path).map_err(|error| error.to_string()),
     }
 }

@@ -4,10 +4,8 @@
 //! readers need no lock. A cache that can't be written only
 //! costs time.
 
-use std::fs::{self, DirBuilder};
+use std::fs;
 use std::hash::Hash;
-use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -17,6 +15,7 @@ use wasmtime::component::Component;
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::Wasm;
+use crate::files::{private_folder, replace_file};
 
 pub(super) struct Cache {
     folder: PathBuf,
@@ -41,13 +40,9 @@ impl Cache {
     /// Waits for any other process that is compiling this component. Many hooks may start at once,
     /// and all of them compiling everything would take each past its deadline.
     pub(super) fn take_turn(&self, wasm: &Wasm) -> Option<fs::File> {
-        self.create_folder().ok()?;
+        private_folder(&self.folder).ok()?;
         let lock = fs::File::create(self.folder.join(format!("{}.lock", wasm.digest))).ok()?;
         lock.lock().ok().map(|()| lock)
-    }
-
-    fn create_folder(&self) -> io::Result<()> {
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)
     }
 
     /// Keeps what the compiler has just made, and loads it.
@@ -85,13 +80,9 @@ impl Cache {
         self.folder.join(format!("{key}.json"))
     }
 
-    fn store(&self, path: &Path, content: &[u8]) -> io::Result<()> {
-        self.create_folder()?;
-        let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
-        file.write_all(content)?;
-        // Otherwise a power cut could leave the name on a file with holes, and those would be run.
-        file.as_file().sync_data()?;
-        file.persist(path)?;
-        Ok(())
+    /// It is synced before it is named, or a power cut could leave holes in code that is then run.
+    fn store(&self, path: &Path, content: &[u8]) -> anyhow::Result<()> {
+        private_folder(&self.folder)?;
+        replace_file(path, content)
     }
 }

@@ -27,7 +27,7 @@ pub(crate) use spec::{Grants, Mode, PolicySpec};
 pub(crate) use wasm::{Wasm, sha256};
 pub(crate) use workspace::{Readings, Workspace};
 
-use crate::event::{Action, Decision, Event, Finding, Kind};
+use crate::event::{Action, Decision, Event, FaultKind, Finding, Kind};
 use limits::Fault;
 
 /// How many faults in a row end the run.
@@ -81,6 +81,17 @@ impl Engine {
         event: &Arc<Event>,
         workspace: Workspace,
     ) -> Verdict {
+        self.decide_without(&[], memories, event, workspace)
+    }
+
+    /// The same, as if the code of these policies could not be loaded.
+    pub(crate) fn decide_without(
+        &self,
+        absent: &[&str],
+        memories: &mut Memories,
+        event: &Arc<Event>,
+        workspace: Workspace,
+    ) -> Verdict {
         if event.kind == Kind::Resume {
             // Its own state may be what a policy keeps failing on, and a person needs a way out.
             memories.retain(|_, memory| memory.faults_in_a_row < FAULTS_TO_HALT);
@@ -89,7 +100,11 @@ impl Engine {
         for policy in self.policies.iter().filter(|policy| policy.wants(event)) {
             let spec = policy.spec();
             let memory = memories.entry(spec.name.clone()).or_default();
-            let (answer, trace) = policy.evaluate(&memory.state, event, workspace);
+            let (answer, trace) = if absent.contains(&spec.name.as_str()) {
+                (Err(Fault::new(FaultKind::Load, "")), policy::Trace::default())
+            } else {
+                policy.evaluate(&memory.state, event, workspace)
+            };
             let findings = match answer {
                 Ok(answer) => {
                     memory.faults_in_a_row = 0;

@@ -46,7 +46,7 @@ pub(crate) enum LoadProblem {
     Uncompiled,
     #[error("{0}")]
     Compiler(String),
-    #[error("{0}; run `fusebox trust`")]
+    #[error("{0}; run `fusebox trust`, after `fusebox pull` if it is from a registry")]
     Unreadable(String),
     #[error("it failed at start-up: {0}")]
     Fault(Fault),

@@ -58,7 +58,10 @@ fn play(
 ) -> (Vec<Verdict>, Memories) {
     let engine = Engine::load(sandbox, specs).unwrap();
     let mut memories = Memories::new();
-    (events.iter().map(|event| engine.decide(&mut memories, event)).collect(), memories)
+    (
+        events.iter().map(|event| engine.decide(&mut memories, event, Workspace::Absent)).collect(),
+        memories,
+    )
 }
 
 proptest! {

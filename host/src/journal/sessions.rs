@@ -1,19 +1,18 @@
 //! The journal's sessions, with their policies' memories and their records.
 
-use std::path::Path;
-use std::{fmt, fs};
+use std::path::{Path, PathBuf};
+use std::{fmt, fs, io};
 
 use anyhow::{Context, ensure};
 use jiff::Timestamp;
-use rusqlite::{OptionalExtension, Params, Row, params};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-use sha2::{Digest, Sha256};
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Serialize};
 
-use super::{Commit, Journal, Lease};
-use crate::engine::{Memories, Memory};
+use super::database::{Columns, Parameter, parameters};
+use super::{Commit, Head, Journal, Lease, Membership};
+use crate::engine::{Memories, Memory, sha256};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct SessionKey {
     pub(crate) agent: String,
     /// The client's id for the session. It may be any text.
@@ -21,11 +20,12 @@ pub(crate) struct SessionKey {
 }
 
 impl SessionKey {
-    pub(super) fn file_name(&self) -> String {
-        hex::encode(Sha256::digest(format!("{}\0{}", self.agent, self.name)))
-            .chars()
-            .take(32)
-            .collect()
+    pub(super) fn digest(&self) -> String {
+        sha256(format!("{}\0{}", self.agent, self.name))
+    }
+
+    pub(super) fn folder_under(&self, state: &Path) -> PathBuf {
+        state.join(format!("sessions/{:.32}", self.digest()))
     }
 }
 
@@ -45,6 +45,7 @@ pub(crate) struct SessionRow<T> {
     pub(crate) started: Timestamp,
     pub(crate) updated: Timestamp,
     pub(crate) client: Option<String>,
+    pub(crate) head: Head,
     pub(crate) state: T,
 }
 
@@ -53,6 +54,7 @@ impl<T: Default> SessionRow<T> {
         let workspace = workspace.to_string_lossy().into_owned();
         Self {
             id: None,
+            head: Head::start(Some(&key)),
             key,
             workspace,
             started: now,
@@ -64,15 +66,16 @@ impl<T: Default> SessionRow<T> {
 }
 
 impl<T: DeserializeOwned> SessionRow<T> {
-    fn read(row: &Row) -> anyhow::Result<Self> {
-        let key = SessionKey { agent: row.get("agent")?, name: row.get("name")? };
+    fn read(row: &mut Columns) -> anyhow::Result<Self> {
+        let (id, key) = (row.integer()?, SessionKey { agent: row.text()?, name: row.text()? });
         Ok(Self {
-            id: row.get("id")?,
-            workspace: row.get("workspace")?,
-            started: Timestamp::from_millisecond(row.get("started")?)?,
-            updated: Timestamp::from_millisecond(row.get("updated")?)?,
-            client: row.get("client")?,
-            state: serde_json::from_str(row.get_ref("state")?.as_str()?)
+            id: Some(id),
+            workspace: row.text()?,
+            started: Timestamp::from_millisecond(row.integer()?)?,
+            updated: Timestamp::from_millisecond(row.integer()?)?,
+            client: Some(row.text()?).filter(|client| !client.is_empty()),
+            head: Head { length: row.integer()?, hash: row.text()? },
+            state: serde_json::from_slice(&row.bytes()?)
                 .with_context(|| format!("the journal's state of {key} is damaged"))?,
             key,
         })
@@ -84,7 +87,7 @@ impl Journal {
         &self,
         key: &SessionKey,
     ) -> anyhow::Result<Option<SessionRow<T>>> {
-        Ok(self.select("name = ? AND agent = ?", [&key.name, &key.agent])?.pop())
+        Ok(self.select("name = $1 AND agent = $2", parameters![&key.name, &key.agent])?.pop())
     }
 
     /// The session that has this name, or is alone in having a name that starts so.
@@ -102,9 +105,9 @@ impl Journal {
         &self,
         start: &str,
     ) -> anyhow::Result<Option<SessionRow<T>>> {
-        let mut found = self.select("name = ?", [start])?;
+        let mut found = self.select("name = $1", parameters![start])?;
         if found.is_empty() {
-            found = self.select("substr(name, 1, length(?1)) = ?1", [start])?;
+            found = self.select("substr(name, 1, length($1)) = $1", parameters![start])?;
         }
         ensure!(
             found.len() <= 1,
@@ -120,8 +123,8 @@ impl Journal {
         folder: &str,
     ) -> anyhow::Result<Vec<SessionRow<T>>> {
         self.select(
-            "substr(workspace || '/', 1, length(?1)) = ?1",
-            [format!("{}/", folder.trim_end_matches('/'))],
+            "substr(workspace || '/', 1, length($1)) = $1",
+            parameters![&format!("{}/", folder.trim_end_matches('/'))],
         )
     }
 
@@ -130,7 +133,7 @@ impl Journal {
         &self,
         text: &str,
     ) -> anyhow::Result<Vec<SessionRow<T>>> {
-        self.select("instr(state, ?)", [text])
+        self.select("state LIKE '%' || $1 || '%'", parameters![text])
     }
 
     pub(crate) fn sessions_active_in<T: DeserializeOwned>(
@@ -138,107 +141,143 @@ impl Journal {
         workspace: &str,
         since: Timestamp,
     ) -> anyhow::Result<Vec<SessionRow<T>>> {
-        self.select("workspace = ? AND updated >= ?", params![workspace, since.as_millisecond()])
+        self.select(
+            "workspace = $1 AND updated >= $2",
+            parameters![workspace, since.as_millisecond()],
+        )
     }
 
     pub(crate) fn sessions_idle_since<T: DeserializeOwned>(
         &self,
         time: Timestamp,
     ) -> anyhow::Result<Vec<SessionRow<T>>> {
-        self.select("updated <= ?", [time.as_millisecond()])
+        self.select("updated <= $1", parameters![time.as_millisecond()])
+    }
+
+    #[cfg(feature = "server")]
+    pub(crate) fn latest_sessions<T: DeserializeOwned>(
+        &self,
+        limit: u32,
+        offset: u32,
+    ) -> anyhow::Result<Vec<SessionRow<T>>> {
+        self.select(
+            "id IN (SELECT id FROM sessions ORDER BY updated DESC, id DESC LIMIT $1 OFFSET $2)",
+            parameters![i64::from(limit), i64::from(offset)],
+        )
     }
 
     pub(crate) fn session_of_client(&self, client: &str) -> anyhow::Result<Option<SessionKey>> {
-        let read = |row: &Row| Ok(SessionKey { agent: row.get(0)?, name: row.get(1)? });
         Ok(self
-            .connection
-            .query_row("SELECT agent, name FROM sessions WHERE client = ?", [client], read)
-            .optional()?)
+            .select::<IgnoredAny>("client = $1", parameters![client])?
+            .pop()
+            .map(|session| session.key))
     }
 
-    pub(crate) fn memories(&self, session: Option<i64>) -> anyhow::Result<Memories> {
-        let mut query = self
-            .connection
-            .prepare("SELECT policy, state, faults_in_a_row FROM memories WHERE session = ?")?;
-        let read = |row: &Row| {
-            Ok((row.get(0)?, Memory { state: row.get(1)?, faults_in_a_row: row.get(2)? }))
+    pub(crate) fn memories(&self, session: i64) -> anyhow::Result<Memories> {
+        let read = |row: &mut Columns| {
+            Ok((
+                row.text()?,
+                Memory { state: row.bytes()?, faults_in_a_row: row.integer()?.try_into()? },
+            ))
         };
-        Ok(query.query_map([session], read)?.collect::<Result<_, _>>()?)
+        Ok(self
+            .rows(
+                "SELECT policy, state, faults_in_a_row FROM memories WHERE session = $1",
+                parameters![session],
+                read,
+            )?
+            .into_iter()
+            .collect())
     }
 
-    /// Visits a session's records in order, one in memory at a time.
-    pub(crate) fn read_records<T: DeserializeOwned>(
+    #[cfg(feature = "server")]
+    pub(crate) fn receipt<T: DeserializeOwned>(
         &self,
-        session: Option<i64>,
-        mut visit: impl FnMut(T),
-    ) -> anyhow::Result<()> {
-        let mut query = self
-            .connection
-            .prepare("SELECT id, body FROM records WHERE session = ? ORDER BY id")?;
-        let mut rows = query.query([session])?;
-        while let Some(row) = rows.next()? {
-            let id: i64 = row.get(0)?;
-            visit(
-                serde_json::from_str(row.get_ref(1)?.as_str()?)
-                    .with_context(|| format!("record {id} of the journal is damaged"))?,
-            );
-        }
-        Ok(())
+        session: i64,
+        id: &str,
+    ) -> anyhow::Result<Option<T>> {
+        let sql = "SELECT body FROM receipts WHERE session = $1 AND id = $2";
+        Ok(self
+            .rows(sql, parameters![session, id], |row| Ok(serde_json::from_slice(&row.bytes()?)?))?
+            .pop())
     }
 
-    /// Removes a session whole.
-    pub(crate) fn remove(&self, key: &SessionKey, _: Lease) -> anyhow::Result<()> {
+    /// Removes a session whole, unless it has been active since then. Returns whether it did.
+    pub(crate) fn remove(&self, key: &SessionKey, idle_since: Timestamp) -> anyhow::Result<bool> {
+        let _lease = self.lease(key)?;
+        let Some(SessionRow { id: Some(id), head, .. }) =
+            self.session::<IgnoredAny>(key)?.filter(|session| session.updated <= idle_since)
+        else {
+            return Ok(false);
+        };
         self.write(|commit| {
-            Ok(commit
-                .0
-                .execute(
-                    "DELETE FROM sessions WHERE name = ? AND agent = ?",
-                    [&key.name, &key.agent],
-                )
-                .map(drop)?)
+            commit.append(&Membership::Prune { session: key.clone(), head })?;
+            for table in ["memories", "records", "uses", "receipts"] {
+                commit.run(&format!("DELETE FROM {table} WHERE session = $1"), parameters![id])?;
+            }
+            commit.run("DELETE FROM sessions WHERE id = $1", parameters![id])
         })?;
-        Ok(fs::remove_dir_all(self.folder_of(key))?)
+        match fs::remove_dir_all(self.folder_of(key)) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error.into()),
+            _ => Ok(true),
+        }
     }
 
     fn select<T: DeserializeOwned>(
         &self,
         condition: &'static str,
-        values: impl Params,
+        values: &[Parameter],
     ) -> anyhow::Result<Vec<SessionRow<T>>> {
-        let mut query = self.connection.prepare(&format!(
-            "SELECT * FROM sessions WHERE {condition} ORDER BY updated DESC, id DESC"
-        ))?;
-        query.query_and_then(values, SessionRow::read)?.collect()
+        self.rows(
+            &format!("SELECT * FROM sessions WHERE {condition} ORDER BY updated DESC, id DESC"),
+            values,
+            SessionRow::read,
+        )
     }
 }
 
 impl Commit<'_> {
-    /// Returns the session's id.
+    /// Saves a session with its new records, and returns its id.
     pub(crate) fn save_session<T: Serialize>(
         &self,
-        session: &SessionRow<T>,
+        session: &mut SessionRow<T>,
         _: &Lease,
+        time: Timestamp,
+        records: &[impl Serialize],
     ) -> anyhow::Result<i64> {
-        let SessionRow { id, key, workspace, started, updated, client, state } = session;
-        let (updated, state) = (updated.as_millisecond(), serde_json::to_string(state)?);
-        if let Some(id) = *id {
-            self.0.execute(
-                "UPDATE sessions SET updated = ?, client = ?, state = ? WHERE id = ?",
-                params![updated, client, state, id],
-            )?;
-            return Ok(id);
-        }
-        let values = params![
-            key.agent,
-            key.name,
-            workspace,
-            started.as_millisecond(),
-            updated,
-            client,
-            state
-        ];
-        self.0.execute("INSERT INTO sessions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", values)?;
-        Ok(self.0.last_insert_rowid())
+        let bodies = records
+            .iter()
+            .map(|record| session.head.extend(time, record))
+            .collect::<Result<Vec<_>, _>>()?;
+        let SessionRow { id, key, workspace, started, updated, client, head, state } = &*session;
+        let (updated, client, state) =
+            (updated.as_millisecond(), client.as_deref(), serde_json::to_string(state)?);
+        let id = if let Some(id) = *id {
+            let sql = "UPDATE sessions SET updated = $1, client = $2, length = $3, head = $4, state = $5 WHERE id = $6";
+            self.run(sql, parameters![updated, client, head.length, &head.hash, &state, id])?;
+            id
+        } else {
+            self.append(&Membership::Open { session: key.clone() })?;
+            let sql = "INSERT INTO sessions (agent, name, workspace, started, updated, client, length, head, state)
+            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) RETURNING id";
+            let values = parameters![
+                &key.agent,
+                &key.name,
+                workspace,
+                started.as_millisecond(),
+                updated,
+                client,
+                head.length,
+                &head.hash,
+                &state
+            ];
+            self.0
+                .rows(sql, values, Columns::integer)?
+                .pop()
+                .context("the new session has no id")?
+        };
+        bodies.iter().try_for_each(|body| self.insert_record(id, body))?;
+        Ok(*session.id.insert(id))
     }
 
     /// Writes only what differs from `before`.
@@ -249,17 +288,39 @@ impl Commit<'_> {
         now: &Memories,
     ) -> anyhow::Result<()> {
         for policy in before.keys().filter(|&policy| !now.contains_key(policy)) {
-            self.0.execute(
-                "DELETE FROM memories WHERE session = ? AND policy = ?",
-                params![session, policy],
+            self.run(
+                "DELETE FROM memories WHERE session = $1 AND policy = $2",
+                parameters![session, policy],
             )?;
         }
-        let mut save = self.0.prepare("INSERT OR REPLACE INTO memories VALUES (?, ?, ?, ?)")?;
+        let sql = "INSERT INTO memories VALUES ($1, $2, $3, $4)
+        ON CONFLICT (session, policy) DO UPDATE SET state = excluded.state, faults_in_a_row = excluded.faults_in_a_row";
         for (policy, memory) in
             now.iter().filter(|&(policy, memory)| before.get(policy) != Some(memory))
         {
-            save.execute(params![session, policy, memory.state, memory.faults_in_a_row])?;
+            self.run(
+                sql,
+                parameters![
+                    session,
+                    policy,
+                    memory.state.as_slice(),
+                    i64::from(memory.faults_in_a_row)
+                ],
+            )?;
         }
         Ok(())
+    }
+
+    #[cfg(feature = "server")]
+    pub(crate) fn keep_receipt(
+        &self,
+        session: i64,
+        id: &str,
+        body: &impl Serialize,
+    ) -> anyhow::Result<()> {
+        self.run(
+            "INSERT INTO receipts VALUES ($1, $2, $3)",
+            parameters![session, id, &serde_json::to_string(body)?],
+        )
     }
 }

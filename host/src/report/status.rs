@@ -30,7 +30,7 @@ pub(crate) struct Status {
 }
 
 #[derive(Serialize)]
-struct Standing {
+pub(crate) struct Standing {
     session: String,
     agent: String,
     updated: Timestamp,
@@ -144,7 +144,7 @@ impl Status {
 }
 
 impl Standing {
-    fn of(row: Row, operator: &Operator) -> anyhow::Result<Self> {
+    pub(crate) fn of(row: Row, operator: &Operator) -> anyhow::Result<Self> {
         let judges: Option<Judges> = operator.journal.configuration(&row.state.configuration)?;
         let state = row.state.core;
         let budget = judges.as_ref().and_then(|judges| {

@@ -3,8 +3,10 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::config::{Config, Preset};
-use crate::engine::{Memories, Workspace};
+use anyhow::Context;
+
+use crate::config::{Config, builtin};
+use crate::engine::{Memories, PolicySpec, Workspace};
 use crate::event::{Author, Change, ChangeKind, FilesChanged, Kind};
 use crate::session::{Guard, Judges};
 
@@ -28,13 +30,14 @@ pub(super) fn among<'a>(
         .unwrap_or_default();
     settings.retain(|key, _| SCOPE.contains(&key.as_str()));
     settings.insert("object_to".to_owned(), "any-change".into());
-    let mut config = Config::preset(Preset::Standard)?;
-    config.policies.retain(|policy| policy.name == POLICY);
-    for policy in &mut config.policies {
-        policy.settings = serde_json::to_string(&settings)?;
-    }
-
-    let guard = Guard::with_cache(config, cache)?;
+    let spec = PolicySpec::new(
+        POLICY,
+        builtin::component(POLICY).context("a standard policy is missing")?,
+    );
+    let guard = Guard::with_cache(
+        Config::only(vec![PolicySpec { settings: serde_json::to_string(&settings)?, ..spec }])?,
+        cache,
+    )?;
     let is_test = |change: &&Change| {
         let changes = vec![Change { author: Author::Agent, ..(*change).clone() }];
         let event = Arc::new(Kind::FilesChanged(FilesChanged { changes }).into());

@@ -6,6 +6,7 @@ use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
 use super::control::Control;
+use super::remote::Remote;
 use super::{RoundCount, Tally};
 use crate::config::{Config, Home};
 use crate::engine::{Engine, Memories, Sandbox, Verdict, Workload, Workspace};
@@ -20,6 +21,8 @@ const MAX_SHADOW_RULES: usize = 32;
 pub struct Guard {
     pub(crate) config: Config,
     pub(crate) engine: Engine,
+    /// The server that decides in place of the engine.
+    pub(super) remote: Option<Remote>,
 }
 
 impl Guard {
@@ -48,6 +51,17 @@ impl Guard {
         Self::load(config, &home.cache, Workload::Light)
     }
 
+    /// For a session that is running. If the configuration names a server, no policy is loaded here.
+    pub(crate) fn live(config: Config, home: &Home, workload: Workload) -> anyhow::Result<Self> {
+        let Some(remote) = config.server.as_ref().map(Remote::for_agent).transpose()? else {
+            return Self::load(config, &home.cache, workload);
+        };
+        Ok(Self {
+            remote: Some(remote),
+            ..Self::load(config.with_only(Vec::new()), &home.cache, workload)?
+        })
+    }
+
     /// Compiles every policy, so that no hook has to.
     pub(crate) fn compile(&self) -> anyhow::Result<()> {
         Ok(self
@@ -65,7 +79,7 @@ impl Guard {
         let sandbox = Sandbox::new(cache_folder, workload)?;
         let engine =
             Engine::load(&sandbox, &config.policies).map_err(|error| config.explain(&error))?;
-        Ok(Self { config, engine })
+        Ok(Self { config, engine, remote: None })
     }
 
     /// Starts a session that lives in memory.
@@ -103,10 +117,6 @@ impl Guard {
             policy.description().rules.iter().find(|rule| rule.name == finding.rule)
         });
         rule.map_or(&[], |rule| &rule.settings)
-    }
-
-    pub(super) fn wants_check(&self) -> bool {
-        self.engine.wants_check()
     }
 
     pub(crate) fn analyst<'a>(&'a self, scene: &'a Scene) -> Analyst<'a> {

@@ -2,13 +2,17 @@
 
 mod check;
 mod control;
+#[cfg(feature = "server")]
+pub(crate) mod fleet;
 mod guard;
+mod judges;
 pub(crate) mod live;
 pub(crate) mod messages;
 pub(crate) mod on_halt;
 mod onsite;
 pub(crate) mod operator;
 mod outbox;
+mod remote;
 mod round_count;
 pub(crate) mod run;
 mod sitting;
@@ -17,13 +21,15 @@ pub(crate) mod surroundings;
 mod tally;
 pub(crate) mod trust;
 mod watcher;
+pub(crate) mod wire;
 
 pub(crate) use check::CheckRun;
 pub(crate) use control::{Halt, Request};
 pub(crate) use guard::Judged;
 pub use guard::{Guard, Session};
+pub(crate) use judges::{HOST, Judges};
 pub(crate) use onsite::Onsite;
 pub(crate) use round_count::RoundCount;
 pub(crate) use sitting::Sitting;
-pub(crate) use stored::{Judges, Project, Record, Row};
+pub(crate) use stored::{Project, Record, Row};
 pub use tally::Tally;

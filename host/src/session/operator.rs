@@ -6,6 +6,7 @@ use anyhow::{Context, bail};
 use jiff::{SignedDuration, Timestamp};
 
 use super::control::{Halt, Request};
+use super::remote::Remote;
 use super::{Project, Record, Row, trust};
 use crate::agents::Process;
 use crate::config::Home;
@@ -20,11 +21,20 @@ pub(crate) struct Operator {
     pub(crate) journal: Journal,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("nothing is waiting for the code `{0}`; `fusebox status` lists what is")]
+pub(crate) struct UnknownCode(String);
+
 impl Operator {
     /// For looking, and for what only tightens the guard.
     pub(crate) fn anyone() -> anyhow::Result<Self> {
+        Self::of(None)
+    }
+
+    /// The same, on a server's journal if there is the URL of one.
+    pub(crate) fn of(database: Option<&str>) -> anyhow::Result<Self> {
         let home = Home::locate()?;
-        Ok(Self { journal: Journal::open(&home.state)?, home })
+        Ok(Self { journal: Journal::connect(database, &home.state)?, home })
     }
 
     /// For what loosens the guard, which the agent that it guards must not do.
@@ -50,9 +60,11 @@ impl Operator {
 
     /// Halts every session in a project, including those that have yet to start.
     pub(crate) fn stop_project(&self, root: &Path) -> anyhow::Result<()> {
-        self.change_project(root, &Record::Stop { project: Some(root.to_owned()) }, |project| {
-            project.is_stopped = true
-        })
+        self.change_project(
+            root,
+            &Record::Stop { project: Some(root.to_owned()), by: None },
+            |project| project.is_stopped = true,
+        )
     }
 
     /// The recent sessions of the projects that this one is part of, as a submodule is.
@@ -66,11 +78,11 @@ impl Operator {
         Ok(sessions)
     }
 
-    pub(crate) fn stop_session(&self, key: &SessionKey) -> anyhow::Result<()> {
+    pub(crate) fn stop_session(&self, key: &SessionKey, by: Option<&str>) -> anyhow::Result<()> {
         self.change_session(key, |session| {
             (session.state.core.control.halt, session.state.is_resuming) =
                 (Some(Halt::stopped()), false);
-            Ok(Record::Stop { project: None })
+            Ok(Record::Stop { project: None, by: by.map(str::to_owned) })
         })
     }
 
@@ -82,25 +94,31 @@ impl Operator {
         for (root, _) in &stopped {
             self.change_project(
                 root,
-                &Record::Resume { project: Some(root.clone()) },
+                &Record::Resume { project: Some(root.clone()), by: None },
                 |project| project.is_stopped = false,
             )?;
         }
         Ok(!stopped.is_empty())
     }
 
-    pub(crate) fn resume_session(&self, key: &SessionKey) -> anyhow::Result<()> {
+    pub(crate) fn resume_session(&self, key: &SessionKey, by: Option<&str>) -> anyhow::Result<()> {
         self.change_session(key, |session| {
+            if session.state.server_has_halted {
+                forward(session, &["sessions", &key.name, "resume"])?;
+            }
             (session.state.core.control.halt, session.state.is_resuming) = (None, true);
             session.state.is_halt_announced = false;
-            Ok(Record::Resume { project: None })
+            Ok(Record::Resume { project: None, by: by.map(str::to_owned) })
         })
     }
 
-    pub(crate) fn approve(&self, code: &str) -> anyhow::Result<(SessionKey, Vec<Finding>)> {
+    pub(crate) fn approve(
+        &self,
+        code: &str,
+        by: Option<&str>,
+    ) -> anyhow::Result<(SessionKey, Vec<Finding>)> {
         let code = code.trim().to_ascii_lowercase();
-        let unknown =
-            || format!("nothing is waiting for the code `{code}`; `fusebox status` lists what is");
+        let unknown = || UnknownCode(code.clone());
         let waits = |session: &Row| {
             session.state.core.control.requests.iter().any(|request| request.code == code)
         };
@@ -113,10 +131,11 @@ impl Operator {
             .key;
         let mut approved = Vec::new();
         self.change_session(&key, |session| {
+            forward(session, &["approvals", &code])?;
             let Request { code, findings, .. } =
                 session.state.core.control.approve(&code).with_context(unknown)?;
             approved.clone_from(&findings);
-            Ok(Record::Approval { code, findings, in_client: false })
+            Ok(Record::Approval { code, findings, in_client: false, by: by.map(str::to_owned) })
         })?;
         Ok((key, approved))
     }
@@ -139,31 +158,23 @@ impl Operator {
     }
 
     pub(crate) fn note_unhooked(&self, settings: PathBuf) -> anyhow::Result<()> {
-        self.journal
-            .write(|commit| commit.append(None, Timestamp::now(), &Record::Unhook { settings }))
+        self.journal.write(|commit| commit.append(&Record::Unhook { settings }))
     }
 
     /// Removes the sessions that have been idle since then, and returns how many there were.
     pub(crate) fn prune(&self, idle_since: Timestamp) -> anyhow::Result<usize> {
         let idle = self.journal.sessions_idle_since::<serde::de::IgnoredAny>(idle_since)?;
+        let mut removed = 0;
         for session in &idle {
-            let lease = self.journal.lease(&session.key)?;
-            self.journal.remove(&session.key, lease)?;
+            removed += usize::from(self.journal.remove(&session.key, idle_since)?);
         }
-        if !idle.is_empty() {
-            self.journal.write(|commit| {
-                commit.append(
-                    None,
-                    Timestamp::now(),
-                    &Record::Prune { sessions: idle.len(), idle_since },
-                )
-            })?;
+        if removed > 0 {
             self.journal.shrink()?;
         }
-        Ok(idle.len())
+        Ok(removed)
     }
 
-    /// Runs `probe` while a halted session of this name exists, and leaves no trace of it.
+    /// Runs `probe` while a halted session of this name exists, and then removes it.
     pub(crate) fn with_stopped_session<T>(
         &self,
         key: &SessionKey,
@@ -174,11 +185,17 @@ impl Operator {
         (session.state.core.control.halt, session.state.is_halt_announced) =
             (Some(Halt::stopped()), true);
         let lease = self.journal.lease(key)?;
-        self.journal.write(|commit| commit.save_session(&session, &lease).map(drop))?;
+        self.journal.write(|commit| {
+            commit.save_session(
+                &mut session,
+                &lease,
+                Timestamp::now(),
+                &[Record::Stop { project: None, by: None }],
+            )
+        })?;
         drop(lease);
         let outcome = probe();
-        let lease = self.journal.lease(key)?;
-        self.journal.remove(key, lease).map(|()| outcome)
+        self.journal.remove(key, Timestamp::MAX).map(|_| outcome)
     }
 
     fn change_project(
@@ -189,7 +206,7 @@ impl Operator {
     ) -> anyhow::Result<()> {
         self.journal.write(|commit| {
             commit.update_project(root, change)?;
-            commit.append(None, Timestamp::now(), record)
+            commit.append(record)
         })
     }
 
@@ -203,7 +220,12 @@ impl Operator {
             self.journal.session(key)?.with_context(|| format!("the {key} is gone"))?;
         let record = change(&mut session)?;
         self.journal.write(|commit| {
-            commit.append(Some(commit.save_session(&session, &lease)?), Timestamp::now(), &record)
+            commit.save_session(&mut session, &lease, Timestamp::now(), &[record]).map(drop)
         })
     }
+}
+
+/// What loosens the guard has to be done where the session is decided.
+fn forward(session: &Row, path: &[&str]) -> anyhow::Result<()> {
+    session.state.server.iter().try_for_each(|server| Remote::for_operator(server)?.order(path))
 }

@@ -12,7 +12,8 @@ use super::stored::Trusted;
 use super::{Row, trust};
 use crate::agents::Agent;
 use crate::config::{Config, Home, Preset, Source};
-use crate::journal::{Journal, SessionKey, private_folder};
+use crate::files::private_folder;
+use crate::journal::{Journal, SessionKey};
 
 /// Names the run in the environment of its agent.
 pub(crate) const VARIABLE: &str = "FUSEBOX_RUN";

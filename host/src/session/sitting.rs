@@ -2,15 +2,16 @@
 
 use std::mem;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::Context;
 use jiff::Timestamp;
 
 use super::control::{Control, Halt};
 use super::{Guard, Judged, Judges, Record, Row};
-use crate::engine::{Memories, Workspace};
+use crate::engine::{Memories, Wasm, Workspace, sha256};
 use crate::event::{Event, Kind, SessionStart};
-use crate::journal::{Journal, Lease, SessionKey};
+use crate::journal::{Commit, Journal, Lease, SessionKey};
 
 pub(crate) struct Sitting<'a> {
     pub(super) journal: &'a Journal,
@@ -20,7 +21,8 @@ pub(crate) struct Sitting<'a> {
     memories: Memories,
     saved_memories: Memories,
     records: Vec<Record>,
-    new_judges: Option<Judges>,
+    /// A configuration that is new to the session, and its components.
+    new_judges: Option<(Vec<u8>, Vec<Arc<Wasm>>)>,
 }
 
 impl<'a> Sitting<'a> {
@@ -36,7 +38,7 @@ impl<'a> Sitting<'a> {
             None => Row::new(key.clone(), &workspace()?, now),
         };
         session.updated = now;
-        let memories = journal.memories(session.id)?;
+        let memories = session.id.map(|id| journal.memories(id)).transpose()?.unwrap_or_default();
         Ok(Self {
             journal,
             lease: Some(lease),
@@ -63,13 +65,12 @@ impl<'a> Sitting<'a> {
     }
 
     /// Takes up the guard's configuration, and puts before these events what the policies have to hear first.
-    pub(crate) fn agenda(&mut self, guard: &Guard, mut events: Vec<Event>) -> Vec<Event> {
-        let digest = Judges::digest(guard);
-        if self.session.state.configuration != digest {
-            self.session.state.configuration.clone_from(&digest);
-            self.records.push(Record::Configuration { digest });
-            self.new_judges = Some(Judges::of(guard));
-        }
+    pub(crate) fn agenda(
+        &mut self,
+        guard: &Guard,
+        mut events: Vec<Event>,
+    ) -> anyhow::Result<Vec<Event>> {
+        self.take_up(guard)?;
         if mem::take(&mut self.session.state.is_resuming) {
             events.insert(0, Kind::Resume.into());
         }
@@ -83,13 +84,36 @@ impl<'a> Sitting<'a> {
             );
             events.insert(0, start);
         }
-        events
+        Ok(events)
+    }
+
+    fn take_up(&mut self, guard: &Guard) -> anyhow::Result<()> {
+        let (state, stamp) = (&mut self.session.state, Judges::stamp(guard));
+        if state.configuration_stamp != stamp {
+            let json = serde_json::to_vec(&Judges::of(guard))?;
+            (state.configuration, state.configuration_stamp) = (sha256(&json), stamp);
+            state.server = guard.remote.as_ref().map(|remote| remote.server.clone());
+            self.records.push(Record::Configuration { digest: state.configuration.clone() });
+            self.new_judges = Some((
+                json,
+                guard
+                    .engine
+                    .policies()
+                    .iter()
+                    .map(|policy| Arc::clone(&policy.spec().wasm))
+                    .collect(),
+            ));
+        }
+        Ok(())
     }
 
     /// Judges an event whose own facts are complete, and the events that it implies.
     pub(crate) fn judge(&mut self, guard: &Guard, event: Event) -> anyhow::Result<Vec<Judged>> {
         let workspace = Workspace::Folder(self.session.workspace.as_ref());
-        let all = guard.judge(&mut self.session.state.core, &mut self.memories, event, workspace);
+        let all = match &guard.remote {
+            Some(remote) => remote.judge(guard, &mut self.session, self.records.len(), event)?,
+            None => guard.judge(&mut self.session.state.core, &mut self.memories, event, workspace),
+        };
         self.records.extend(all.iter().map(Record::from));
         Ok(all)
     }
@@ -113,30 +137,40 @@ impl<'a> Sitting<'a> {
 
     /// Commits, lets others have the session during slow work, and reads it afresh.
     pub(super) fn adjourn<T>(&mut self, work: impl FnOnce() -> T) -> anyhow::Result<T> {
-        self.save()?;
+        self.save(|_, _| Ok(()))?;
         let outcome = work();
         *self = Self::reopen(self.journal, &self.session.key)?;
         Ok(outcome)
     }
 
-    pub(crate) fn commit(mut self) -> anyhow::Result<Row> {
-        self.save().map(|()| self.session)
+    pub(crate) fn commit(self) -> anyhow::Result<Row> {
+        self.commit_with(|_, _| Ok(()))
     }
 
-    fn save(&mut self) -> anyhow::Result<()> {
-        let lease = self.lease.take().context("the session is not held")?;
-        let session = &self.session;
-        self.session.id = Some(self.journal.write(|commit| {
-            let id = commit.save_session(session, &lease)?;
+    /// `more` writes in the same transaction, and is given the session's id.
+    pub(super) fn commit_with(
+        mut self,
+        more: impl FnOnce(&Commit, i64) -> anyhow::Result<()>,
+    ) -> anyhow::Result<Row> {
+        self.save(more).map(|()| self.session)
+    }
+
+    fn save(
+        &mut self,
+        more: impl FnOnce(&Commit, i64) -> anyhow::Result<()>,
+    ) -> anyhow::Result<()> {
+        let (lease, now) =
+            (self.lease.take().context("the session is not held")?, self.session.updated);
+        self.journal.write(|commit| {
+            let id = commit.save_session(&mut self.session, &lease, now, &self.records)?;
             commit.save_memories(id, &self.saved_memories, &self.memories)?;
-            if let Some(judges) = &self.new_judges {
-                commit.keep_configuration(&session.state.configuration, judges)?;
+            if let Some((json, components)) = &self.new_judges {
+                commit.keep(id, &self.session.state.configuration, || Ok(json.into()))?;
+                components
+                    .iter()
+                    .try_for_each(|wasm| commit.keep(id, &wasm.digest, || wasm.bytes()))?;
             }
-            self.records
-                .iter()
-                .try_for_each(|record| commit.append(Some(id), session.updated, record))?;
-            Ok(id)
-        })?);
-        Ok(())
+            more(commit, id)
+        })
     }
 }

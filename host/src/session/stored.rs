@@ -6,17 +6,16 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
-use sha2::{Digest, Sha256};
 
+use super::Judged;
 use super::guard::State;
 use super::outbox::Outbox;
 use super::run::Run;
 use super::watcher::Watching;
-use super::{Guard, Judged};
 use crate::agents::hook::Cursors;
-use crate::engine::{Cost, Grants, Limits, Mode, Policy, Readings};
-use crate::event::{Action, Decision, Event, Finding, is_default};
+use crate::config::Server;
+use crate::engine::{Cost, Readings};
+use crate::event::{Decision, Event, Finding, is_default};
 use crate::journal::SessionRow;
 
 pub(crate) type Row = SessionRow<Stored>;
@@ -28,6 +27,8 @@ pub(crate) struct Stored {
     pub(crate) core: State,
     /// The digest of the configuration that judged last.
     pub(crate) configuration: String,
+    /// Tells more cheaply whether that is still the one.
+    pub(super) configuration_stamp: String,
     /// A person has lifted a halt, and the policies have yet to be told.
     pub(super) is_resuming: bool,
     /// A person has been told of the halt that stands.
@@ -37,6 +38,16 @@ pub(crate) struct Stored {
     pub(super) watching: Watching,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) run: Option<Run>,
+    /// On an agent's machine: the server that decides, and what it last said.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) server: Option<Server>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) server_wants_check: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) server_has_halted: bool,
+    /// On a server: the name of the token that opened it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) owner: Option<String>,
 }
 
 /// What people have said about a folder.
@@ -49,12 +60,14 @@ pub(crate) struct Project {
 }
 
 /// A configuration as it was when a person trusted it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Trusted {
     pub(crate) text: String,
     /// The digest of each component, by its `source`.
     pub(crate) components: BTreeMap<String, String>,
-    /// The size and time of each, which spare a hook reading it to see whether it has changed.
+    /// The digest of each bundle's contents, by its entry in `bundles`.
+    pub(crate) bundles: BTreeMap<String, String>,
+    /// The size and time of each file, which spare a hook reading it to see whether it has changed.
     pub(crate) stamps: BTreeMap<String, String>,
 }
 
@@ -80,16 +93,23 @@ pub(crate) enum Record {
         code: String,
         findings: Vec<Finding>,
         in_client: bool,
+        #[serde(default, skip_serializing_if = "is_default")]
+        by: Option<String>,
     },
     /// A supervisor ended the run, for a reason that is no policy's.
     Halt {
         findings: Vec<Finding>,
     },
+    /// `by` names the operator's token, on a server.
     Stop {
         project: Option<PathBuf>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        by: Option<String>,
     },
     Resume {
         project: Option<PathBuf>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        by: Option<String>,
     },
     Trust {
         project: PathBuf,
@@ -106,10 +126,6 @@ pub(crate) enum Record {
     Unhook {
         settings: PathBuf,
     },
-    Prune {
-        sessions: usize,
-        idle_since: Timestamp,
-    },
 }
 
 impl From<&Judged> for Record {
@@ -120,65 +136,5 @@ impl From<&Judged> for Record {
             costs: verdict.costs.clone(),
             reads: verdict.reads.clone(),
         }
-    }
-}
-
-/// The components and settings that judge.
-#[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Judges {
-    host: String,
-    pub(crate) policies: BTreeMap<String, Judge>,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Judge {
-    version: String,
-    pub(crate) summary: String,
-    pub(crate) judges_calls: bool,
-    sha256: String,
-    pub(crate) mode: Mode,
-    on_fault: Action,
-    limits: Limits,
-    grants: Grants,
-    /// As the policy is given them.
-    pub(crate) settings: Map<String, Value>,
-    /// What it says that it assumes for the others.
-    defaults: Map<String, Value>,
-}
-
-impl Judge {
-    pub(crate) fn setting(&self, key: &str) -> Option<&Value> {
-        self.settings.get(key).or_else(|| self.defaults.get(key))
-    }
-}
-
-impl Judges {
-    pub(crate) fn of(guard: &Guard) -> Self {
-        let judge = |policy: &Policy| {
-            let (spec, description) = (policy.spec(), policy.description());
-            let judge = Judge {
-                version: description.version.clone(),
-                summary: description.summary.clone(),
-                judges_calls: description.events.iter().any(|kind| kind == "tool-call"),
-                sha256: spec.wasm.digest.clone(),
-                mode: spec.mode,
-                on_fault: spec.on_fault,
-                limits: spec.limits,
-                grants: spec.grants.clone(),
-                settings: serde_json::from_str(&spec.settings).unwrap_or_default(),
-                defaults: description.defaults(),
-            };
-            (spec.name.clone(), judge)
-        };
-        Self {
-            host: env!("CARGO_PKG_VERSION").to_owned(),
-            policies: guard.engine.policies().iter().map(judge).collect(),
-        }
-    }
-
-    /// Names what [`Self::of`] would give, at a cost that every hook can pay.
-    pub(super) fn digest(guard: &Guard) -> String {
-        let specs: Vec<_> = guard.engine.policies().iter().map(Policy::spec).collect();
-        hex::encode(Sha256::digest(format!("{} {specs:?}", env!("CARGO_PKG_VERSION"))))
     }
 }

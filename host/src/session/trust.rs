@@ -3,16 +3,13 @@
 //! A project's file comes with its checkout, and an agent can write to it. So a hook uses the copy
 //! that was taken when a person trusted it, components included.
 
-use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use jiff::Timestamp;
-
 use super::stored::Trusted;
 use super::{Guard, Project, Record};
-use crate::artifact::Store;
-use crate::config::{self, Config, FILE_NAME, Home, Source};
+use crate::artifact::{Bundle, Contents, Store};
+use crate::config::{Config, FILE_NAME, Home, Source, supply};
 use crate::engine::sha256;
 use crate::event::Fingerprint;
 use crate::journal::Journal;
@@ -51,12 +48,13 @@ pub(crate) fn in_force(
 
     let path = root.join(FILE_NAME);
     let config = restore(home, Source::new(&path, &trusted.text), trusted)?;
-    let is_same = |(source, digest): (&String, &String)| {
-        stamp(source, &path).as_ref() == trusted.stamps.get(source)
-            || config::read_component(source, &path).is_ok_and(|bytes| sha256(bytes) == *digest)
-    };
-    let is_current =
-        text_on_disk.as_ref() == Some(&trusted.text) && trusted.components.iter().all(is_same);
+    let is_untouched =
+        trusted.stamps.iter().all(|(file, then)| stamp(file.as_ref()).as_ref() == Some(then));
+    let is_same =
+        |now: Trusted| (&now.components, &now.bundles) == (&trusted.components, &trusted.bundles);
+    let is_current = text_on_disk.as_ref() == Some(&trusted.text)
+        && (is_untouched
+            || survey(Source::new(&path, &trusted.text), None).is_ok_and(|(now, _)| is_same(now)));
     let problem = "or a component that it names differs from what was trusted";
     Ok((
         config,
@@ -68,12 +66,18 @@ pub(crate) fn in_force(
 
 /// A configuration with the components that it had when it was trusted.
 pub(super) fn restore(home: &Home, source: Source, trusted: &Trusted) -> anyhow::Result<Config> {
-    Ok(Config::assemble(source, &mut |name| {
-        let digest = trusted
-            .components
-            .get(name)
-            .ok_or("it was not there when the file was trusted; run `fusebox trust`")?;
-        Ok(Store::under(&home.state).component(digest))
+    let store = Store::under(&home.state);
+    Ok(Config::assemble(source, &mut |request| match (
+        trusted.components.get(request.source),
+        trusted.bundles.get(request.source),
+    ) {
+        _ if request.is_machines => supply::at_hand(request),
+        (Some(digest), _) => Ok(Contents::Component(store.component(digest))),
+        (_, Some(digest)) => {
+            Bundle::parse(&store.get(digest)?, |digest| Ok(store.component(digest)))
+                .map(Contents::Bundle)
+        }
+        _ => anyhow::bail!("it was not there when the file was trusted; run `fusebox trust`"),
     })?)
 }
 
@@ -88,29 +92,40 @@ pub(crate) fn grant(journal: &Journal, home: &Home, root: &Path) -> anyhow::Resu
             .update_project(root, |project: &mut Project| project.trusted.clone_from(&trusted))?;
         let mut trusted = trusted;
         trusted.iter_mut().for_each(|trusted| drop(crate::facts::redact(&mut trusted.text)));
-        commit.append(None, Timestamp::now(), &Record::Trust { project: root.to_owned(), trusted })
+        commit.append(&Record::Trust { project: root.to_owned(), trusted })
     })?;
     Ok(exists)
 }
 
 /// Also compiles the policies, so that no hook has to.
 pub(crate) fn take_copy(home: &Home, source: Source) -> anyhow::Result<Trusted> {
-    let (path, store) = (source.path.clone(), Store::under(&home.state));
-    let mut trusted =
-        Trusted { text: source.text.clone(), components: BTreeMap::new(), stamps: BTreeMap::new() };
-    let config = Config::assemble(source, &mut |name| {
-        trusted.stamps.extend(stamp(name, &path).map(|stamp| (name.to_owned(), stamp)));
-        let digest = store
-            .put(&config::read_component(name, &path)?)
-            .map_err(|error| format!("{error:#}"))?;
-        trusted.components.insert(name.to_owned(), digest.clone());
-        Ok(store.component(&digest))
-    })?;
+    let (trusted, config) = survey(source, Some(&Store::under(&home.state)))?;
     Guard::at_home(config, home)?.compile()?;
     Ok(trusted)
 }
 
-fn stamp(source: &str, config_path: &Path) -> Option<String> {
-    let file = config_path.parent()?.join(source).metadata().ok()?;
+/// Notes what a configuration names as it is now, and keeps copies if there is a store.
+fn survey(source: Source, store: Option<&Store>) -> anyhow::Result<(Trusted, Config)> {
+    let mut trusted = Trusted { text: source.text.clone(), ..Trusted::default() };
+    let keep = |bytes: &[u8]| store.map_or_else(|| Ok(sha256(bytes)), |store| store.put(bytes));
+    let config = Config::assemble(source, &mut |request| {
+        let (file, name) = (request.file(), request.source.to_owned());
+        let (stamp, contents) = (stamp(&file), supply::at_hand(request)?);
+        match &contents {
+            _ if request.is_machines => return Ok(contents),
+            Contents::Component(wasm) => trusted.components.insert(name, keep(&wasm.bytes()?)?),
+            Contents::Bundle(bundle) => {
+                bundle.components.values().try_for_each(|wasm| keep(&wasm.bytes()?).map(drop))?;
+                trusted.bundles.insert(name, keep(&serde_json::to_vec(bundle)?)?)
+            }
+        };
+        trusted.stamps.extend(stamp.map(|stamp| (file.to_string_lossy().into_owned(), stamp)));
+        Ok(contents)
+    })?;
+    Ok((trusted, config))
+}
+
+fn stamp(file: &Path) -> Option<String> {
+    let file = file.metadata().ok()?;
     Some(format!("{} {}.{}", file.len(), file.ctime(), file.ctime_nsec()))
 }

@@ -15,6 +15,7 @@ use anyhow::{Context, ensure};
 pub(crate) use order::Order;
 
 use crate::agents::Process;
+use crate::engine::Workload;
 use crate::event::{Action, Author, Event, Kind, Prompt, Runner, SessionEnd, SessionStart};
 use crate::facts::Scene;
 use crate::facts::text::{Inert, one_line};
@@ -61,7 +62,7 @@ impl<'a> Supervisor<'a> {
         let (key, workspace, run) = order.settle(operator)?;
         let claim = Run::claim(&operator.journal, &key)?
             .with_context(|| format!("run {} is still going", key.name))?;
-        let guard = Guard::at_home(run.config(&operator.home)?, &operator.home)?;
+        let guard = Guard::live(run.config(&operator.home)?, &operator.home, Workload::Light)?;
         let scene = surroundings::scene(&workspace.to_string_lossy(), &operator.home, run.wired);
         let mut supervisor = Self {
             operator,
@@ -86,7 +87,7 @@ impl<'a> Supervisor<'a> {
         let is_new = sitting.session.id.is_none();
         let was_halted = sitting.control().halt.is_some() || sitting.is_resuming();
         if sitting.control().halt.take_if(|halt| is_pause(halt)).is_some() {
-            sitting.note(Record::Resume { project: None });
+            sitting.note(Record::Resume { project: None, by: None });
             sitting.announce(None);
         }
         let mut wishes =
@@ -102,7 +103,7 @@ impl<'a> Supervisor<'a> {
         // Whatever runs under the supervisor is then known to be the agent, and can't loosen the guard.
         sitting.session.client = Process::current().as_ref().map(Process::identity);
         let start = vec![Kind::SessionStart(SessionStart::default()).into()];
-        let agenda = sitting.agenda(&self.guard, start);
+        let agenda = sitting.agenda(&self.guard, start)?;
         let mut site = Onsite { sitting, guard: &self.guard, scene: &self.scene };
         agenda.into_iter().try_for_each(|event| site.hear(event).map(drop))?;
         site.sitting.commit()?;

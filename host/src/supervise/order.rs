@@ -139,5 +139,5 @@ fn resolve(file: &Path) -> anyhow::Result<PathBuf> {
 fn new_id() -> String {
     let now = Timestamp::now();
     let salt = Fingerprint::of(format!("{now} {}", std::process::id())).to_string();
-    format!("{}-{salt:.4}", now.strftime("%Y%m%d-%H%M%S"))
+    format!("{}-{salt:.8}", now.strftime("%Y%m%d-%H%M%S"))
 }

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::agents::replace_file;
+use crate::files::replace_file;
 use crate::session::Row;
 use crate::session::run::{Phase, Run};
 

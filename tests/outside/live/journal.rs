@@ -168,7 +168,9 @@ fn it_says_which_components_and_settings_judged() {
     let digest = client.records()[0]["digest"].as_str().unwrap().to_owned();
     let body: String = world
         .journal()
-        .query_row("SELECT body FROM configurations WHERE digest = ?", [digest], |row| row.get(0))
+        .query_row("SELECT CAST(content AS TEXT) FROM blobs WHERE digest = ?", [digest], |row| {
+            row.get(0)
+        })
         .unwrap();
     let budget = &serde_json::from_str::<Value>(&body).unwrap()["policies"]["budget"];
     assert_eq!(
@@ -202,7 +204,7 @@ fn pruning_removes_idle_sessions_whole() {
     assert_eq!(
         count(
             &world,
-            "SELECT count(DISTINCT session) FROM (SELECT session FROM records UNION SELECT session FROM memories)"
+            "SELECT count(DISTINCT session) FROM (SELECT session FROM records WHERE session > 0 UNION SELECT session FROM memories)"
         ),
         1
     );

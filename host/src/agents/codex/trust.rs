@@ -16,7 +16,8 @@ use toml_edit::{DocumentMut, Item, Table};
 
 use super::config_folder;
 use crate::agents::Launch;
-use crate::agents::settings::{is_ours, replace_file};
+use crate::agents::settings::is_ours;
+use crate::files::replace_file;
 
 const PATIENCE: Duration = Duration::from_secs(15);
 const CURE: &str = "run `fusebox init` again, or trust them with /hooks in Codex";

@@ -9,7 +9,8 @@ use serde_json::json;
 
 use super::config_folder;
 use crate::agents::launch::add_handlers;
-use crate::agents::{Handler, Launch, SettingsFile, replace_file};
+use crate::agents::{Handler, Launch, SettingsFile};
+use crate::files::replace_file;
 
 const SETTINGS: &str = "settings.json";
 

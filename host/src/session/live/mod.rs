@@ -94,8 +94,10 @@ pub(crate) fn respond(invocation: &Invocation, payload: Payload) -> anyhow::Resu
     };
 
     let scene = surroundings::scene(&sitting.session.workspace, &home, Some(agent));
+    // Nobody attends a run, and on a server only an operator approves.
     let can_ask = hook.moment == Moment::BeforeTool
         && sitting.session.state.run.is_none()
+        && guard.remote.is_none()
         && client.can_ask(&payload, process.as_ref());
     let (subagent, stored) = (payload.agent_id.clone(), &mut sitting.session.state);
     let events = client.events(
@@ -178,7 +180,7 @@ fn load_guard(
         }
         config
     };
-    Guard::load(config, &home.cache, Workload::Hook)
+    Guard::live(config, home, Workload::Hook)
 }
 
 fn workspace_of(payload: &Payload) -> anyhow::Result<PathBuf> {

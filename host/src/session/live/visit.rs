@@ -31,7 +31,7 @@ impl Visit<'_> {
                 !matches!(event.kind, Kind::SessionStart(_) | Kind::Prompt(_) | Kind::SessionEnd(_))
             });
         }
-        let agenda = self.site.sitting.agenda(self.site.guard, events);
+        let agenda = self.site.sitting.agenda(self.site.guard, events)?;
         agenda.into_iter().try_for_each(|event| self.judge(event))
     }
 
@@ -44,7 +44,12 @@ impl Visit<'_> {
             if let Some(Request { code, findings, .. }) =
                 self.site.sitting.control().settle(&result.id, outcome)
             {
-                self.site.sitting.note(Record::Approval { code, findings, in_client: true });
+                self.site.sitting.note(Record::Approval {
+                    code,
+                    findings,
+                    in_client: true,
+                    by: None,
+                });
             }
         }
         self.site.observe(&mut event)?;
@@ -70,7 +75,7 @@ impl Visit<'_> {
     fn verify(&mut self) -> anyhow::Result<()> {
         let (guard, session) = (self.site.guard, &self.site.sitting.session);
         let (config, core) = (&guard.config, &session.state.core);
-        let is_due = guard.wants_check()
+        let is_due = (guard.engine.wants_check() || session.state.server_wants_check)
             && core.tracker.has_changed_files()
             && core.control.halt.is_none()
             && session.state.run.is_none();
@@ -160,7 +165,7 @@ impl Visit<'_> {
                     .filter(|finding| finding.action == Action::Ask)
                     .cloned()
                     .collect();
-                let session = self.site.sitting.session.key.to_string();
+                let session = self.site.sitting.session.key.name.clone();
                 let code =
                     self.site.sitting.control().ask(&session, asked, call.filter(|_| self.can_ask));
                 Some(if self.can_ask {

@@ -1,0 +1,56 @@
+//! One policy as an artifact, in the CNCF's layout for WebAssembly.
+
+use serde::Serialize;
+use wasm_metadata::Payload;
+
+use super::{Artifact, Descriptor, Manifest};
+
+pub(super) const MEDIA_TYPE: &str = "application/wasm";
+const CONFIG_TYPE: &str = "application/vnd.wasm.config.v0+json";
+
+/// What a component's custom sections say of where it came from.
+#[derive(Default, Serialize)]
+pub(crate) struct Provenance {
+    #[serde(skip)]
+    pub(super) name: Option<String>,
+    #[serde(skip)]
+    pub(super) version: Option<String>,
+    pub(crate) licence: Option<String>,
+    pub(crate) revision: Option<String>,
+}
+
+impl Provenance {
+    pub(crate) fn of(component: &[u8]) -> Self {
+        let Ok(payload) = Payload::from_binary(component) else { return Self::default() };
+        let metadata = payload.metadata();
+        Self {
+            name: metadata.name.clone(),
+            version: metadata.version.as_ref().map(ToString::to_string),
+            licence: metadata.licenses.as_ref().map(ToString::to_string),
+            revision: metadata.revision.as_ref().map(ToString::to_string),
+        }
+    }
+}
+
+impl Artifact {
+    pub(crate) fn of_component(
+        bytes: Vec<u8>,
+        name: &str,
+        version: &str,
+        imports: &[&String],
+    ) -> anyhow::Result<Self> {
+        let layer = Descriptor::of(MEDIA_TYPE, &bytes).titled(format!("{name}.wasm"));
+        let config = serde_json::to_vec(&serde_json::json!({
+            // A real time would give the same component another digest at each push.
+            "created": "1970-01-01T00:00:00Z",
+            "architecture": "wasm",
+            "os": "wasip2",
+            "layerDigests": [layer.digest],
+            "component": { "exports": ["fusebox:policy/detector@1.0.0"], "imports": imports },
+        }))?;
+        Self::new(
+            Manifest::new(Descriptor::of(CONFIG_TYPE, &config), vec![layer]).named(name, version),
+            [config, bytes],
+        )
+    }
+}

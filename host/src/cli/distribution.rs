@@ -1,0 +1,264 @@
+//! `fusebox bundle`, `sign`, `push` and `pull`.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use clap::{Args, Subcommand};
+use jiff::SignedDuration;
+
+use super::{ConfigChoice, Exit, duration, print_json};
+use crate::artifact::{Artifact, PrivateKey, Reference, archive};
+use crate::config::{Home, Source};
+use crate::distribution::diff::{Diff, title};
+use crate::distribution::pull::Pull;
+use crate::distribution::{self, Network, title_under};
+use crate::facts::text::Inert;
+use crate::files::{replace_file, replace_shared_file};
+
+#[derive(Subcommand)]
+pub(super) enum Distribution {
+    /// Build and compare bundles: named, versioned sets of policies with their settings
+    #[command(subcommand)]
+    Bundle(Bundle),
+    /// Sign a bundle's file or an artifact in a registry, as cosign does
+    Sign(Sign),
+    /// Publish a bundle or a single policy to an OCI registry
+    Push {
+        /// A bundle's file, or a .wasm component
+        file: PathBuf,
+        /// Such as oci://registry.example.com/acme/rules:1.0.0
+        reference: Reference,
+        /// Sign it with this private key
+        #[arg(long, value_name = "FILE")]
+        key: Option<PathBuf>,
+        #[command(flatten)]
+        timeout: Timeout,
+    },
+    /// Fetch, verify and pin what the configuration names
+    Pull(PullOptions),
+}
+
+#[derive(Subcommand)]
+pub(super) enum Bundle {
+    /// Make one reproducible file from a manifest
+    Build {
+        /// The bundle's name, version, policies and settings
+        #[arg(default_value = "bundle.toml")]
+        manifest: PathBuf,
+        /// [default: NAME-VERSION.tar]
+        #[arg(long, short, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
+    /// Show the policies, digests, settings and capabilities that differ
+    Diff {
+        /// A bundle's file or manifest, a preset, or an oci:// reference
+        from: String,
+        /// The same
+        to: String,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        timeout: Timeout,
+    },
+}
+
+#[derive(Args)]
+pub(super) struct Sign {
+    /// A bundle's file, or an oci:// reference
+    #[arg(required_unless_present = "new_key", requires = "key")]
+    target: Option<String>,
+    /// The private key. Its password comes from COSIGN_PASSWORD
+    #[arg(long, value_name = "FILE")]
+    key: Option<PathBuf>,
+    /// Instead, write a new key to NAME.key and NAME.pub
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["target", "key"])]
+    new_key: Option<PathBuf>,
+    #[command(flatten)]
+    timeout: Timeout,
+}
+
+#[derive(Args)]
+pub(super) struct PullOptions {
+    /// Instead, fetch and verify this one artifact, and write it to a file
+    #[arg(conflicts_with_all = ["update", "from"])]
+    reference: Option<Reference>,
+    /// Move pins to what their tags name now, and show the difference [default: all]
+    #[arg(long, value_name = "NAME", num_args = 0..)]
+    update: Option<Vec<String>>,
+    /// Take the artifacts from these files, and use no network
+    #[arg(long, value_name = "FILE", num_args = 1..)]
+    from: Vec<PathBuf>,
+    /// Also write each artifact to this folder, to be carried to another machine
+    #[arg(long, value_name = "FOLDER")]
+    save: Option<PathBuf>,
+    /// With a reference: trust this public key instead of the configuration's
+    #[arg(long, value_name = "FILE", requires = "reference")]
+    key: Vec<String>,
+    #[command(flatten)]
+    config: ConfigChoice,
+    #[command(flatten)]
+    timeout: Timeout,
+}
+
+#[derive(Args)]
+pub(super) struct Timeout {
+    /// How long a registry may be silent
+    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = duration)]
+    timeout: SignedDuration,
+}
+
+impl Timeout {
+    fn network(&self) -> Network {
+        Network { patience: self.timeout.unsigned_abs() }
+    }
+}
+
+impl Distribution {
+    pub(super) fn run(self) -> anyhow::Result<Exit> {
+        let (home, mut out) = (Home::locate()?, anstream::stdout());
+        match self {
+            Self::Bundle(Bundle::Build { manifest, output }) => {
+                let bundle = distribution::build(Source::read(&manifest)?, &home)?;
+                save(
+                    &bundle.to_artifact()?,
+                    &output.unwrap_or_else(|| {
+                        format!("{}-{}.tar", bundle.name, bundle.version).into()
+                    }),
+                )?;
+            }
+            Self::Bundle(Bundle::Diff { from, to, json, timeout }) => {
+                let open = |name: &str| {
+                    if Reference::is_one(name) {
+                        timeout.network().fetch(&name.parse()?, None)
+                    } else {
+                        distribution::open(name.as_ref(), &home)
+                    }
+                };
+                let diff = Diff::between(&open(&from)?, &open(&to)?)?;
+                if json { print_json(&diff)? } else { diff.write(&mut out)? }
+            }
+            Self::Sign(sign) => sign.run(&mut out)?,
+            Self::Push { file, reference, key, timeout } => {
+                let mut artifact = distribution::open(&file, &home)?;
+                let title = title_under(&artifact, &reference)?;
+                key.iter().try_for_each(|key| artifact.sign(&PrivateKey::read(key)?).map(drop))?;
+                timeout
+                    .network()
+                    .push(&artifact, &reference)
+                    .with_context(|| format!("cannot push {reference}"))?;
+                let state = if artifact.signatures.is_empty() { "unsigned" } else { "signed" };
+                writeln!(
+                    out,
+                    "Pushed {}, {state}, to {reference}\nsha256:{}",
+                    Inert(title),
+                    artifact.digest()
+                )?;
+            }
+            Self::Pull(options) => options.run(&home, &mut out)?,
+        }
+        Ok(Exit::Fine)
+    }
+}
+
+impl Sign {
+    fn run(self, out: &mut impl Write) -> anyhow::Result<()> {
+        let Some((target, key)) = self.target.zip(self.key) else {
+            return new_key(&self.new_key.unwrap_or_default(), out);
+        };
+        let key = PrivateKey::read(&key)?;
+        let (artifact, signer) = if Reference::is_one(&target) {
+            let (reference, network) = (target.parse()?, self.timeout.network());
+            let mut artifact = network
+                .fetch(&reference, None)
+                .with_context(|| format!("cannot pull {reference}"))?;
+            title_under(&artifact, &reference)?;
+            artifact.signatures.clear();
+            let signer = artifact.sign(&key)?;
+            network.push_signatures(&artifact, &reference).map(|()| (artifact, signer))?
+        } else {
+            let path = Path::new(&target);
+            ensure!(
+                path.extension().is_none_or(|end| end != "wasm"),
+                "a component has no place for a signature; use `fusebox push --key`"
+            );
+            let mut artifact = archive::read(path)?;
+            let signer = artifact.sign(&key)?;
+            replace_shared_file(path, archive::to_bytes(&artifact)?).map(|()| (artifact, signer))?
+        };
+        Ok(writeln!(
+            out,
+            "Signed {} with the key {signer}\nsha256:{}",
+            Inert(title(&artifact)),
+            artifact.digest()
+        )?)
+    }
+}
+
+fn new_key(name: &Path, out: &mut impl Write) -> anyhow::Result<()> {
+    let [private, public] = ["key", "pub"].map(|end| name.with_added_extension(end));
+    for path in [&private, &public] {
+        ensure!(!path.exists(), "{} exists already", path.display());
+    }
+    let (private_text, public_text) = PrivateKey::generate()?;
+    replace_file(&private, private_text)?;
+    replace_shared_file(&public, public_text)?;
+    Ok(writeln!(
+        out,
+        "Wrote {}, which is secret, and {}, which goes in `trust.keys`.",
+        Inert(private.display()),
+        Inert(public.display())
+    )?)
+}
+
+impl PullOptions {
+    fn run(self, home: &Home, out: &mut impl Write) -> anyhow::Result<()> {
+        let network = self.timeout.network();
+        if let Some(reference) = &self.reference {
+            let keyring = self.config.keyring(&self.key, home)?;
+            let pull = || {
+                network
+                    .fetch(reference, None)
+                    .and_then(|artifact| keyring.admit(&artifact, reference).map(|()| artifact))
+            };
+            let artifact = pull().with_context(|| format!("cannot pull {reference}"))?;
+            return save(
+                &artifact,
+                &self.save.unwrap_or_default().join(reference.file_name(&artifact.digest())),
+            );
+        }
+        let updates = |reference: &Reference| {
+            let is_named =
+                |name: &String| name == reference.name() || *name == reference.to_string();
+            self.update.as_ref().is_some_and(|names| names.is_empty() || names.iter().any(is_named))
+        };
+        let pull = Pull {
+            network,
+            archives: &self.from,
+            updates: &updates,
+            save_to: self.save.as_deref(),
+            home,
+            out,
+        };
+        for lock in pull.run(self.config.source_here(home)?)? {
+            writeln!(
+                out,
+                "Wrote {}. Hooks take it up after `fusebox trust`.",
+                Inert(lock.display())
+            )?;
+        }
+        Ok(())
+    }
+}
+
+fn save(artifact: &Artifact, path: &Path) -> anyhow::Result<()> {
+    replace_shared_file(path, archive::to_bytes(artifact)?)?;
+    Ok(writeln!(
+        std::io::stdout(),
+        "Wrote {}: {}\nsha256:{}",
+        Inert(path.display()),
+        Inert(title(artifact)),
+        artifact.digest()
+    )?)
+}

@@ -1,0 +1,230 @@
+//! Lays presets, bundles and files over each other, key by key, except for what is required.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+
+use super::error::Mistake;
+use super::file::{Layer, PolicyTable, json_table};
+use super::supply::{Request, Supplier};
+use super::{HaltEnds, Source, builtin};
+use crate::artifact::{Bundle, Contents};
+use crate::engine::{PolicySpec, Wasm};
+use crate::event::Action;
+
+#[derive(Default)]
+pub(super) struct Layers {
+    pub(super) policies: BTreeMap<String, Draft>,
+    pub(super) halt_ends: Option<HaltEnds>,
+}
+
+#[derive(Default)]
+pub(super) struct Draft {
+    /// Without `source`.
+    pub(super) table: Map<String, Value>,
+    wasm: Option<Wasm>,
+    pub(super) origin: Origin,
+}
+
+/// Where a policy comes from.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Origin {
+    layers: Vec<String>,
+    pub(crate) is_required: bool,
+}
+
+impl Origin {
+    pub(super) fn ends_in(&self, source: &Source) -> bool {
+        self.layers.last() == Some(&source.path.display().to_string())
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            formatter,
+            "{}{}",
+            if self.is_required { "required by " } else { "" },
+            self.layers.join(", ")
+        )
+    }
+}
+
+impl Layers {
+    /// Lays a file's bundles, then its own tables. `title` names it to people.
+    pub(super) fn lay(
+        &mut self,
+        layer: Layer,
+        title: &str,
+        request: &Request,
+        supplier: Supplier,
+    ) -> Result<(), Mistake> {
+        for source in &layer.bundles {
+            let mistake = |cause: &str| Mistake::new(["bundles"], &format!("{source}: {cause}"));
+            match supplier(&Request { source, ..*request })
+                .map_err(|error| mistake(&format!("{error:#}")))?
+            {
+                Contents::Bundle(bundle) => {
+                    self.lay_bundle(bundle).map_err(|cause| mistake(&cause))?
+                }
+                Contents::Component(_) => {
+                    return Err(mistake("it is a single policy; name it as the `source` of one"));
+                }
+            }
+        }
+        self.halt_ends = layer.halt_ends.or(self.halt_ends);
+
+        let mut tables = layer.policy;
+        for name in &layer.required {
+            if !tables.contains_key(name)
+                && !self.policies.contains_key(name)
+                && builtin::component(name).is_none()
+            {
+                return Err(Mistake::new(["required"], &format!("there is no policy `{name}`"))
+                    .suggesting(name, builtin::names()));
+            }
+            tables.entry(name.clone()).or_default();
+        }
+        for (name, mut table) in tables.into_iter().map(|(name, table)| (name, json_table(table))) {
+            let (host, is_required) =
+                (PolicyTable::split(&name, &table)?.host, layer.required.contains(&name));
+            if let Some(fixed) = self.policies.get(&name).filter(|draft| draft.origin.is_required) {
+                let Some((key, _)) =
+                    table.iter().find(|&(key, value)| fixed.table.get(key) != Some(value))
+                else {
+                    continue;
+                };
+                let message = format!(
+                    "`{name}` is {}, so it can't be switched off, shadowed or changed here",
+                    fixed.origin
+                );
+                return Err(Mistake::new(["policy", &name, key], &message));
+            }
+            table.shift_remove("source");
+            let wasm = match &host.source {
+                // Switching a policy off has to work when its file is what is wrong.
+                Some(_) if host.is_off() => {
+                    self.policies.remove(&name);
+                    continue;
+                }
+                Some(source) => Some(
+                    component(&Request { source, ..*request }, supplier)
+                        .map_err(|cause| Mistake::new(["policy", &name, "source"], &cause))?,
+                ),
+                None => None,
+            };
+            self.merge(name, table, wasm, title, is_required);
+        }
+        Ok(())
+    }
+
+    fn lay_bundle(&mut self, mut bundle: Bundle) -> Result<(), String> {
+        let title = format!("bundle {} {}", bundle.name, bundle.version);
+        self.halt_ends = bundle
+            .halt_ends
+            .map(serde_json::from_value)
+            .transpose()
+            .map_err(|error| error.to_string())?
+            .or(self.halt_ends);
+        for (name, member) in bundle.policies {
+            let wasm = bundle.components.remove(&name).map(builtin::recognise);
+            match self.policies.get(&name).filter(|draft| draft.origin.is_required) {
+                None => {
+                    // What is required must not depend on what a project has put under it.
+                    if member.required {
+                        self.policies.remove(&name);
+                    }
+                    self.merge(name, member.settings, wasm, &title, member.required)
+                }
+                Some(fixed)
+                    if member.required
+                        && (fixed.table != member.settings
+                            || fixed.digest(&name) != wasm.map(|wasm| wasm.digest)) =>
+                {
+                    return Err(format!(
+                        "it requires `{name}` otherwise than it is {}",
+                        fixed.origin
+                    ));
+                }
+                Some(_) => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn merge(
+        &mut self,
+        name: String,
+        table: Map<String, Value>,
+        wasm: Option<Wasm>,
+        title: &str,
+        is_required: bool,
+    ) {
+        let draft = self.policies.entry(name).or_default();
+        draft.table.extend(table);
+        draft.wasm = wasm.or(draft.wasm.take());
+        draft.origin.layers.push(title.to_owned());
+        draft.origin.is_required = is_required;
+    }
+
+    /// Puts the machine's layers over these. What it requires replaces what is here.
+    pub(super) fn overlay(&mut self, machine: Self) {
+        self.halt_ends = machine.halt_ends.or(self.halt_ends);
+        for (name, draft) in machine.policies {
+            if draft.origin.is_required {
+                self.policies.remove(&name);
+            }
+            self.merge(
+                name,
+                draft.table,
+                draft.wasm,
+                &draft.origin.layers.join(", "),
+                draft.origin.is_required,
+            );
+        }
+    }
+
+    pub(super) fn specs(&self) -> Result<Vec<PolicySpec>, Mistake> {
+        self.policies.iter().map(|(name, draft)| draft.spec(name)).collect()
+    }
+}
+
+impl Draft {
+    fn digest(&self, name: &str) -> Option<String> {
+        self.wasm
+            .as_ref()
+            .map(|wasm| wasm.digest.clone())
+            .or_else(|| Some(builtin::component(name)?.digest))
+    }
+
+    fn spec(&self, name: &str) -> Result<PolicySpec, Mistake> {
+        let PolicyTable { host, settings } = PolicyTable::split(name, &self.table)?;
+        let wasm = self.wasm.clone().or_else(|| builtin::component(name)).ok_or_else(|| {
+            let message = format!("there is no standard policy `{name}`; one of your own needs `source = \"path/to/{name}.wasm\"`");
+            Mistake::new(["policy", name], &message).suggesting(name, builtin::names())
+        })?;
+        let on_fault = host.on_fault.unwrap_or(Action::Deny);
+        Ok(PolicySpec {
+            name: name.to_owned(),
+            wasm: Arc::new(wasm),
+            settings,
+            mode: host.mode,
+            on_fault,
+            limits: host.limits,
+            grants: host.grants,
+        })
+    }
+}
+
+fn component(request: &Request, supplier: Supplier) -> Result<Wasm, String> {
+    if let Some(name) = request.source.strip_prefix("standard:") {
+        return builtin::component(name)
+            .ok_or_else(|| format!("there is no standard policy `{name}`"));
+    }
+    match supplier(request).map_err(|error| format!("{error:#}"))? {
+        Contents::Component(wasm) => Ok(wasm),
+        Contents::Bundle(_) => Err("it is a bundle; list it in `bundles`".to_owned()),
+    }
+}

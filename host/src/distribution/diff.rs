@@ -1,0 +1,129 @@
+//! What differs between two bundles, or two versions of one policy.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, Write};
+
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use crate::artifact::{Artifact, Contents};
+use crate::facts::text::Inert;
+use crate::report::style::{BAD, GOOD, STRONG, WARNING};
+
+#[derive(Serialize)]
+pub(crate) struct Diff {
+    from: String,
+    to: String,
+    /// Each with all that there is to know of it.
+    added: BTreeMap<String, Facets>,
+    removed: Vec<String>,
+    changed: Vec<Change>,
+}
+
+#[derive(Serialize)]
+struct Change {
+    /// `None` for what concerns the whole bundle.
+    policy: Option<String>,
+    key: String,
+    from: Option<Value>,
+    to: Option<Value>,
+}
+
+/// A policy's digest, version, capabilities and settings, by dotted key.
+type Facets = BTreeMap<String, Value>;
+
+impl Diff {
+    pub(crate) fn between(old: &Artifact, new: &Artifact) -> anyhow::Result<Self> {
+        let (before, mut after) = (facets(old)?, facets(new)?);
+        let (mut removed, mut changed) = (Vec::new(), Vec::new());
+        for (policy, from) in before {
+            let Some(to) = after.remove(&policy) else {
+                removed.extend(policy);
+                continue;
+            };
+            let keys: BTreeSet<_> =
+                from.keys().chain(to.keys()).filter(|key| from.get(*key) != to.get(*key)).collect();
+            changed.extend(keys.into_iter().map(|key| Change {
+                policy: policy.clone(),
+                key: key.clone(),
+                from: from.get(key).cloned(),
+                to: to.get(key).cloned(),
+            }));
+        }
+        let added =
+            after.into_iter().filter_map(|(policy, facets)| Some((policy?, facets))).collect();
+        Ok(Self { from: title(old), to: title(new), added, removed, changed })
+    }
+
+    pub(crate) fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        writeln!(out, "{STRONG}{} → {}{STRONG:#}", Inert(&self.from), Inert(&self.to))?;
+        for (policy, facets) in &self.added {
+            writeln!(out, "{GOOD}+ {}{GOOD:#}", Inert(policy))?;
+            facets.iter().try_for_each(|(key, value)| {
+                writeln!(out, "    {} = {}", Inert(key), Inert(value))
+            })?;
+        }
+        self.removed
+            .iter()
+            .try_for_each(|policy| writeln!(out, "{BAD}- {}{BAD:#}", Inert(policy)))?;
+        for changes in self.changed.chunk_by(|a, b| a.policy == b.policy) {
+            let policy =
+                changes.first().and_then(|change| change.policy.as_deref()).unwrap_or("the bundle");
+            writeln!(out, "{WARNING}~ {}{WARNING:#}", Inert(policy))?;
+            for Change { key, from, to, .. } in changes {
+                let [from, to] = [from, to].map(|value| {
+                    Inert(value.as_ref().map_or("(not set)".to_owned(), Value::to_string))
+                });
+                writeln!(out, "    {}: {from} → {to}", Inert(key))?;
+            }
+        }
+        if self.added.len() + self.removed.len() + self.changed.len() == 0 {
+            writeln!(out, "The policies and their settings are the same.")?;
+        }
+        Ok(())
+    }
+}
+
+pub(crate) fn title(artifact: &Artifact) -> String {
+    artifact.identity().map_or_else(
+        || format!("sha256:{:.12}", artifact.digest()),
+        |(name, version)| format!("{name} {version}"),
+    )
+}
+
+fn facets(artifact: &Artifact) -> anyhow::Result<BTreeMap<Option<String>, Facets>> {
+    let bundle = match artifact.contents()? {
+        Contents::Bundle(bundle) => bundle,
+        Contents::Component(wasm) => {
+            let name = artifact.identity().map(|(name, _)| name).unwrap_or_default();
+            return Ok(
+                [(Some(name), [("digest".to_owned(), json!(format!("{wasm:?}")))].into())].into()
+            );
+        }
+    };
+    let mut all = BTreeMap::from([(
+        None,
+        Facets::from_iter(bundle.halt_ends.map(|value| ("halt_ends".to_owned(), value))),
+    )]);
+    for (name, member) in bundle.policies {
+        let own = [
+            ("digest", json!(member.digest)),
+            ("version", json!(member.version)),
+            ("required", json!(member.required)),
+            ("capabilities", json!(member.capabilities)),
+        ];
+        let mut facets = own.map(|(key, value)| (key.to_owned(), value)).into();
+        flatten("settings", member.settings, &mut facets);
+        all.insert(Some(name), facets);
+    }
+    Ok(all)
+}
+
+fn flatten(prefix: &str, table: Map<String, Value>, facets: &mut Facets) {
+    for (key, value) in table {
+        match value {
+            Value::Object(inner) => flatten(&format!("{prefix}.{key}"), inner, facets),
+            value => drop(facets.insert(format!("{prefix}.{key}"), value)),
+        }
+    }
+}

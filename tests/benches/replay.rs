@@ -1,0 +1,46 @@
+//! `fusebox replay` beside `jq`, and on ten times the input.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Stdio;
+
+use walkdir::WalkDir;
+
+use crate::daemon::installed;
+use crate::measure::{Times, peak_megabytes, print_table};
+use crate::world::{World, repository};
+
+pub(crate) fn measure() {
+    let corpus = std::env::var_os("FUSEBOX_CORPUS")
+        .map_or(repository("tests/fixtures/transcripts"), PathBuf::from);
+    let entries = WalkDir::new(&corpus).into_iter().map(Result::unwrap);
+    let files: Vec<_> = entries
+        .filter(|entry| entry.file_type().is_file())
+        .map(walkdir::DirEntry::into_path)
+        .collect();
+    let world = World::new();
+    for file in &files {
+        let (name, content) = (file.strip_prefix(&corpus).unwrap(), fs::read(file).unwrap());
+        (0..10).for_each(|copy| world.write(format!("{copy}/{}", name.display()), &content));
+    }
+    let replay = |folder| world.command(&["replay", "--json", folder]);
+    let [one, ten] =
+        ["0", "."].map(|folder| Times::default().run(&mut replay(folder), "").lines().count());
+    assert!(one > 0 && ten == 10 * one);
+
+    let [mut jq, mut once, mut tenfold] = <[Times; 3]>::default();
+    for _ in 0..3 {
+        jq.run(
+            world.program(installed("jq")).args(["-c", "."]).args(&files).stdout(Stdio::null()),
+            "",
+        );
+        once.run(&mut replay("0"), "");
+        tenfold.run(&mut replay("."), "");
+    }
+    let bytes: u64 = files.iter().map(|file| file.metadata().unwrap().len()).sum();
+    println!("{one} sessions, {:.0} MB", bytes as f64 / 1e6);
+    print_table([("jq -c .", &jq), ("fusebox replay", &once)]);
+    print_table([("fusebox replay", &once), ("on ten times the input", &tenfold)]);
+    let [one, ten] = ["0", "."].map(|folder| peak_megabytes(&world, &replay(folder), ""));
+    println!("peak MB: {one:.0}, and {ten:.0} on ten times the input");
+}

@@ -1,0 +1,172 @@
+//! All that needs no registry.
+
+use std::fs;
+
+use serde_json::json;
+
+use super::{build_bundle, is_banned, write_key};
+use crate::guests::{DENY, component};
+use crate::live::Client;
+use crate::world::{Ran, World, start};
+
+const REMOTE: &str = "bundles = ['oci://registry.invalid/team/acme:1.0.0']\n";
+const TRUST: &str = "trust.keys = ['acme.pub']\n";
+
+#[test]
+fn the_same_manifest_gives_the_same_bytes_anywhere() {
+    let [one, other] =
+        [World::new(), World::new()].map(|world| world.read(build_bundle(&world, "1.0.0", "nmap")));
+    assert_eq!(one, other);
+}
+
+#[test]
+fn a_bundle_that_would_not_load_does_not_build() {
+    let world = World::new();
+    for (manifest, cause) in [
+        ("name = 'Acme Inc'\nversion = '1'", "part of an address"),
+        ("name = 'acme'", "missing field `version`"),
+        ("name = 'acme'\nversion = '1'\nrequired = ['budgit']", "`budget`"),
+        ("name = 'acme'\nversion = '1'\npolicy.budget.max_ud = 1", "`max_usd`"),
+    ] {
+        world.write("bundle.toml", manifest);
+        world.run(&["bundle", "build"]).assert_error(cause);
+    }
+}
+
+#[test]
+fn a_diff_shows_policies_digests_settings_and_capabilities() {
+    let world = World::new();
+    world.write("old.wasm", component("", DENY));
+    world.write("new.wasm", crate::workspace::reader());
+    world.write("old.toml", "name = 'a'\nversion = '1'\n[policy]\nscope = {}\nbudget.max_usd = 1\nown.source = 'old.wasm'");
+    world.write("new.toml", "name = 'a'\nversion = '2'\n[policy]\nsecrets = {}\nbudget.max_usd = 2\nown = { source = 'new.wasm', grants.workspace = ['docs/**'] }");
+    world.succeed(&["bundle", "build", "old.toml"]);
+    let diff = world.run(&["bundle", "diff", "a-1.tar", "new.toml", "--json"]).session();
+    assert!(diff["added"]["secrets"].is_object() && diff["removed"] == json!(["scope"]), "{diff}");
+    let keys: Vec<_> = diff["changed"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|change| change["key"].as_str().unwrap())
+        .collect();
+    assert_eq!(keys, ["settings.max_usd", "capabilities", "digest", "settings.grants.workspace"]);
+    assert!(
+        world
+            .succeed(&["bundle", "diff", "standard", "strict"])
+            .contains("settings.max_usd: (not set) → 5")
+    );
+}
+
+#[test]
+fn a_project_changes_what_a_bundle_suggests_but_not_what_it_requires() {
+    let world = World::new();
+    let bundles = format!("bundles = ['{}']\n", build_bundle(&world, "1.0.0", "nmap"));
+    world.write("guest.wasm", component("", ""));
+    for change in [
+        "mode = 'off'",
+        "mode = 'shadow'",
+        "source = 'guest.wasm'",
+        "on_fault = 'steer'",
+        "limits.fuel = 1",
+        "banned.program = 'x'",
+    ] {
+        world.write("fusebox.toml", format!("{bundles}[policy.rules]\n{change}"));
+        world
+            .run(&["trust"])
+            .assert_error("`rules` is required by bundle acme 1.0.0, so it can't be switched off");
+    }
+
+    let own = "[policy.own]\nsource = 'standard:rules'\nmine = { program = 'ftp', action = 'deny', message = 'not at Acme', remedy = 'Ask.' }";
+    world.write("fusebox.toml", format!("{bundles}policy.budget.max_usd = 9\n{own}"));
+    world.succeed(&["trust"]);
+    assert!(is_banned(&world, "nmap") && is_banned(&world, "ftp") && !is_banned(&world, "ls"));
+    assert!(world.succeed(&["status"]).contains("$9"));
+
+    build_bundle(&world, "1.0.0", "telnet");
+    assert!(is_banned(&world, "nmap"), "the trusted copy stays in force");
+}
+
+#[test]
+fn what_the_machine_requires_holds_under_any_preset_or_file() {
+    let world = World::new();
+    world.write(
+        "machine.toml",
+        format!("bundles = ['{}']\nrequired = ['secrets']", build_bundle(&world, "1.0.0", "nmap")),
+    );
+    let mut client = Client::strict(&world, "claude");
+    client.env.push(("FUSEBOX_MACHINE_CONFIG", "machine.toml"));
+    assert!(client.before(&client.shell("nmap")).to_string().contains("not at Acme"));
+
+    for (project, cause) in [
+        ("policy.secrets.mode = 'off'", "machine.toml, so it can't be"),
+        ("server.url = 'http://127.0.0.1:1'", "can't name a server"),
+    ] {
+        world.write("fusebox.toml", project);
+        Ran::of(start(world.command(&["trust"]).envs(client.env.clone()), "")).assert_error(cause);
+    }
+}
+
+#[test]
+fn a_file_carries_a_signed_bundle_to_an_offline_machine() {
+    let world = World::new();
+    let file = build_bundle(&world, "1.0.0", "nmap");
+    write_key(&world, "acme", 1);
+    write_key(&world, "stranger", 2);
+    world.write("fusebox.toml", [REMOTE, TRUST].concat());
+    world.run(&["trust"]).assert_error("doesn't pin it; run `fusebox pull`");
+
+    let pull = ["pull", "--from", &file];
+    world.run(&pull).assert_error("it is unsigned");
+    world.succeed(&["sign", &file, "--key", "stranger.key"]);
+    world.run(&pull).assert_error("signed, but by no key that you trust");
+    assert!(!world.project.join("fusebox.lock").exists());
+
+    world.succeed(&["sign", &file, "--key", "acme.key"]);
+    world.succeed(&pull);
+    fs::remove_file(world.project.join(&file)).unwrap();
+    world.succeed(&["trust"]);
+    assert!(is_banned(&world, "nmap"));
+
+    world.write(
+        "acme.pub",
+        world
+            .read("stranger.pub")
+            .iter()
+            .map(|byte| byte ^ u8::from(*byte == b'M'))
+            .collect::<Vec<_>>(),
+    );
+    world.run(&["trust"]).assert_error("cannot read the key");
+}
+
+#[test]
+fn an_altered_or_cut_file_is_refused_and_unsigned_ones_take_a_setting() {
+    let world = World::new();
+    let whole = world.read(build_bundle(&world, "1.0.0", "nmap"));
+    world.write("fusebox.toml", format!("{REMOTE}trust.allow_unsigned = true"));
+    let mut altered = whole.clone();
+    altered[memchr::memmem::find(&whole, b"nmap").unwrap()] = b'x';
+    for (content, cause) in
+        [(&altered[..], "it has been altered"), (&whole[..whole.len() / 2], "no whole tar archive")]
+    {
+        world.write("bad.tar", content);
+        world.run(&["pull", "--from", "bad.tar"]).assert_error(cause);
+    }
+    world.succeed(&["pull", "--from", "acme-1.0.0.tar"]);
+}
+
+#[test]
+fn a_lock_reads_the_same_however_it_was_saved() {
+    let world = World::new();
+    world.write("fusebox.toml", format!("{REMOTE}trust.allow_unsigned = true"));
+    world.succeed(&["pull", "--from", &build_bundle(&world, "1.0.0", "nmap")]);
+    let lock = String::from_utf8(world.read("fusebox.lock")).unwrap();
+    world.write("fusebox.lock", format!("\u{feff}{}\r\n", lock.replace('\n', "\r\n")));
+    world.succeed(&["trust"]);
+    for (text, cause) in [
+        (lock.replace("version = 1", "version = 2"), "upgrade Fusebox"),
+        (lock.replace("sha256:", "sha256:../"), "no SHA-256 digest"),
+    ] {
+        world.write("fusebox.lock", text);
+        world.run(&["trust"]).assert_error(cause);
+    }
+}

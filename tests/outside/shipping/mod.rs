@@ -1,0 +1,38 @@
+//! Bundles on their way from a platform team to a project.
+
+mod bundles;
+#[cfg(feature = "registry")]
+pub(crate) mod registry;
+#[cfg(feature = "registry")]
+mod sigstore;
+#[cfg(feature = "registry")]
+mod unreliable;
+
+use crate::world::World;
+
+/// Writes `acme-VERSION.tar`, whose required rule denies this program.
+pub(crate) fn build_bundle(world: &World, version: &str, program: &str) -> String {
+    let rule =
+        format!("program = '{program}'\naction = 'deny'\nmessage = 'not at Acme'\nremedy = 'Ask.'");
+    world.write(
+        "bundle.toml",
+        format!("name = 'acme'\nversion = '{version}'\nrequired = ['rules']\n[policy.budget]\nmax_usd = 7\n[policy.rules.banned]\n{rule}"),
+    );
+    world.succeed(&["bundle", "build"]);
+    format!("acme-{version}.tar")
+}
+
+/// A key with no password, since deriving one takes seconds in a debug build.
+pub(crate) fn write_key(world: &World, name: &str, seed: u8) {
+    use p256::pkcs8::{EncodePrivateKey, EncodePublicKey, LineEnding};
+    let key = p256::SecretKey::from_slice(&[seed; 32]).unwrap();
+    world.write(format!("{name}.key"), key.to_pkcs8_pem(LineEnding::LF).unwrap().as_bytes());
+    world.write(format!("{name}.pub"), key.public_key().to_public_key_pem(LineEnding::LF).unwrap());
+}
+
+/// Whether a hook here refuses this program by the bundle's rule.
+pub(crate) fn is_banned(world: &World, program: &str) -> bool {
+    let client = crate::live::Client::new(world, "claude");
+    crate::live::refusal(&client.before(&client.shell(program)))
+        .is_some_and(|reason| reason.contains("not at Acme"))
+}

@@ -1,0 +1,7 @@
+#!/usr/bin/env bash
+# Runs the tests that `cargo test` lists as ignored: those against PostgreSQL, a registry, oras, cosign
+# and the guests' toolchains. Each starts its own servers, on loopback. Arguments select tests by name.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+source tests/tools.sh
+cargo test --locked --workspace --test outside -- --ignored "$@"

@@ -1,0 +1,41 @@
+# Sourced by the scripts that need other people's programs: installs them, and puts them on PATH.
+# Needs Debian or a relative, micromamba, Python 3.11 and Node 20.
+
+# They live outside the checkout, so that a second run can reuse them.
+export FUSEBOX_TOOLS=${FUSEBOX_TOOLS:-/var/tmp/fusebox-ci}
+mkdir -p "$FUSEBOX_TOOLS"
+
+from_conda() {
+  local prefix=$FUSEBOX_TOOLS/$1
+  shift
+  if [[ $(cat "$prefix/installed" 2>/dev/null) != "$*" ]]; then
+    rm -rf "$prefix"
+    micromamba create -y -q -p "$prefix" -c conda-forge "$@"
+    echo "$*" >"$prefix/installed"
+  fi
+}
+from_conda guest-rust rust=1.96.0 rust-std-wasm32-unknown-unknown=1.96.0
+from_conda peers cosign=3 oras=1 opa=1
+
+debian=(apache2-utils chromium docker-registry jq postgresql time)
+if [[ $(dpkg-query -Wf '${db:Status-Status}\n' "${debian[@]}" 2>&1 | sort -u) != installed ]]; then
+  as_root=()
+  [[ $EUID == 0 ]] || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "${debian[@]}" >/dev/null
+fi
+postgres=(/usr/lib/postgresql/*/bin)
+
+[[ -x $FUSEBOX_TOOLS/python/bin/pip ]] || python3 -m venv "$FUSEBOX_TOOLS/python"
+"$FUSEBOX_TOOLS/python/bin/pip" install -q --disable-pip-version-check -r .ci/requirements.txt
+
+if ! cmp -s tests/web/package.json "$FUSEBOX_TOOLS/web/installed.json"; then
+  install -D tests/web/package.json "$FUSEBOX_TOOLS/web/package.json"
+  npm install --prefix "$FUSEBOX_TOOLS/web" --no-audit --no-fund --loglevel error
+  cp tests/web/package.json "$FUSEBOX_TOOLS/web/installed.json"
+fi
+
+export PATH=$FUSEBOX_TOOLS/python/bin:$FUSEBOX_TOOLS/peers/bin:$FUSEBOX_TOOLS/web/node_modules/.bin:${postgres[-1]}:$PATH
+# Only guests are built with this compiler, so it stays off PATH.
+export GUEST_TOOLS=$FUSEBOX_TOOLS/guest-rust/bin
+export CARGO_HOME=${CARGO_HOME:-$HOME/.cargo}
