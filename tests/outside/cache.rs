@@ -82,3 +82,16 @@ fn one_that_cannot_be_written_only_costs_time() {
     world.write("../.cache", "a file where the folder should be");
     assert!(denies(&world));
 }
+
+#[test]
+fn more_threads_than_cores_share_a_guard_without_a_fault() {
+    let world = World::new();
+    let config = fusebox::Config::preset(fusebox::Preset::Standard).unwrap();
+    let guard = fusebox::Guard::with_cache(config, &world.home.join(".cache/fusebox")).unwrap();
+    let session = || {
+        (0..20).all(|_| {
+            guard.session().observe(fusebox::Event::shell("1", "ls")).findings().is_empty()
+        })
+    };
+    std::thread::scope(|scope| (0..64).for_each(|_| drop(scope.spawn(|| assert!(session())))));
+}

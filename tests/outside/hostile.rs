@@ -21,7 +21,9 @@ fn harmless_call() -> Value {
 
 #[test]
 fn each_abuse_is_a_named_fault_and_the_others_still_answer() {
-    let huge_finding = format!("{DENY} (i32.store (i32.const 1040) (i32.const 1000000))");
+    let huge_finding = format!(
+        "{DENY} (i32.store (i32.const 1036) (i32.const 4096)) (i32.store (i32.const 1040) (i32.const 1000000))"
+    );
     let many_findings = "(i32.store (i32.const 260) (i32.const 4096)) (i32.store (i32.const 264) (i32.const 40000))";
     let aliased_findings = "(loop $fill
         (i32.store offset=1040 (local.get $state_size) (i32.const 16))
@@ -88,8 +90,8 @@ fn what_cannot_be_a_policy_is_refused_at_load() {
             "it failed at start-up: it asked for more than",
         ),
         (
-            importing("wasi:sockets/tcp@0.2.0"),
-            "it imports `wasi:sockets/tcp@0.2.0`, which policies may not use",
+            importing("acme:net/tcp@1.0.0"),
+            "it imports `acme:net/tcp@1.0.0`, which policies may not use",
         ),
         (importing("fusebox:policy/events@2.0.0"), "it imports `fusebox:policy/events@2.0.0`"),
         (importing("fusebox:policy/events@1.9.0"), "it does not fit the interface"),

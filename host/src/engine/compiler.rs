@@ -20,6 +20,10 @@ use crate::job::Job;
 /// The hidden command that runs [`compile_input`].
 pub(crate) const COMMAND: &str = "compile-component";
 
+/// As wasmtime, the allocator and a thread that can't start put it.
+const OUT_OF_MEMORY: [&str; 4] =
+    ["out of memory", "memory allocation", "allocate memory", "temporarily unavailable"];
+
 /// Returns the compiled code.
 pub(super) fn in_child(component: &[u8], limits: &Limits) -> Result<Vec<u8>, LoadProblem> {
     let run = || -> io::Result<_> {
@@ -37,13 +41,11 @@ pub(super) fn in_child(component: &[u8], limits: &Limits) -> Result<Vec<u8>, Loa
         .map_err(|error| LoadProblem::Compiler(format!("the compiler could not be run: {error}")))?
     {
         (Some(status), _, code) if status.success() => Ok(code),
+        (Some(_), said, _) if OUT_OF_MEMORY.iter().any(|sign| said.contains(sign)) => {
+            Err(over("compile_memory_bytes"))
+        }
         (Some(status), said, _) if status.code() == Some(1) => {
             Err(LoadProblem::Invalid(one_line(said.trim_start_matches("error: "), 500)))
-        }
-        (Some(_), said, _)
-            if said.contains("memory") || said.contains("temporarily unavailable") =>
-        {
-            Err(over("compile_memory_bytes"))
         }
         (Some(status), said, _) => Err(LoadProblem::Compiler(format!(
             "the compiler ended with {status}: {}",

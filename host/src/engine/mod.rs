@@ -8,6 +8,7 @@ mod imports;
 mod limits;
 mod log;
 mod policy;
+mod pool;
 mod sandbox;
 mod spec;
 mod wasi;

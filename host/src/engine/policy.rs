@@ -8,6 +8,7 @@ use wasmtime::component::Resource;
 use super::bindings::{PolicyPre, detector};
 use super::imports::Host;
 use super::limits::Fault;
+use super::pool::Pool;
 use super::workspace::{Reader, Readings, Workspace};
 use super::{Cost, Description, PolicySpec, Sandbox, sha256};
 use crate::event::{Event, FaultKind, Finding};
@@ -270,6 +271,7 @@ impl Runner {
                 return (Err(Fault::new(FaultKind::Load, problem.to_string())), Trace::default());
             }
         };
+        let _seat = self.sandbox.pool.as_deref().map(Pool::take_seat);
         let limits = self.spec.limits;
         let (event, reader) = event.unzip();
         let mut store =

@@ -7,20 +7,18 @@ use std::sync::Arc;
 
 use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{Component, HasSelf, Linker};
-use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig};
+use wasmtime::{Config, Engine};
 
 use super::bindings::{PolicyPre, events, log, workspace};
 use super::cache::Cache;
 use super::imports::Host;
-use super::limits::{MAX_INSTANCES, MAX_MEMORIES, MAX_TABLE_ELEMENTS, MAX_TABLES};
+use super::pool::Pool;
 use super::{LoadProblem, PolicySpec, Wasm, compiler, wasi};
 
 /// Any 1.x of these. Whether each function exists is checked by linking.
 const ALLOWED_IMPORTS: [&str; 3] =
     ["fusebox:policy/events@1.", "fusebox:policy/log@1.", "fusebox:policy/workspace@1."];
 const COMPONENT_HEADER: &[u8] = b"\0asm\x0d\0\x01\0";
-/// An interpreter's instance is far over wasmtime's default. Nothing is reserved for this.
-const MAX_INSTANCE_BYTES: usize = 256 << 20;
 const MODULE_HEADER: &[u8] = b"\0asm\x01\0\0\0";
 
 /// What sort of process evaluates. It changes the speed and who compiles, never an answer.
@@ -40,23 +38,32 @@ pub(crate) struct Sandbox {
     engine: Engine,
     linker: Linker<Host>,
     workload: Workload,
+    pub(super) pool: Option<Arc<Pool>>,
     pub(super) cache: Cache,
 }
 
 impl Sandbox {
     pub(crate) fn new(cache_folder: &Path, workload: Workload) -> anyhow::Result<Arc<Self>> {
-        let mut config = deterministic_config();
-        let engine = match workload {
-            Workload::Embedded | Workload::Hook | Workload::Light => Engine::new(&config)?,
-            // A pool takes much address space, which a `ulimit` may refuse.
-            Workload::Heavy { threads } => Engine::new(config.allocation_strategy(pool(threads)))
-                .or_else(|_| Engine::new(&deterministic_config()))?,
+        let pool = match workload {
+            Workload::Hook | Workload::Light => None,
+            Workload::Embedded => Pool::shared(),
+            Workload::Heavy { threads } => Pool::with_seats(threads),
+        };
+        let engine = match &pool {
+            Some(pool) => pool.engine.clone(),
+            None => Engine::new(&deterministic_config())?,
         };
         let mut linker = Linker::new(&engine);
         events::add_to_linker::<_, HasSelf<_>>(&mut linker, |host| host)?;
         workspace::add_to_linker::<_, HasSelf<_>>(&mut linker, |host| host)?;
         log::add_to_linker::<_, HasSelf<_>>(&mut linker, |host| host)?;
-        Ok(Arc::new(Self { cache: Cache::new(cache_folder, &engine), engine, linker, workload }))
+        Ok(Arc::new(Self {
+            cache: Cache::new(cache_folder, &engine),
+            engine,
+            linker,
+            workload,
+            pool,
+        }))
     }
 
     /// Whether this process would have to refuse the component for not being compiled.
@@ -144,23 +151,4 @@ pub(super) fn deterministic_config() -> Config {
         .generate_address_map(false)
         .native_unwind_info(false);
     config
-}
-
-/// The pool's limits are the meter's, so that a policy fails alike with and without it.
-fn pool(threads: u32) -> PoolingAllocationConfig {
-    let mut pool = PoolingAllocationConfig::new();
-    pool.total_component_instances(threads)
-        .total_core_instances(threads * MAX_INSTANCES)
-        // Spare slots let each policy keep one that already holds its memory image.
-        .total_memories(threads * (MAX_MEMORIES + 16))
-        .total_tables(threads * MAX_TABLES)
-        .max_component_instance_size(MAX_INSTANCE_BYTES)
-        .max_core_instance_size(MAX_INSTANCE_BYTES)
-        .max_memories_per_module(MAX_MEMORIES)
-        .max_tables_per_module(MAX_TABLES)
-        .table_elements(MAX_TABLE_ELEMENTS)
-        .linear_memory_keep_resident(256 << 10)
-        .table_keep_resident(64 << 10)
-        .pagemap_scan(Enabled::Auto);
-    pool
 }

@@ -34,7 +34,7 @@ fn a_journal_that_cannot_be_opened() {
     let world = World::new();
     let client = Client::new(&world, "claude");
     assert!(!client.is_refused());
-    world.journal().pragma_update(None, "user_version", 99).unwrap();
+    world.journal().execute_batch("UPDATE journal SET version = 99").unwrap();
     assert_fails_closed(&client, "it has schema version 99");
     fs::remove_dir_all(world.home.join(".local")).unwrap();
     world.write("../.local/state/fusebox/journal.db", "not a database");
