@@ -108,7 +108,7 @@ fn the_examples_pass_their_cases() {
         let script = format!(
             "cp -r $REPOSITORY/sdk/examples/{example}/. .; fusebox policy build; fusebox policy test; {type_check}"
         );
-        assert_shows(&shell(&World::new(), &script), &["passed"]);
+        assert_shows(&shell(&World::new(), &script), &["ok  tests/"]);
     }
 }
 
