@@ -25,7 +25,14 @@ State = TypeVar("State")
 Value = TypeVar("Value")
 Exported = TypeVar("Exported", bound="type[Policy[Any]]")
 
-_JSON_TYPES: dict[object, str] = {bool: "boolean", int: "integer", float: "number", str: "string", list: "array", dict: "object"}
+_JSON_TYPES: dict[object, str] = {
+    bool: "boolean",
+    int: "integer",
+    float: "number",
+    str: "string",
+    list: "array",
+    dict: "object",
+}
 
 
 @dataclasses.dataclass(frozen=True)
