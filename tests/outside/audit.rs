@@ -161,3 +161,39 @@ fn what_remains_after_pruning_is_verifiable() {
     let outcome = world.run(&["audit", "--json"]).session();
     assert_eq!((&outcome["sessions"], &outcome["pruned_sessions"]), (&json!(1), &json!(1)));
 }
+
+#[test]
+fn a_halt_that_was_lifted_behind_the_journals_back_is_found() {
+    let world = guarded_world();
+    world.succeed(&["stop", "s1"]);
+    let client = Client::new(&world, "codex");
+    assert!(
+        client.is_refused() && world.succeed(&["audit", "--jsonl"]).contains(r#""action":"halt""#)
+    );
+    world
+        .journal()
+        .execute_batch("UPDATE sessions SET state = json_remove(state, '$.core.control.halt')")
+        .unwrap();
+    assert!(!client.is_refused());
+    assert!(first_breach(&world).ends_with("decided otherwise"));
+}
+
+#[test]
+fn a_session_that_is_gone_is_a_finding_and_a_typo_is_an_error() {
+    let world = guarded_world();
+    world.journal().execute_batch("DELETE FROM sessions").unwrap();
+    assert_eq!(["s1", "s2"].map(|name| world.run(&["audit", name]).code), [3, 1]);
+}
+
+#[test]
+fn input_that_is_nested_as_deep_as_can_be_read_is_no_false_alarm() {
+    let world = World::new();
+    let client = Client::new(&world, "claude");
+    assert_eq!(
+        client.before(
+            &client.call("mcp__a__b", (0..125).fold(json!(1), |inner, _| json!({"a": inner})))
+        ),
+        Value::Null
+    );
+    world.succeed(&["audit"]);
+}

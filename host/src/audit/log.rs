@@ -25,12 +25,12 @@ fn write_chain(chain: &Chain, out: &mut impl Write) -> anyhow::Result<()> {
             .with_context(|| format!("record {number} is damaged; run `fusebox audit`"))?;
         // Prompts, outputs and the text of edits stay out of a log that many can read.
         let particulars = match serde_json::from_slice(body) {
-            Ok(Record::Decision { event, decision, costs, .. }) => json!({
+            Ok(Record::Decision { event, decision, action, costs, .. }) => json!({
                 "record": "decision",
                 "kind": event.kind.name(),
                 "subagent": event.subagent,
                 "call": event.call().map(|call| &call.summary),
-                "action": decision.action(),
+                "action": action,
                 "findings": decision.findings(),
                 "shadow_findings": decision.shadow_findings(),
                 "fuel": costs.values().map(|cost| cost.fuel).sum::<u64>(),

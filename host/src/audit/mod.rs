@@ -9,6 +9,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::Serialize;
+use serde::de::IgnoredAny;
 
 use crate::config::Home;
 use crate::journal::{Chain, Journal, Membership, SessionKey};
@@ -27,8 +28,28 @@ pub(crate) trait Evidence {
 
 /// A live journal, or one session of it.
 pub(crate) struct Live<'a> {
-    pub(crate) journal: &'a Journal,
-    pub(crate) only: Option<SessionKey>,
+    journal: &'a Journal,
+    only: Option<SessionKey>,
+}
+
+impl<'a> Live<'a> {
+    /// A session that should be there and isn't takes the whole journal to show.
+    pub(crate) fn of(journal: &'a Journal, name: Option<&str>) -> anyhow::Result<Self> {
+        let Some(name) = name else { return Ok(Self { journal, only: None }) };
+        match journal.session_named::<IgnoredAny>(name) {
+            Ok(session) => Ok(Self { journal, only: Some(session.key) }),
+            Err(error) => {
+                let ((own, sessions), mut outcome) = (journal.own_chain()?, Outcome::default());
+                account_for(&sessions, &own, &mut outcome);
+                let is_gone = outcome
+                    .breaches
+                    .iter()
+                    .flat_map(|breach| &breach.session)
+                    .any(|key| key.name.starts_with(name));
+                is_gone.then_some(Self { journal, only: None }).ok_or(error)
+            }
+        }
+    }
 }
 
 impl Evidence for Live<'_> {

@@ -9,7 +9,7 @@ use crate::config::{Home, builtin};
 use crate::engine::{Engine, Memories, Sandbox, Verdict, Wasm, Workload, Workspace, sha256};
 use crate::event::{Decision, FaultKind, Finding};
 use crate::journal::Chain;
-use crate::session::{HOST, Judges, Record};
+use crate::session::{Control, HOST, Halt, Judges, Record};
 
 pub(super) struct Court<'a> {
     evidence: &'a dyn Evidence,
@@ -40,7 +40,7 @@ impl<'a> Court<'a> {
         chain: &Chain,
         outcome: &mut Outcome,
     ) -> anyhow::Result<Option<Breach>> {
-        let (mut bench, mut memories) = (None, Memories::new());
+        let (mut bench, mut memories, mut control) = (None, Memories::new(), Control::default());
         for (number, body) in (1..).zip(&chain.records) {
             let breach =
                 |(problem, detail): Flaw| Ok(Some(Breach::at(chain, number, problem, detail)));
@@ -61,7 +61,7 @@ impl<'a> Court<'a> {
                 (Ok(Record::Decision { .. }), Some(bench)) if bench.judges.server.is_some() => {
                     outcome.decided_by_server += 1
                 }
-                (Ok(Record::Decision { event, decision, costs, reads }), Some(bench)) => {
+                (Ok(Record::Decision { event, decision, action, costs, reads }), Some(bench)) => {
                     // Whether compiled code could be loaded depended on the machine, so that is taken as recorded.
                     let absent = findings(&decision)
                         .filter(|finding| finding.fault == Some(FaultKind::Load));
@@ -79,9 +79,17 @@ impl<'a> Court<'a> {
                             format!("on this {}, {detail}", event.kind.name()),
                         ));
                     }
+                    let reviewed = control.review(&event, again.decision, bench.judges.halt_ends);
+                    if let Some(due) =
+                        control.action_for(&reviewed).filter(|&due| action < Some(due))
+                    {
+                        let detail =
+                            format!("the action had to be {due}, and nothing on record lifts that");
+                        return breach((Problem::DecidedOtherwise, detail));
+                    }
                     outcome.decisions += 1;
                 }
-                _ => {}
+                (Ok(record), _) => follow_intervention(&mut control, record),
             }
         }
         Ok(None)
@@ -126,6 +134,17 @@ impl<'a> Court<'a> {
             }
             None => Err((Problem::Removed, format!("{what} is gone (sha256:{digest})"))),
         })
+    }
+}
+
+fn follow_intervention(control: &mut Control, record: Record) {
+    match record {
+        Record::Stop { .. } | Record::Halt { .. } => control.halt = Some(Halt::stopped()),
+        Record::Resume { .. } => control.halt = None,
+        Record::Approval { findings, .. } => {
+            findings.iter().for_each(|finding| control.grant(finding))
+        }
+        _ => {}
     }
 }
 

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::metadata;
 use super::project::{Language, Project};
 use super::starter::{SDK, write_if_changed, write_sdk};
-use crate::setup::on_path;
+use crate::job::on_path;
 
 const RUST_TARGET: &str = "wasm32-unknown-unknown";
 /// The linker that comes with Rust makes a component. A small stack is less to map for each event.

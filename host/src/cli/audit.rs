@@ -2,7 +2,6 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use serde::de::IgnoredAny;
 
 use super::{ConfigChoice, DatabaseChoice, Exit, print_error, print_json, print_warning};
 use crate::artifact::{Artifact, Keyring, PrivateKey, archive};
@@ -48,13 +47,7 @@ impl Audit {
         let home = Home::locate()?;
         let Some(path) = &self.from else {
             let journal = Journal::connect(self.database.url().as_deref(), &home.state)?;
-            let only = self
-                .session
-                .as_ref()
-                .map(|name| journal.session_named::<IgnoredAny>(name))
-                .transpose()?
-                .map(|session| session.key);
-            return self.examine(&Live { journal: &journal, only }, &home);
+            return self.examine(&Live::of(&journal, self.session.as_deref())?, &home);
         };
         std::fs::metadata(path)
             .map_err(|error| anyhow::anyhow!("cannot read {}: {error}", path.display()))?;

@@ -41,14 +41,18 @@ impl ConfigChoice {
             .transpose()?)
     }
 
-    /// The one named, else the project's, else the user's own.
-    pub(super) fn source_here(&self, home: &Home) -> anyhow::Result<Source> {
-        if let Some(source) = self.preset.map(Source::naming) {
-            return Ok(source);
-        }
+    /// The one named, else the project's, else the user's own. It stays that one, even if it vanishes.
+    pub(super) fn settled(&self, home: &Home) -> anyhow::Result<Self> {
         let own = Some(home.user_config()).filter(|path| path.is_file());
-        let path = self.config.clone().or(Config::find(&std::env::current_dir()?)).or(own);
-        Ok(path.as_deref().map_or_else(|| Ok(Source::naming(Preset::default())), Source::read)?)
+        let config = self.config.clone().or(Config::find(&std::env::current_dir()?)).or(own);
+        Ok(Self { preset: self.preset.or(config.is_none().then(Preset::default)), config })
+    }
+
+    pub(super) fn source_here(&self, home: &Home) -> anyhow::Result<Source> {
+        Ok(match self.settled(home)? {
+            Self { preset: None, config: Some(path) } => Source::read(&path)?,
+            Self { preset, .. } => Source::naming(preset.unwrap_or_default()),
+        })
     }
 
     pub(super) fn load(&self, home: &Home) -> anyhow::Result<Config> {

@@ -3,7 +3,6 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::bail;
 use clap::Subcommand;
 use jiff::{SignedDuration, Timestamp};
 
@@ -148,33 +147,14 @@ fn resume(
     name: Option<&str>,
     out: &mut impl Write,
 ) -> anyhow::Result<()> {
-    let mut sessions: Vec<Row> = match name {
-        Some(name) => vec![operator.journal.session_named(name)?],
-        None => operator.journal.sessions_under(&root.to_string_lossy())?,
-    };
-    let mut was_stopped = false;
-    if let Some(session) = sessions.first().filter(|_| name.is_some()) {
-        let projects = operator.projects_above(session.workspace.as_ref())?;
-        if let Some((root, _)) = projects.iter().find(|(_, project)| project.is_stopped) {
-            bail!(
-                "all of {} is stopped; run `fusebox resume` there, with no session",
-                root.display()
-            );
-        }
-    } else {
-        let is_stopped = |session: &Row| session.state.core.control.is_stopped();
-        sessions.extend(operator.sessions_around(root)?.into_iter().filter(is_stopped));
-        was_stopped = operator.resume_project(root)?;
-    }
-    sessions.retain(|session| session.state.core.control.halt.is_some());
+    let (was_stopped, sessions) = operator.resume(root, name)?;
     if was_stopped {
         writeln!(out, "Lifted the stop on {}.", Inert(root.display()))?;
     } else if sessions.is_empty() {
         writeln!(out, "Nothing is halted.")?;
     }
     for session in sessions {
-        operator.resume_session(&session.key, None)?;
-        writeln!(out, "Resumed the {}.", Inert(&session.key))?;
+        writeln!(out, "Resumed the {}.", Inert(&session))?;
     }
     Ok(())
 }

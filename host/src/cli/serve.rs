@@ -31,6 +31,8 @@ pub(super) struct Serve {
 impl Serve {
     pub(super) fn run(self) -> anyhow::Result<Exit> {
         let Self { listen, tokens, workers, database, config } = self;
+        let home = Home::locate()?;
+        let config = config.settled(&home)?;
         let configuration = Box::new(move |home: &Home| config.load(home));
         serve::serve(Options {
             listen,
@@ -38,7 +40,7 @@ impl Serve {
             workers,
             database: database.url(),
             configuration,
-            home: Home::locate()?,
+            home,
         })
         .map(|()| Exit::Fine)
     }

@@ -18,6 +18,8 @@ use crate::event::Action;
 pub(super) struct Layers {
     pub(super) policies: BTreeMap<String, Draft>,
     pub(super) halt_ends: Option<HaltEnds>,
+    /// A layer that requires policies has said that only a resume ends their halts.
+    is_resume_required: bool,
 }
 
 #[derive(Default)]
@@ -74,16 +76,23 @@ impl Layers {
                 }
             }
         }
-        self.halt_ends = layer.halt_ends.or(self.halt_ends);
+        if self.is_resume_required && layer.halt_ends == Some(HaltEnds::Prompt) {
+            return Err(Mistake::new(
+                ["halt_ends"],
+                "the required policies come with `resume`, so it can't be changed here",
+            ));
+        }
+        self.take_halt_ends(layer.halt_ends, !layer.required.is_empty());
 
         let mut tables = layer.policy;
         for name in &layer.required {
-            if !tables.contains_key(name)
-                && !self.policies.contains_key(name)
-                && builtin::component(name).is_none()
-            {
-                return Err(Mistake::new(["required"], &format!("there is no policy `{name}`"))
-                    .suggesting(name, builtin::names()));
+            // Without a table it would get the policy's defaults, which may be laxer than a project's preset.
+            if !tables.contains_key(name) && !self.policies.contains_key(name) {
+                let message = format!(
+                    "there is no table [policy.{name}] to say what is required; an empty one means its defaults"
+                );
+                let known = builtin::names().filter(|known| known != name);
+                return Err(Mistake::new(["required"], &message).suggesting(name, known));
             }
             tables.entry(name.clone()).or_default();
         }
@@ -122,12 +131,12 @@ impl Layers {
 
     fn lay_bundle(&mut self, mut bundle: Bundle) -> Result<(), String> {
         let title = format!("bundle {} {}", bundle.name, bundle.version);
-        self.halt_ends = bundle
+        let halt_ends = bundle
             .halt_ends
             .map(serde_json::from_value)
             .transpose()
-            .map_err(|error| error.to_string())?
-            .or(self.halt_ends);
+            .map_err(|error| error.to_string())?;
+        self.take_halt_ends(halt_ends, bundle.policies.values().any(|member| member.required));
         for (name, member) in bundle.policies {
             let wasm = bundle.components.remove(&name).map(builtin::recognise);
             match self.policies.get(&name).filter(|draft| draft.origin.is_required) {
@@ -154,6 +163,17 @@ impl Layers {
         Ok(())
     }
 
+    fn take_halt_ends(&mut self, stated: Option<HaltEnds>, comes_with_requirements: bool) {
+        if !self.is_resume_required {
+            self.halt_ends = stated.or(self.halt_ends);
+            self.is_resume_required = comes_with_requirements && stated == Some(HaltEnds::Resume);
+        }
+    }
+
+    pub(super) fn requires_any(&self) -> bool {
+        self.policies.values().any(|draft| draft.origin.is_required)
+    }
+
     fn merge(
         &mut self,
         name: String,
@@ -171,7 +191,7 @@ impl Layers {
 
     /// Puts the machine's layers over these. What it requires replaces what is here.
     pub(super) fn overlay(&mut self, machine: Self) {
-        self.halt_ends = machine.halt_ends.or(self.halt_ends);
+        self.take_halt_ends(machine.halt_ends, machine.requires_any());
         for (name, draft) in machine.policies {
             if draft.origin.is_required {
                 self.policies.remove(&name);

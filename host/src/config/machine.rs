@@ -28,18 +28,20 @@ impl Machine {
         {
             let source = Source::read(&path)?;
             let mut file: MachineFile = file::parse(&source)?;
+            if !machine.has_a_say() {
+                machine.server = file.server.take().map(|server| server.seen_from(&path));
+            }
             let layer = file.take_layer();
             let request =
                 Request { source: "", config_path: &path, trust: &file.trust, is_machines: true };
             let laid = machine.layers.lay(layer, &path.display().to_string(), &request, supplier);
             laid.and_then(|()| machine.layers.specs()).map_err(|mistake| mistake.place(&source))?;
-            machine.server = machine.server.or(file.server.map(|server| server.seen_from(&path)));
         }
         Ok(machine)
     }
 
-    /// Whether a server that a project names would get around the organisation.
+    /// Whether a server that a later file names would get around the organisation.
     pub(super) fn has_a_say(&self) -> bool {
-        self.server.is_some() || self.layers.policies.values().any(|draft| draft.origin.is_required)
+        self.server.is_some() || self.layers.requires_any()
     }
 }

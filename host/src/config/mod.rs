@@ -34,6 +34,8 @@ const CHECK_TIMEOUT: Duration = Duration::from_mins(10);
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
 /// Which policies judge, and with what settings.
+///
+/// The machine's configuration, `/etc/fusebox/fusebox.toml`, is laid into every one.
 #[derive(Clone, Debug)]
 pub struct Config {
     pub(crate) preset: Preset,
@@ -119,7 +121,7 @@ impl Config {
     ///
     /// # Errors
     ///
-    /// Only if the preset that is built in is broken.
+    /// The machine's configuration has a mistake, or names a bundle that has not been pulled.
     pub fn preset(preset: Preset) -> Result<Self, ConfigError> {
         Self::from_source(Source::naming(preset))
     }
@@ -152,13 +154,8 @@ impl Config {
         let (preset, machine) =
             (file.preset.unwrap_or(source.default_preset), Machine::read(supplier)?);
         file.server = file.server.map(|server| server.seen_from(&source.path));
-        if file.server.is_some() && file.server != machine.server && machine.has_a_say() {
-            return Err(Mistake::new(
-                ["server"],
-                "this machine's configuration says what decides, so a project can't name a server",
-            )
-            .place(&source));
-        }
+        let is_own_server = file.server.is_some() && file.server != machine.server;
+        let has_machines_server = machine.server.is_some();
         file.server = machine.server.or(file.server);
 
         let (mut layers, layer) = (preset.layers()?, file.take_layer());
@@ -172,7 +169,19 @@ impl Config {
         layers
             .lay(layer, &source.path.display().to_string(), &request, supplier)
             .map_err(|mistake| mistake.place(&source))?;
-        Self::of(file, preset, &layers, source)
+        let requires_budget =
+            layers.policies.get("budget").is_some_and(|budget| budget.origin.is_required);
+        let (key, problem) = if is_own_server && (has_machines_server || layers.requires_any()) {
+            ("server", "your organisation says what decides, so a project can't name a server")
+        } else if requires_budget && !file.prices.is_empty() {
+            (
+                "prices",
+                "`budget` is required, so the prices that it counts by can't be changed here",
+            )
+        } else {
+            return Self::of(file, preset, &layers, source);
+        };
+        Err(Mistake::new([key], problem).place(&source))
     }
 
     fn of(

@@ -160,6 +160,7 @@ vocabulary! {
 
 /// One replacement of text in a file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Edit {
     /// What goes away. `None` if the whole file is replaced and its content is unknown.
     pub before: Option<String>,
@@ -168,11 +169,13 @@ pub struct Edit {
 }
 
 impl Edit {
-    pub(crate) fn replace(before: impl Into<String>, after: impl Into<String>) -> Self {
+    /// `before` gives way to `after`.
+    pub fn replace(before: impl Into<String>, after: impl Into<String>) -> Self {
         Self { before: Some(before.into()), after: after.into() }
     }
 
-    pub(crate) fn overwrite(content: impl Into<String>) -> Self {
+    /// The whole file gets this content, whatever it held.
+    pub fn overwrite(content: impl Into<String>) -> Self {
         Self { before: None, after: content.into() }
     }
 

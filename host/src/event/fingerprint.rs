@@ -11,7 +11,7 @@ pub struct Fingerprint(pub(crate) u64);
 
 impl Fingerprint {
     /// The fingerprint of some bytes.
-    pub fn of(content: impl AsRef<[u8]>) -> Self {
+    pub(crate) fn of(content: impl AsRef<[u8]>) -> Self {
         Self(xxhash_rust::xxh3::xxh3_64(content.as_ref()))
     }
 

@@ -7,6 +7,7 @@ use super::is_default;
 /// Token counts that don't overlap. Arithmetic on them saturates.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
+#[non_exhaustive]
 pub struct Tokens {
     /// Sent to the model, and neither read from nor written to its cache.
     pub input: u64,

@@ -20,6 +20,8 @@ mod tracker;
 
 use std::collections::BTreeSet;
 
+use serde_json::Value;
+
 pub(crate) use credentials::redact;
 pub(crate) use prices::{Price, Prices};
 pub(crate) use scene::Scene;
@@ -30,6 +32,9 @@ use crate::event::{CallFacts, Event, Kind};
 
 /// How much of a prompt, reply or output policies can see.
 const MAX_TEXT_BYTES: usize = 64 << 10;
+
+/// A JSON parser stops at 128 levels, and a journal's record adds some to a call's input.
+const MAX_INPUT_DEPTH: u8 = 64;
 
 pub(crate) struct Analyst<'a> {
     pub(crate) scene: &'a Scene,
@@ -60,6 +65,7 @@ impl Analyst<'_> {
                 });
                 facts.credentials.extend(kinds.into_iter().map(str::to_owned));
                 call.facts = Some(facts);
+                flatten_below(&mut call.input, MAX_INPUT_DEPTH);
             }
             Kind::FinishAttempt(finish) => {
                 finish.background_tasks.iter_mut().for_each(|task| drop(credentials::redact(task)))
@@ -78,5 +84,17 @@ impl Analyst<'_> {
         if let Some(text) = event.text_mut() {
             text::cut_middle(text, MAX_TEXT_BYTES);
         }
+    }
+}
+
+/// What lies deeper becomes its own text.
+fn flatten_below(value: &mut Value, depth: u8) {
+    match value {
+        Value::Array(_) | Value::Object(_) if depth == 0 => *value = value.to_string().into(),
+        Value::Array(items) => items.iter_mut().for_each(|item| flatten_below(item, depth - 1)),
+        Value::Object(fields) => {
+            fields.values_mut().for_each(|field| flatten_below(field, depth - 1))
+        }
+        _ => {}
     }
 }

@@ -105,8 +105,9 @@ impl Story {
     ) -> anyhow::Result<Self> {
         let mut teller = Teller::default();
         journal.read_records(row.id, |record| match record {
-            Record::Decision { event, decision, costs, .. } => {
+            Record::Decision { event, decision, action, costs, .. } => {
                 let judged = Judged {
+                    action,
                     event,
                     decision: decision.clone(),
                     verdict: Verdict { decision, costs, ..Verdict::default() },

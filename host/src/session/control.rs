@@ -87,7 +87,7 @@ impl Control {
     }
 
     /// Takes out of a decision what a person has approved, and remembers a halt.
-    pub(super) fn review(
+    pub(crate) fn review(
         &mut self,
         event: &Event,
         decision: Decision,
@@ -145,6 +145,10 @@ impl Control {
         decision
     }
 
+    pub(crate) fn action_for(&self, reviewed: &Decision) -> Option<Action> {
+        if self.halt.is_some() { Some(Action::Halt) } else { reviewed.action() }
+    }
+
     pub(super) fn with_standing_halt(&self, decision: Decision) -> Decision {
         let standing = self
             .halt
@@ -196,7 +200,7 @@ impl Control {
         self.approvals.iter().filter_map(|approval| approval.target.as_deref())
     }
 
-    pub(super) fn grant(&mut self, finding: &Finding) {
+    pub(crate) fn grant(&mut self, finding: &Finding) {
         self.approvals.push_back(finding.into());
         self.approvals.drain(..self.approvals.len().saturating_sub(MAX_APPROVALS));
         let is_open = |finding: &Finding| !self.approvals.contains(&finding.into());

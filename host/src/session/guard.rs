@@ -10,10 +10,10 @@ use super::remote::Remote;
 use super::{RoundCount, Tally};
 use crate::config::{Config, Home};
 use crate::engine::{Engine, Memories, Sandbox, Verdict, Workload, Workspace};
-use crate::event::{Decision, Event, Finding, Kind, ToolCall};
+use crate::event::{Action, Decision, Event, Finding, Kind, ToolCall};
 use crate::facts::disk::{Disk, Watch};
 use crate::facts::text::one_line;
-use crate::facts::{Analyst, Scene, Tracker};
+use crate::facts::{Analyst, Prices, Scene, Tracker};
 
 const MAX_SHADOW_RULES: usize = 32;
 
@@ -56,10 +56,9 @@ impl Guard {
         let Some(remote) = config.server.as_ref().map(Remote::for_agent).transpose()? else {
             return Self::load(config, &home.cache, workload);
         };
-        Ok(Self {
-            remote: Some(remote),
-            ..Self::load(config.with_only(Vec::new()), &home.cache, workload)?
-        })
+        // A project's prices would reach the server's budget.
+        let config = Config { prices: Prices::default(), ..config.with_only(Vec::new()) };
+        Ok(Self { remote: Some(remote), ..Self::load(config, &home.cache, workload)? })
     }
 
     /// Compiles every policy, so that no hook has to.
@@ -179,7 +178,8 @@ impl Guard {
         }
         let decision =
             state.control.review(&event, verdict.decision.clone(), self.config.halt_ends);
-        Judged { event, verdict, decision }
+        let action = state.control.action_for(&decision);
+        Judged { event, verdict, decision, action }
     }
 }
 
@@ -204,6 +204,8 @@ pub(crate) struct Judged {
     pub(crate) verdict: Verdict,
     /// The verdict's decision, less what a person has approved.
     pub(crate) decision: Decision,
+    /// What came of it, a standing halt included.
+    pub(crate) action: Option<Action>,
 }
 
 /// One conversation with an agent, subagents included.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::Guard;
+use crate::config::HaltEnds;
 use crate::engine::{Grants, Limits, Mode, Policy, PolicySpec, Wasm, sha256};
 use crate::event::Action;
 
@@ -18,6 +19,7 @@ pub(crate) struct Judges {
     /// The server that decides, and holds the policies.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) server: Option<String>,
+    pub(crate) halt_ends: HaltEnds,
     pub(crate) policies: BTreeMap<String, Judge>,
 }
 
@@ -84,6 +86,7 @@ impl Judges {
         Self {
             host: HOST.to_owned(),
             server: guard.remote.as_ref().map(|remote| remote.server.url.clone()),
+            halt_ends: guard.config.halt_ends,
             policies: policies.collect(),
         }
     }
@@ -91,6 +94,6 @@ impl Judges {
     /// Changes whenever [`Self::of`] would, at a cost that every hook can pay.
     pub(super) fn stamp(guard: &Guard) -> String {
         let specs: Vec<_> = guard.engine.policies().iter().map(Policy::spec).collect();
-        sha256(format!("{HOST} {specs:?} {:?}", guard.config.server))
+        sha256(format!("{HOST} {specs:?} {:?} {:?}", guard.config.halt_ends, guard.config.server))
     }
 }

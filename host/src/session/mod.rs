@@ -24,7 +24,7 @@ mod watcher;
 pub(crate) mod wire;
 
 pub(crate) use check::CheckRun;
-pub(crate) use control::{Halt, Request};
+pub(crate) use control::{Control, Halt, Request};
 pub(crate) use guard::Judged;
 pub use guard::{Guard, Session};
 pub(crate) use judges::{HOST, Judges};

@@ -82,12 +82,13 @@ impl Operator {
         self.change_session(key, |session| {
             (session.state.core.control.halt, session.state.is_resuming) =
                 (Some(Halt::stopped()), false);
+            session.state.is_halt_the_servers = false;
             Ok(Record::Stop { project: None, by: by.map(str::to_owned) })
         })
     }
 
     /// Lifts any stop on the project, around it or within it, and returns whether there was one.
-    pub(crate) fn resume_project(&self, root: &Path) -> anyhow::Result<bool> {
+    fn resume_project(&self, root: &Path) -> anyhow::Result<bool> {
         let mut stopped = self.projects_above(root)?;
         stopped.extend(self.journal.projects_under(root)?);
         stopped.retain(|(_, project)| project.is_stopped);
@@ -99,6 +100,34 @@ impl Operator {
             )?;
         }
         Ok(!stopped.is_empty())
+    }
+
+    /// Lifts the named session's halt, else every stop and halt in the project.
+    /// Returns whether the project itself was stopped, and the sessions.
+    pub(crate) fn resume(
+        &self,
+        root: &Path,
+        name: Option<&str>,
+    ) -> anyhow::Result<(bool, Vec<SessionKey>)> {
+        let (mut sessions, was_stopped): (Vec<Row>, _) = if let Some(name) = name {
+            let session: Row = self.journal.session_named(name)?;
+            let projects = self.projects_above(session.workspace.as_ref())?;
+            if let Some((root, _)) = projects.iter().find(|(_, project)| project.is_stopped) {
+                bail!(
+                    "all of {} is stopped; run `fusebox resume` there, with no session",
+                    root.display()
+                );
+            }
+            (vec![session], false)
+        } else {
+            let mut sessions = self.sessions_around(root)?;
+            sessions.retain(|session| session.state.core.control.is_stopped());
+            sessions.extend(self.journal.sessions_under(&root.to_string_lossy())?);
+            (sessions, self.resume_project(root)?)
+        };
+        sessions.retain(|session| session.state.core.control.halt.is_some());
+        sessions.iter().try_for_each(|session| self.resume_session(&session.key, None))?;
+        Ok((was_stopped, sessions.into_iter().map(|session| session.key).collect()))
     }
 
     pub(crate) fn resume_session(&self, key: &SessionKey, by: Option<&str>) -> anyhow::Result<()> {

@@ -50,12 +50,11 @@ impl Remote {
         })
     }
 
-    /// Has the server judge an event, and the events that it implies. `unsaved` counts the records before them.
+    /// Has the server judge an event, and the events that it implies.
     pub(super) fn judge(
         &self,
         guard: &Guard,
         session: &mut Row,
-        unsaved: usize,
         event: Event,
     ) -> anyhow::Result<Vec<Judged>> {
         let (state, mut all) = (&mut session.state, Vec::new());
@@ -65,12 +64,8 @@ impl Remote {
         {
             let event = guard.admit(&mut state.core, event);
             // A hook that failed half way leaves the next to post the same events, which then get the same ids.
-            let id = format!(
-                "{}-{}-{:.16}",
-                session.head.length,
-                unsaved + all.len(),
-                sha256(serde_json::to_vec(&event)?)
-            );
+            let id = format!("{}-{:.16}", state.postings, sha256(serde_json::to_vec(&event)?));
+            state.postings += 1;
             let posting = Posting {
                 id,
                 event: Event::clone(&event),
@@ -79,9 +74,11 @@ impl Remote {
             let answer: Answer =
                 self.post(&["sessions", &session.key.name, "events"], Some(&posting))?;
 
-            let was_halted =
-                std::mem::replace(&mut state.server_has_halted, answer.halt_ends.is_some());
-            state.core.control.halt.take_if(|_| was_halted && answer.halt_ends.is_none());
+            // A halt that was made on this machine is not the server's to lift or to shorten.
+            let is_own = state.core.control.halt.is_some() && !state.is_halt_the_servers;
+            state.server_has_halted = answer.halt_ends.is_some();
+            state.is_halt_the_servers = state.server_has_halted && !is_own;
+            state.core.control.halt.take_if(|_| !is_own && answer.halt_ends.is_none());
             state.server_wants_check = answer.wants_check;
             let decision = Decision::enforcing(answer.findings)
                 .merge(Decision::shadowing(answer.shadow_findings));
@@ -90,7 +87,9 @@ impl Remote {
                 Arc::clone(&event),
                 Verdict { decision, ..Verdict::default() },
             ));
-            if let Some((halt, ends)) = state.core.control.halt.as_mut().zip(answer.halt_ends) {
+            if let Some((halt, ends)) =
+                state.core.control.halt.as_mut().zip(answer.halt_ends).filter(|_| !is_own)
+            {
                 halt.ends = ends;
             }
         }

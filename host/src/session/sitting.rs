@@ -111,7 +111,7 @@ impl<'a> Sitting<'a> {
     pub(crate) fn judge(&mut self, guard: &Guard, event: Event) -> anyhow::Result<Vec<Judged>> {
         let workspace = Workspace::Folder(self.session.workspace.as_ref());
         let all = match &guard.remote {
-            Some(remote) => remote.judge(guard, &mut self.session, self.records.len(), event)?,
+            Some(remote) => remote.judge(guard, &mut self.session, event)?,
             None => guard.judge(&mut self.session.state.core, &mut self.memories, event, workspace),
         };
         self.records.extend(all.iter().map(Record::from));
@@ -126,7 +126,7 @@ impl<'a> Sitting<'a> {
     pub(crate) fn halt(&mut self, halt: Halt) {
         if self.control().halt.is_none() {
             self.note(Record::Halt { findings: halt.findings.clone() });
-            self.control().halt = Some(halt);
+            (self.control().halt, self.session.state.is_halt_the_servers) = (Some(halt), false);
         }
     }
 

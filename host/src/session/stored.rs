@@ -15,7 +15,7 @@ use super::watcher::Watching;
 use crate::agents::hook::Cursors;
 use crate::config::Server;
 use crate::engine::{Cost, Readings};
-use crate::event::{Decision, Event, Finding, is_default};
+use crate::event::{Action, Decision, Event, Finding, is_default};
 use crate::journal::SessionRow;
 
 pub(crate) type Row = SessionRow<Stored>;
@@ -45,6 +45,11 @@ pub(crate) struct Stored {
     pub(super) server_wants_check: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub(super) server_has_halted: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) is_halt_the_servers: bool,
+    /// How many events it has answered.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) postings: u64,
     /// On a server: the name of the token that opened it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) owner: Option<String>,
@@ -80,6 +85,9 @@ pub(crate) enum Record {
         event: Arc<Event>,
         #[serde(default, skip_serializing_if = "is_default")]
         decision: Decision,
+        /// What came of it, after approvals and under any standing halt.
+        #[serde(default, skip_serializing_if = "is_default")]
+        action: Option<Action>,
         #[serde(default, skip_serializing_if = "is_default")]
         costs: BTreeMap<String, Cost>,
         #[serde(default, skip_serializing_if = "is_default")]
@@ -129,10 +137,11 @@ pub(crate) enum Record {
 }
 
 impl From<&Judged> for Record {
-    fn from(Judged { event, verdict, .. }: &Judged) -> Self {
+    fn from(Judged { event, verdict, action, .. }: &Judged) -> Self {
         Self::Decision {
             event: Arc::clone(event),
             decision: verdict.decision.clone(),
+            action: *action,
             costs: verdict.costs.clone(),
             reads: verdict.reads.clone(),
         }

@@ -7,9 +7,10 @@ use anyhow::{Context, ensure};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Site, on_path};
+use super::Site;
 use crate::agents::hook::{Hook, Moment};
 use crate::agents::{Agent, Place, SettingsFile};
+use crate::job::on_path;
 use crate::journal::SessionKey;
 use crate::session::operator::Operator;
 use crate::session::{Guard, trust};

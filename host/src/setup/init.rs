@@ -4,9 +4,10 @@ use std::{env, fs};
 
 use anyhow::{Context, ensure};
 
-use super::{Site, on_path, starter};
+use super::{Site, starter};
 use crate::agents::{Agent, Place, SettingsFile};
 use crate::config::{FILE_NAME, Preset};
+use crate::job::on_path;
 use crate::session::operator::Operator;
 
 pub(crate) struct Init {

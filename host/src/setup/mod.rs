@@ -5,13 +5,13 @@ pub(crate) mod init;
 mod starter;
 
 use std::env;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 
 use crate::agents::{Agent, Place};
 use crate::config::Config;
+use crate::job::on_path;
 
 /// The folders that setting up concerns.
 pub(crate) struct Site {
@@ -33,14 +33,4 @@ impl Site {
         let settings = agent.client().settings_file(Place::User { home: &self.home });
         on_path(agent.as_str()).is_some() || settings.parent().is_some_and(Path::is_dir)
     }
-}
-
-pub(crate) fn on_path(program: &str) -> Option<PathBuf> {
-    env::split_paths(&env::var_os("PATH")?)
-        .map(|folder| folder.join(program))
-        .find(|path| is_executable(path))
-}
-
-pub(crate) fn is_executable(path: &Path) -> bool {
-    path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
 }

@@ -10,10 +10,10 @@ use anyhow::{Context, bail, ensure};
 use crate::agents::{Agent, Launch};
 use crate::facts::text::one_line;
 use crate::job::Job;
+use crate::job::{is_executable, on_path};
 use crate::journal::SessionKey;
 use crate::session::operator::Operator;
 use crate::session::run::{self, Run};
-use crate::setup::{is_executable, on_path};
 
 /// Only as a whole argument: inside one, the prompt would be read as code by a shell.
 const PROMPT: &str = "{prompt}";

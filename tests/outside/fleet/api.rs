@@ -122,3 +122,12 @@ fn a_shutdown_answers_the_request_that_is_under_way() {
     assert_eq!(status(&mut stream), "200");
     assert!(server.daemon.0.wait().unwrap().success());
 }
+
+#[test]
+fn a_configuration_that_has_vanished_is_not_replaced_by_the_default() {
+    let world = World::new();
+    world.write("fusebox.toml", "preset = 'strict'");
+    let server = Server::start(&world, &[]);
+    std::fs::remove_file(world.project.join("fusebox.toml")).unwrap();
+    assert_eq!(outcome(server.request(Method::POST, "/v1/reload")).0, 422);
+}

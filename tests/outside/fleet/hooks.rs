@@ -90,3 +90,32 @@ fn a_run_is_halted_by_the_server() {
         true
     );
 }
+
+#[test]
+fn the_server_lifts_its_own_halt_at_a_prompt_but_not_a_persons_stop() {
+    let (world, elsewhere) = (World::new(), World::new());
+    let server = Server::start(&elsewhere, &[]);
+    world.write("fusebox.toml", format!("server.url = '{}'", server.url));
+    world.succeed(&["trust"]);
+    let client = Client::new(&world, "claude");
+    for is_stopped in [false, true] {
+        (0..6).for_each(|_| drop(client.fail()));
+        if is_stopped {
+            world.succeed(&["stop", "s1"]);
+        }
+        client.prompt("Go on.");
+        assert_eq!(client.is_refused(), is_stopped);
+    }
+}
+
+#[test]
+fn a_projects_prices_do_not_reach_the_servers_budget() {
+    let world = World::new();
+    let (_server, client) = (serve(&world), Client::new(&world, "claude"));
+    world.append("fusebox.toml", "\n[prices]\nclaude-sonnet-4-5 = { input = 0, output = 0 }");
+    world.succeed(&["trust"]);
+    client.prompt("Hello");
+    let message = serde_json::json!({"id": "1", "model": "claude-sonnet-4-5", "usage": {"output_tokens": 400_000}});
+    client.append(&serde_json::json!({"type": "assistant", "message": message}));
+    assert!(client.is_refused());
+}

@@ -26,6 +26,7 @@ fn a_bundle_that_would_not_load_does_not_build() {
         ("name = 'Acme Inc'\nversion = '1'", "part of an address"),
         ("name = 'acme'", "missing field `version`"),
         ("name = 'acme'\nversion = '1'\nrequired = ['budgit']", "`budget`"),
+        ("name = 'acme'\nversion = '1'\nrequired = ['budget']", "no table [policy.budget]"),
         ("name = 'acme'\nversion = '1'\npolicy.budget.max_ud = 1", "`max_usd`"),
     ] {
         world.write("bundle.toml", manifest);
@@ -91,7 +92,7 @@ fn what_the_machine_requires_holds_under_any_preset_or_file() {
     let world = World::new();
     world.write(
         "machine.toml",
-        format!("bundles = ['{}']\nrequired = ['secrets']", build_bundle(&world, "1.0.0", "nmap")),
+        format!("bundles = ['{}']\nrequired = ['secrets', 'budget']\nhalt_ends = 'resume'\npolicy = {{ secrets = {{}}, budget = {{}} }}", build_bundle(&world, "1.0.0", "nmap")),
     );
     let mut client = Client::strict(&world, "claude");
     client.env.push(("FUSEBOX_MACHINE_CONFIG", "machine.toml"));
@@ -100,6 +101,8 @@ fn what_the_machine_requires_holds_under_any_preset_or_file() {
     for (project, cause) in [
         ("policy.secrets.mode = 'off'", "machine.toml, so it can't be"),
         ("server.url = 'http://127.0.0.1:1'", "can't name a server"),
+        ("halt_ends = 'prompt'", "come with `resume`"),
+        ("prices.m = { input = 0, output = 0 }", "`budget` is required"),
     ] {
         world.write("fusebox.toml", project);
         Ran::of(start(world.command(&["trust"]).envs(client.env.clone()), "")).assert_error(cause);

@@ -21,7 +21,7 @@ function verdictOf({ story, timeline: moments, after_halt: saved }) {
     "div",
     `card verdict ${reasons.length ? "halt" : "fine"}`,
     element("h1", "", title),
-    ...reasons.map((finding) => element("p", "", element("strong", "", `${finding.policy}/${finding.rule} `), finding.message)),
+    ...reasons.map((finding) => element("p", "", element("strong", "", `${finding.policy}/${finding.rule} `), ...prose(finding.message))),
     story?.last_error ? element("p", "", "Last error: ", code(story.last_error)) : null,
     story?.goal ? element("p", "faint", `Goal: ${story.goal.slice(0, 400)}`) : null,
     savings && element("p", "faint", `That would have saved ${savings.filter((text) => !text.startsWith("–")).join(", ")}.`),

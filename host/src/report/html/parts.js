@@ -61,3 +61,8 @@ const findingsOf = (moment) => [
 
 /** @param {Moment} moment */
 const halts = (moment) => moment.findings?.[0]?.action === "halt";
+
+/** A message, with what it has in backticks as code. @param {string} text */
+function prose(text) {
+  return text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? code(part) : part));
+}

@@ -16,7 +16,7 @@ function rowOf(moment) {
       "div",
       "finding",
       badge(finding.action, finding.isShadow),
-      element("span", "", element("strong", "", `${finding.policy}/${finding.rule} `), finding.message, element("span", "remedy", finding.remedy)),
+      element("span", "", element("strong", "", `${finding.policy}/${finding.rule} `), ...prose(finding.message), element("span", "remedy", finding.remedy)),
     ),
   );
   const text = moment.text || (moment.spend ? `${compact(moment.spend.tokens)} tokens so far` : "");
