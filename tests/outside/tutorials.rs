@@ -114,6 +114,9 @@ fn the_examples_pass_their_cases() {
 
 #[test]
 fn getting_started() {
-    let output = shell(&World::new(), &blocks("getting-started.md", "sh"));
-    assert_shows(&output, &["irreversible/", "exit 3", "round 3", "Intact"]);
+    let output = shell(
+        &World::new(),
+        &format!("fusebox init claude\n{}", blocks("getting-started.md", "sh")),
+    );
+    assert_shows(&output, &["permissionDecision", "exit 3", "Halted in round 3", "Intact"]);
 }

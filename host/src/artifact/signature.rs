@@ -123,9 +123,14 @@ impl Keyring {
     /// Whether an artifact may be used as what a reference names.
     pub(crate) fn admit(&self, artifact: &Artifact, reference: &Reference) -> anyhow::Result<()> {
         if !self.allows_unsigned {
-            let cure =
-                "list its publisher's key in `trust.keys`, or set `trust.allow_unsigned = true`";
-            self.signer(artifact).map_err(|error| anyhow::anyhow!("{error}; {cure}"))?;
+            let cure = if artifact.signatures.is_empty() {
+                "have its publisher run `fusebox sign`"
+            } else {
+                "list its publisher's key in `trust.keys`"
+            };
+            self.signer(artifact).map_err(|error| {
+                anyhow::anyhow!("{error}; {cure}, or set `trust.allow_unsigned = true`")
+            })?;
         }
         match artifact.identity() {
             None if self.allows_unsigned => Ok(()),

@@ -64,6 +64,12 @@ pub(super) fn settings(description: &Description) -> Vec<Setting> {
     // A policy whose settings are all tables of one shape is described by that shape.
     let properties =
         schema.get("properties").or(schema.pointer("/additionalProperties/properties"));
+    let required = schema
+        .get("required")
+        .or(schema.pointer("/additionalProperties/required"))
+        .and_then(Value::as_array);
+    let is_required =
+        |name: &str| required.is_some_and(|names| names.iter().any(|other| other == name));
     let setting = |(name, property): (&String, &Value)| Setting {
         name: name.clone(),
         values: values(property, &schema, MAX_DEPTH),
@@ -71,7 +77,11 @@ pub(super) fn settings(description: &Description) -> Vec<Setting> {
             .get("default")
             .filter(|value| !value.is_null())
             .map(|value| value.to_string().trim_end_matches(".0").replace("\",\"", "\", \"")),
-        meaning: text(property, "description").to_owned(),
+        meaning: format!(
+            "{}{}",
+            if is_required(name) { "Required. " } else { "" },
+            text(property, "description")
+        ),
     };
     properties.and_then(Value::as_object).into_iter().flatten().map(setting).collect()
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::Subcommand;
 use jiff::{SignedDuration, Timestamp};
 
-use super::{DatabaseChoice, Exit, duration, print_json};
+use super::{DatabaseChoice, Exit, duration, print_json, print_warning};
 use crate::config::{Config, FILE_NAME};
 use crate::facts::text::Inert;
 use crate::report::status::{Selection, Status};
@@ -98,7 +98,7 @@ impl Control {
             }
             Self::Resume { session } => resume(&operator, &root, session.as_deref(), &mut out)?,
             Self::Approve { code } => {
-                let (session, findings) = operator.approve(&code, None)?;
+                let (session, findings) = operator.approve(&code, None, None)?;
                 writeln!(out, "Approved for the {}. Tell the agent to try again.", Inert(session))?;
                 findings
                     .iter()
@@ -110,6 +110,7 @@ impl Control {
                     .unwrap_or_else(|| root.clone());
                 let path = root.join(FILE_NAME);
                 if operator.trust(&root)? {
+                    Config::load(&path)?.server_notice().into_iter().for_each(print_warning);
                     writeln!(
                         out,
                         "Trusted {}. Running sessions take it up at their next event.",
@@ -129,7 +130,13 @@ impl Control {
             }
             Self::On => {
                 operator.switch_on(&root)?;
-                writeln!(out, "The guard is on in {here}.")?;
+                let is_stopped =
+                    operator.projects_above(&root)?.iter().any(|(_, project)| project.is_stopped);
+                writeln!(
+                    out,
+                    "The guard is on in {here}.{}",
+                    if is_stopped { " It stays stopped until `fusebox resume`." } else { "" }
+                )?;
             }
             Self::Prune { older_than, database } => {
                 let removed = Operator::of(database.url().as_deref())?

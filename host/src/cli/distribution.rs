@@ -228,15 +228,10 @@ impl PullOptions {
                 &self.save.unwrap_or_default().join(reference.file_name(&artifact.digest())),
             );
         }
-        let updates = |reference: &Reference| {
-            let is_named =
-                |name: &String| name == reference.name() || *name == reference.to_string();
-            self.update.as_ref().is_some_and(|names| names.is_empty() || names.iter().any(is_named))
-        };
         let pull = Pull {
             network,
             archives: &self.from,
-            updates: &updates,
+            updates: self.update.as_deref(),
             save_to: self.save.as_deref(),
             home,
             out,

@@ -1,6 +1,6 @@
 use clap::Args;
 
-use super::{ConfigChoice, Exit, print_json};
+use super::{ConfigChoice, Exit, print_json, print_warning};
 use crate::config::{Config, Home};
 use crate::report::explain::Explanation;
 use crate::session::Guard;
@@ -20,6 +20,7 @@ impl Explain {
     pub(super) fn run(self) -> anyhow::Result<Exit> {
         let (home, cwd) = (Home::locate()?, std::env::current_dir()?);
         let guard = Guard::at_home(self.config.load(&home)?, &home)?;
+        guard.config.server_notice().into_iter().for_each(print_warning);
         let explanation =
             Explanation::of(&self.command, &cwd, &Config::project_root(&cwd), &guard, &home)?;
         if self.json {

@@ -83,7 +83,7 @@ impl Policy {
                 starter::create(&name, lang)?;
                 writeln!(
                     out,
-                    "Next: cd {} && fusebox policy build && fusebox policy test",
+                    "Wrote a policy, a test case and a README. Next:\n  cd {} && fusebox policy build && fusebox policy test",
                     Inert(name.display())
                 )?;
             }
@@ -144,6 +144,7 @@ impl Policy {
 fn guard_in_force(choice: &ConfigChoice, home: &Home) -> anyhow::Result<Guard> {
     let (config, untrusted) = choice.in_force(home)?;
     untrusted.into_iter().for_each(|untrusted| print_warning(untrusted.notice));
+    config.server_notice().into_iter().for_each(print_warning);
     Guard::at_home(config, home)
 }
 

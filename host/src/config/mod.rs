@@ -252,6 +252,14 @@ impl Config {
         if path.is_file() { Self::load(path) } else { Self::preset(Preset::default()) }
     }
 
+    /// For whoever is shown these policies as if they judged live sessions.
+    pub(crate) fn server_notice(&self) -> Option<String> {
+        let url = &self.server.as_ref()?.url;
+        Some(format!(
+            "the server {url} decides hooks and runs by its own policies; those here judge only replays"
+        ))
+    }
+
     /// Points at the line that keeps a policy from loading.
     pub(crate) fn explain(&self, error: &LoadError) -> ConfigError {
         if !self.origins.get(&error.policy).is_some_and(|origin| origin.ends_in(&self.source)) {
@@ -265,10 +273,11 @@ impl Config {
                     .flat_map(|key| key.split('.').filter_map(|part| part.split('[').next()));
                 let mistake = Mistake::new(table.into_iter().chain(keys), message);
                 let candidates = known_keys.iter().map(String::as_str).chain(HOST_KEYS);
-                match key
-                    .as_ref()
-                    .filter(|key| !key.contains(['.', '[']) && !known_keys.contains(key))
-                {
+                match key.as_ref().filter(|key| {
+                    !key.contains(['.', '['])
+                        && message.starts_with("unknown ")
+                        && !known_keys.contains(key)
+                }) {
                     Some(unknown) => mistake.suggesting(unknown, candidates),
                     None => mistake,
                 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 
 use super::Network;
 use super::diff::{Diff, title};
@@ -20,8 +20,8 @@ pub(crate) struct Pull<'a> {
     pub(crate) network: Network,
     /// If there are any, these archives stand in for the network.
     pub(crate) archives: &'a [PathBuf],
-    /// Whether to move a pin to what its tag names now.
-    pub(crate) updates: &'a dyn Fn(&Reference) -> bool,
+    /// The pins to move to what their tags name now. An empty list means all.
+    pub(crate) updates: Option<&'a [String]>,
     /// A folder that gets each artifact as a file.
     pub(crate) save_to: Option<&'a Path>,
     pub(crate) home: &'a Home,
@@ -32,13 +32,23 @@ impl Pull<'_> {
     /// No lock changes unless the whole configuration then loads. Returns the locks that did.
     pub(crate) fn run(mut self, source: Source) -> anyhow::Result<Vec<PathBuf>> {
         let mut locks = BTreeMap::from([(Lock::beside(&source.path), Lock::default())]);
+        let mut named: Vec<Reference> = Vec::new();
         let config = Config::assemble(source, &mut |request| {
             if Reference::is_one(request.source) {
+                named.push(request.source.parse()?);
                 self.bring(request, locks.entry(request.file()).or_default())
             } else {
                 supply::at_hand(request)
             }
         })?;
+        if let Some(name) = self
+            .updates
+            .into_iter()
+            .flatten()
+            .find(|name| !named.iter().any(|reference| is_called(reference, name)))
+        {
+            bail!("the configuration names nothing called `{name}`");
+        }
         Guard::at_home(config, self.home)?.compile()?;
         let mut changed = Vec::new();
         for (path, lock) in locks {
@@ -56,7 +66,7 @@ impl Pull<'_> {
         let (store, keyring) =
             (Store::under(&self.home.state), request.trust.keyring(request.config_path)?);
         let pinned = reference.digest.as_deref().or(lock.digest_of(request.source));
-        let wanted = pinned.filter(|_| reference.digest.is_some() || !(self.updates)(&reference));
+        let wanted = pinned.filter(|_| reference.digest.is_some() || !self.moves(&reference));
 
         let is_sound = |artifact: &Artifact| {
             keyring.admit(artifact, &reference).is_ok() && artifact.is_whole()
@@ -100,6 +110,12 @@ impl Pull<'_> {
         Ok(contents)
     }
 
+    fn moves(&self, reference: &Reference) -> bool {
+        self.updates.is_some_and(|names| {
+            names.is_empty() || names.iter().any(|name| is_called(reference, name))
+        })
+    }
+
     fn obtain(&self, reference: &Reference, digest: Option<&str>) -> anyhow::Result<Artifact> {
         if self.archives.is_empty() {
             return self.network.fetch(reference, digest);
@@ -115,4 +131,8 @@ impl Pull<'_> {
             .find(|artifact| artifact.as_ref().map_or(true, fits))
             .context("none of the files holds it")?
     }
+}
+
+fn is_called(reference: &Reference, name: &str) -> bool {
+    name == reference.name() || name == reference.to_string()
 }

@@ -101,6 +101,11 @@ pub(super) fn analyse(call: &ToolCall, scene: &Scene) -> CallFacts {
     let opaque = |access| Opaque { access, cause: call.tool.clone() };
 
     match (Tool::of(call), target) {
+        // A field in the wrong place must not pass for a command that does nothing.
+        (Tool::Shell, _) if input.is_null() => facts.effects.opaque.push(Opaque {
+            access: Some(Access::Delete),
+            cause: "a shell call with no `input`".to_owned(),
+        }),
         (Tool::Shell, _) => {
             let cwd = scene.join(&cwd, text(input, FOLDER_KEYS).unwrap_or_default());
             facts = shell_facts(&shell_command(input), &cwd, scene, facts);

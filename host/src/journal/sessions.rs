@@ -20,6 +20,14 @@ pub(crate) struct SessionKey {
 }
 
 impl SessionKey {
+    /// The agent of a server's sessions.
+    pub(crate) const SERVED: &str = "api";
+
+    /// Where hooks and their server share a journal, a session is there twice, and the hooks' copy comes first.
+    pub(crate) fn is_served(&self) -> bool {
+        self.agent == Self::SERVED
+    }
+
     pub(super) fn digest(&self) -> String {
         sha256(format!("{}\0{}", self.agent, self.name))
     }
@@ -105,10 +113,16 @@ impl Journal {
         &self,
         start: &str,
     ) -> anyhow::Result<Option<SessionRow<T>>> {
-        let mut found = self.select("name = $1", parameters![start])?;
+        let mut found: Vec<SessionRow<T>> = self.select("name = $1", parameters![start])?;
         if found.is_empty() {
             found = self.select("substr(name, 1, length($1)) = $1", parameters![start])?;
         }
+        let local: Vec<_> = found
+            .iter()
+            .filter(|row| !row.key.is_served())
+            .map(|row| row.key.name.clone())
+            .collect();
+        found.retain(|row| !(row.key.is_served() && local.contains(&row.key.name)));
         ensure!(
             found.len() <= 1,
             "{} sessions start with `{start}`; give more of the name",
@@ -155,14 +169,14 @@ impl Journal {
     }
 
     #[cfg(feature = "server")]
-    pub(crate) fn latest_sessions<T: DeserializeOwned>(
+    pub(crate) fn latest_served<T: DeserializeOwned>(
         &self,
         limit: u32,
         offset: u32,
     ) -> anyhow::Result<Vec<SessionRow<T>>> {
         self.select(
-            "id IN (SELECT id FROM sessions ORDER BY updated DESC, id DESC LIMIT $1 OFFSET $2)",
-            parameters![i64::from(limit), i64::from(offset)],
+            "id IN (SELECT id FROM sessions WHERE agent = $1 ORDER BY updated DESC, id DESC LIMIT $2 OFFSET $3)",
+parameters![SessionKey::SERVED, i64::from(limit), i64::from(offset)],
         )
     }
 

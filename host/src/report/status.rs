@@ -139,7 +139,7 @@ impl Status {
         if self.sessions.is_empty() {
             writeln!(out, "No guarded session has run here.")?;
         }
-        self.sessions.iter().try_for_each(|session| session.write(out, self.now))
+        self.sessions.iter().try_for_each(|session| session.write(out, self.now, self.stopped))
     }
 }
 
@@ -161,7 +161,10 @@ impl Standing {
             agent: row.key.agent,
             updated: row.updated,
             halted: halt.is_some(),
-            halt_ends: halt.as_ref().map(|halt| halt.ends),
+            // A run has no prompts.
+            halt_ends: halt
+                .as_ref()
+                .map(|halt| if row.state.run.is_some() { HaltEnds::Resume } else { halt.ends }),
             findings: halt.map(|halt| halt.findings).unwrap_or_default(),
             tool_calls: state.tally.tool_calls(),
             steps: state.tally.steps(),
@@ -178,8 +181,9 @@ impl Standing {
         })
     }
 
-    fn write(&self, out: &mut impl Write, now: Timestamp) -> io::Result<()> {
-        let (colour, state) = if self.halted { (BAD, "halted") } else { (GOOD, "not halted") };
+    fn write(&self, out: &mut impl Write, now: Timestamp, is_stopped: bool) -> io::Result<()> {
+        let (colour, state) =
+            if self.halted || is_stopped { (BAD, "halted") } else { (GOOD, "not halted") };
         let ago = roughly(now.duration_since(self.updated));
         writeln!(
             out,
@@ -188,7 +192,11 @@ impl Standing {
             Inert(&self.session)
         )?;
 
-        let mut figures = vec![count(self.tool_calls, "call"), tokens(self.tokens.total())];
+        let spend = match self.tokens.total() {
+            0 => "no spend reported".to_owned(),
+            total => tokens(total),
+        };
+        let mut figures = vec![count(self.tool_calls, "call"), spend];
         figures.extend(self.cost_usd.map(dollars));
         figures.extend(self.budget.as_ref().map(|Budget { max_usd, per, spent_usd }| {
             let spent = spent_usd.map_or_else(|| "an unpriced share".to_owned(), dollars);

@@ -17,6 +17,7 @@ use serde_json::{Value, json};
 use super::Service;
 use super::access::{AsAgent, AsOperator};
 use super::failure::Failure;
+use crate::journal::SessionKey;
 use crate::report::html::{self, Sheet};
 use crate::report::status::Standing;
 use crate::report::story::Story;
@@ -139,7 +140,7 @@ async fn list(
         .run(move |operator| {
             let rows = operator
                 .journal
-                .latest_sessions(limit.unwrap_or(100).min(MAX_PAGE), offset.unwrap_or(0))?;
+                .latest_served(limit.unwrap_or(100).min(MAX_PAGE), offset.unwrap_or(0))?;
             let sessions = rows
                 .into_iter()
                 .map(|row| Standing::of(row, operator))
@@ -219,7 +220,11 @@ async fn approve(
     service
         .workers
         .run(move |operator| {
-            let (session, findings) = operator.approve(checked("code", &code)?, by.as_deref())?;
+            let (session, findings) = operator.approve(
+                checked("code", &code)?,
+                Some(SessionKey::SERVED),
+                by.as_deref(),
+            )?;
             Ok(Json(json!({ "session": session.name, "findings": findings })))
         })
         .await

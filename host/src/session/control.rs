@@ -34,7 +34,7 @@ pub(crate) struct Halt {
 impl Halt {
     /// The halt that `fusebox stop` makes.
     pub(crate) fn stopped() -> Self {
-        Self::by_host("stopped", "a person ran `fusebox stop`".to_owned())
+        Self::by_host("stopped", "a person stopped it".to_owned())
     }
 
     pub(crate) fn by_host(rule: &str, seen: String) -> Self {
@@ -71,7 +71,10 @@ impl From<&Finding> for Approval {
 impl Control {
     /// Whether a person, rather than a policy, has halted the session.
     pub(crate) fn is_stopped(&self) -> bool {
-        self.halt.as_ref().is_some_and(|halt| halt.findings == Halt::stopped().findings)
+        self.halt
+            .iter()
+            .flat_map(|halt| &halt.findings)
+            .any(|finding| finding.name() == "fusebox/stopped")
     }
 
     /// Adds to a finish what the agent has been told.

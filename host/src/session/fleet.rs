@@ -27,7 +27,7 @@ struct Receipt {
 }
 
 pub(crate) fn key(name: &str) -> SessionKey {
-    SessionKey { agent: "api".to_owned(), name: name.to_owned() }
+    SessionKey { agent: SessionKey::SERVED.to_owned(), name: name.to_owned() }
 }
 
 /// Returns the answer, and what was judged to reach it: nothing, if this is a retry.

@@ -19,7 +19,7 @@ pub(super) fn advice(findings: &[Finding]) -> String {
 /// `what` is `call` or `finish`.
 pub(super) fn refusal(what: &str, findings: &[Finding]) -> String {
     format!(
-        "{SIGNATURE}: this {what} is refused.{}\nOnly a person can change these rules, in fusebox.toml.",
+        "{SIGNATURE}: this {what} is refused.{}\nOnly a person can change these rules; `fusebox policy list` shows where they are set.",
         list(findings)
     )
 }

@@ -22,7 +22,9 @@ pub(crate) struct Operator {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("nothing is waiting for the code `{0}`; `fusebox status` lists what is")]
+#[error(
+    "nothing is waiting for the code `{0}`, or it is approved already; `fusebox status` lists what is"
+)]
 pub(crate) struct UnknownCode(String);
 
 impl Operator {
@@ -141,21 +143,25 @@ impl Operator {
         })
     }
 
+    /// With `agent`, only in that agent's sessions.
     pub(crate) fn approve(
         &self,
         code: &str,
+        agent: Option<&str>,
         by: Option<&str>,
     ) -> anyhow::Result<(SessionKey, Vec<Finding>)> {
         let code = code.trim().to_ascii_lowercase();
         let unknown = || UnknownCode(code.clone());
         let waits = |session: &Row| {
-            session.state.core.control.requests.iter().any(|request| request.code == code)
+            agent.is_none_or(|agent| agent == session.key.agent)
+                && session.state.core.control.requests.iter().any(|request| request.code == code)
         };
         let key = self
             .journal
             .sessions_mentioning(&code)?
             .into_iter()
-            .find(waits)
+            .filter(waits)
+            .min_by_key(|session| session.key.is_served())
             .with_context(unknown)?
             .key;
         let mut approved = Vec::new();

@@ -130,6 +130,11 @@ impl Remote {
                 .map_or_else(send, Ok)?;
             let (status, body) =
                 (response.status(), crate::http::body(response, MAX_ANSWER_BYTES)?);
+            let lacks_token = status == reqwest::StatusCode::UNAUTHORIZED && posting.is_some();
+            anyhow::ensure!(
+                !lacks_token,
+                "{status}: it needs an agent's token, in `server.token_file` or FUSEBOX_TOKEN"
+            );
             anyhow::ensure!(
                 status.is_success(),
                 "{status}: {}",

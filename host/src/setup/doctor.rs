@@ -55,6 +55,7 @@ fn configuration(site: &Site, operator: &Operator) -> anyhow::Result<String> {
         config.policies.len(),
         config.preset
     );
+    let summary = config.server_notice().unwrap_or(summary);
     Guard::at_home(config, &operator.home)?.compile()?;
     if let Some(untrusted) = untrusted {
         anyhow::bail!("untrusted: {}", untrusted.notice);
@@ -106,7 +107,9 @@ fn hooks(site: &Site, agent: Agent, operator: &Operator) -> anyhow::Result<Strin
         operator.with_stopped_session(&key, &site.root, || probe(site, hook, command, &key))?;
     problems.extend(probed.err().map(|error| format!("{error:#}")));
     ensure!(problems.is_empty(), "{}", problems.join("; "));
-    Ok("a deny would arrive".to_owned())
+    let absent = on_path(agent.as_str())
+        .map_or(format!(", but `{agent}` is not on PATH"), |_| String::new());
+    Ok(format!("a deny would arrive{absent}"))
 }
 
 /// Runs the installed command as the client would, for a session that is halted.
@@ -157,6 +160,10 @@ fn probe(site: &Site, hook: &Hook, command: &str, session: &SessionKey) -> anyho
         .iter()
         .find_map(|field| reply.pointer(field)?.as_str());
     let reason = reason.unwrap_or(&stdout);
-    ensure!(reason.contains("fusebox/stopped"), "every call would be refused: {reason}");
+    ensure!(
+        reason.contains("fusebox/stopped"),
+        "every call would be refused: {}",
+        reason.split("\nThe user can").next().unwrap_or(reason)
+    );
     Ok(())
 }

@@ -33,11 +33,13 @@ pub(super) fn text(preset: Preset, check: Option<&str>) -> String {
         || "# check = \"make test\"".to_owned(),
         |check| format!("check = \"{check}\""),
     );
+    let comment = if preset == Preset::default() { "# " } else { "" };
     format!(
         r#"# Fusebox guards coding agents in this project. After an edit, run `fusebox trust`.
 
-# "standard" almost never stops good work. "strict" is for unattended runs.
-preset = "{preset}"
+# "standard" almost never stops good work. "strict" stops early. With none named here,
+# hooks use "standard" and `fusebox run` uses "strict".
+{comment}preset = "{preset}"
 
 # The command that decides whether the work is done.
 {check}

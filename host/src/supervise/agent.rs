@@ -86,7 +86,7 @@ impl AgentCommand {
         };
         ensure!(
             exists,
-            "the agent `{}` could not be started: there is no such executable",
+            "the agent `{}` could not be started: there is no such executable; a script needs `chmod +x`",
             self.program
         );
         Ok(())

@@ -108,8 +108,9 @@ impl<'a> Supervisor<'a> {
         agenda.into_iter().try_for_each(|event| site.hear(event).map(drop))?;
         site.sitting.commit()?;
 
+        let preset = self.guard.config.preset;
         self.say(format_args!(
-            "{STRONG}Run {}{STRONG:#}  {FAINT}state in {}{FAINT:#}",
+            "{STRONG}Run {}{STRONG:#}  {FAINT}preset {preset}, state in {}{FAINT:#}",
             self.key.name.clone(),
             Inert(self.run.state_file.clone().display())
         ));

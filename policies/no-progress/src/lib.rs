@@ -149,8 +149,8 @@ impl NoProgress {
             patterns.into_iter().filter_map(|(rule, count, steer, halt, what, remedy)| {
                 let action = Limit::escalate(count, steer, halt)?;
                 let seen = format!(
-                    "`{}` {what} for {count} rounds running; round {} ended with: {}",
-                    check.command, track.rounds, check.error
+                    "`{}` {what} for {count} rounds running; the last ended with: {}",
+                    check.command, check.error
                 );
                 Some(rule.finding(action, seen, remedy))
             });

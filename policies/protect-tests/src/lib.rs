@@ -209,7 +209,7 @@ impl ProtectTests {
         let guarded = self.guarded(&change.path, false)?;
         let how = || match change.kind {
             ChangeKind::Modified if self.objects_to_any_change(guarded) => {
-                Some("changes it".to_owned())
+                Some("alters it".to_owned())
             }
             ChangeKind::Deleted => {
                 let is_loss = guarded.is_missed_if_deleted()

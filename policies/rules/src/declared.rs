@@ -14,7 +14,7 @@ use crate::patterns::{Texts, fits, has_argument, is_command};
 const MAX_TIMES: usize = 100;
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a rule in a table of its own, as [policy.rules.NAME]")]
 #[schemars(inline)]
 pub(crate) struct Declared {
     /// The tool's name, such as `WebFetch` or `mcp__github__*`.

@@ -131,3 +131,10 @@ fn a_configuration_that_has_vanished_is_not_replaced_by_the_default() {
     std::fs::remove_file(world.project.join("fusebox.toml")).unwrap();
     assert_eq!(outcome(server.request(Method::POST, "/v1/reload")).0, 422);
 }
+
+#[test]
+fn a_shell_call_with_its_command_in_the_wrong_place_does_not_pass() {
+    let world = World::new();
+    let call = json!({"kind": "tool-call", "tool": "bash", "command": "git push -f"});
+    assert_eq!(Server::start(&world, &[]).post("s", 1, &call)["action"], "ask");
+}

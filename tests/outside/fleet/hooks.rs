@@ -119,3 +119,17 @@ fn a_projects_prices_do_not_reach_the_servers_budget() {
     client.append(&serde_json::json!({"type": "assistant", "message": message}));
     assert!(client.is_refused());
 }
+
+#[test]
+fn a_server_and_its_hooks_can_share_one_home() {
+    let world = World::new();
+    let server = Server::start(&world, &[]);
+    world.write("fusebox.toml", format!("server.url = '{}'", server.url));
+    assert!(world.run(&["trust"]).stderr.contains("those here judge only replays"));
+    let client = Client::new(&world, "claude");
+    let reply = client.before(&client.shell("git reset --hard"));
+    world.succeed(&["approve", approval_code(refusal(&reply).unwrap())]);
+    assert_eq!(client.before(&client.shell("git reset --hard")), Value::Null);
+    assert_eq!(server.get("/v1/sessions")["sessions"].as_array().unwrap().len(), 1);
+    world.succeed(&["report", "s1"]);
+}

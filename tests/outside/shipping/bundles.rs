@@ -126,6 +126,7 @@ fn a_file_carries_a_signed_bundle_to_an_offline_machine() {
 
     world.succeed(&["sign", &file, "--key", "acme.key"]);
     world.succeed(&pull);
+    world.run(&["pull", "--update", "acne"]).assert_error("nothing called `acne`");
     fs::remove_file(world.project.join(&file)).unwrap();
     world.succeed(&["trust"]);
     assert!(is_banned(&world, "nmap"));

@@ -58,7 +58,8 @@ impl<'a> Registry<'a> {
         let digest = pinned.or(self.reference.digest.as_deref()).map(|hex| format!("sha256:{hex}"));
         let name = digest.as_ref().or(self.reference.tag.as_ref()).context("it has no tag")?;
         let mut artifact = self.fetch(
-            self.manifest(name)?.with_context(|| format!("the registry has no {name}"))?,
+            self.manifest(name)?
+                .with_context(|| format!("the registry has no tag or digest `{name}`"))?,
             MAX_ARTIFACT_BYTES,
         )?;
         for referrer in self.referrers(&artifact)?.0.iter().rev().take(MAX_SIGNATURES) {
