@@ -12,6 +12,14 @@ use walkdir::WalkDir;
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 fn main() -> Result<()> {
+    // Relocating the binary would take an eighth of each hook's time. docs/security.md has the price.
+    if env::var("CARGO_CFG_TARGET_OS")? == "linux"
+        && env::var("CARGO_CFG_TARGET_ENV")? == "gnu"
+        && !env::var("CARGO_CFG_TARGET_FEATURE")
+            .is_ok_and(|features| features.contains("crt-static"))
+    {
+        println!("cargo::rustc-link-arg-bins=-no-pie");
+    }
     table("components", &|name, path| {
         let (name, digest) =
             (name.trim_end_matches(".wasm"), hex::encode(Sha256::digest(fs::read(path)?)));

@@ -21,8 +21,9 @@ for manifest in policies/*/Cargo.toml; do
 done
 
 # The compiler ships a linker that wraps its output as a component, so one pin covers both.
-# Every evaluation gets a fresh instance, and a small stack is less memory to map.
-flags=(-Clinker=wasm-component-ld -Clink-arg=-zstack-size=65536)
+# Every evaluation gets a fresh instance, and a small stack is less memory to map. Most never
+# outgrow this heap.
+flags=(-Clinker=wasm-component-ld -Clink-arg=-zstack-size=65536 -Clink-arg=--initial-heap=131072)
 
 # Panic messages hold source paths, which must not depend on the machine.
 cargo fetch --locked --quiet

@@ -39,6 +39,12 @@ pub use recent::Recent;
 pub use unrestored::Unrestored;
 pub use workspace::ReadError;
 
+/// Unlike the standard library's, it starts in the memory that the linker set aside. Growing the
+/// memory would take two system calls on every event.
+#[cfg(target_arch = "wasm32")]
+#[global_allocator]
+static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
+
 /// Records a line for the policy's author. It never reaches the agent.
 pub fn log(line: &str) {
     if cfg!(target_arch = "wasm32") {

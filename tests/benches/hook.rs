@@ -14,6 +14,7 @@ struct Agent {
     world: World,
     session: usize,
     calls: usize,
+    words_in_reply: usize,
 }
 
 impl Agent {
@@ -24,7 +25,7 @@ impl Agent {
         });
         world.succeed(&["init", "claude"]);
         world.commit_all();
-        Self { world, session: 0, calls: 0 }
+        Self { world, session: 0, calls: 0, words_in_reply: 200 }
     }
 
     fn payload(&self, event: &str, (tool, input): (&str, Value)) -> String {
@@ -41,14 +42,15 @@ impl Agent {
         self.world.command(&["hook", "claude"])
     }
 
-    /// Adds a model's reply of 20 KB to the transcript, and times the hooks before and after its call.
+    /// Adds a model's reply to the transcript, and times the hooks before and after its call.
     fn call(&mut self, command: &str, [before, after]: &mut [Times; 2]) {
         if self.calls.is_multiple_of(20) {
             Times::default().run(&mut self.hook(), &self.payload("UserPromptSubmit", shell("")));
         }
         self.calls += 1;
-        let content =
-            [json!({"type": "text", "text": format!("{} {}", self.calls, "word ".repeat(4000))})];
+        let content = [
+            json!({"type": "text", "text": format!("{} {}", self.calls, "word ".repeat(self.words_in_reply))}),
+        ];
         let usage = json!({"input_tokens": 10, "output_tokens": 10});
         let message = json!({"id": self.calls.to_string(), "model": "claude-sonnet-4-5", "content": content, "usage": usage});
         self.world.append(
@@ -129,6 +131,7 @@ pub(crate) fn beside_peers() {
 
 pub(crate) fn late_in_a_session() {
     let (mut young, mut old) = (Agent::among_files(100), Agent::among_files(100));
+    (young.words_in_reply, old.words_in_reply) = (4000, 4000);
     (0..5000).for_each(|_| old.call(HARMLESS, &mut Default::default()));
     let (mut early, mut late) = Default::default();
     for session in 0..20 {

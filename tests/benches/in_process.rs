@@ -19,7 +19,14 @@ fn guard(world: &mut World) -> Guard {
     let path = format!("{}:{}", env::var("GUEST_TOOLS").unwrap(), env::var("PATH").unwrap());
     let toolchain =
         env::vars().filter(|(name, _)| ["CARGO_HOME", "SSL_CERT_FILE"].contains(&name.as_str()));
-    Times::default().run(world.command(&["policy", "build"]).envs(toolchain).env("PATH", path), "");
+    Times::default().run(
+        world
+            .command(&["policy", "build"])
+            .envs(toolchain)
+            .env("PATH", path)
+            .env("CARGO_TARGET_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/policies")),
+        "",
+    );
 
     let standard = world.run(&["policy", "list", "--json"]).session();
     let off = standard

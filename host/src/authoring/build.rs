@@ -13,8 +13,8 @@ use super::starter::{SDK, write_if_changed, write_sdk};
 use crate::job::on_path;
 
 const RUST_TARGET: &str = "wasm32-unknown-unknown";
-/// The linker that comes with Rust makes a component. A small stack is less to map for each event.
-const RUST_FLAGS: &str = "-Clinker=wasm-component-ld\x1f-Clink-arg=-zstack-size=131072";
+/// The linker that comes with Rust makes a component. A small stack and a ready heap are less to map for each event.
+const RUST_FLAGS: &str = "-Clinker=wasm-component-ld\x1f-Clink-arg=-zstack-size=131072\x1f-Clink-arg=--initial-heap=131072";
 const PYTHON_TOOL: &str = "componentize-py==0.25.1";
 const JS_TOOL: &str = "@bytecodealliance/componentize-js@0.23.0";
 

@@ -7,14 +7,14 @@ use std::time::Duration;
 use std::{panic, process, thread};
 
 use anyhow::Context;
-use clap::Args;
+use clap::Parser;
 
 use super::{ConfigChoice, Exit, one_of};
 use crate::agents::Agent;
 use crate::agents::hook::{Hook as ClientHook, MAX_PAYLOAD_BYTES, Moment, Payload};
 use crate::session::live::{self, Invocation, Response};
 
-#[derive(Args)]
+#[derive(Parser)]
 pub(super) struct Hook {
     /// The client that runs the hook
     #[arg(value_parser = one_of::<Agent, _>(Agent::ALL.map(Agent::as_str)))]
@@ -42,6 +42,12 @@ static ANSWERED: Mutex<bool> = Mutex::new(false);
 static EXTRA_SECONDS: AtomicU64 = AtomicU64::new(0);
 
 impl Hook {
+    /// Spares each hook the building of every other command's parser.
+    pub(super) fn from_arguments() -> Option<Self> {
+        let mut words = std::env::args_os().skip(1).peekable();
+        (words.peek()? == "hook").then(|| Self::try_parse_from(words).ok())?
+    }
+
     pub(super) fn run(self) -> Exit {
         let (agent, deadline) = (self.agent, self.deadline);
         if let Some(event) = &self.event {

@@ -89,6 +89,10 @@ enum Exit {
 
 /// Runs the `fusebox` command with this process's arguments.
 pub fn main() -> ExitCode {
+    if let Some(hook) = hook::Hook::from_arguments() {
+        hook.run();
+        return ExitCode::SUCCESS;
+    }
     let cli = Cli::try_parse().unwrap_or_else(|error| {
         hook::answer_misuse(&error);
         error.exit()

@@ -63,12 +63,12 @@ impl Cache {
     }
 
     pub(super) fn answer<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
-        serde_json::from_slice(&fs::read(self.answer_path(key)).ok()?).ok()
+        postcard::from_bytes(&fs::read(self.answer_path(key)).ok()?).ok()
     }
 
     pub(super) fn store_answer(&self, key: &str, answer: &impl Serialize) {
-        if let Ok(json) = serde_json::to_vec(answer) {
-            self.store(&self.answer_path(key), &json).ok();
+        if let Ok(bytes) = postcard::to_stdvec(answer) {
+            self.store(&self.answer_path(key), &bytes).ok();
         }
     }
 
@@ -77,7 +77,7 @@ impl Cache {
     }
 
     fn answer_path(&self, key: &str) -> PathBuf {
-        self.folder.join(format!("{key}.json"))
+        self.folder.join(format!("{key}.answer"))
     }
 
     /// It is synced before it is named, or a power cut could leave holes in code that is then run.

@@ -75,6 +75,15 @@ impl Engine {
         self.policies.iter().any(|policy| policy.description().needs_check())
     }
 
+    /// Loads the code for a kind of event ahead of [`Self::decide`], which starts from the other end.
+    pub(crate) fn prepare_for(&self, kind: &str) {
+        self.policies
+            .iter()
+            .rev()
+            .filter(|policy| policy.wants(kind))
+            .for_each(|policy| drop(policy.compile()));
+    }
+
     /// Feeds an event to every policy that wants it, and merges the answers.
     pub(crate) fn decide(
         &self,
@@ -98,7 +107,7 @@ impl Engine {
             memories.retain(|_, memory| memory.faults_in_a_row < FAULTS_TO_HALT);
         }
         let mut verdict = Verdict::default();
-        for policy in self.policies.iter().filter(|policy| policy.wants(event)) {
+        for policy in self.policies.iter().filter(|policy| policy.wants(event.kind.name())) {
             let spec = policy.spec();
             let memory = memories.entry(spec.name.clone()).or_default();
             let (answer, trace) = if absent.contains(&spec.name.as_str()) {

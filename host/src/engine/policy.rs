@@ -125,8 +125,8 @@ impl Policy {
         &self.description
     }
 
-    pub(super) fn wants(&self, event: &Event) -> bool {
-        self.description.events.iter().any(|kind| kind == event.kind.name())
+    pub(super) fn wants(&self, kind: &str) -> bool {
+        self.description.events.iter().any(|wanted| wanted == kind)
     }
 
     pub(super) fn evaluate(

@@ -41,6 +41,8 @@ const SECRET_NAMES: &[&str] = &[
     "secret_key",
     "private_key",
 ];
+/// The shortest in [`TOKENS`], with its start.
+const MIN_TOKEN: usize = 20;
 const MIN_SECRET: usize = 8;
 const MAX_NAME: usize = 100;
 
@@ -115,6 +117,10 @@ fn find_at(text: &[u8]) -> Option<(&'static str, Range<usize>)> {
 }
 
 fn token(text: &[u8]) -> Option<(&'static str, Range<usize>)> {
+    // This runs for every word of every output.
+    if !text.get(..MIN_TOKEN)?.iter().all(|&byte| is_word(byte) || b"-.".contains(&byte)) {
+        return None;
+    }
     TOKENS.iter().find_map(|&(kind, starts, shortest)| {
         let body = starts.iter().find_map(|start| text.strip_prefix(start.as_bytes()))?;
         let has_dots = matches!(kind, "jwt" | "sendgrid-key" | "google-key");

@@ -69,7 +69,7 @@ impl Database for Sqlite {
         };
         let query = || {
             self.connection
-                .prepare(sql)?
+                .prepare_cached(sql)?
                 .query_map(params_from_iter(values), read)?
                 .collect::<Result<_, _>>()
         };

@@ -13,7 +13,8 @@ pub(super) struct Options {
 
 /// Whether a list of words holds this one.
 pub(super) fn lists(list: &str, word: &str) -> bool {
-    list.split_ascii_whitespace().any(|listed| listed == word)
+    // The first test is much the faster, and nearly always the last.
+    list.contains(word) && list.split_ascii_whitespace().any(|listed| listed == word)
 }
 
 impl Options {

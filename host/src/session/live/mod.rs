@@ -3,7 +3,10 @@
 
 mod visit;
 
+use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
@@ -66,7 +69,8 @@ pub(crate) fn respond(invocation: &Invocation, payload: Payload) -> anyhow::Resu
     ensure!(!payload.session_id.is_empty(), "the hook's input has no `session_id`");
     let &Invocation { agent, hook, .. } = invocation;
     let (home, client, process) = (Home::locate()?, agent.client(), Process::client(agent));
-    let journal = Journal::open(&home.state)?;
+    // The process ends with the reply, and the system unmaps all at once in far less time.
+    let journal = ManuallyDrop::new(Journal::open(&home.state)?);
     let Some(mut sitting) = take_seat(&journal, invocation, &payload, process.as_ref())? else {
         return Ok(Response::default());
     };
@@ -90,8 +94,9 @@ pub(crate) fn respond(invocation: &Invocation, payload: Payload) -> anyhow::Resu
             };
             return Ok(Response::new(reply, agent, hook, process, Some(halt)));
         }
-        (loaded, _) => loaded?,
+        (loaded, _) => ManuallyDrop::new(Arc::new(loaded?)),
     };
+    prepare_on_another_core(&guard, hook.moment);
 
     let scene = surroundings::scene(&sitting.session.workspace, &home, Some(agent));
     // Nobody attends a run, and on a server only an operator approves.
@@ -126,6 +131,17 @@ pub(crate) fn respond(invocation: &Invocation, payload: Payload) -> anyhow::Resu
         notice.extend(["\n", &format!("{error:#}")]);
     }
     Ok(Response::new(reply, agent, hook, process, halt.as_ref()))
+}
+
+/// Meanwhile this thread reads the transcript, analyses the call and looks at the disk.
+fn prepare_on_another_core(guard: &Arc<Guard>, moment: Moment) {
+    let kind = match moment {
+        Moment::BeforeTool => "tool-call",
+        Moment::AfterTool => "tool-result",
+        _ => return,
+    };
+    let guard = Arc::clone(guard);
+    thread::Builder::new().spawn(move || guard.engine.prepare_for(kind)).ok();
 }
 
 /// Opens the session that the hook belongs to, unless another hook answers this event.
