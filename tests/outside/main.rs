@@ -18,6 +18,7 @@ mod guests;
 mod hostile;
 mod live;
 mod readers;
+mod released;
 mod replay;
 mod reports;
 mod shipping;

@@ -259,3 +259,10 @@ fn a_damaged_file_of_a_subagent_is_an_error() {
     world.write("logs/s/subagents/agent-a.jsonl", subagent.replacen(':', " oops", 1));
     world.run(&["replay", "logs/s.jsonl"]).assert_error("agent-a.jsonl");
 }
+
+#[test]
+fn a_count_that_is_no_number_is_an_error_and_never_zero() {
+    let run = fixture("transcripts/mini-swe-agent.json")
+        .replace(r#""prompt_tokens": "#, r#""prompt_tokens": "9", "was": "#);
+    World::new().run_with(&["replay", "-"], run).assert_error("expected u64");
+}

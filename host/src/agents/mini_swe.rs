@@ -59,7 +59,21 @@ struct Extra {
 struct Response {
     model: Option<String>,
     created: Time,
-    usage: Value,
+    usage: Option<Figures>,
+}
+
+#[derive(Deserialize)]
+struct Figures {
+    prompt_tokens: Option<u64>,
+    prompt_tokens_details: Option<PromptDetails>,
+    cache_creation_input_tokens: Option<u64>,
+    completion_tokens: Option<u64>,
+    cost: Option<f64>,
+}
+
+#[derive(Deserialize)]
+struct PromptDetails {
+    cached_tokens: Option<u64>,
 }
 
 impl Decoder for Trajectory {
@@ -168,16 +182,18 @@ fn code_blocks<'a>(mut text: &'a str, fence: &str) -> Vec<&'a str> {
 }
 
 fn usage_of(extra: &Extra, configured_model: Option<String>) -> Option<Usage> {
-    let figures = &extra.response.usage;
-    let count = |pointer| figures.pointer(pointer).and_then(Value::as_u64);
+    let figures = extra.response.usage.as_ref()?;
     let tokens = Tokens::from_prompt(
-        count("/prompt_tokens")?,
-        count("/prompt_tokens_details/cached_tokens").unwrap_or(0),
-        count("/cache_creation_input_tokens").unwrap_or(0),
-        count("/completion_tokens").unwrap_or(0),
+        figures.prompt_tokens?,
+        figures
+            .prompt_tokens_details
+            .as_ref()
+            .and_then(|details| details.cached_tokens)
+            .unwrap_or(0),
+        figures.cache_creation_input_tokens.unwrap_or(0),
+        figures.completion_tokens.unwrap_or(0),
     );
-    let cost_usd =
-        figures.get("cost").and_then(Value::as_f64).or(extra.cost).filter(|&cost| cost > 0.0);
+    let cost_usd = figures.cost.or(extra.cost).filter(|&cost| cost > 0.0);
     Some(Usage {
         cost_usd,
         ..Usage::new(extra.response.model.clone().or(configured_model), tokens)

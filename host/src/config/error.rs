@@ -75,7 +75,11 @@ impl Mistake {
     }
 
     pub(super) fn place(self, source: &Source) -> ConfigError {
-        let title = format!("{}: {}", self.keys.join("."), self.message);
+        let title = if self.keys.is_empty() {
+            self.message
+        } else {
+            format!("{}: {}", self.keys.join("."), self.message)
+        };
         ConfigError::at(source, span_of(&source.text, &self.keys), &title, self.help.as_deref())
     }
 }
