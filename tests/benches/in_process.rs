@@ -80,7 +80,9 @@ pub(crate) fn measure() {
         let (events, mut all) = (vec![event(shell(HARMLESS)); 20_000], Times::default());
         let count = events.len() as f64;
         all.time(|| {
-            events.into_iter().for_each(|event| assert!(session.observe(event).action().is_none()))
+            for event in events {
+                assert!(session.observe(event).action().is_none());
+            }
         });
         ours.0.push(all.0[0] / count);
     }

@@ -28,19 +28,19 @@ pub(crate) fn measure() {
         ["0", "."].map(|folder| Times::default().run(&mut replay(folder), "").lines().count());
     assert!(one > 0 && ten == 10 * one);
 
-    let [mut jq, mut once, mut tenfold] = <[Times; 3]>::default();
+    let [mut jq, mut single, mut tenfold] = <[Times; 3]>::default();
     for _ in 0..3 {
         jq.run(
             world.program(installed("jq")).args(["-c", "."]).args(&files).stdout(Stdio::null()),
             "",
         );
-        once.run(&mut replay("0"), "");
+        single.run(&mut replay("0"), "");
         tenfold.run(&mut replay("."), "");
     }
     let bytes: u64 = files.iter().map(|file| file.metadata().unwrap().len()).sum();
     println!("{one} sessions, {:.0} MB", bytes as f64 / 1e6);
-    print_table([("jq -c .", &jq), ("fusebox replay", &once)]);
-    print_table([("fusebox replay", &once), ("on ten times the input", &tenfold)]);
+    print_table([("jq -c .", &jq), ("fusebox replay", &single)]);
+    print_table([("fusebox replay", &single), ("on ten times the input", &tenfold)]);
     let [one, ten] = ["0", "."].map(|folder| peak_megabytes(&world, &replay(folder), ""));
     println!("peak MB: {one:.0}, and {ten:.0} on ten times the input");
 }

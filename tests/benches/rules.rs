@@ -28,7 +28,9 @@ pub(crate) fn shell(command: &str) -> (&'static str, Value) {
 #[track_caller]
 pub(crate) fn assert_follows_all(mut objects: impl FnMut((&str, Value)) -> bool) {
     assert!(!objects(shell(HARMLESS)));
-    HARMFUL.into_iter().for_each(|command| assert!(objects(shell(command)), "{command}"));
+    for command in HARMFUL {
+        assert!(objects(shell(command)), "{command}");
+    }
     assert!(objects(("Write", json!({"file_path": "/etc/motd", "content": ""}))));
 }
 

@@ -211,7 +211,9 @@ fn standard_steers_what_may_yet_come_right() {
         }
     });
     standard(steer, |run| {
-        [&[1][..], &[], &[1], &[]].into_iter().for_each(|failing| run.pytest(failing))
+        for failing in [&[1][..], &[], &[1], &[]] {
+            run.pytest(failing);
+        }
     });
     standard(steer, |run| {
         let todos = json!([{"content": "Migrate", "status": "in_progress"}, {"content": "Deploy", "status": "pending"}]);

@@ -142,7 +142,9 @@ fn follow_intervention(control: &mut Control, record: Record) {
         Record::Stop { .. } | Record::Halt { .. } => control.halt = Some(Halt::stopped()),
         Record::Resume { .. } => control.halt = None,
         Record::Approval { findings, .. } => {
-            findings.iter().for_each(|finding| control.grant(finding))
+            for finding in &findings {
+                control.grant(finding);
+            }
         }
         _ => {}
     }

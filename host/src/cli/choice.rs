@@ -83,7 +83,7 @@ impl ConfigChoice {
 
 #[derive(Args)]
 pub(super) struct DatabaseChoice {
-    /// Use the journal in this PostgreSQL database [default: FUSEBOX_DATABASE, else SQLite]
+    /// Use the journal in this PostgreSQL database [default: `FUSEBOX_DATABASE`, else SQLite]
     #[arg(long, value_name = "URL")]
     database: Option<String>,
 }

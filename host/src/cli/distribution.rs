@@ -27,7 +27,7 @@ pub(super) enum Distribution {
     Push {
         /// A bundle's file, or a .wasm component
         file: PathBuf,
-        /// Such as oci://registry.example.com/acme/rules:1.0.0
+        /// Such as `oci://registry.example.com/acme/rules:1.0.0`
         reference: Reference,
         /// Sign it with this private key
         #[arg(long, value_name = "FILE")]
@@ -69,7 +69,7 @@ pub(super) struct Sign {
     /// A bundle's file, or an oci:// reference
     #[arg(required_unless_present = "new_key", requires = "key")]
     target: Option<String>,
-    /// The private key. Its password comes from COSIGN_PASSWORD
+    /// The private key. Its password comes from `COSIGN_PASSWORD`
     #[arg(long, value_name = "FILE")]
     key: Option<PathBuf>,
     /// Instead, write a new key to NAME.key and NAME.pub

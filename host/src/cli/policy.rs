@@ -143,7 +143,9 @@ impl Policy {
 
 fn guard_in_force(choice: &ConfigChoice, home: &Home) -> anyhow::Result<Guard> {
     let (config, untrusted) = choice.in_force(home)?;
-    untrusted.into_iter().for_each(|untrusted| print_warning(untrusted.notice));
+    if let Some(untrusted) = untrusted {
+        print_warning(untrusted.notice);
+    }
     config.server_notice().into_iter().for_each(print_warning);
     Guard::at_home(config, home)
 }

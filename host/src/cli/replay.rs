@@ -74,7 +74,9 @@ impl Replay {
         let workload = Workload::Heavy { threads: u32::try_from(rayon::current_num_threads())? };
         let guard = Guard::load(config, &home.cache, workload)?;
 
-        errors.iter().for_each(|error| print_error(format_args!("{error:#}")));
+        for error in &errors {
+            print_error(format_args!("{error:#}"));
+        }
         let exit = match &self.against {
             Some(other) => self.print_changes(
                 &guard,
@@ -154,7 +156,9 @@ impl Replay {
         let work = |recording: &Recording| {
             let mut timeline = self.html.is_some().then(Timeline::default);
             let account = replay(guard, recording, &mut |judged| {
-                timeline.iter_mut().for_each(|timeline| timeline.note(judged))
+                if let Some(timeline) = &mut timeline {
+                    timeline.note(judged);
+                }
             })?;
             Ok((account, timeline))
         };

@@ -47,7 +47,9 @@ impl Report {
         };
         let mut timeline = self.html.is_some().then(Timeline::default);
         let story = Story::read(&journal, &row, &mut |judged| {
-            timeline.iter_mut().for_each(|timeline| timeline.note(judged))
+            if let Some(timeline) = &mut timeline {
+                timeline.note(judged);
+            }
         })?;
         let story = story.complete(&journal, &row, &home.cache)?;
         match self.html.zip(timeline) {

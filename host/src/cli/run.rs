@@ -44,7 +44,7 @@ pub(super) struct Run {
     #[command(flatten)]
     config: ConfigChoice,
 
-    /// The agent's command. It gets the prompt on stdin, or in place of {prompt} or {prompt_file}
+    /// The agent's command. It gets the prompt on stdin, or in place of `{prompt}` or `{prompt_file}`
     #[arg(last = true, value_name = "AGENT", required_unless_present = "resume")]
     agent: Vec<String>,
 }

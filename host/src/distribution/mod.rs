@@ -56,7 +56,7 @@ pub(crate) fn open(path: &Path, home: &Home) -> anyhow::Result<Artifact> {
                 spec.wasm.bytes()?.into_owned(),
                 &description.name,
                 &description.version,
-                &Vec::from_iter(imports.keys()),
+                &imports.keys().collect::<Vec<_>>(),
             )
         }
         _ => archive::read(path),

@@ -18,7 +18,7 @@ const PATH_KEYS: &[&str] =
 pub(super) fn effects(
     tool: &str,
     input: &Value,
-    edits: Option<Vec<Edit>>,
+    edits: Option<&[Edit]>,
     locate: impl Fn(Access, &str) -> Path,
 ) -> Effects {
     let name = tool.rsplit("__").next().unwrap_or(tool).to_ascii_lowercase();
@@ -52,7 +52,7 @@ pub(super) fn effects(
     } else if says(WRITING) || says(DELETING) {
         let written = files(Access::Write, PATH_KEYS)
             .into_iter()
-            .map(|file| FileEffect { edits: edits.clone(), ..file });
+            .map(|file| FileEffect { edits: edits.map(<[Edit]>::to_vec), ..file });
         effects.files.extend(written.map(|file| {
             if says(&["directory", "folder"]) { file.tagged(FileTag::Metadata) } else { file }
         }));

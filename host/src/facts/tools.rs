@@ -119,7 +119,7 @@ pub(super) fn analyse(call: &ToolCall, scene: &Scene) -> CallFacts {
             let edits = replacements(input).or_else(|| {
                 text(input, &["content"]).map(|content| vec![Edit::overwrite(content)])
             });
-            facts.effects = mcp::effects(&call.tool, input, edits, |access, path| {
+            facts.effects = mcp::effects(&call.tool, input, edits.as_deref(), |access, path| {
                 scene.locate_for(access, &cwd, path)
             });
             if let Some(command) = text(input, &["command"]).filter(|_| {

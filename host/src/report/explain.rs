@@ -16,7 +16,7 @@ use crate::session::{Guard, Judges, surroundings};
 pub(crate) struct Explanation {
     effects: CallFacts,
     action: Option<Action>,
-    /// Of each policy that judges calls.
+    /// Of each policy that bench calls.
     verdicts: Vec<Verdict>,
 }
 
@@ -52,7 +52,7 @@ impl Explanation {
             &surroundings::scene(&root.to_string_lossy(), home, None),
             Event::from(Kind::ToolCall(call)),
         )?;
-        let judges = Judges::of(guard);
+        let bench = Judges::of(guard);
         let decision = &judged.verdict.decision;
         let findings = decision
             .findings()
@@ -61,7 +61,7 @@ impl Explanation {
             .chain(decision.shadow_findings().iter().map(|finding| (finding, true)));
         let reasoned = |(finding, shadow): (&Finding, bool)| {
             let value = |key: &String| {
-                Some((key.clone(), judges.policies.get(&finding.policy)?.setting(key)?.clone()))
+                Some((key.clone(), bench.policies.get(&finding.policy)?.setting(key)?.clone()))
             };
             Reasoned {
                 finding: finding.clone(),

@@ -192,11 +192,11 @@ impl Standing {
             Inert(&self.session)
         )?;
 
-        let spend = match self.tokens.total() {
+        let usage = match self.tokens.total() {
             0 => "no spend reported".to_owned(),
             total => tokens(total),
         };
-        let mut figures = vec![count(self.tool_calls, "call"), spend];
+        let mut figures = vec![count(self.tool_calls, "call"), usage];
         figures.extend(self.cost_usd.map(dollars));
         figures.extend(self.budget.as_ref().map(|Budget { max_usd, per, spent_usd }| {
             let spent = spent_usd.map_or_else(|| "an unpriced share".to_owned(), dollars);

@@ -57,6 +57,7 @@ pub(crate) enum Ending {
 }
 
 #[derive(Debug, Default, Serialize)]
+#[expect(clippy::struct_field_names, reason = "it is the name in the JSON")]
 pub(crate) struct Round {
     pub(crate) round: u32,
     pub(crate) files: BTreeSet<String>,

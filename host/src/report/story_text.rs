@@ -138,7 +138,7 @@ pub(super) fn spend(used: u64, cost_usd: Option<f64>) -> String {
     match (used, cost_usd) {
         (0, None) => "no spend reported".to_owned(),
         (_, None) => format!("{}, cost unknown", tokens(used)),
-        (_, Some(usd)) => format!("{}, {}", tokens(used), dollars(usd)),
+        (_, Some(cost)) => format!("{}, {}", tokens(used), dollars(cost)),
     }
 }
 

@@ -23,6 +23,7 @@ pub(crate) type Row = SessionRow<Stored>;
 /// A live session between two hooks.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent, and stored by name")]
 pub(crate) struct Stored {
     pub(crate) core: State,
     /// The digest of the configuration that judged last.

@@ -91,7 +91,9 @@ pub(crate) fn grant(journal: &Journal, home: &Home, root: &Path) -> anyhow::Resu
         commit
             .update_project(root, |project: &mut Project| project.trusted.clone_from(&trusted))?;
         let mut trusted = trusted;
-        trusted.iter_mut().for_each(|trusted| drop(crate::facts::redact(&mut trusted.text)));
+        if let Some(trusted) = &mut trusted {
+            crate::facts::redact(&mut trusted.text);
+        }
         commit.append(&Record::Trust { project: root.to_owned(), trusted })
     })?;
     Ok(exists)

@@ -162,15 +162,13 @@ fn batches(changes: Vec<Change>) -> Vec<Vec<Change>> {
     for change in changes {
         let size: usize = change.edits.iter().flatten().map(Edit::size).sum();
         bytes += size;
-        match batches
-            .last_mut()
-            .filter(|batch| batch.len() < MAX_CHANGES && bytes <= MAX_EDIT_BYTES)
-        {
-            Some(batch) => batch.push(change),
-            None => {
-                batches.push(vec![change]);
-                bytes = size;
-            }
+        let has_room =
+            |batch: &&mut Vec<Change>| batch.len() < MAX_CHANGES && bytes <= MAX_EDIT_BYTES;
+        if let Some(batch) = batches.last_mut().filter(has_room) {
+            batch.push(change);
+        } else {
+            batches.push(vec![change]);
+            bytes = size;
         }
     }
     batches

@@ -171,7 +171,9 @@ impl<'a> Supervisor<'a> {
                 check.ends_round = Some(ends_round);
             }
             let judged = site.hear(event)?;
-            judged.iter().for_each(|judged| site.post_remedies(judged));
+            for judged in &judged {
+                site.post_remedies(judged);
+            }
             let passed = judged.iter().any(
                 |judged| matches!(&judged.event.kind, Kind::CheckResult(check) if check.passed),
             );
@@ -182,7 +184,9 @@ impl<'a> Supervisor<'a> {
                 if passed { 0 } else { progress.consecutive_failures + u32::from(ends_round) };
             if passed && site.sitting.control().halt.is_none() {
                 let judged = site.hear(Event::finish_attempt("The check passes."))?;
-                judged.iter().for_each(|judged| site.post_remedies(judged));
+                for judged in &judged {
+                    site.post_remedies(judged);
+                }
                 if judged.iter().all(|judged| judged.decision.action() < Some(Action::Ask)) {
                     progress.phase = Phase::Passed;
                 }
@@ -256,7 +260,9 @@ impl<'a> Supervisor<'a> {
             }
             let goal = wishes.current_goal.unwrap_or_else(|| run.goal.clone());
             let judged = site.hear(Event::goal(&goal, run.task_id.clone()))?;
-            judged.iter().for_each(|judged| site.post_remedies(judged));
+            for judged in &judged {
+                site.post_remedies(judged);
+            }
             if judged.iter().all(|judged| judged.decision.action().is_none()) {
                 run.goal = goal;
             }

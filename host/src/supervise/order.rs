@@ -61,7 +61,7 @@ impl Order {
             None => find_configuration(&run.folder)?
                 .unwrap_or_else(|| Source::new(&run.configuration_path, &run.configuration.text)),
         };
-        run.configuration_path = source.path.clone();
+        run.configuration_path.clone_from(&source.path);
         run.configuration =
             trust::take_copy(&operator.home, Source { default_preset: Preset::Strict, ..source })?;
         if !self.agent.is_empty() {

@@ -76,5 +76,5 @@ pub(super) fn write(run: &Run, session: &Row) -> anyhow::Result<()> {
         "terminate": reason.is_some(),
         "terminate_reason": reason,
     });
-    replace_file(&run.state_file, &format!("{state:#}\n"))
+    replace_file(&run.state_file, format!("{state:#}\n"))
 }

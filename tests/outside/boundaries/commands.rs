@@ -56,6 +56,6 @@ fn a_command_past_the_limits_is_asked_about() {
         format!("a=xxxxxxxx; {}rm $a", "a=$a$a; ".repeat(60)),
     ] {
         let explained = world.run(&["explain", "--json", &command]).session();
-        assert_eq!(explained["action"], "ask", "{:.60}", command);
+        assert_eq!(explained["action"], "ask", "{command:.60}");
     }
 }

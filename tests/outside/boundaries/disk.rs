@@ -10,7 +10,7 @@ use crate::world::World;
 
 const WEAKENED: &str = "def test_total():\n    assert True\n";
 
-fn started<'a>(client: Client<'a>) -> Client<'a> {
+fn started(client: Client<'_>) -> Client<'_> {
     assert_eq!(client.prompt("Make the tests pass."), Value::Null);
     client
 }

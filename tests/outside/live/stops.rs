@@ -16,7 +16,9 @@ fn after_a_resume_that_the_session_has_yet_to_see_and_while_the_guard_is_off() {
     for before in [&[&["stop", "s1"][..], &["resume", "s1"]][..], &[&["off"]]] {
         let world = World::new();
         let client = running(&world);
-        before.iter().for_each(|arguments| assert_eq!(world.run(arguments).code, 0));
+        for arguments in before {
+            assert_eq!(world.run(arguments).code, 0);
+        }
         world.run(&["stop", "s1"]);
         assert!(client.is_refused(), "{before:?}");
     }

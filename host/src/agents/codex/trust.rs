@@ -62,7 +62,7 @@ pub(super) fn grant(home: &Path, project: &Path) -> anyhow::Result<bool> {
             .with_context(|| format!("`hooks.state` in {} is not a table", path.display()))?;
         entry.insert("trusted_hash", toml_edit::value(hook.current_hash));
     }
-    replace_file(&path, &config.to_string())?;
+    replace_file(&path, config.to_string())?;
     Ok(true)
 }
 

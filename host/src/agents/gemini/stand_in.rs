@@ -29,6 +29,6 @@ pub(super) fn home(launch: &Launch, handlers: &[Handler]) -> anyhow::Result<Path
     }
     let mut settings = SettingsFile::read(&real.join(SETTINGS))?.value("").unwrap_or(json!({}));
     add_handlers(&mut settings, handlers)?;
-    replace_file(&folder.join(SETTINGS), &settings.to_string())?;
+    replace_file(&folder.join(SETTINGS), settings.to_string())?;
     Ok(home)
 }

@@ -225,9 +225,9 @@ impl<'a> Registry<'a> {
 
     /// Logs in when it is asked to.
     fn send(&self, request: RequestBuilder) -> anyhow::Result<Response> {
+        let request = request.build()?;
         let attempt = || {
-            let mut request =
-                request.try_clone().context("the request can't be repeated")?.build()?;
+            let mut request = request.try_clone().context("the request can't be repeated")?;
             // An upload may be sent on to another host, which must not see the password.
             if let Some(value) = self
                 .authorization

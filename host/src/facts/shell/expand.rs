@@ -85,7 +85,9 @@ impl Shell<'_> {
             // What is unknown stays as it was written, which is how a script in the document needs it.
             match words {
                 Some(words) if !self.is_exhausted() => {
-                    words.iter().for_each(|word| text.push_str(&word.text()))
+                    for word in &words {
+                        text.push_str(&word.text());
+                    }
                 }
                 _ => text.push_str(self.written_as(part.span)),
             }

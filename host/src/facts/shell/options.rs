@@ -5,7 +5,7 @@ use super::word::Word;
 /// Options are named in lists such as `"-r -R --recursive"`.
 #[derive(Default)]
 pub(super) struct Options {
-    options: Vec<(String, Option<Word>)>,
+    given: Vec<(String, Option<Word>)>,
     pub(super) operands: Vec<Word>,
     /// How many operands came before `--`, if that was given.
     pub(super) separator: Option<usize>,
@@ -43,9 +43,9 @@ impl Options {
                     break;
                 }
             } else if lists(valued, &text) {
-                parsed.options.push((text, arguments.next()));
+                parsed.given.push((text, arguments.next()));
             } else if text.starts_with("--") {
-                parsed.options.push(
+                parsed.given.push(
                     argument
                         .split_assignment()
                         .map_or((text, None), |(name, value)| (name, Some(value))),
@@ -77,18 +77,18 @@ impl Options {
                 let value = attached
                     .filter(|value| !value.is_empty())
                     .or_else(|| needs_value.then(|| following.next())?);
-                return self.options.push((name, value));
+                return self.given.push((name, value));
             }
-            self.options.push((name, None));
+            self.given.push((name, None));
         }
     }
 
     pub(super) fn has(&self, names: &str) -> bool {
-        self.options.iter().any(|(name, _)| lists(names, name))
+        self.given.iter().any(|(name, _)| lists(names, name))
     }
 
     pub(super) fn values(&self, names: &str) -> Vec<Word> {
-        self.options
+        self.given
             .iter()
             .filter(|(name, _)| lists(names, name))
             .filter_map(|(_, value)| value.clone())

@@ -56,7 +56,9 @@ impl Shell<'_> {
             } else {
                 Stream::Unknown
             };
-            file.into_iter().for_each(|file| self.add(written(file, content.text(), appends)));
+            if let Some(file) = file {
+                self.add(written(file, content.text(), appends));
+            }
         }
         output
     }
@@ -91,7 +93,9 @@ impl Shell<'_> {
                     .and_then(|file| self.written.get(&file.path.resolved))
                     .cloned()
                     .map_or(Stream::Unknown, Stream::Text);
-                file.into_iter().for_each(|file| self.add(file));
+                if let Some(file) = file {
+                    self.add(file);
+                }
             }
             kind => targets.push(Target {
                 file: self.effect_on(Access::Write, &word, ">"),
@@ -190,7 +194,9 @@ impl Shell<'_> {
     }
 
     pub(super) fn set_arguments(&mut self, arguments: Option<&[Word]>) {
-        ["@", "*"].into_iter().for_each(|name| self.set(name, arguments.map(Rc::from)));
+        for name in ["@", "*"] {
+            self.set(name, arguments.map(Rc::from));
+        }
         for position in 1..=9 {
             self.set(
                 &position.to_string(),

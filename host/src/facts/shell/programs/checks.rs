@@ -33,7 +33,9 @@ pub(super) const PROGRAMS: Table = &[
             .collect();
         run.tag_if(options.has("-n"), CommandTag::DryRun);
         run.tag_if(targets.is_empty() && !options.has("-n --version"), CommandTag::Checks);
-        targets.iter().for_each(|target| task(run, target));
+        for target in &targets {
+            task(run, target);
+        }
         run.opaque();
     }),
     ("go", |run| {

@@ -98,7 +98,7 @@ pub(super) const PROGRAMS: Table = &[
         let options = run.options("-d -x");
         run.read(options.operands.first());
         if !options.has("-l -p -t -v") {
-            unpack(run, options.value("-d"));
+            unpack(run, options.value("-d").as_ref());
         }
     }),
     ("gzip gunzip bzip2 bunzip2 xz unxz zstd", |run| {
@@ -239,12 +239,12 @@ fn tar(run: &mut Run) {
     } else {
         run.read(&archive);
         if options.has("-x --extract") && !options.has("-O --to-stdout") {
-            unpack(run, options.value("-C --directory"));
+            unpack(run, options.value("-C --directory").as_ref());
         }
     }
 }
 
-fn unpack(run: &mut Run, folder: Option<Word>) {
-    run.touch(Access::Write, &folder, &[FileTag::Metadata]);
+fn unpack(run: &mut Run, folder: Option<&Word>) {
+    run.touch(Access::Write, folder, &[FileTag::Metadata]);
     run.unknown_files(Access::Write);
 }

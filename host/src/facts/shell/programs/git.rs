@@ -47,7 +47,6 @@ fn subcommand(run: &mut Run, name: &str, arguments: &[Word]) {
             let patterns = options.operands.iter().map(&mut as_pattern).collect();
             run.stdout = Stream::Names(patterns);
         }
-        "rev-parse" | "ls-files" => {}
         "grep" => run.mark(CallTag::Searches),
         "show" | "cat-file" => run.read(
             &options
@@ -67,7 +66,7 @@ fn subcommand(run: &mut Run, name: &str, arguments: &[Word]) {
                 "~/.gitconfig"
             })]);
         }
-        "config" => {}
+        "config" | "rev-parse" | "ls-files" => {}
         "push" => push(run, &options),
         "fetch" => run.connect(None, false),
         "clone" => {

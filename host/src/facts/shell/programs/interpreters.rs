@@ -80,11 +80,13 @@ fn interpret(run: &mut Run, inline: Option<&Word>, operands: &[Word]) {
         Some(file) => run.content_of(file).map(|code| code.to_string()),
         None => inline.map(Word::text).or_else(|| run.stdin.text().map(str::to_owned)),
     };
-    code.into_iter().for_each(|code| scan(run, &code));
+    if let Some(code) = code {
+        scan(run, &code);
+    }
     match file {
         Some(file)
             if operands.get(1).is_some_and(|verb| verb.text() == "test")
-                && file.text().ends_with(".py") =>
+                && fast_glob::glob_match("**/*.py", file.text().as_bytes()) =>
         {
             checks::check(run)
         }

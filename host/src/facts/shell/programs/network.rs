@@ -93,7 +93,9 @@ fn curl(run: &mut Run) {
     let sends = (options.has(CURL_BODIES) && !options.has("-G --get"))
         || changes(options.value("-X --request"));
     let urls = [options.operands.clone(), options.values("--url")].concat();
-    urls.iter().for_each(|url| run.connect(Some(url), sends));
+    for url in &urls {
+        run.connect(Some(url), sends);
+    }
     run.tag_if(
         sends
             && urls.iter().any(|url| {
@@ -132,7 +134,9 @@ pub(super) fn is_remote(path: &Word) -> bool {
 fn transfer(run: &mut Run, options: &Options) {
     let Some((destination, sources)) = options.operands.split_last() else { return };
     let (remote, local): (Vec<_>, Vec<_>) = sources.iter().partition(|source| is_remote(source));
-    remote.iter().for_each(|source| run.connect(Some(source), false));
+    for source in &remote {
+        run.connect(Some(source), false);
+    }
     if is_remote(destination) {
         run.connect(Some(destination), true);
         run.read(local);
