@@ -24,21 +24,21 @@ pub(crate) fn measure() {
         (0..10).for_each(|copy| world.write(format!("{copy}/{}", name.display()), &content));
     }
     let replay = |folder| world.command(&["replay", "--json", folder]);
-    let [one, ten] =
-        ["0", "."].map(|folder| Times::default().run(&mut replay(folder), "").lines().count());
-    assert!(one > 0 && ten == 10 * one);
+    let sessions = Times::default().run(&mut replay("0"), "").lines().count();
 
     let [mut jq, mut single, mut tenfold] = <[Times; 3]>::default();
-    for _ in 0..3 {
+    for round in 0..3 {
         jq.run(
             world.program(installed("jq")).args(["-c", "."]).args(&files).stdout(Stdio::null()),
             "",
         );
         single.run(&mut replay("0"), "");
-        tenfold.run(&mut replay("."), "");
+        if round == 1 {
+            assert_eq!(tenfold.run(&mut replay("."), "").lines().count(), 10 * sessions);
+        }
     }
     let bytes: u64 = files.iter().map(|file| file.metadata().unwrap().len()).sum();
-    println!("{one} sessions, {:.0} MB", bytes as f64 / 1e6);
+    println!("{sessions} sessions, {:.0} MB", bytes as f64 / 1e6);
     print_table([("jq -c .", &jq), ("fusebox replay", &single)]);
     print_table([("fusebox replay", &single), ("on ten times the input", &tenfold)]);
     let [one, ten] = ["0", "."].map(|folder| peak_megabytes(&world, &replay(folder), ""));

@@ -70,7 +70,7 @@ fn a_damaged_entry_is_made_again() {
     let world = world();
     assert!(denies(&world));
     for entry in entries(&world) {
-        fs::write(&entry, &fs::read(&entry).unwrap()[..50]).unwrap();
+        fs::write(&entry, &fs::read(&entry).unwrap()[..10]).unwrap();
     }
     assert!(denies(&world));
     assert!(entries(&world).iter().all(|entry| fs::metadata(entry).unwrap().len() > 50));

@@ -57,7 +57,7 @@ fn a_journal_is_still_audited_reported_and_continued() {
         json!("blind-retry")
     );
 
-    let client = Client::new(&world, "claude");
+    let client = Client::strict(&world, "claude");
     assert!(client.is_refused());
     world.succeed(&["resume", "s1"]);
     assert!(!client.is_refused());
