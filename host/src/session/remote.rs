@@ -41,6 +41,10 @@ impl Remote {
         Self::new(server, env::var("FUSEBOX_OPERATOR_TOKEN").ok().as_deref())
     }
 
+    #[cfg_attr(
+        not(feature = "server"),
+        expect(clippy::unnecessary_wraps, reason = "it then has no client to build")
+    )]
     fn new(server: &Server, token: Option<&str>) -> anyhow::Result<Self> {
         Ok(Self {
             server: server.clone(),
