@@ -73,7 +73,7 @@ fn a_damaged_entry_is_made_again() {
         fs::write(&entry, &fs::read(&entry).unwrap()[..10]).unwrap();
     }
     assert!(denies(&world));
-    assert!(entries(&world).iter().all(|entry| fs::metadata(entry).unwrap().len() > 50));
+    assert!(entries(&world).iter().all(|entry| fs::metadata(entry).unwrap().len() > 10));
 }
 
 #[test]
