@@ -130,8 +130,7 @@ impl Control {
             }
             Self::On => {
                 operator.switch_on(&root)?;
-                let is_stopped =
-                    operator.projects_above(&root)?.iter().any(|(_, project)| project.is_stopped);
+                let is_stopped = operator.is_stopped(&root)?;
                 writeln!(
                     out,
                     "The guard is on in {here}.{}",

@@ -37,20 +37,7 @@ impl Recipe {
             }
         }
         let mut layers = file.preset.map(Preset::layers).transpose()?.unwrap_or_default();
-        let request = Request {
-            source: "",
-            config_path: &source.path,
-            trust: &Trust::default(),
-            is_machines: false,
-        };
-        layers
-            .lay(
-                file.take_layer(),
-                &source.path.display().to_string(),
-                &request,
-                &mut supply::at_hand,
-            )
-            .map_err(|mistake| mistake.place(&source))?;
+        lay_manifest(&mut layers, &mut file, &source, &source.path.display().to_string())?;
         let config = Config::of(File::default(), file.preset.unwrap_or_default(), &layers, source)?;
         let tables = layers.policies.into_iter().map(|(name, draft)| (name, draft.table)).collect();
         Ok(Self {
@@ -66,16 +53,25 @@ impl Recipe {
 impl Preset {
     pub(super) fn layers(self) -> Result<Layers, ConfigError> {
         let (source, mut layers) = (self.source(), Layers::default());
-        let request = Request {
-            source: "",
-            config_path: &source.path,
-            trust: &Trust::default(),
-            is_machines: false,
-        };
-        let layer = file::parse::<BundleFile>(&source)?.take_layer();
-        layers
-            .lay(layer, &format!("preset {self}"), &request, &mut supply::at_hand)
-            .map_err(|mistake| mistake.place(&source))?;
+        lay_manifest(&mut layers, &mut file::parse(&source)?, &source, &format!("preset {self}"))?;
         Ok(layers)
     }
+}
+
+/// A manifest trusts no key, so it takes nothing from a registry.
+fn lay_manifest(
+    layers: &mut Layers,
+    file: &mut BundleFile,
+    source: &Source,
+    title: &str,
+) -> Result<(), ConfigError> {
+    let request = Request {
+        source: "",
+        config_path: &source.path,
+        trust: &Trust::default(),
+        is_machines: false,
+    };
+    layers
+        .lay(file.take_layer(), title, &request, &mut supply::at_hand)
+        .map_err(|mistake| mistake.place(source))
 }

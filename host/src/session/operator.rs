@@ -56,6 +56,11 @@ impl Operator {
         self.journal.projects_above(folder)
     }
 
+    /// Whether a stop is in force on this folder or one above it.
+    pub(crate) fn is_stopped(&self, folder: &Path) -> anyhow::Result<bool> {
+        Ok(self.projects_above(folder)?.iter().any(|(_, project)| project.is_stopped))
+    }
+
     pub(crate) fn trust(&self, root: &Path) -> anyhow::Result<bool> {
         trust::grant(&self.journal, &self.home, root)
     }

@@ -294,12 +294,7 @@ impl<'a> Supervisor<'a> {
     ) -> anyhow::Result<T> {
         let mut sitting = Sitting::reopen(&self.operator.journal, &self.key)?;
         let mut run = sitting.session.state.run.clone().context("the journal has lost the run")?;
-        if self
-            .operator
-            .projects_above(&self.workspace)?
-            .iter()
-            .any(|(_, project)| project.is_stopped)
-        {
+        if self.operator.is_stopped(&self.workspace)? {
             sitting.halt(Halt::stopped());
         }
         let mut site = Onsite { sitting, guard: &self.guard, scene: &self.scene };

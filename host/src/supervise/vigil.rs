@@ -67,11 +67,7 @@ impl Vigil {
     /// Leaves the supervisor halted if there is a reason to be.
     pub(super) fn keep(&mut self, supervisor: &mut Supervisor) -> anyhow::Result<()> {
         let state = supervisor.session()?.state;
-        let is_stopped = supervisor
-            .operator
-            .projects_above(&supervisor.workspace)?
-            .iter()
-            .any(|(_, project)| project.is_stopped);
+        let is_stopped = supervisor.operator.is_stopped(&supervisor.workspace)?;
         let halt = if supervisor.signals.0.load(Ordering::Relaxed) {
             Some(Halt::by_host("interrupted", "the supervisor was interrupted".to_owned()))
         } else if let Some(limit) =
