@@ -1,17 +1,20 @@
+use std::fmt;
+
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::de::{self, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::{Path, SettingsError};
 
-/// A setting that names files, as lines of a `.gitignore` do.
+/// A setting that names files: one pattern or a list, as lines of a `.gitignore` do.
 ///
 /// A pattern without a slash, or with one only at its end, matches a file or folder of that name
 /// at any depth. Any other is anchored at the workspace's root. A matched folder covers all that is
 /// under it. `*` stops at a slash, `**` doesn't, `{a,b}` is either, and a leading `!` takes back
 /// earlier matches.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(transparent)]
-#[schemars(inline)]
+#[schemars(inline, extend("type" = ["string", "array"]))]
 pub struct Globs(Vec<String>);
 
 impl Globs {
@@ -53,6 +56,30 @@ impl Globs {
 impl<S: Into<String>> FromIterator<S> for Globs {
     fn from_iter<I: IntoIterator<Item = S>>(patterns: I) -> Self {
         Self(patterns.into_iter().map(Into::into).collect())
+    }
+}
+
+impl<'de> Deserialize<'de> for Globs {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(GlobsVisitor)
+    }
+}
+
+struct GlobsVisitor;
+
+impl<'de> Visitor<'de> for GlobsVisitor {
+    type Value = Globs;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("a pattern, or a list of patterns")
+    }
+
+    fn visit_str<E: de::Error>(self, pattern: &str) -> Result<Globs, E> {
+        Ok(Globs::from_iter([pattern]))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, patterns: A) -> Result<Globs, A::Error> {
+        Vec::deserialize(de::value::SeqAccessDeserializer::new(patterns)).map(Globs)
     }
 }
 
@@ -102,5 +129,13 @@ mod tests {
             let error = Globs::from_iter([pattern]).validate("deny").unwrap_err();
             assert!(error.to_string().starts_with("deny: bad pattern"), "{error}");
         }
+    }
+
+    #[test]
+    fn one_pattern_needs_no_brackets() {
+        let read = |json| serde_json::from_str::<Globs>(json).map_err(|error| error.to_string());
+        assert_eq!(read(r#""db/**""#), Ok(Globs::from_iter(["db/**"])));
+        assert_eq!(read(r#"["a", "b"]"#), Ok(Globs::from_iter(["a", "b"])));
+        assert!(read("7").unwrap_err().contains("a pattern, or a list of patterns"));
     }
 }

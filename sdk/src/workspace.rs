@@ -19,3 +19,17 @@ impl Event<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::TestEvent;
+
+    #[test]
+    fn a_test_event_holds_the_files_that_it_is_given() {
+        let built = TestEvent::shell("ls").with_file("CODEOWNERS", "* @ops");
+        let event = Event { source: Source::Test(&built) };
+        assert_eq!(event.read_file("CODEOWNERS"), Ok(b"* @ops".to_vec()));
+        assert_eq!(event.read_file("README"), Err(ReadError::NotFound));
+    }
+}
