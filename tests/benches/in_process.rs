@@ -38,7 +38,7 @@ fn guard(world: &mut World) -> Guard {
         off.chain(["policy.ten-rules.source = 'ten-rules.wasm'".to_owned()]).collect();
     Guard::with_cache(
         Config::parse(&text, world.project.join("fusebox.toml")).unwrap(),
-        &world.home.join("cache"),
+        world.home.join("cache"),
     )
     .unwrap()
 }

@@ -48,7 +48,11 @@ fn processes_that_fill_it_at_once_agree_and_leave_one_copy() {
     for child in children {
         assert_eq!(verdicts(&Ran::of(child).session()["findings"]), ["1 guest/ deny"]);
     }
-    assert_eq!(entries(&world).len(), 2, "the code and the description");
+    assert_eq!(
+        entries(&world).len(),
+        3,
+        "the code, the description, and that the settings are valid"
+    );
 }
 
 #[test]
@@ -69,11 +73,13 @@ fn it_is_used_until_the_component_changes() {
 fn a_damaged_entry_is_made_again() {
     let world = world();
     assert!(denies(&world));
-    for entry in entries(&world) {
-        fs::write(&entry, &fs::read(&entry).unwrap()[..10]).unwrap();
+    let mut entries = entries(&world);
+    entries.retain(|entry| entry.extension().unwrap() != "valid");
+    for entry in &entries {
+        fs::write(entry, &fs::read(entry).unwrap()[..10]).unwrap();
     }
     assert!(denies(&world));
-    assert!(entries(&world).iter().all(|entry| fs::metadata(entry).unwrap().len() > 10));
+    assert!(entries.iter().all(|entry| fs::metadata(entry).unwrap().len() > 10));
 }
 
 #[test]
@@ -87,7 +93,7 @@ fn one_that_cannot_be_written_only_costs_time() {
 fn more_threads_than_cores_share_a_guard_without_a_fault() {
     let world = World::new();
     let config = fusebox::Config::preset(fusebox::Preset::Standard).unwrap();
-    let guard = fusebox::Guard::with_cache(config, &world.home.join(".cache/fusebox")).unwrap();
+    let guard = fusebox::Guard::with_cache(config, world.home.join(".cache/fusebox")).unwrap();
     let session = || {
         (0..20).all(|_| {
             guard.session().observe(fusebox::Event::shell("1", "ls")).findings().is_empty()

@@ -99,6 +99,17 @@ fn a_fix_in_round_two_passes_and_each_prompt_stands_alone() {
         [&state["iteration"], &state["last_verifier_result"], &state["consecutive_failures"]],
         [&json!(2), &json!("pass"), &json!(0)]
     );
+    assert!(world.succeed(&["status"]).contains("  passed  "));
+    assert_eq!(world.run(&["status", "--json"]).session()["sessions"][0]["passed"], true);
+}
+
+#[test]
+fn the_prompt_to_restart_from_names_the_tests_to_put_back() {
+    let world = world();
+    assert_eq!(run(&world, &[], "echo > tests/test_lib.py").code, 3);
+    let story = world.run(&["report", "--json"]).session();
+    let prompt = story["restart_prompt"].as_str().unwrap();
+    assert!(prompt.contains("put these tests back first: tests/test_lib.py."), "{prompt}");
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::io::Write;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::Once;
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -32,10 +33,13 @@ pub(crate) struct World {
 impl World {
     /// All such worlds share one cache of compiled code, or each would compile every policy.
     pub(crate) fn new() -> Self {
+        static COMPILED: Once = Once::new();
         let world = Self::with_empty_cache();
         let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache");
         fs::create_dir_all(&cache).unwrap();
         symlink(cache, world.home.join(".cache")).unwrap();
+        // In a debug build, a hook that had to fill the cache could miss its deadline.
+        COMPILED.call_once(|| drop(world.succeed(&["policy", "compile", "--preset", "standard"])));
         world
     }
 

@@ -28,7 +28,11 @@ impl Process {
 
     /// Nearest first.
     pub(crate) fn ancestors() -> impl Iterator<Item = Self> {
-        std::iter::successors(getppid().and_then(Self::read), |process| Self::read(process.parent?))
+        // Unlike `successors`, this reads no process before it is asked for.
+        let mut next = getppid();
+        std::iter::from_fn(move || {
+            Self::read(next.take()?).inspect(|process| next = process.parent)
+        })
     }
 
     /// The agent's client, if it ran this process with nothing but shells between.

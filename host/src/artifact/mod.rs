@@ -15,7 +15,7 @@ mod store;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, bail};
 
 pub(crate) use bundle::{Bundle, Member};
 pub(crate) use component::Provenance;
@@ -40,6 +40,7 @@ pub(crate) struct Artifact {
 }
 
 enum Blobs {
+    /// Just those that the manifest lists.
     Held(BTreeMap<String, Vec<u8>>),
     Stored(Store),
 }
@@ -80,16 +81,12 @@ impl Artifact {
 
     /// Only what the manifest names counts, since only that is signed.
     pub(crate) fn blob(&self, digest: &str) -> anyhow::Result<Cow<'_, [u8]>> {
-        ensure!(
-            self.manifest.blobs().any(|blob| blob.hex() == digest),
-            "its manifest doesn't list sha256:{digest}"
-        );
-        match &self.blobs {
-            Blobs::Held(blobs) => {
-                Ok(blobs.get(digest).with_context(|| format!("it lacks sha256:{digest}"))?.into())
-            }
-            Blobs::Stored(store) => Ok(store.get(digest)?.into()),
-        }
+        let blob = match &self.blobs {
+            Blobs::Held(blobs) => blobs.get(digest).map(Cow::from),
+            Blobs::Stored(store) if self.lists(digest) => Some(store.get(digest)?.into()),
+            Blobs::Stored(_) => None,
+        };
+        blob.with_context(|| format!("its manifest doesn't list sha256:{digest}"))
     }
 
     pub(crate) fn is_whole(&self) -> bool {
@@ -122,11 +119,13 @@ impl Artifact {
 
     fn component(&self, digest: &str) -> anyhow::Result<Wasm> {
         match &self.blobs {
-            Blobs::Stored(store) if self.manifest.blobs().any(|blob| blob.hex() == digest) => {
-                Ok(store.component(digest))
-            }
+            Blobs::Stored(store) if self.lists(digest) => Ok(store.component(digest)),
             _ => Ok(Wasm::new(self.blob(digest)?.into_owned())),
         }
+    }
+
+    fn lists(&self, digest: &str) -> bool {
+        self.manifest.blobs().any(|blob| blob.hex() == digest)
     }
 
     fn descriptor(&self) -> Descriptor {

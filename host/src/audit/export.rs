@@ -1,11 +1,14 @@
 //! A journal as one artifact, with the components inside, which is signed like a bundle.
 
+use std::collections::BTreeMap;
+use std::path::Path;
+
 use anyhow::{Context, ensure};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Evidence, Outcome};
-use crate::artifact::{Artifact, Descriptor, Manifest};
+use crate::artifact::{Artifact, Descriptor, Keyring, Manifest, archive};
 use crate::journal::{Chain, Head, SessionKey};
 use crate::session::HOST;
 
@@ -29,7 +32,28 @@ struct Entry {
 
 pub(crate) struct Export<'a> {
     artifact: &'a Artifact,
-    chains: Vec<Entry>,
+    sessions: Vec<SessionKey>,
+    chains: BTreeMap<Option<SessionKey>, Entry>,
+}
+
+/// An export's file, whose signature holds.
+pub(crate) struct Signed {
+    pub(crate) artifact: Artifact,
+    pub(crate) signer: String,
+    /// No key was expected, so the one that the file states was taken.
+    pub(crate) is_self_vouched: bool,
+}
+
+impl Signed {
+    /// Nothing in it is compiled before this has passed.
+    pub(crate) fn read(path: &Path, mut keyring: Keyring) -> anyhow::Result<Self> {
+        let (artifact, is_self_vouched) = (archive::read(path)?, keyring.keys.is_empty());
+        if is_self_vouched {
+            keyring.keys = artifact.stated_keys();
+        }
+        let signer = keyring.signer(&artifact).with_context(|| path.display().to_string())?;
+        Ok(Self { signer: signer.to_string(), artifact, is_self_vouched })
+    }
 }
 
 /// Packs the chains that an audit has just passed.
@@ -71,11 +95,13 @@ impl<'a> Export<'a> {
             })
         });
         ensure!(!chains.is_empty(), "it holds no such session");
-        Ok(Self { artifact, chains })
+        let sessions = chains.iter().filter_map(|entry| entry.session.clone()).collect();
+        let chains = chains.into_iter().map(|entry| (entry.session.clone(), entry)).collect();
+        Ok(Self { artifact, sessions, chains })
     }
 
     fn read(&self, session: Option<&SessionKey>) -> anyhow::Result<Option<Chain>> {
-        let Some(entry) = self.chains.iter().find(|entry| entry.session.as_ref() == session) else {
+        let Some(entry) = self.chains.get(&session.cloned()) else {
             return Ok(None);
         };
         let lines = self.artifact.blob(&entry.records)?;
@@ -90,10 +116,7 @@ impl<'a> Export<'a> {
 
 impl Evidence for Export<'_> {
     fn overview(&self) -> anyhow::Result<(Option<Chain>, Vec<SessionKey>)> {
-        Ok((
-            self.read(None)?,
-            self.chains.iter().filter_map(|entry| entry.session.clone()).collect(),
-        ))
+        Ok((self.read(None)?, self.sessions.clone()))
     }
 
     fn chain(&self, session: &SessionKey) -> anyhow::Result<Option<Chain>> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::io::Write;
 use std::ops::RangeInclusive;
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
@@ -44,6 +44,19 @@ pub(super) struct Step {
 }
 
 impl Case {
+    /// The cases of a policy's folder.
+    pub(crate) fn files_under(folder: &Path) -> anyhow::Result<Vec<PathBuf>> {
+        let entries = fs::read_dir(folder.join("tests")).into_iter().flatten().flatten();
+        let mut files: Vec<_> = entries.map(|entry| entry.path()).collect();
+        files.retain(|path| path.extension().is_some_and(|end| end == "jsonl"));
+        files.sort();
+        ensure!(
+            !files.is_empty(),
+            "there are no cases in tests/; `fusebox policy cut` makes one from a session"
+        );
+        Ok(files)
+    }
+
     pub(crate) fn read(path: &Path) -> anyhow::Result<Self> {
         let read = || {
             ensure!(

@@ -50,7 +50,7 @@ impl Inspection {
         let sandbox = Sandbox::new(&home.cache, Workload::Light)?;
         let (description, bytes) = (Policy::describe(&sandbox, spec)?, spec.wasm.bytes()?);
         Ok(Self {
-            digest: format!("{:?}", spec.wasm),
+            digest: spec.wasm.to_string(),
             size: bytes.len(),
             description,
             provenance: Provenance::of(&bytes),

@@ -35,7 +35,7 @@ pub(crate) fn entries(guard: &Guard) -> Vec<Entry<'_>> {
             name: &spec.name,
             version: version(spec),
             mode: spec.mode,
-            digest: format!("{:?}", spec.wasm),
+            digest: spec.wasm.to_string(),
             origin: guard
                 .config
                 .origins

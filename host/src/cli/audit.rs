@@ -1,11 +1,11 @@
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 
 use super::{ConfigChoice, DatabaseChoice, Exit, print_error, print_json, print_warning};
-use crate::artifact::{Artifact, Keyring, PrivateKey, archive};
-use crate::audit::export::{self, Export};
+use crate::artifact::{PrivateKey, archive};
+use crate::audit::export::{self, Export, Signed};
 use crate::audit::{self, Evidence, Live, Outcome};
 use crate::config::Home;
 use crate::facts::text::Inert;
@@ -52,13 +52,20 @@ impl Audit {
         std::fs::metadata(path)
             .map_err(|error| anyhow::anyhow!("cannot read {}: {error}", path.display()))?;
         let keyring = ConfigChoice::default().keyring(self.key.as_slice(), &home)?;
-        match signed_export(path, keyring) {
-            Ok(artifact) => self.examine(&Export::of(&artifact, self.session.as_deref())?, &home),
+        let Signed { artifact, signer, is_self_vouched } = match Signed::read(path, keyring) {
+            Ok(signed) => signed,
             Err(error) => {
                 print_error(format_args!("{error:#}"));
-                Ok(Exit::Objection)
+                return Ok(Exit::Objection);
             }
+        };
+        writeln!(io::stderr(), "Signed with the key {signer}")?;
+        if is_self_vouched {
+            print_warning(
+                "that key comes from the file itself, and anyone can make one; name the key that you expect with --key",
+            );
         }
+        self.examine(&Export::of(&artifact, self.session.as_deref())?, &home)
     }
 
     fn examine(&self, evidence: &dyn Evidence, home: &Home) -> anyhow::Result<Exit> {
@@ -99,23 +106,6 @@ impl Audit {
     }
 }
 
-/// Nothing in it is compiled before its signature has been checked.
-fn signed_export(path: &Path, mut keyring: Keyring) -> anyhow::Result<Artifact> {
-    let (artifact, takes_its_word) = (archive::read(path)?, keyring.keys.is_empty());
-    if takes_its_word {
-        keyring.keys = artifact.stated_keys();
-    }
-    let signer =
-        keyring.signer(&artifact).map_err(|error| error.context(path.display().to_string()))?;
-    writeln!(io::stderr(), "Signed with the key {signer}")?;
-    if takes_its_word {
-        print_warning(
-            "that key comes from the file itself, and anyone can make one; name the key that you expect with --key",
-        );
-    }
-    Ok(artifact)
-}
-
 fn write(outcome: &Outcome, out: &mut impl Write) -> io::Result<()> {
     outcome
         .breaches
@@ -140,7 +130,11 @@ fn write(outcome: &Outcome, out: &mut impl Write) -> io::Result<()> {
         )?;
     }
     if outcome.pruned_sessions > 0 {
-        writeln!(out, "Pruned: {}.", count(outcome.pruned_sessions, "session"))?;
+        writeln!(
+            out,
+            "Removed by `prune`, or by `doctor` after its probes: {}.",
+            count(outcome.pruned_sessions, "session")
+        )?;
     }
     Ok(())
 }

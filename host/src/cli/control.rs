@@ -109,8 +109,8 @@ impl Control {
                     .and_then(|file| file.parent().map(PathBuf::from))
                     .unwrap_or_else(|| root.clone());
                 let path = root.join(FILE_NAME);
-                if operator.trust(&root)? {
-                    Config::load(&path)?.server_notice().into_iter().for_each(print_warning);
+                if let Some(config) = operator.trust(&root)? {
+                    config.server_notice().into_iter().for_each(print_warning);
                     writeln!(
                         out,
                         "Trusted {}. Running sessions take it up at their next event.",
@@ -138,8 +138,9 @@ impl Control {
                 )?;
             }
             Self::Prune { older_than, database } => {
-                let removed = Operator::of(database.url().as_deref())?
-                    .prune(Timestamp::now().checked_sub(older_than)?)?;
+                let operator =
+                    database.url().map_or(Ok(operator), |url| Operator::of(Some(&url)))?;
+                let removed = operator.prune(Timestamp::now().checked_sub(older_than)?)?;
                 writeln!(out, "Removed {}.", count(removed, "session"))?;
             }
         }

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use clap::{Args, Subcommand};
 use jiff::SignedDuration;
 
@@ -12,9 +12,9 @@ use crate::artifact::{Artifact, PrivateKey, Reference, archive};
 use crate::config::{Home, Source};
 use crate::distribution::diff::{Diff, title};
 use crate::distribution::pull::Pull;
-use crate::distribution::{self, Network, title_under};
+use crate::distribution::{self, Network, signing, title_under};
 use crate::facts::text::Inert;
-use crate::files::{replace_file, replace_shared_file};
+use crate::files::replace_shared_file;
 
 #[derive(Subcommand)]
 pub(super) enum Distribution {
@@ -169,23 +169,9 @@ impl Sign {
         };
         let key = PrivateKey::read(&key)?;
         let (artifact, signer) = if Reference::is_one(&target) {
-            let (reference, network) = (target.parse()?, self.timeout.network());
-            let mut artifact = network
-                .fetch(&reference, None)
-                .with_context(|| format!("cannot pull {reference}"))?;
-            title_under(&artifact, &reference)?;
-            artifact.signatures.clear();
-            let signer = artifact.sign(&key)?;
-            network.push_signatures(&artifact, &reference).map(|()| (artifact, signer))?
+            signing::in_registry(&target.parse()?, &key, self.timeout.network())?
         } else {
-            let path = Path::new(&target);
-            ensure!(
-                path.extension().is_none_or(|end| end != "wasm"),
-                "a component has no place for a signature; use `fusebox push --key`"
-            );
-            let mut artifact = archive::read(path)?;
-            let signer = artifact.sign(&key)?;
-            replace_shared_file(path, archive::to_bytes(&artifact)?).map(|()| (artifact, signer))?
+            signing::in_file(target.as_ref(), &key)?
         };
         Ok(writeln!(
             out,
@@ -197,13 +183,7 @@ impl Sign {
 }
 
 fn new_key(name: &Path, out: &mut impl Write) -> anyhow::Result<()> {
-    let [private, public] = ["key", "pub"].map(|end| name.with_added_extension(end));
-    for path in [&private, &public] {
-        ensure!(!path.exists(), "{} exists already", path.display());
-    }
-    let (private_text, public_text) = PrivateKey::generate()?;
-    replace_file(&private, private_text)?;
-    replace_shared_file(&public, public_text)?;
+    let [private, public] = signing::write_new_key(name)?;
     Ok(writeln!(
         out,
         "Wrote {}, which is secret, and {}, which goes in `trust.keys`.",

@@ -7,14 +7,16 @@ use std::time::Duration;
 use std::{panic, process, thread};
 
 use anyhow::Context;
-use clap::Parser;
+use clap::Args;
 
 use super::{ConfigChoice, Exit, one_of};
 use crate::agents::Agent;
 use crate::agents::hook::{Hook as ClientHook, MAX_PAYLOAD_BYTES, Moment, Payload};
-use crate::session::live::{self, Invocation, Response};
+use crate::session::live::{self, HeadStart, Invocation, Response};
 
-#[derive(Parser)]
+const DEADLINE_SECONDS: u64 = 20;
+
+#[derive(Args)]
 pub(super) struct Hook {
     /// The client that runs the hook
     #[arg(value_parser = one_of::<Agent, _>(Agent::ALL.map(Agent::as_str)))]
@@ -23,7 +25,7 @@ pub(super) struct Hook {
     #[arg(long, value_name = "NAME")]
     event: Option<String>,
     /// Refuse the call if there is no decision by then
-    #[arg(long, value_name = "SECONDS", default_value_t = 20)]
+    #[arg(long, value_name = "SECONDS", default_value_t = DEADLINE_SECONDS)]
     deadline: u64,
     /// The supervised run that wired this hook
     #[arg(long, hide = true)]
@@ -42,10 +44,25 @@ static ANSWERED: Mutex<bool> = Mutex::new(false);
 static EXTRA_SECONDS: AtomicU64 = AtomicU64::new(0);
 
 impl Hook {
-    /// Spares each hook the building of every other command's parser.
+    /// Spares the command that `init` installs the building of a parser.
     pub(super) fn from_arguments() -> Option<Self> {
-        let mut words = std::env::args_os().skip(1).peekable();
-        (words.peek()? == "hook").then(|| Self::try_parse_from(words).ok())?
+        let words: Vec<_> = std::env::args_os().skip(1).collect();
+        let words: Option<Vec<_>> = words.iter().map(|word| word.to_str()).collect();
+        let (agent, event) = match *words?.as_slice() {
+            ["hook", agent] => (agent, None),
+            ["hook", agent, "--event", event] if !event.starts_with('-') => {
+                (agent, Some(event.to_owned()))
+            }
+            _ => return None,
+        };
+        let agent = Agent::ALL.into_iter().find(|known| known.as_str() == agent)?;
+        Some(Self {
+            agent,
+            event,
+            deadline: DEADLINE_SECONDS,
+            run: None,
+            config: ConfigChoice::default(),
+        })
     }
 
     pub(super) fn run(self) -> Exit {
@@ -54,18 +71,24 @@ impl Hook {
             EVENT.get_or_init(|| event.clone());
         }
         panic::set_hook(Box::new(move |panic| fail(agent, &format!("it {panic}"))));
+        grow_heaps_in_large_steps();
+        // The first thread to start gets the idle core.
+        let head_start = HeadStart::take();
         let watchdog = thread::Builder::new().spawn(move || {
             thread::sleep(Duration::from_secs(deadline));
             thread::sleep(Duration::from_secs(EXTRA_SECONDS.load(Ordering::Relaxed)));
             fail(agent, &format!("it reached no decision in {deadline} seconds"));
         });
-        if let Err(error) = watchdog.context("cannot start a thread").and_then(|_| self.answer()) {
+        // Analysing a command asks this. It means reading the process's mappings, which are still few.
+        stacker::remaining_stack();
+        let started = watchdog.and(head_start).context("cannot start a thread");
+        if let Err(error) = started.and_then(|head_start| self.answer(head_start)) {
             fail(agent, &format!("{error:#}"));
         }
         Exit::Fine
     }
 
-    fn answer(&self) -> anyhow::Result<()> {
+    fn answer(&self, head_start: HeadStart) -> anyhow::Result<()> {
         let mut input = read_input()?;
         let parsed = Payload::parse(&mut input);
         let stated = parsed.as_ref().map_or_else(
@@ -89,9 +112,19 @@ impl Hook {
                 named_config: &|| self.config.named(),
                 extend_deadline: &|time| EXTRA_SECONDS.store(time.as_secs(), Ordering::Relaxed),
             };
-            send(self.agent, hook, &live::respond(&invocation, payload)?);
+            send(self.agent, hook, &live::respond(&invocation, payload, head_start)?);
         }
         Ok(())
+    }
+}
+
+/// Left alone, glibc grows a thread's heap by a system call for each page, which stalls the other threads.
+fn grow_heaps_in_large_steps() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    #[expect(unsafe_code, reason = "there is no other way to ask")]
+    // SAFETY: it takes no pointer, and no other thread has been started.
+    unsafe {
+        libc::mallopt(libc::M_TOP_PAD, 1 << 20);
     }
 }
 

@@ -1,6 +1,7 @@
 //! The command line: arguments in, exit code out.
 
 mod audit;
+mod batch;
 mod choice;
 mod control;
 mod distribution;

@@ -1,7 +1,7 @@
+use std::env;
 use std::io::Write;
 use std::ops::RangeInclusive;
-use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::path::PathBuf;
 
 use anyhow::{Context, bail, ensure};
 use clap::Subcommand;
@@ -153,24 +153,9 @@ fn guard_in_force(choice: &ConfigChoice, home: &Home) -> anyhow::Result<Guard> {
 fn test(mut cases: Vec<PathBuf>, policy: Option<PathBuf>, home: &Home) -> anyhow::Result<Exit> {
     if cases.is_empty() {
         let here = env::current_dir()?;
-        let folder = Project::find(&here)
-            .map(|project| project.folder)
-            .ok()
-            .filter(|folder| *folder != here && policy.is_none())
-            .unwrap_or_default();
-        cases.extend(
-            fs::read_dir(folder.join("tests"))
-                .into_iter()
-                .flatten()
-                .flatten()
-                .map(|entry| entry.path()),
-        );
-        cases.retain(|path| path.extension().is_some_and(|end| end == "jsonl"));
-        cases.sort();
-        ensure!(
-            !cases.is_empty(),
-            "there are no cases in tests/; `fusebox policy cut` makes one from a session"
-        );
+        let project =
+            Project::find(&here).ok().filter(|project| project.folder != here && policy.is_none());
+        cases = Case::files_under(&project.map(|project| project.folder).unwrap_or_default())?;
     }
     let (mut trial, mut out, mut failed) =
         (Trial::of(&component(policy)?, home)?, anstream::stdout(), 0_usize);
@@ -187,11 +172,7 @@ fn component(named: Option<PathBuf>) -> anyhow::Result<PathBuf> {
     named.map_or_else(
         || {
             let built = Project::find(&env::current_dir()?)?.component();
-            ensure!(
-                Path::is_file(&built),
-                "there is no {}; run `fusebox policy build`",
-                built.display()
-            );
+            ensure!(built.is_file(), "there is no {}; run `fusebox policy build`", built.display());
             Ok(built)
         },
         Ok,

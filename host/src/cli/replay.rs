@@ -1,17 +1,15 @@
 use std::io::Write;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use anyhow::ensure;
 use clap::Args;
-use indicatif::{ProgressBar, ProgressStyle};
-use rayon::prelude::*;
 
+use super::batch::{self, in_order};
 use super::{ConfigChoice, Exit, one_of, print_error, print_json, print_warning, write_output};
 use crate::agents::transcript::STDIN;
 use crate::authoring::inspect;
 use crate::config::{Config, Home};
-use crate::engine::{PolicySpec, Workload};
+use crate::engine::PolicySpec;
 use crate::event::Action;
 use crate::report::comparison::Comparison;
 use crate::report::html::{self, Sheet};
@@ -21,12 +19,6 @@ use crate::report::style::count;
 use crate::report::terminal::{self, Totals};
 use crate::report::timeline::Timeline;
 use crate::session::Guard;
-
-/// Sessions are replayed this many at a time, so that output is in order and memory is bounded.
-const BATCH: usize = 64;
-const STACK_BYTES: usize = 8 << 20;
-/// Work on fewer sessions than this is over before a bar could be read.
-const SESSIONS_FOR_A_BAR: usize = 8;
 
 #[derive(Args)]
 pub(super) struct Replay {
@@ -64,14 +56,12 @@ pub(super) struct Replay {
 
 impl Replay {
     pub(super) fn run(self) -> anyhow::Result<Exit> {
-        // With less, analysing each shell command would have to map a stack of its own.
-        rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build_global().ok();
+        let workload = batch::prepare()?;
         self.html.iter().try_for_each(|path| super::report::ensure_page(path))?;
         let home = Home::locate()?;
         let config = self.with_named_policies(self.config.load(&home)?, &home)?;
         let Recordings { found, errors, foreign } = Recordings::find(&self.paths, &home)?;
         ensure!(found.len() + errors.len() > 0, "found no transcripts in the folders given");
-        let workload = Workload::Heavy { threads: u32::try_from(rayon::current_num_threads())? };
         let guard = Guard::load(config, &home.cache, workload)?;
 
         for error in &errors {
@@ -198,41 +188,4 @@ fn print_events(guard: &Guard, recordings: &[Recording]) -> anyhow::Result<Exit>
         })?;
     }
     Ok(written.and_then(|()| out.flush()).map(|()| Exit::Fine)?)
-}
-
-/// Works on all cores and prints in order. A recording that can't be read is reported and passed over.
-fn in_order<T: Send>(
-    recordings: &[Recording],
-    work: impl Fn(&Recording) -> anyhow::Result<T> + Sync,
-    mut print: impl FnMut(T) -> anyhow::Result<()>,
-) -> anyhow::Result<Exit> {
-    let (bar, mut exit) = (progress_bar(recordings.len())?, Exit::Fine);
-    for batch in recordings.chunks(BATCH) {
-        let outcomes: Vec<_> =
-            batch.par_iter().with_max_len(1).map(&work).inspect(|_| bar.inc(1)).collect();
-        bar.suspend(|| {
-            outcomes.into_iter().try_for_each(|outcome| match outcome {
-                Ok(outcome) => print(outcome),
-                Err(error) => {
-                    print_error(format_args!("{error:#}"));
-                    exit = Exit::Error;
-                    Ok(())
-                }
-            })
-        })?;
-    }
-    bar.finish_and_clear();
-    Ok(exit)
-}
-
-/// It draws only on a terminal.
-fn progress_bar(sessions: usize) -> anyhow::Result<ProgressBar> {
-    if sessions < SESSIONS_FOR_A_BAR {
-        return Ok(ProgressBar::hidden());
-    }
-    let style =
-        ProgressStyle::with_template("Replaying {wide_bar} {pos}/{len} sessions, {eta} left")?;
-    let bar = ProgressBar::new(sessions as u64).with_style(style);
-    bar.enable_steady_tick(Duration::from_millis(200));
-    Ok(bar)
 }

@@ -7,7 +7,6 @@ use super::{Exit, print_json, write_output};
 use crate::config::Config;
 use crate::report::html::{self, Sheet};
 use crate::report::story::Story;
-use crate::report::timeline::Timeline;
 use crate::report::{markdown, story_text};
 use crate::session::Row;
 use crate::session::operator::Operator;
@@ -32,7 +31,8 @@ pub(super) struct Report {
 
 impl Report {
     pub(super) fn run(self) -> anyhow::Result<Exit> {
-        let Operator { home, journal } = Operator::anyone()?;
+        let operator = Operator::anyone()?;
+        let journal = &operator.journal;
         let row: Row = if let Some(name) = &self.session {
             journal.session_named(name)?
         } else {
@@ -45,21 +45,15 @@ impl Report {
                 )
             })?
         };
-        let mut timeline = self.html.is_some().then(Timeline::default);
-        let story = Story::read(&journal, &row, &mut |judged| {
-            if let Some(timeline) = &mut timeline {
-                timeline.note(judged);
-            }
-        })?;
-        let story = story.complete(&journal, &row, &home.cache)?;
-        match self.html.zip(timeline) {
-            Some((path, timeline)) => {
+        let story = || Story::whole(&operator, &row, &mut |_| {});
+        match self.html {
+            Some(path) => {
                 ensure_page(&path)?;
-                write_output(&path, html::page(&[Sheet::of_story(story, timeline)])?)?
+                write_output(&path, html::page(&[Sheet::of_session(&operator, &row)?])?)?
             }
-            None if self.json => print_json(&story)?,
-            None if self.markdown => markdown::write(&mut std::io::stdout(), &story)?,
-            None => story_text::write(&mut anstream::stdout(), &story)?,
+            None if self.json => print_json(&story()?)?,
+            None if self.markdown => markdown::write(&mut std::io::stdout(), &story()?)?,
+            None => story_text::write(&mut anstream::stdout(), &story()?)?,
         }
         Ok(Exit::Fine)
     }

@@ -65,11 +65,7 @@ impl Run {
         let (operator, mut out) = (Operator::person()?, anstream::stdout());
         let session = Supervisor::carry_out(&order, &operator, &mut out)?;
 
-        let story = Story::read(&operator.journal, &session, &mut |_| {})?.complete(
-            &operator.journal,
-            &session,
-            &operator.home.cache,
-        )?;
+        let story = Story::whole(&operator, &session, &mut |_| {})?;
         let way_forward = match &session.state.core.control.halt {
             Some(halt) if supervise::is_pause(halt) => " To go on: `fusebox run --resume`.",
             Some(_) => " To go on: `fusebox resume`, then `fusebox run --resume`.",

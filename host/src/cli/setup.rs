@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use anyhow::ensure;
 use clap::Args;
 
 use super::{Exit, one_of};
@@ -50,6 +51,10 @@ impl Init {
                 Step::Trouble(what) => writeln!(out, "{WARNING}to do{WARNING:#}  {}", Inert(what))?,
             }
         }
+        ensure!(
+            undo || init.has_agents(),
+            "found no agent to guard; name one, as in `fusebox init claude`"
+        );
         if !undo && !dry_run && !steps.iter().any(|step| matches!(step, Step::Trouble(_))) {
             let (elsewhere, flag) = if shared {
                 ("", " --shared")

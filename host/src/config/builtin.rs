@@ -34,6 +34,10 @@ pub(super) fn names() -> impl Iterator<Item = &'static str> {
     COMPONENTS.iter().map(|&(name, ..)| name)
 }
 
+pub(crate) fn components() -> impl Iterator<Item = Wasm> {
+    COMPONENTS.iter().map(|&(_, digest, bytes)| Wasm::built_in(digest, bytes))
+}
+
 pub(crate) fn component(wanted: &str) -> Option<Wasm> {
     let &(_, digest, bytes) = COMPONENTS.iter().find(|&&(name, ..)| name == wanted)?;
     Some(Wasm::built_in(digest, bytes))
@@ -41,8 +45,5 @@ pub(crate) fn component(wanted: &str) -> Option<Wasm> {
 
 /// A standard policy that comes in a bundle is still ours, so a hook may compile it.
 pub(crate) fn recognise(wasm: Wasm) -> Wasm {
-    COMPONENTS
-        .iter()
-        .find(|&&(_, digest, _)| digest == wasm.digest)
-        .map_or(wasm, |&(_, digest, bytes)| Wasm::built_in(digest, bytes))
+    components().find(|ours| ours.digest == wasm.digest).unwrap_or(wasm)
 }

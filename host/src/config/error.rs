@@ -10,7 +10,7 @@ use super::Source;
 /// How alike two words must be, by Jaro-Winkler, for one to be a slip for the other.
 const SIMILAR: f64 = 0.75;
 
-/// A configuration can't be used. Its text shows the line at fault.
+/// A configuration can't be read, or its policies can't be loaded. Its text shows the line at fault.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{rendered}")]
 pub struct ConfigError {
@@ -18,7 +18,7 @@ pub struct ConfigError {
 }
 
 impl ConfigError {
-    pub(super) fn unplaced(message: &str) -> Self {
+    pub(crate) fn unplaced(message: &str) -> Self {
         Self { rendered: message.to_owned() }
     }
 

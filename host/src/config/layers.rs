@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 use super::error::Mistake;
 use super::file::{Layer, PolicyTable, json_table};
-use super::supply::{Request, Supplier};
+use super::supply::{Asker, Request, Supplier};
 use super::{HaltEnds, Source, builtin};
 use crate::artifact::{Bundle, Contents};
 use crate::engine::{PolicySpec, Wasm};
@@ -60,12 +60,12 @@ impl Layers {
         &mut self,
         layer: Layer,
         title: &str,
-        request: &Request,
+        asker: Asker,
         supplier: Supplier,
     ) -> Result<(), Mistake> {
         for source in &layer.bundles {
             let mistake = |cause: &str| Mistake::new(["bundles"], &format!("{source}: {cause}"));
-            match supplier(&Request { source, ..*request })
+            match supplier(&Request { source, asker })
                 .map_err(|error| mistake(&format!("{error:#}")))?
             {
                 Contents::Bundle(bundle) => {
@@ -119,7 +119,7 @@ impl Layers {
                     continue;
                 }
                 Some(source) => Some(
-                    component(&Request { source, ..*request }, supplier)
+                    component(&Request { source, asker }, supplier)
                         .map_err(|cause| Mistake::new(["policy", &name, "source"], &cause))?,
                 ),
                 None => None,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::file::{self, MachineFile};
 use super::layers::Layers;
-use super::supply::{Request, Supplier};
+use super::supply::{Asker, Supplier};
 use super::{ConfigError, Server, Source};
 
 const PATH: &str = "/etc/fusebox/fusebox.toml";
@@ -32,16 +32,15 @@ impl Machine {
                 machine.server = file.server.take().map(|server| server.seen_from(&path));
             }
             let layer = file.take_layer();
-            let request =
-                Request { source: "", config_path: &path, trust: &file.trust, is_machines: true };
-            let laid = machine.layers.lay(layer, &path.display().to_string(), &request, supplier);
+            let asker = Asker { path: &path, trust: &file.trust, is_machine: true };
+            let laid = machine.layers.lay(layer, &path.display().to_string(), asker, supplier);
             laid.and_then(|()| machine.layers.specs()).map_err(|mistake| mistake.place(&source))?;
         }
         Ok(machine)
     }
 
     /// Whether a server that a later file names would get around the organisation.
-    pub(super) fn has_a_say(&self) -> bool {
+    fn has_a_say(&self) -> bool {
         self.server.is_some() || self.layers.requires_any()
     }
 }

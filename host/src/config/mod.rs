@@ -26,7 +26,7 @@ use error::Mistake;
 use file::{File, HOST_KEYS};
 use layers::{Layers, Origin};
 use machine::Machine;
-use supply::{Request, Supplier};
+use supply::{Asker, Supplier};
 
 /// The name of a project's configuration.
 pub(crate) const FILE_NAME: &str = "fusebox.toml";
@@ -160,14 +160,9 @@ impl Config {
 
         let (mut layers, layer) = (preset.layers()?, file.take_layer());
         layers.overlay(machine.layers);
-        let request = Request {
-            source: "",
-            config_path: &source.path,
-            trust: &file.trust,
-            is_machines: false,
-        };
+        let asker = Asker { path: &source.path, trust: &file.trust, is_machine: false };
         layers
-            .lay(layer, &source.path.display().to_string(), &request, supplier)
+            .lay(layer, &source.path.display().to_string(), asker, supplier)
             .map_err(|mistake| mistake.place(&source))?;
         let requires_budget =
             layers.policies.get("budget").is_some_and(|budget| budget.origin.is_required);

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use super::error::Mistake;
 use super::file::{self, BundleFile, File};
 use super::layers::Layers;
-use super::supply::{self, Request, Trust};
+use super::supply::{self, Asker, Trust};
 use super::{Config, ConfigError, HaltEnds, Preset, Source};
 
 pub(crate) struct Recipe {
@@ -65,13 +65,8 @@ fn lay_manifest(
     source: &Source,
     title: &str,
 ) -> Result<(), ConfigError> {
-    let request = Request {
-        source: "",
-        config_path: &source.path,
-        trust: &Trust::default(),
-        is_machines: false,
-    };
+    let asker = Asker { path: &source.path, trust: &Trust::default(), is_machine: false };
     layers
-        .lay(file.take_layer(), title, &request, &mut supply::at_hand)
+        .lay(file.take_layer(), title, asker, &mut supply::at_hand)
         .map_err(|mistake| mistake.place(source))
 }

@@ -15,24 +15,30 @@ const MAX_COMPONENT_BYTES: u64 = 64 << 20;
 /// Whose signatures a configuration accepts on what comes from a registry.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(crate) struct Trust {
+pub(super) struct Trust {
     keys: Vec<String>,
     allow_unsigned: bool,
+}
+
+/// A configuration file that names things.
+#[derive(Clone, Copy)]
+pub(crate) struct Asker<'a> {
+    pub(super) path: &'a Path,
+    pub(super) trust: &'a Trust,
+    /// A project's trust has no say in what the machine's configuration names.
+    pub(crate) is_machine: bool,
 }
 
 /// One `source`, or one entry of `bundles`.
 pub(crate) struct Request<'a> {
     pub(crate) source: &'a str,
-    pub(crate) config_path: &'a Path,
-    pub(crate) trust: &'a Trust,
-    /// The machine's configuration asks, which a project's trust has no say in.
-    pub(crate) is_machines: bool,
+    pub(crate) asker: Asker<'a>,
 }
 
 pub(crate) type Supplier<'a> = &'a mut dyn FnMut(&Request) -> anyhow::Result<Contents>;
 
 impl Trust {
-    pub(crate) fn keyring(&self, config_path: &Path) -> anyhow::Result<Keyring> {
+    pub(super) fn keyring(&self, config_path: &Path) -> anyhow::Result<Keyring> {
         let keys = self.keys.iter().map(|entry| PublicKey::read(entry, folder_of(config_path)));
         Ok(Keyring {
             keys: keys.collect::<anyhow::Result<_>>()?,
@@ -42,12 +48,16 @@ impl Trust {
 }
 
 impl Request<'_> {
+    pub(crate) fn keyring(&self) -> anyhow::Result<Keyring> {
+        self.asker.trust.keyring(self.asker.path)
+    }
+
     /// The file that says what the source is now: the thing itself, or the lock.
     pub(crate) fn file(&self) -> PathBuf {
         if Reference::is_one(self.source) {
-            Lock::beside(self.config_path)
+            Lock::beside(self.asker.path)
         } else {
-            folder_of(self.config_path).join(self.source)
+            folder_of(self.asker.path).join(self.source)
         }
     }
 }
@@ -71,7 +81,7 @@ pub(crate) fn at_hand(request: &Request) -> anyhow::Result<Contents> {
         .artifact(digest)
         .ok()
         .context("it is not in this machine's store; run `fusebox pull`")?;
-    request.trust.keyring(request.config_path)?.admit(&artifact, &reference)?;
+    request.keyring()?.admit(&artifact, &reference)?;
     artifact.contents()
 }
 

@@ -2,6 +2,7 @@
 
 pub(crate) mod diff;
 pub(crate) mod pull;
+pub(crate) mod signing;
 
 use std::path::Path;
 use std::time::Duration;
@@ -29,7 +30,7 @@ pub(crate) fn build(manifest: Source, home: &Home) -> anyhow::Result<Bundle> {
         let required =
             guard.config.origins.get(&spec.name).is_some_and(|origin| origin.is_required);
         let member = Member {
-            digest: format!("{:?}", spec.wasm),
+            digest: spec.wasm.to_string(),
             version: description.version,
             required,
             capabilities: description.capabilities,

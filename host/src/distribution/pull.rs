@@ -63,8 +63,7 @@ impl Pull<'_> {
     fn bring(&mut self, request: &Request, new_lock: &mut Lock) -> anyhow::Result<Contents> {
         let (reference, lock): (Reference, _) =
             (request.source.parse()?, Lock::read(&request.file())?);
-        let (store, keyring) =
-            (Store::under(&self.home.state), request.trust.keyring(request.config_path)?);
+        let (store, keyring) = (Store::under(&self.home.state), request.keyring()?);
         let pinned = reference.digest.as_deref().or(lock.digest_of(request.source));
         let wanted = pinned.filter(|_| reference.digest.is_some() || !self.moves(&reference));
 

@@ -1,20 +1,17 @@
 //! Compiled code and policies' answers at load, kept on disk between processes.
 //!
 //! An entry is written whole under another name and then renamed, and never changed after, so
-//! readers need no lock. A cache that can't be written only
-//! costs time.
+//! readers need no lock. A cache that can't be written only costs time.
 
 use std::fs;
 use std::hash::Hash;
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 use wasmtime::Engine;
 use wasmtime::component::Component;
 use xxhash_rust::xxh3::Xxh3Default;
 
-use super::Wasm;
+use super::{Description, PolicySpec, Wasm, sha256};
 use crate::files::{private_folder, replace_file};
 
 pub(super) struct Cache {
@@ -62,13 +59,19 @@ impl Cache {
         self.component_path(wasm).exists()
     }
 
-    pub(super) fn answer<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
-        postcard::from_bytes(&fs::read(self.answer_path(key)).ok()?).ok()
+    pub(super) fn description(&self, wasm: &Wasm) -> Option<Description> {
+        postcard::from_bytes(&fs::read(self.description_path(wasm)).ok()?).ok()
     }
 
-    pub(super) fn store_answer(&self, key: &str, answer: &impl Serialize) {
-        if let Ok(bytes) = postcard::to_stdvec(answer) {
-            self.store(&self.answer_path(key), &bytes).ok();
+    /// Whether the policy has accepted these settings before, under these limits.
+    pub(super) fn has_validated(&self, spec: &PolicySpec) -> bool {
+        self.validation_path(spec).exists()
+    }
+
+    pub(super) fn store_validated(&self, spec: &PolicySpec, description: &Description) {
+        if let Ok(bytes) = postcard::to_stdvec(description) {
+            self.store(&self.description_path(&spec.wasm), &bytes).ok();
+            self.store(&self.validation_path(spec), b"").ok();
         }
     }
 
@@ -76,8 +79,12 @@ impl Cache {
         self.folder.join(format!("{}.cwasm", wasm.digest))
     }
 
-    fn answer_path(&self, key: &str) -> PathBuf {
-        self.folder.join(format!("{key}.answer"))
+    fn description_path(&self, wasm: &Wasm) -> PathBuf {
+        self.folder.join(format!("{}.description", wasm.digest))
+    }
+
+    fn validation_path(&self, PolicySpec { wasm, limits, settings, .. }: &PolicySpec) -> PathBuf {
+        self.folder.join(format!("{}.valid", sha256(format!("{wasm} {limits:?} {settings}"))))
     }
 
     /// It is synced before it is named, or a power cut could leave holes in code that is then run.

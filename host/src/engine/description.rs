@@ -28,6 +28,10 @@ pub(crate) struct Rule {
 }
 
 impl Description {
+    pub(crate) fn wants(&self, kind: &str) -> bool {
+        self.events.iter().any(|wanted| wanted == kind)
+    }
+
     pub(crate) fn needs_check(&self) -> bool {
         self.capabilities.iter().any(|name| name == CHECK)
     }

@@ -62,6 +62,10 @@ pub(crate) struct Verdict {
 impl Engine {
     pub(crate) fn load(sandbox: &Arc<Sandbox>, specs: &[PolicySpec]) -> Result<Self, LoadError> {
         let wanted = specs.iter().filter(|spec| spec.mode != Mode::Off);
+        // Before any time goes into compiling the others.
+        if let Some(spec) = wanted.clone().find(|spec| sandbox.lacks(&spec.wasm)) {
+            return Err(LoadError { policy: spec.name.clone(), problem: LoadProblem::Uncompiled });
+        }
         let policies =
             wanted.map(|spec| Policy::load(sandbox, spec.clone())).collect::<Result<_, _>>()?;
         Ok(Self { policies })
@@ -73,15 +77,6 @@ impl Engine {
 
     pub(crate) fn wants_check(&self) -> bool {
         self.policies.iter().any(|policy| policy.description().needs_check())
-    }
-
-    /// Loads the code for a kind of event ahead of [`Self::decide`], which starts from the other end.
-    pub(crate) fn prepare_for(&self, kind: &str) {
-        self.policies
-            .iter()
-            .rev()
-            .filter(|policy| policy.wants(kind))
-            .for_each(|policy| drop(policy.compile()));
     }
 
     /// Feeds an event to every policy that wants it, and merges the answers.
@@ -107,7 +102,8 @@ impl Engine {
             memories.retain(|_, memory| memory.faults_in_a_row < FAULTS_TO_HALT);
         }
         let mut verdict = Verdict::default();
-        for policy in self.policies.iter().filter(|policy| policy.wants(event.kind.name())) {
+        let kind = event.kind.name();
+        for policy in self.policies.iter().filter(|policy| policy.description().wants(kind)) {
             let spec = policy.spec();
             let memory = memories.entry(spec.name.clone()).or_default();
             let (answer, trace) = if absent.contains(&spec.name.as_str()) {

@@ -10,7 +10,7 @@ use super::imports::Host;
 use super::limits::Fault;
 use super::pool::Pool;
 use super::workspace::{Reader, Readings, Workspace};
-use super::{Cost, Description, PolicySpec, Sandbox, sha256};
+use super::{Cost, Description, PolicySpec, Sandbox};
 use crate::event::{Event, FaultKind, Finding};
 
 /// What a finding weighs beside its text, so that empty ones are limited too.
@@ -70,29 +70,28 @@ pub(super) struct Trace {
 
 pub(crate) struct Policy {
     runner: Runner,
-    description: Description,
+    description: Arc<Description>,
 }
 
 impl Policy {
-    /// A policy that was loaded before with these settings costs one small file until it is needed.
+    /// A policy that was loaded before with these settings costs a look at two small files until it is needed.
     pub(super) fn load(sandbox: &Arc<Sandbox>, spec: PolicySpec) -> Result<Self, LoadError> {
-        let key = sha256(format!("{} {:?} {}", spec.wasm.digest, spec.limits, spec.settings));
         let runner = Runner::new(sandbox, spec);
         let fail = |problem| LoadError { policy: runner.spec.name.clone(), problem };
-        if sandbox.lacks(&runner.spec.wasm) {
-            return Err(fail(LoadProblem::Uncompiled));
-        }
-        let description = if let Some(description) = sandbox.cache.answer(&key) {
+        let known = sandbox
+            .cached_description(&runner.spec.wasm)
+            .filter(|_| sandbox.cache.has_validated(&runner.spec));
+        let description = if let Some(description) = known {
             description
         } else {
             let description = runner
                 .describe()
                 .and_then(|description| runner.validate(description))
                 .map_err(fail)?;
-            sandbox.cache.store_answer(&key, &description);
-            description
+            sandbox.cache.store_validated(&runner.spec, &description);
+            Arc::new(description)
         };
-        let reads: Vec<_> = Description::reads(&description).map(str::to_owned).collect();
+        let reads: Vec<_> = description.reads().map(str::to_owned).collect();
         if !reads.is_empty() && runner.spec.grants.workspace.is_empty() {
             return Err(fail(LoadProblem::Ungranted(reads)));
         }
@@ -123,10 +122,6 @@ impl Policy {
 
     pub(crate) fn description(&self) -> &Description {
         &self.description
-    }
-
-    pub(super) fn wants(&self, kind: &str) -> bool {
-        self.description.events.iter().any(|wanted| wanted == kind)
     }
 
     pub(super) fn evaluate(

@@ -1,9 +1,9 @@
 //! Turns a component's bytes into code that is ready to run and can reach nothing but our imports.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{Component, HasSelf, Linker};
@@ -13,7 +13,7 @@ use super::bindings::{PolicyPre, events, log, workspace};
 use super::cache::Cache;
 use super::imports::Host;
 use super::pool::Pool;
-use super::{LoadProblem, PolicySpec, Wasm, compiler, wasi};
+use super::{Description, LoadProblem, PolicySpec, Wasm, compiler, wasi};
 
 /// Any 1.x of these. Whether each function exists is checked by linking.
 const ALLOWED_IMPORTS: [&str; 3] =
@@ -40,6 +40,15 @@ pub(crate) struct Sandbox {
     workload: Workload,
     pub(super) pool: Option<Arc<Pool>>,
     pub(super) cache: Cache,
+    /// By digest.
+    recalled: Mutex<HashMap<String, Arc<Recalled>>>,
+}
+
+/// What the cache had of one component. Whichever thread asks first reads it for all.
+#[derive(Default)]
+struct Recalled {
+    description: OnceLock<Option<Arc<Description>>>,
+    code: OnceLock<Option<PolicyPre<Host>>>,
 }
 
 impl Sandbox {
@@ -63,7 +72,34 @@ impl Sandbox {
             linker,
             workload,
             pool,
+            recalled: Mutex::default(),
         }))
+    }
+
+    /// Reads from the cache the code of those components that want these kinds of event.
+    pub(crate) fn preload(&self, components: &[Wasm], kinds: &[&str]) {
+        for kind in kinds {
+            for wasm in components {
+                if self.cached_description(wasm).is_some_and(|said| said.wants(kind)) {
+                    self.cached_code(wasm);
+                }
+            }
+        }
+    }
+
+    pub(super) fn cached_description(&self, wasm: &Wasm) -> Option<Arc<Description>> {
+        let read = || self.cache.description(wasm).map(Arc::new);
+        self.recalled(wasm).description.get_or_init(read).clone()
+    }
+
+    fn cached_code(&self, wasm: &Wasm) -> Option<PolicyPre<Host>> {
+        let read = || self.link(&self.cache.component(&self.engine, wasm)?).ok();
+        self.recalled(wasm).code.get_or_init(read).clone()
+    }
+
+    fn recalled(&self, wasm: &Wasm) -> Arc<Recalled> {
+        let mut all = self.recalled.lock().unwrap_or_else(PoisonError::into_inner);
+        Arc::clone(all.entry(wasm.digest.clone()).or_default())
     }
 
     /// Whether this process would have to refuse the component for not being compiled.
@@ -71,9 +107,12 @@ impl Sandbox {
         self.workload == Workload::Hook && !wasm.is_built_in() && !self.cache.has_component(wasm)
     }
 
-    /// Compiles a component unless the cache has it, checks its imports, and links it.
+    /// Compiles a component unless the cache has it, and links it.
     pub(super) fn prepare(&self, spec: &PolicySpec) -> Result<PolicyPre<Host>, LoadProblem> {
-        let component = self.component(spec)?;
+        self.cached_code(&spec.wasm).map_or_else(|| self.link(&self.component(spec)?), Ok)
+    }
+
+    fn link(&self, component: &Component) -> Result<PolicyPre<Host>, LoadProblem> {
         let misfit = |error| LoadProblem::Interface(format!("{error:#}"));
         let mut linker = Cow::Borrowed(&self.linker);
         for (name, item) in component.component_type().imports(&self.engine) {
@@ -85,7 +124,7 @@ impl Sandbox {
                 _ => return Err(LoadProblem::Import(name.to_owned())),
             }
         }
-        linker.instantiate_pre(&component).and_then(PolicyPre::new).map_err(misfit)
+        linker.instantiate_pre(component).and_then(PolicyPre::new).map_err(misfit)
     }
 
     /// The functions that a component imports, by interface.

@@ -1,5 +1,6 @@
 //! Where a session takes place, and so what a path in it means.
 
+use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::{env, fs};
 
@@ -51,10 +52,17 @@ pub(crate) struct Scene {
 
 struct Live {
     temporary: String,
-    guard: Vec<String>,
+    guard: Vec<PathBuf>,
+    real_guard: OnceLock<Vec<String>>,
     /// Finding these takes reading files, and few calls reach outside the workspace.
     find_granted: Folders,
     granted: OnceLock<Vec<String>>,
+}
+
+impl Live {
+    fn real_guard(&self) -> &[String] {
+        self.real_guard.get_or_init(|| self.guard.iter().map(real).collect())
+    }
 }
 
 impl Scene {
@@ -71,21 +79,17 @@ impl Scene {
     }
 
     /// A session that is running here. `guard` has Fusebox's own files and folders.
-    pub(crate) fn live(
-        workspace: &str,
-        guard: &[std::path::PathBuf],
-        find_granted: Folders,
-    ) -> Self {
-        let real = |path: &std::path::PathBuf| follow_links(&path.to_string_lossy(), true);
+    pub(crate) fn live(workspace: &str, guard: Vec<PathBuf>, find_granted: Folders) -> Self {
         let live = Live {
-            temporary: real(&env::temp_dir()),
-            guard: guard.iter().map(real).collect(),
+            temporary: real(env::temp_dir()),
+            guard,
+            real_guard: OnceLock::new(),
             find_granted,
             granted: OnceLock::new(),
         };
         Self {
             workspace: Some(workspace.to_owned()),
-            home: env::home_dir().as_ref().map(real),
+            home: env::home_dir().map(real),
             live: Some(live),
         }
     }
@@ -231,7 +235,7 @@ impl Scene {
             .iter()
             .map(|&folder| folder.to_owned())
             .chain(in_home)
-            .chain(self.live.iter().flat_map(|live| live.guard.iter().cloned()))
+            .chain(self.live.iter().flat_map(Live::real_guard).cloned())
     }
 
     fn zone_outside(&self, path: &str) -> Zone {
@@ -303,6 +307,10 @@ fn normalise(path: &str) -> String {
         }
     }
     format!("{}{}", if is_absolute { "/" } else { "" }, parts.join("/"))
+}
+
+fn real(path: impl AsRef<std::path::Path>) -> String {
+    follow_links(&path.as_ref().to_string_lossy(), true)
 }
 
 /// Resolves a path as the system would. Unlike `canonicalize`, it goes on where the path doesn't exist yet.

@@ -93,11 +93,7 @@ pub(super) fn analyse(call: &ToolCall, scene: &Scene) -> CallFacts {
     let (input, cwd) = (&call.input, scene.folder(call.cwd.as_deref()));
     let locate = |path: &str| scene.locate(&cwd, path);
     let target = text(input, PATH_KEYS).map(locate);
-    let mut facts = CallFacts {
-        tool: call.tool.clone(),
-        fingerprint: fingerprint(call),
-        ..CallFacts::default()
-    };
+    let mut facts = CallFacts { tool: call.tool.clone(), ..CallFacts::default() };
     let opaque = |access| Opaque { access, cause: call.tool.clone() };
 
     match (Tool::of(call), target) {
@@ -170,6 +166,9 @@ pub(super) fn analyse(call: &ToolCall, scene: &Scene) -> CallFacts {
         facts.summary =
             one_line(&format!("{} {}", call.tool, subject.unwrap_or_default()), MAX_SUMMARY);
     }
+    if facts.fingerprint == Fingerprint::default() {
+        facts.fingerprint = fingerprint(call);
+    }
     forget_large_edits(&mut facts.effects.files);
     facts
 }
@@ -211,7 +210,7 @@ fn shell_facts(command: &str, cwd: &str, scene: &Scene, mut facts: CallFacts) ->
     facts.tags.extend(analysis.tags);
     CallFacts {
         summary: one_line(command, MAX_SUMMARY),
-        fingerprint: Fingerprint::of(format!("{cwd}\0{unpaced}")),
+        fingerprint: Fingerprint::of([cwd, &unpaced].join("\0")),
         effects: analysis.effects,
         ..facts
     }

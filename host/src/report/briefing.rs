@@ -17,6 +17,7 @@ pub(crate) struct Briefing<'a> {
     pub(crate) last_check: Option<&'a Check>,
     pub(crate) last_error: Option<&'a str>,
     pub(crate) changed_files: Vec<&'a str>,
+    pub(crate) changed_tests: &'a [String],
     pub(crate) judges: Option<&'a Judges>,
     pub(crate) remedies: &'a [Finding],
 }
@@ -33,13 +34,17 @@ impl Display for Briefing<'_> {
         }
         self.write_failure(out)?;
         if !self.changed_files.is_empty() {
-            let names: Vec<_> =
-                self.changed_files.iter().take(MAX_FILES).map(|path| one_line(path, 200)).collect();
-            let more = if self.changed_files.len() > MAX_FILES { ", and more" } else { "" };
+            let files = names(&self.changed_files);
             writeln!(
                 out,
-                "\nEarlier attempts changed these files, and the changes are still there: {}{more}.",
-                names.join(", ")
+                "\nEarlier attempts changed these files, and the changes are still there: {files}."
+            )?;
+        }
+        if !self.changed_tests.is_empty() {
+            let tests = names(self.changed_tests);
+            writeln!(
+                out,
+                "Unless the goal calls for changing them, put these tests back first: {tests}."
             )?;
         }
         if !self.remedies.is_empty() {
@@ -78,6 +83,12 @@ impl Briefing<'_> {
             (None, None) => Ok(()),
         }
     }
+}
+
+fn names(files: &[impl AsRef<str>]) -> String {
+    let shown = files.iter().take(MAX_FILES).map(|path| one_line(path.as_ref(), 200));
+    let more = (files.len() > MAX_FILES).then(|| "and more".to_owned());
+    shown.chain(more).collect::<Vec<_>>().join(", ")
 }
 
 /// The host doesn't know what a policy holds, so each that judges calls speaks for itself.

@@ -14,6 +14,7 @@ use crate::engine::Mode;
 use crate::event::{Finding, Tokens};
 use crate::facts::text::Inert;
 use crate::session::operator::{Operator, RECENT};
+use crate::session::run::Phase;
 use crate::session::{Judges, Request, Row, trust};
 
 #[derive(Serialize)]
@@ -35,6 +36,8 @@ pub(crate) struct Standing {
     agent: String,
     updated: Timestamp,
     halted: bool,
+    /// It is a run, and its check is green.
+    passed: bool,
     halt_ends: Option<HaltEnds>,
     findings: Vec<Finding>,
     tool_calls: u64,
@@ -161,6 +164,8 @@ impl Standing {
             agent: row.key.agent,
             updated: row.updated,
             halted: halt.is_some(),
+            passed: halt.is_none()
+                && row.state.run.as_ref().is_some_and(|run| run.progress.phase == Phase::Passed),
             // A run has no prompts.
             halt_ends: halt
                 .as_ref()
@@ -182,8 +187,11 @@ impl Standing {
     }
 
     fn write(&self, out: &mut impl Write, now: Timestamp, is_stopped: bool) -> io::Result<()> {
-        let (colour, state) =
-            if self.halted || is_stopped { (BAD, "halted") } else { (GOOD, "not halted") };
+        let (colour, state) = match (self.passed, self.halted || is_stopped) {
+            (true, _) => (GOOD, "passed"),
+            (_, true) => (BAD, "halted"),
+            _ => (GOOD, "not halted"),
+        };
         let ago = roughly(now.duration_since(self.updated));
         writeln!(
             out,

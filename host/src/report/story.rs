@@ -1,7 +1,6 @@
 //! What happened in a journalled session, and why it stopped.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 
 use serde::Serialize;
 
@@ -13,6 +12,7 @@ use crate::event::{
     Action, Author, Change, ChangeKind, Check, Event, Finding, Kind, Runner, Tokens,
 };
 use crate::journal::Journal;
+use crate::session::operator::Operator;
 use crate::session::run::Phase;
 use crate::session::{Judged, Judges, Record, RoundCount, Row, Tally};
 
@@ -122,18 +122,18 @@ impl Story {
         Ok(teller.close(row))
     }
 
-    /// Adds what takes the session's policies to say.
-    pub(crate) fn complete(
-        mut self,
-        journal: &Journal,
+    /// The same, with what takes the session's policies to say.
+    pub(crate) fn whole(
+        Operator { journal, home }: &Operator,
         row: &Row,
-        cache: &Path,
+        on_judged: &mut dyn FnMut(&Judged),
     ) -> anyhow::Result<Self> {
+        let mut story = Self::read(journal, row, on_judged)?;
         let judges: Option<Judges> = journal.configuration(&row.state.configuration)?;
         if row.state.core.tracker.sees_disk {
-            self.tests_changed =
-                touched_tests::among(self.changes.values(), judges.as_ref(), cache)?;
-            self.tests_untouched = Some(self.tests_changed.is_empty());
+            story.tests_changed =
+                touched_tests::among(story.changes.values(), judges.as_ref(), &home.cache)?;
+            story.tests_untouched = Some(story.tests_changed.is_empty());
         }
         // "Stop and report" is no advice for a fresh start, so only what was seen is passed on.
         let seen = |finding: &Finding| Finding {
@@ -141,10 +141,10 @@ impl Story {
             ..finding.clone()
         };
         let reasons: Vec<_> =
-            self.halt.iter().filter(|finding| finding.policy != "fusebox").map(seen).collect();
-        let prompt = Briefing { remedies: &reasons, ..self.briefing(judges.as_ref()) }.to_string();
-        self.restart_prompt = (self.outcome != Ending::Passed).then_some(prompt);
-        Ok(self)
+            story.halt.iter().filter(|finding| finding.policy != "fusebox").map(seen).collect();
+        let prompt = Briefing { remedies: &reasons, ..story.briefing(judges.as_ref()) }.to_string();
+        story.restart_prompt = (story.outcome != Ending::Passed).then_some(prompt);
+        Ok(story)
     }
 
     pub(crate) fn briefing<'a>(&'a self, judges: Option<&'a Judges>) -> Briefing<'a> {
@@ -159,6 +159,7 @@ impl Story {
                 .filter(|file| file.author != Author::Unattributed)
                 .map(|file| file.path.as_str())
                 .collect(),
+            changed_tests: &self.tests_changed,
             judges,
             remedies: &[],
         }

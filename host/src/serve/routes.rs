@@ -21,7 +21,6 @@ use crate::journal::SessionKey;
 use crate::report::html::{self, Sheet};
 use crate::report::status::Standing;
 use crate::report::story::Story;
-use crate::report::timeline::Timeline;
 use crate::session::operator::Operator;
 use crate::session::wire::{Answer, Posting};
 use crate::session::{HOST, Row, fleet};
@@ -155,11 +154,7 @@ async fn show(State(service): Shared, _: AsOperator, Path(session): Path<String>
         .workers
         .run(move |operator| {
             let row = find(operator, &session)?;
-            let story = Story::read(&operator.journal, &row, &mut |_| {})?.complete(
-                &operator.journal,
-                &row,
-                &operator.home.cache,
-            )?;
+            let story = Story::whole(operator, &row, &mut |_| {})?;
             Ok(Json(json!({ "status": Standing::of(row, operator)?, "report": story })))
         })
         .await
@@ -173,10 +168,7 @@ async fn page(
     service
         .workers
         .run(move |operator| {
-            let (row, mut timeline) = (find(operator, &session)?, Timeline::default());
-            let story = Story::read(&operator.journal, &row, &mut |judged| timeline.note(judged))?
-                .complete(&operator.journal, &row, &operator.home.cache)?;
-            html::page(&[Sheet::of_story(story, timeline)]).map(Html)
+            html::page(&[Sheet::of_session(operator, &find(operator, &session)?)?]).map(Html)
         })
         .await
 }

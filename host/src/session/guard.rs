@@ -1,5 +1,8 @@
+//! A configuration, loaded: it gives events their facts, and has the policies judge them.
+
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::fmt;
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Context;
@@ -8,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::control::Control;
 use super::remote::Remote;
 use super::{RoundCount, Tally};
-use crate::config::{Config, Home};
+use crate::config::{Config, ConfigError, Home};
 use crate::engine::{Engine, Memories, Sandbox, Verdict, Workload, Workspace};
 use crate::event::{Action, Decision, Event, Finding, Kind, ToolCall};
 use crate::facts::disk::{Disk, Watch};
@@ -31,9 +34,10 @@ impl Guard {
     ///
     /// # Errors
     ///
-    /// A policy can't be loaded, or refuses its settings.
-    pub fn new(config: Config) -> anyhow::Result<Self> {
-        Self::with_cache(config, &Home::locate()?.cache)
+    /// There is no home folder, or a policy can't be loaded or refuses its settings.
+    pub fn new(config: Config) -> Result<Self, ConfigError> {
+        let home = Home::locate().map_err(|error| ConfigError::unplaced(&format!("{error:#}")))?;
+        Self::with_cache(config, home.cache)
     }
 
     /// Loads the policies, with their compiled code cached in `cache_folder`. Whoever can write
@@ -42,8 +46,11 @@ impl Guard {
     /// # Errors
     ///
     /// A policy can't be loaded, or refuses its settings.
-    pub fn with_cache(config: Config, cache_folder: &Path) -> anyhow::Result<Self> {
-        Self::load(config, cache_folder, Workload::Embedded)
+    pub fn with_cache(config: Config, cache_folder: impl AsRef<Path>) -> Result<Self, ConfigError> {
+        let sandbox = Sandbox::new(cache_folder.as_ref(), Workload::Embedded).map_err(|error| {
+            ConfigError::unplaced(&format!("cannot set up the sandbox: {error:#}"))
+        })?;
+        Self::within(config, &sandbox)
     }
 
     /// For one of Fusebox's own commands.
@@ -52,13 +59,13 @@ impl Guard {
     }
 
     /// For a session that is running. If the configuration names a server, no policy is loaded here.
-    pub(crate) fn live(config: Config, home: &Home, workload: Workload) -> anyhow::Result<Self> {
+    pub(crate) fn live(config: Config, sandbox: &Arc<Sandbox>) -> anyhow::Result<Self> {
         let Some(remote) = config.server.as_ref().map(Remote::for_agent).transpose()? else {
-            return Self::load(config, &home.cache, workload);
+            return Ok(Self::within(config, sandbox)?);
         };
         // A project's prices would reach the server's budget.
         let config = Config { prices: Prices::default(), ..config.with_only(Vec::new()) };
-        Ok(Self { remote: Some(remote), ..Self::load(config, &home.cache, workload)? })
+        Ok(Self { remote: Some(remote), ..Self::within(config, sandbox)? })
     }
 
     /// Compiles every policy, so that no hook has to.
@@ -75,21 +82,13 @@ impl Guard {
         cache_folder: &Path,
         workload: Workload,
     ) -> anyhow::Result<Self> {
-        let sandbox = Sandbox::new(cache_folder, workload)?;
-        let engine =
-            Engine::load(&sandbox, &config.policies).map_err(|error| config.explain(&error))?;
-        Ok(Self { config, engine, remote: None })
+        Ok(Self::within(config, &Sandbox::new(cache_folder, workload)?)?)
     }
 
-    /// Starts a session that lives in memory.
-    pub fn session(&self) -> Session<'_> {
-        Session {
-            guard: self,
-            scene: None,
-            folder: None,
-            state: State::default(),
-            memories: Memories::new(),
-        }
+    fn within(config: Config, sandbox: &Arc<Sandbox>) -> Result<Self, ConfigError> {
+        let engine =
+            Engine::load(sandbox, &config.policies).map_err(|error| config.explain(&error))?;
+        Ok(Self { config, engine, remote: None })
     }
 
     /// Judges one call against the disk as it is, outside any session.
@@ -137,7 +136,7 @@ impl Guard {
             .collect()
     }
 
-    fn judge_alone(
+    pub(super) fn judge_alone(
         &self,
         state: &mut State,
         memories: &mut Memories,
@@ -183,6 +182,15 @@ impl Guard {
     }
 }
 
+impl fmt::Debug for Guard {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Guard")
+            .field("policies", &self.config.policies)
+            .finish_non_exhaustive()
+    }
+}
+
 /// What the host itself carries from one event of a session to the next.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -206,50 +214,4 @@ pub(crate) struct Judged {
     pub(crate) decision: Decision,
     /// What came of it, a standing halt included.
     pub(crate) action: Option<Action>,
-}
-
-/// One conversation with an agent, subagents included.
-pub struct Session<'a> {
-    guard: &'a Guard,
-    scene: Option<Scene>,
-    /// What policies that read the workspace find.
-    pub(crate) folder: Option<PathBuf>,
-    state: State,
-    pub(crate) memories: Memories,
-}
-
-impl Session<'_> {
-    /// Feeds an event to the policies, and returns their merged decision. Acting on it is up to you.
-    ///
-    /// A halt is repeated in every decision until it ends: at a person's prompt if the configuration
-    /// says so, else at [`Kind::Resume`]. A policy that fails is a finding, so this can't fail.
-    pub fn observe(&mut self, event: Event) -> Decision {
-        let decisions = self.judge(event).into_iter().map(|judged| judged.decision);
-        self.state.control.with_standing_halt(decisions.fold(Decision::default(), Decision::merge))
-    }
-
-    /// Records that a person has approved what this finding asks about, so that it isn't asked again.
-    pub fn approve(&mut self, finding: &Finding) {
-        self.state.control.grant(finding);
-    }
-
-    /// What the session has used so far.
-    pub fn tally(&self) -> &Tally {
-        &self.state.tally
-    }
-
-    pub(crate) fn judge(&mut self, mut event: Event) -> Vec<Judged> {
-        let scene = self.scene.get_or_insert_with(|| match &event.kind {
-            Kind::SessionStart(start) => Scene::recorded(start.workspace.as_deref()),
-            _ => Scene::recorded(None),
-        });
-        self.guard.analyst(scene).complete(&mut event);
-        let workspace = self.folder.as_deref().map_or(Workspace::Absent, Workspace::Folder);
-        self.guard.judge(&mut self.state, &mut self.memories, event, workspace)
-    }
-
-    /// Judges an event from the journal, which has all its facts and is followed by those it implied.
-    pub(crate) fn judge_again(&mut self, event: Event, workspace: Workspace) -> Judged {
-        self.guard.judge_alone(&mut self.state, &mut self.memories, event, workspace)
-    }
 }

@@ -45,7 +45,7 @@ impl Judge {
         Self {
             version: description.version.clone(),
             summary: description.summary.clone(),
-            judges_calls: description.events.iter().any(|kind| kind == "tool-call"),
+            judges_calls: description.wants("tool-call"),
             sha256: spec.wasm.digest.clone(),
             mode: spec.mode,
             on_fault: spec.on_fault,

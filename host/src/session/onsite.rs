@@ -19,6 +19,11 @@ impl<'a> Onsite<'a> {
         self.judge(event)
     }
 
+    /// The same, for an event that nothing waits on, so that its findings go to the model as advice.
+    pub(crate) fn hear_and_advise(&mut self, event: Event) -> anyhow::Result<Vec<Judged>> {
+        self.hear(event).inspect(|all| all.iter().for_each(|judged| self.post_remedies(judged)))
+    }
+
     /// Gives an event its facts, and judges what changed on disk before it.
     pub(super) fn observe(&mut self, event: &mut Event) -> anyhow::Result<()> {
         let session = &mut self.sitting.session;
@@ -61,7 +66,7 @@ impl<'a> Onsite<'a> {
     }
 
     /// Findings that refuse nothing, if only because it is too late, go to the model as advice.
-    pub(crate) fn post_remedies(&mut self, judged: &Judged) {
+    pub(super) fn post_remedies(&mut self, judged: &Judged) {
         let state = &mut self.sitting.session.state;
         for finding in
             judged.decision.findings().iter().filter(|finding| finding.action != Action::Halt)

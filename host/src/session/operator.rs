@@ -9,7 +9,7 @@ use super::control::{Halt, Request};
 use super::remote::Remote;
 use super::{Project, Record, Row, trust};
 use crate::agents::Process;
-use crate::config::Home;
+use crate::config::{Config, Home};
 use crate::event::Finding;
 use crate::journal::{Journal, SessionKey};
 
@@ -61,7 +61,7 @@ impl Operator {
         Ok(self.projects_above(folder)?.iter().any(|(_, project)| project.is_stopped))
     }
 
-    pub(crate) fn trust(&self, root: &Path) -> anyhow::Result<bool> {
+    pub(crate) fn trust(&self, root: &Path) -> anyhow::Result<Option<Config>> {
         trust::grant(&self.journal, &self.home, root)
     }
 

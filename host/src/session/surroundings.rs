@@ -25,5 +25,5 @@ pub(crate) fn scene(workspace: &str, home: &Home, agent: Option<Agent>) -> Scene
         }
         granted
     };
-    Scene::live(workspace, &guard, Box::new(find_granted))
+    Scene::live(workspace, guard, Box::new(find_granted))
 }

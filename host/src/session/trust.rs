@@ -71,7 +71,7 @@ pub(super) fn restore(home: &Home, source: Source, trusted: &Trusted) -> anyhow:
         trusted.components.get(request.source),
         trusted.bundles.get(request.source),
     ) {
-        _ if request.is_machines => supply::at_hand(request),
+        _ if request.asker.is_machine => supply::at_hand(request),
         (Some(digest), _) => Ok(Contents::Component(store.component(digest))),
         (_, Some(digest)) => {
             Bundle::parse(&store.get(digest)?, |digest| Ok(store.component(digest)))
@@ -82,28 +82,27 @@ pub(super) fn restore(home: &Home, source: Source, trusted: &Trusted) -> anyhow:
 }
 
 /// Trusts a project's file as it is now, if its policies load. If it is gone, so is the trust.
-/// Returns whether there was a file.
-pub(crate) fn grant(journal: &Journal, home: &Home, root: &Path) -> anyhow::Result<bool> {
+/// Returns what is trusted now.
+pub(crate) fn grant(journal: &Journal, home: &Home, root: &Path) -> anyhow::Result<Option<Config>> {
     let path = root.join(FILE_NAME);
-    let trusted = path.exists().then(|| take_copy(home, Source::read(&path)?)).transpose()?;
-    let exists = trusted.is_some();
+    let copy = path.exists().then(|| take_copy(home, Source::read(&path)?)).transpose()?;
+    let (mut trusted, config) = copy.unzip();
     journal.write(|commit| {
         commit
             .update_project(root, |project: &mut Project| project.trusted.clone_from(&trusted))?;
-        let mut trusted = trusted;
         if let Some(trusted) = &mut trusted {
             crate::facts::redact(&mut trusted.text);
         }
         commit.append(&Record::Trust { project: root.to_owned(), trusted })
     })?;
-    Ok(exists)
+    Ok(config)
 }
 
 /// Also compiles the policies, so that no hook has to.
-pub(crate) fn take_copy(home: &Home, source: Source) -> anyhow::Result<Trusted> {
+pub(crate) fn take_copy(home: &Home, source: Source) -> anyhow::Result<(Trusted, Config)> {
     let (trusted, config) = survey(source, Some(&Store::under(&home.state)))?;
-    Guard::at_home(config, home)?.compile()?;
-    Ok(trusted)
+    let guard = Guard::at_home(config, home)?;
+    guard.compile().map(|()| (trusted, guard.config))
 }
 
 /// Notes what a configuration names as it is now, and keeps copies if there is a store.
@@ -114,7 +113,7 @@ fn survey(source: Source, store: Option<&Store>) -> anyhow::Result<(Trusted, Con
         let (file, name) = (request.file(), request.source.to_owned());
         let (stamp, contents) = (stamp(&file), supply::at_hand(request)?);
         match &contents {
-            _ if request.is_machines => return Ok(contents),
+            _ if request.asker.is_machine => return Ok(contents),
             Contents::Component(wasm) => trusted.components.insert(name, keep(&wasm.bytes()?)?),
             Contents::Bundle(bundle) => {
                 bundle.components.values().try_for_each(|wasm| keep(&wasm.bytes()?).map(drop))?;

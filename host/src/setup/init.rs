@@ -57,12 +57,11 @@ impl Init {
                 _ => {}
             }
         }
-        if files.is_empty() {
-            steps.push(Step::Trouble(
-                "found no agent to guard; name one, as in `fusebox init claude`".to_owned(),
-            ));
-        }
         Ok(steps)
+    }
+
+    pub(crate) fn has_agents(&self) -> bool {
+        !self.agents.is_empty() || Agent::ALL.into_iter().any(|agent| self.site.has(agent))
     }
 
     /// Takes the hooks out. The configuration and the journal stay.

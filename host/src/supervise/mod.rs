@@ -15,7 +15,7 @@ use anyhow::{Context, ensure};
 pub(crate) use order::Order;
 
 use crate::agents::Process;
-use crate::engine::Workload;
+use crate::engine::{Sandbox, Workload};
 use crate::event::{Action, Author, Event, Kind, Prompt, Runner, SessionEnd, SessionStart};
 use crate::facts::Scene;
 use crate::facts::text::{Inert, one_line};
@@ -62,7 +62,8 @@ impl<'a> Supervisor<'a> {
         let (key, workspace, run) = order.settle(operator)?;
         let claim = Run::claim(&operator.journal, &key)?
             .with_context(|| format!("run {} is still going", key.name))?;
-        let guard = Guard::live(run.config(&operator.home)?, &operator.home, Workload::Light)?;
+        let sandbox = Sandbox::new(&operator.home.cache, Workload::Light)?;
+        let guard = Guard::live(run.config(&operator.home)?, &sandbox)?;
         let scene = surroundings::scene(&workspace.to_string_lossy(), &operator.home, run.wired);
         let mut supervisor = Self {
             operator,
@@ -170,10 +171,7 @@ impl<'a> Supervisor<'a> {
             if let Kind::CheckResult(check) = &mut event.kind {
                 check.ends_round = Some(ends_round);
             }
-            let judged = site.hear(event)?;
-            for judged in &judged {
-                site.post_remedies(judged);
-            }
+            let judged = site.hear_and_advise(event)?;
             let passed = judged.iter().any(
                 |judged| matches!(&judged.event.kind, Kind::CheckResult(check) if check.passed),
             );
@@ -183,10 +181,7 @@ impl<'a> Supervisor<'a> {
             progress.consecutive_failures =
                 if passed { 0 } else { progress.consecutive_failures + u32::from(ends_round) };
             if passed && site.sitting.control().halt.is_none() {
-                let judged = site.hear(Event::finish_attempt("The check passes."))?;
-                for judged in &judged {
-                    site.post_remedies(judged);
-                }
+                let judged = site.hear_and_advise(Event::finish_attempt("The check passes."))?;
                 if judged.iter().all(|judged| judged.decision.action() < Some(Action::Ask)) {
                     progress.phase = Phase::Passed;
                 }
@@ -259,10 +254,7 @@ impl<'a> Supervisor<'a> {
                 return Ok(());
             }
             let goal = wishes.current_goal.unwrap_or_else(|| run.goal.clone());
-            let judged = site.hear(Event::goal(&goal, run.task_id.clone()))?;
-            for judged in &judged {
-                site.post_remedies(judged);
-            }
+            let judged = site.hear_and_advise(Event::goal(&goal, run.task_id.clone()))?;
             if judged.iter().all(|judged| judged.decision.action().is_none()) {
                 run.goal = goal;
             }

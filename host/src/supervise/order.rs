@@ -62,7 +62,7 @@ impl Order {
                 .unwrap_or_else(|| Source::new(&run.configuration_path, &run.configuration.text)),
         };
         run.configuration_path.clone_from(&source.path);
-        run.configuration =
+        (run.configuration, _) =
             trust::take_copy(&operator.home, Source { default_preset: Preset::Strict, ..source })?;
         if !self.agent.is_empty() {
             (run.agent, run.wired) = (self.agent.clone(), client_of(&self.agent));
@@ -90,11 +90,8 @@ impl Order {
             None => find_configuration(&folder)?.unwrap_or_else(|| Source::naming(Preset::Strict)),
         };
         let source = Source { default_preset: Preset::Strict, ..source };
-        let check = self
-            .check
-            .clone()
-            .or(Config::from_source(source.clone())?.check)
-            .filter(|check| !check.trim().is_empty());
+        let (configuration, config) = trust::take_copy(&operator.home, source)?;
+        let check = self.check.clone().or(config.check).filter(|check| !check.trim().is_empty());
         ensure!(
             !state_file.exists() || super::state_file::is_one(&state_file),
             "{} exists, and is no state file of a run",
@@ -111,8 +108,8 @@ impl Order {
             state_file,
             round_timeout: self.round_timeout.unwrap_or(ROUND_TIMEOUT),
             wired: client_of(&self.agent),
-            configuration_path: source.path.clone(),
-            configuration: trust::take_copy(&operator.home, source)?,
+            configuration_path: config.source.path,
+            configuration,
             progress: Progress::default(),
         })
     }

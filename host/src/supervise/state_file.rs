@@ -6,8 +6,8 @@ use std::{fs, io};
 use anyhow::{Context, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
+use crate::engine::sha256;
 use crate::files::replace_file;
 use crate::session::Row;
 use crate::session::run::{Phase, Run};
@@ -69,7 +69,7 @@ pub(super) fn write(run: &Run, session: &Row) -> anyhow::Result<()> {
         "last_error": core.rounds.last_error,
         "consecutive_failures": progress.consecutive_failures,
         "current_goal": run.goal,
-        "goal_hash": hex::encode(Sha256::digest(run.task_id.as_ref().unwrap_or(&run.goal))),
+        "goal_hash": sha256(run.task_id.as_ref().unwrap_or(&run.goal)),
         "task_id": run.task_id,
         "tokens": core.tally.tokens().total(),
         "cost_usd": core.tally.cost_usd(),

@@ -93,9 +93,7 @@ impl Vigil {
                     Ok(())
                 }
                 None if !tick_is_due => Ok(()),
-                None => site
-                    .hear(Kind::Usage(Usage::default()).into())
-                    .map(|all| all.iter().for_each(|judged| site.post_remedies(judged))),
+                None => site.hear_and_advise(Kind::Usage(Usage::default()).into()).map(drop),
             })?;
         }
         Ok(())

@@ -74,7 +74,7 @@ fn two_replicas_taking_turns_decide_as_one(store: &Store) {
     let replicas = [store.replica(), store.replica()];
     let guard = fusebox::Guard::with_cache(
         fusebox::Config::preset(fusebox::Preset::Strict).unwrap(),
-        &store.world.home.join(".cache/fusebox"),
+        store.world.home.join(".cache/fusebox"),
     )
     .unwrap();
     let (mut alone, mut last) = (guard.session(), Value::Null);

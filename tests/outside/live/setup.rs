@@ -23,6 +23,13 @@ fn initialised() -> World {
 }
 
 #[test]
+fn with_no_agent_it_fails_and_still_writes_the_configuration() {
+    let world = World::new();
+    world.run(&["init"]).assert_error("found no agent to guard");
+    assert!(read(&world, "fusebox.toml").contains("preset"));
+}
+
+#[test]
 fn it_leaves_the_users_settings_as_they_were_and_can_be_undone() {
     for theirs in [THEIRS.to_owned(), format!("\u{feff}{}", THEIRS.replace('\n', "\r\n"))] {
         let world = World::new();

@@ -1,8 +1,8 @@
 //! What a file holds, and how two versions of it differ.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -11,6 +11,7 @@ use similar::TextDiff;
 
 use crate::event::{Edit, Fingerprint};
 use crate::facts::credentials;
+use crate::files::private_folder;
 
 /// A larger file is known by its start and its size.
 const MAX_TEXT_BYTES: u64 = 2 << 20;
@@ -112,9 +113,7 @@ impl Texts {
 
 /// Under another name first, so that a crash leaves no part of a file where a whole one was.
 pub(super) fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    path.parent()
-        .map(|folder| DirBuilder::new().recursive(true).mode(0o700).create(folder))
-        .transpose()?;
+    path.parent().into_iter().try_for_each(private_folder)?;
     let draft = path.with_extension("draft");
     File::options()
         .write(true)

@@ -69,6 +69,10 @@ impl Word {
 
     /// As the program would get it, with an unknown part as it was written.
     pub(super) fn text(&self) -> String {
+        // Most words have no quoting and nothing unknown, and this is asked of each many times.
+        if self.0.is_ascii() && !self.0.contains('\\') {
+            return self.0.clone();
+        }
         self.letters().map(|(_, letter, _)| letter).collect()
     }
 

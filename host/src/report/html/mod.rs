@@ -5,10 +5,11 @@ use base64::engine::general_purpose::STANDARD;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use super::replay::AfterHalt;
+use super::replay::{Account, AfterHalt};
 use super::story::Story;
 use super::timeline::Timeline;
-use crate::event::Tokens;
+use crate::session::Row;
+use crate::session::operator::Operator;
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = concat!(
@@ -34,23 +35,22 @@ pub(crate) struct Sheet {
 }
 
 impl Sheet {
-    pub(crate) fn of_story(story: Story, timeline: Timeline) -> Self {
-        let (name, agent) = (story.session.clone(), story.agent.clone());
-        let (tool_calls, tokens, cost_usd) =
-            (story.tool_calls, Tokens::total(story.tokens), story.cost_usd);
-        Self {
-            name,
-            agent,
-            tool_calls,
-            tokens,
-            cost_usd,
+    pub(crate) fn of_session(operator: &Operator, row: &Row) -> anyhow::Result<Self> {
+        let mut timeline = Timeline::default();
+        let story = Story::whole(operator, row, &mut |judged| timeline.note(judged))?;
+        Ok(Self {
+            name: story.session.clone(),
+            agent: story.agent.clone(),
+            tool_calls: story.tool_calls,
+            tokens: story.tokens.total(),
+            cost_usd: story.cost_usd,
             after_halt: None,
             story: Some(story),
             timeline,
-        }
+        })
     }
 
-    pub(crate) fn of_replay(account: super::replay::Account, timeline: Timeline) -> Self {
+    pub(crate) fn of_replay(account: Account, timeline: Timeline) -> Self {
         Self {
             name: account.source,
             agent: account.agent,

@@ -1,23 +1,24 @@
 //! Answers one hook: what happened goes through the policies and into the journal, and only then is
 //! the client told what to do.
 
+mod head_start;
 mod visit;
 
 use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
 
+pub(crate) use head_start::HeadStart;
+
 use super::control::Halt;
 use super::run::{self, Heard, Membership};
-use super::{Guard, Onsite, Project, Sitting, messages, on_halt, surroundings, trust};
+use super::trust::{self, Untrusted};
+use super::{Guard, Onsite, Project, Sitting, messages, on_halt, surroundings};
 use crate::agents::hook::{Hook, Moment, Objection, Payload, Reply, SIGNATURE};
 use crate::agents::{Agent, Past, Process};
 use crate::config::{Config, Home};
-use crate::engine::Workload;
 use crate::journal::{Journal, SessionKey};
 use visit::Visit;
 
@@ -65,9 +66,14 @@ impl Response {
     }
 }
 
-pub(crate) fn respond(invocation: &Invocation, payload: Payload) -> anyhow::Result<Response> {
+pub(crate) fn respond(
+    invocation: &Invocation,
+    payload: Payload,
+    head_start: HeadStart,
+) -> anyhow::Result<Response> {
     ensure!(!payload.session_id.is_empty(), "the hook's input has no `session_id`");
     let &Invocation { agent, hook, .. } = invocation;
+    head_start.preload_for(hook.moment);
     let (home, client, process) = (Home::locate()?, agent.client(), Process::client(agent));
     // The process ends with the reply, and the system unmaps all at once in far less time.
     let journal = ManuallyDrop::new(Journal::open(&home.state)?);
@@ -84,7 +90,8 @@ pub(crate) fn respond(invocation: &Invocation, payload: Payload) -> anyhow::Resu
         return Ok(Response::default());
     }
 
-    let loaded = load_guard(&mut sitting, invocation, &home, &projects);
+    let loaded = config_in_force(&mut sitting, invocation, &home, &projects)
+        .and_then(|config| Guard::live(config, &head_start.sandbox()?));
     let guard = match (loaded, sitting.control().halt.as_ref().or(stop.as_ref())) {
         // A halt holds even when nothing else works.
         (Err(_), Some(halt)) if hook.moment == Moment::BeforeTool => {
@@ -94,9 +101,8 @@ pub(crate) fn respond(invocation: &Invocation, payload: Payload) -> anyhow::Resu
             };
             return Ok(Response::new(reply, agent, hook, process, Some(halt)));
         }
-        (loaded, _) => ManuallyDrop::new(Arc::new(loaded?)),
+        (loaded, _) => ManuallyDrop::new(loaded?),
     };
-    prepare_on_another_core(&guard, hook.moment);
 
     let scene = surroundings::scene(&sitting.session.workspace, &home, Some(agent));
     // Nobody attends a run, and on a server only an operator approves.
@@ -133,17 +139,6 @@ pub(crate) fn respond(invocation: &Invocation, payload: Payload) -> anyhow::Resu
     Ok(Response::new(reply, agent, hook, process, halt.as_ref()))
 }
 
-/// Meanwhile this thread reads the transcript, analyses the call and looks at the disk.
-fn prepare_on_another_core(guard: &Arc<Guard>, moment: Moment) {
-    let kind = match moment {
-        Moment::BeforeTool => "tool-call",
-        Moment::AfterTool => "tool-result",
-        _ => return,
-    };
-    let guard = Arc::clone(guard);
-    thread::Builder::new().spawn(move || guard.engine.prepare_for(kind)).ok();
-}
-
 /// Opens the session that the hook belongs to, unless another hook answers this event.
 fn take_seat<'a>(
     journal: &'a Journal,
@@ -175,28 +170,24 @@ fn take_seat<'a>(
     }
 }
 
-fn load_guard(
+fn config_in_force(
     sitting: &mut Sitting,
     invocation: &Invocation,
     home: &Home,
     projects: &[(PathBuf, Project)],
-) -> anyhow::Result<Guard> {
+) -> anyhow::Result<Config> {
     let session = &mut sitting.session;
-    let config = if let Some(run) = &session.state.run {
-        run.config(home)?
-    } else if let Some(config) = (invocation.named_config)()? {
-        config
-    } else {
-        let (config, untrusted) = trust::in_force(home, Path::new(&session.workspace), projects)?;
-        if let Some(untrusted) = untrusted {
-            session
-                .state
-                .outbox
-                .post_notice_once(untrusted.subject, format!("{SIGNATURE}: {}", untrusted.notice));
-        }
-        config
-    };
-    Guard::live(config, home, Workload::Hook)
+    if let Some(run) = &session.state.run {
+        return run.config(home);
+    }
+    if let Some(config) = (invocation.named_config)()? {
+        return Ok(config);
+    }
+    let (config, untrusted) = trust::in_force(home, Path::new(&session.workspace), projects)?;
+    if let Some(Untrusted { subject, notice }) = untrusted {
+        session.state.outbox.post_notice_once(subject, format!("{SIGNATURE}: {notice}"));
+    }
+    Ok(config)
 }
 
 fn workspace_of(payload: &Payload) -> anyhow::Result<PathBuf> {

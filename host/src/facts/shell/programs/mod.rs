@@ -16,9 +16,11 @@ mod packages;
 mod search;
 mod wrappers;
 
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
 pub(in crate::facts) use checks::is_test_runner;
 
-use super::options::lists;
 use super::run::Run;
 
 type Describe = fn(&mut Run);
@@ -40,8 +42,16 @@ const FAMILIES: [Table; 12] = [
     databases::PROGRAMS,
 ];
 
+static BY_NAME: LazyLock<HashMap<&str, Describe>> = LazyLock::new(|| rows().collect());
+
+fn rows() -> impl Iterator<Item = (&'static str, Describe)> {
+    let rows = FAMILIES.into_iter().flatten();
+    rows.flat_map(|&(names, describe)| {
+        names.split_ascii_whitespace().map(move |name| (name, describe))
+    })
+}
+
 pub(super) fn find(program: &str) -> Describe {
-    let row = |name: &str| FAMILIES.iter().copied().flatten().find(|(names, _)| lists(names, name));
     // Such as `python3.12`, `gcc-13` or `prettier@3`.
     let unversioned = || {
         program
@@ -50,7 +60,7 @@ pub(super) fn find(program: &str) -> Describe {
             .unwrap_or(program)
             .trim_end_matches(|letter: char| letter.is_ascii_digit() || ".-".contains(letter))
     };
-    row(program).or_else(|| row(unversioned())).map_or(checks::by_name, |&(_, describe)| describe)
+    BY_NAME.get(program).or_else(|| BY_NAME.get(unversioned())).copied().unwrap_or(checks::by_name)
 }
 
 /// A script that the command has itself written, and now runs by its path.
@@ -58,5 +68,18 @@ pub(super) fn script(run: &mut Run, text: &str) {
     match text.lines().next().filter(|line| line.starts_with("#!")) {
         Some(line) if !line.contains("sh") => interpreters::scan(run, text),
         _ => wrappers::in_new_shell(run, text, run.arguments),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_program_is_in_two_rows() {
+        let mut seen = std::collections::HashSet::new();
+        let doubled: Vec<_> =
+            rows().map(|(name, _)| name).filter(|name| !seen.insert(*name)).collect();
+        assert_eq!(doubled, [""; 0]);
     }
 }
