@@ -16,6 +16,7 @@ mod daemon;
 mod fleet;
 mod guests;
 mod hostile;
+mod layers;
 mod live;
 mod readers;
 mod released;

@@ -1,6 +1,8 @@
 //! Bundles on their way from a platform team to a project.
 
 mod bundles;
+#[cfg(all(feature = "registry", feature = "server"))]
+mod hosted;
 #[cfg(feature = "registry")]
 pub(crate) mod registry;
 #[cfg(feature = "registry")]
