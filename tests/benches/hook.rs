@@ -5,7 +5,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::daemon::installed;
-use crate::measure::{Times, peak_megabytes, print_table};
+use crate::measure::{Times, peak_megabytes, print_table, shuffled};
 use crate::rules::{self, HARMFUL, HARMLESS, shell};
 use crate::world::{Ran, World, start};
 
@@ -108,11 +108,17 @@ pub(crate) fn beside_peers() {
 
     agent.session += 1;
     let (mut build, mut search) = Default::default();
-    for _ in 0..200 {
-        agent.call(HARMLESS, &mut build);
-        agent.call(&format!("grep -rn item{} src | head", agent.calls), &mut search);
-        for (_, (command, times)) in &mut peers {
-            times.run(command, &agent.payload("PreToolUse", shell(HARMLESS)));
+    for round in 0..200 {
+        for turn in shuffled(round, peers.len() + 2) {
+            match peers.get_mut(turn) {
+                Some((_, (command, times))) => {
+                    drop(times.run(command, &agent.payload("PreToolUse", shell(HARMLESS))))
+                }
+                None if turn % 2 == 0 => agent.call(HARMLESS, &mut build),
+                None => {
+                    agent.call(&format!("grep -rn item{} src | head", agent.calls), &mut search)
+                }
+            }
         }
     }
     let ours = [

@@ -32,6 +32,15 @@ impl Times {
     }
 }
 
+/// An order for each round. In a fixed one, whoever followed the heaviest would always find the caches cold.
+pub(crate) fn shuffled(round: u8, count: usize) -> Vec<usize> {
+    let mut order: Vec<_> = (0..count).collect();
+    order.sort_by_key(|turn| {
+        xxhash_rust::xxh3::xxh3_64_with_seed(&turn.to_le_bytes(), round.into())
+    });
+    order
+}
+
 /// Each row's median is also shown as a multiple of the first row's.
 pub(crate) fn print_table<'a>(rows: impl IntoIterator<Item = (&'a str, &'a Times)>) {
     println!("{:44} {:>10} {:>10} {:>8}", "", "median ms", "p95 ms", "ratio");
