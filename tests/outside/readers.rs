@@ -266,3 +266,9 @@ fn a_count_that_is_no_number_is_an_error_and_never_zero() {
         .replace(r#""prompt_tokens": "#, r#""prompt_tokens": "9", "was": "#);
     World::new().run_with(&["replay", "-"], run).assert_error("expected u64");
 }
+
+#[test]
+fn another_encoding_is_named_as_the_cause() {
+    let saved = crate::world::utf16(&lines(&[json!({"kind": "prompt"})]));
+    World::new().run_with(&["replay", "-"], saved).assert_error("it is not UTF-8 text");
+}

@@ -24,6 +24,11 @@ pub(crate) fn lines(rows: &[Value]) -> String {
     rows.iter().map(|row| row.to_string() + "\n").collect()
 }
 
+/// As PowerShell's `>` saves it.
+pub(crate) fn utf16(text: &str) -> Vec<u8> {
+    format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
+}
+
 pub(crate) struct World {
     _folder: TempDir,
     pub(crate) home: PathBuf,

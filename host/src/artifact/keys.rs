@@ -49,7 +49,7 @@ impl PrivateKey {
 
     pub(crate) fn read(path: &Path) -> anyhow::Result<Self> {
         let read = || {
-            let blocks = pem::parse_many(fs::read(path)?)?;
+            let blocks = blocks(&fs::read_to_string(path)?)?;
             let block = blocks
                 .iter()
                 .find(|block| block.tag().ends_with("PRIVATE KEY"))
@@ -83,18 +83,18 @@ impl PublicKey {
     /// `entry` is the key in PEM, or the path of a file with it, from `folder`.
     pub(crate) fn read(entry: &str, folder: &Path) -> anyhow::Result<Self> {
         if entry.contains("-----BEGIN") {
-            return Self::from_pem(entry.as_bytes()).context("cannot read a trusted key");
+            return Self::from_pem(entry).context("cannot read a trusted key");
         }
         let path = folder.join(entry);
         let read = || {
             ensure!(path.metadata()?.is_file(), "it is not a file");
-            Self::from_pem(&fs::read(&path)?)
+            Self::from_pem(&fs::read_to_string(&path)?)
         };
         read().with_context(|| format!("cannot read the key {}", path.display()))
     }
 
-    pub(super) fn from_pem(text: &[u8]) -> anyhow::Result<Self> {
-        Self::from_der(pem::parse(text)?.contents())
+    pub(super) fn from_pem(text: &str) -> anyhow::Result<Self> {
+        Self::from_der(blocks(text)?.first().context("it holds no key")?.contents())
     }
 
     fn from_der(der: &[u8]) -> anyhow::Result<Self> {
@@ -121,6 +121,12 @@ impl fmt::Display for PublicKey {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&STANDARD.encode(Sha256::digest(&self.der)))
     }
+}
+
+/// The parser takes what comes before a blank line for headers, and its errors quote the key.
+fn blocks(text: &str) -> anyhow::Result<Vec<Pem>> {
+    let lines: Vec<_> = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+    pem::parse_many(lines.join("\n")).ok().context("it is not valid PEM")
 }
 
 fn decrypt(file: &Value) -> anyhow::Result<Vec<u8>> {

@@ -49,9 +49,7 @@ impl Artifact {
     pub(crate) fn stated_keys(&self) -> Vec<PublicKey> {
         self.signatures
             .iter()
-            .filter_map(|signature| {
-                PublicKey::from_pem(signature.stated_key.as_ref()?.as_bytes()).ok()
-            })
+            .filter_map(|signature| PublicKey::from_pem(signature.stated_key.as_ref()?).ok())
             .collect()
     }
 }

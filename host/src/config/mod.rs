@@ -93,7 +93,9 @@ pub(crate) struct Source {
 
 impl Source {
     pub(crate) fn new(path: impl Into<PathBuf>, text: impl Into<String>) -> Self {
-        Self { path: path.into(), text: text.into(), default_preset: Preset::default() }
+        // TOML would keep a carriage return in a multi-line string, and a shell takes it for a letter.
+        let text = text.into().replace("\r\n", "\n");
+        Self { path: path.into(), text, default_preset: Preset::default() }
     }
 
     /// Whose signatures it accepts. Nothing that it names has to be at hand for this.

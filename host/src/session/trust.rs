@@ -55,7 +55,7 @@ pub(crate) fn in_force(
     let is_current = text_on_disk.as_ref() == Some(&trusted.text)
         && (is_untouched
             || survey(Source::new(&path, &trusted.text), None).is_ok_and(|(now, _)| is_same(now)));
-    let problem = "or a component that it names differs from what was trusted";
+    let problem = "or a component, key or lock that it uses differs from what was trusted";
     Ok((
         config,
         (!is_current).then(|| {

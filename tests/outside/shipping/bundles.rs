@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{build_bundle, is_banned, write_key};
 use crate::guests::{DENY, component};
 use crate::live::Client;
-use crate::world::{Ran, World, start};
+use crate::world::{Ran, World, start, utf16};
 
 const REMOTE: &str = "bundles = ['oci://registry.invalid/team/acme:1.0.0']\n";
 const TRUST: &str = "trust.keys = ['acme.pub']\n";
@@ -173,4 +173,22 @@ fn a_lock_reads_the_same_however_it_was_saved() {
         world.write("fusebox.lock", text);
         world.run(&["trust"]).assert_error(cause);
     }
+}
+
+#[test]
+fn a_key_reads_however_it_was_saved_or_the_error_names_the_cause() {
+    let world = World::new();
+    let bundle = build_bundle(&world, "1.0.0", "nmap");
+    write_key(&world, "acme", 1);
+    let sign = |key: &[u8]| {
+        world.write("saved.key", key);
+        world.run(&["sign", &bundle, "--key", "saved.key"])
+    };
+    let key = String::from_utf8(world.read("acme.key")).unwrap();
+    let (clean, spaced) = (
+        sign(key.as_bytes()),
+        sign(format!("\u{feff}{}", key.replace('\n', "\r\n\r\n")).as_bytes()),
+    );
+    assert_eq!((spaced.code, spaced.stdout), (0, clean.stdout));
+    sign(&utf16(&key)).assert_error("UTF-8");
 }

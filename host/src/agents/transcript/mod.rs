@@ -51,6 +51,8 @@ enum Problem {
     Json(String),
     #[error("a record is larger than {} MiB", records::MAX_RECORD_BYTES >> 20)]
     TooLarge,
+    #[error("it is not UTF-8 text")]
+    NotText,
     #[error("it is empty")]
     Empty,
     #[error(

@@ -73,6 +73,9 @@ impl Records {
             self.torn_line = Some(line);
             return Ok(None);
         }
+        if str::from_utf8(&self.record).is_err() {
+            return Err(self.error_at(line, Problem::NotText));
+        }
         let position = format!(" at line {} column {}", error.line(), error.column());
         let cause = error.to_string().replace(&position, &format!(" at column {}", error.column()));
         let what = if error.is_data() { "unexpected content" } else { "invalid JSON" };
