@@ -199,6 +199,10 @@ impl Control {
         matches!(outcome, Outcome::Succeeded | Outcome::Failed).then(|| self.approve(&code))?
     }
 
+    pub(super) fn is_prompting_for(&self, call: &str) -> bool {
+        self.requests.iter().any(|request| request.prompted_call.as_deref() == Some(call))
+    }
+
     pub(super) fn approved_targets(&self) -> impl Iterator<Item = &str> {
         self.approvals.iter().filter_map(|approval| approval.target.as_deref())
     }

@@ -34,6 +34,8 @@ pub(crate) struct Watching {
     ran_opaque: bool,
     /// Whether anything is known to have been left running.
     has_background_work: bool,
+    /// Whether the agent has made no call since it said that it was done.
+    has_finished: bool,
 }
 
 pub(super) struct Watcher<'a> {
@@ -64,7 +66,9 @@ impl Watcher<'_> {
 
         let watching = &mut session.state.watching;
         match &mut event.kind {
+            Kind::FinishAttempt(_) => watching.has_finished |= event.subagent.is_none(),
             Kind::ToolCall(call) => {
+                watching.has_finished = false;
                 if let Some(facts) = &mut call.facts {
                     let annotated = Disk::new(self.scene, &self.store, &mut watching.watch)
                         .annotate(&mut facts.effects.files);
@@ -104,16 +108,15 @@ impl Watcher<'_> {
                 .journal
                 .sessions_active_in(&session.workspace, session.updated - LONGEST_CALL)
                 .unwrap_or_default();
-            let was_writing = |other: &Row| {
-                other.state.core.tracker.writers().next().is_some()
-                    || other.state.watching.last_write > since
-            };
+            let was_writing =
+                |other: &Row| is_writing(other) || other.state.watching.last_write > since;
             recent.iter().any(|other: &Row| other.id != id && was_writing(other))
         });
         let mut blame = |path: &Path| {
             let author = match writers.iter().any(|call| names(call, path)) {
                 true => Author::Agent,
-                false if *is_shared => Author::Unattributed,
+                // A run that passes vouches for the whole workspace, so it gives no benefit of the doubt.
+                false if !is_left_to_agent && *is_shared => Author::Unattributed,
                 false => otherwise,
             };
             if author == Author::Agent && approved.contains(path.short()) {
@@ -126,6 +129,14 @@ impl Watcher<'_> {
         disk.look(is_left_to_agent || !writers.is_empty(), &mut blame)
             .context("cannot look at the workspace")
     }
+}
+
+/// A call stays open if a person declines it, or the client is cut short. Neither is at work.
+fn is_writing(session: &Row) -> bool {
+    let (tracker, control) = (&session.state.core.tracker, &session.state.core.control);
+    control.halt.is_none()
+        && !session.state.watching.has_finished
+        && tracker.writers().any(|(id, _)| !control.is_prompting_for(id))
 }
 
 /// During a supervised round, no person is at work.

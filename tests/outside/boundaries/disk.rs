@@ -152,6 +152,34 @@ fn a_change_that_may_be_another_sessions_is_unattributed() {
 }
 
 #[test]
+fn a_call_that_is_open_but_not_running_excuses_nobody() {
+    let leave_open: [fn(&Client); 3] = [
+        |other| {
+            assert!(
+                other
+                    .before(&other.shell("git push -f; python other.py"))
+                    .to_string()
+                    .contains(r#""ask""#)
+            )
+        },
+        |other| drop((other.before(&other.shell("python other.py")), other.finish())),
+        |other| {
+            drop((
+                other.before(&other.shell("python other.py")),
+                other.world.succeed(&["stop", "s2"]),
+            ))
+        },
+    ];
+    for leave_open in leave_open {
+        let world = project();
+        let client = started(Client::strict(&world, "claude"));
+        leave_open(&started(Client::strict(&world, "claude").in_session("s2")));
+        client.run("python fix.py", || weaken(&world));
+        assert_eq!(changes(&client), [format!("agent modified {TEST_FILE}")]);
+    }
+}
+
+#[test]
 fn there_is_no_look_after_a_call_that_only_reads() {
     let world = project();
     let client = started(Client::new(&world, "claude"));
