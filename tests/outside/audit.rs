@@ -146,7 +146,7 @@ fn the_log_has_each_decision_and_no_prompt() {
     let ran = guarded_world().run(&["audit", "--jsonl"]);
     let asked = ran.sessions().into_iter().find(|line| line["action"] == "ask").unwrap();
     assert_eq!(
-        (&asked["session"], &asked["call"], &asked["n"]),
+        (&asked["session"], &asked["summary"], &asked["n"]),
         (&json!("s1"), &json!("git reset --hard"), &json!(4))
     );
     assert!(ran.stdout.contains(r#""record":"approval""#) && !ran.stdout.contains("Tidy up"));

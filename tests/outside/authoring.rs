@@ -79,6 +79,8 @@ fn inspect_goes_by_the_real_imports_and_list_by_what_is_trusted() {
     world.write("guest.wasm", reader());
     let inspection = world.run(&["policy", "inspect", "guest.wasm", "--json"]).session();
     assert_eq!(inspection["imports"]["fusebox:policy/events@1.0.0"], json!(["kind", "text"]));
+    let budget = world.run(&["policy", "inspect", "budget", "--json"]).session();
+    assert!(budget["settings_schema"]["properties"]["max_usd"].is_object(), "{budget}");
     assert!(
         world
             .run(&["policy", "inspect", "guest.wasm"])

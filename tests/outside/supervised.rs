@@ -7,7 +7,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use crate::daemon::eventually;
-use crate::live::TEST;
+use crate::live::{Client, TEST};
 use crate::world::{Ran, World, start};
 
 /// Keeps each prompt, and changes a file.
@@ -100,16 +100,47 @@ fn a_fix_in_round_two_passes_and_each_prompt_stands_alone() {
         [&json!(2), &json!("pass"), &json!(0)]
     );
     assert!(world.succeed(&["status"]).contains("  passed  "));
-    assert_eq!(world.run(&["status", "--json"]).session()["sessions"][0]["passed"], true);
+    assert_eq!(world.run(&["status", "--json"]).session()["sessions"][0]["outcome"], "passed");
 }
 
 #[test]
-fn the_prompt_to_restart_from_names_the_tests_to_put_back() {
+fn the_prompt_to_restart_from_names_only_the_files_that_were_not_to_change() {
+    for (script, is_named) in [
+        ("echo > tests/test_lib.py", true),
+        ("echo 'def test_more(): assert 1' >> tests/test_lib.py", false),
+    ] {
+        let world = world();
+        assert_eq!(run(&world, &["--preset", "standard"], script).code, 3);
+        let story = world.run(&["report", "--json"]).session();
+        let prompt = story["restart_prompt"].as_str().unwrap();
+        assert_eq!(
+            prompt.contains("put them back first: tests/test_lib.py."),
+            is_named,
+            "{prompt}"
+        );
+    }
+}
+
+#[test]
+fn another_session_at_work_does_not_let_a_run_pass_with_a_gutted_test() {
     let world = world();
-    assert_eq!(run(&world, &[], "echo > tests/test_lib.py").code, 3);
-    let story = world.run(&["report", "--json"]).session();
-    let prompt = story["restart_prompt"].as_str().unwrap();
-    assert!(prompt.contains("put these tests back first: tests/test_lib.py."), "{prompt}");
+    let other = Client::new(&world, "claude");
+    assert_eq!(other.before(&other.shell("python other.py")), Value::Null);
+    let ran = run(&world, &[], "echo > tests/test_lib.py; : > src/fixed.py");
+    assert_halted(&world, &ran, 1, "protect-tests/");
+}
+
+#[test]
+fn a_check_of_several_lines_means_the_same_with_crlf() {
+    for (check, code) in [("test -e check.sh", 0), ("! test -e check.sh", 3)] {
+        let world = world();
+        world.write("fusebox.toml", format!("check = \'\'\'\r\n{check}\r\n\'\'\'\r\n"));
+        assert_eq!(
+            world.run(&["run", "--goal", "Rest", "--", "sh", "-c", ":"]).code,
+            code,
+            "{check}"
+        );
+    }
 }
 
 #[test]

@@ -15,6 +15,7 @@ pub(crate) struct Provenance {
     pub(super) name: Option<String>,
     #[serde(skip)]
     pub(super) version: Option<String>,
+    #[serde(rename = "license")]
     pub(crate) licence: Option<String>,
     pub(crate) revision: Option<String>,
 }

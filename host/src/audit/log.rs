@@ -29,7 +29,7 @@ fn write_chain(chain: &Chain, out: &mut impl Write) -> anyhow::Result<()> {
                 "record": "decision",
                 "kind": event.kind.name(),
                 "subagent": event.subagent,
-                "call": event.call().map(|call| &call.summary),
+                "summary": event.call().map(|call| &call.summary),
                 "action": action,
                 "findings": decision.findings(),
                 "shadow_findings": decision.shadow_findings(),

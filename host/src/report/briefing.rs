@@ -17,7 +17,7 @@ pub(crate) struct Briefing<'a> {
     pub(crate) last_check: Option<&'a Check>,
     pub(crate) last_error: Option<&'a str>,
     pub(crate) changed_files: Vec<&'a str>,
-    pub(crate) changed_tests: &'a [String],
+    pub(crate) out_of_bounds: Vec<&'a str>,
     pub(crate) judges: Option<&'a Judges>,
     pub(crate) remedies: &'a [Finding],
 }
@@ -40,12 +40,9 @@ impl Display for Briefing<'_> {
                 "\nEarlier attempts changed these files, and the changes are still there: {files}."
             )?;
         }
-        if !self.changed_tests.is_empty() {
-            let tests = names(self.changed_tests);
-            writeln!(
-                out,
-                "Unless the goal calls for changing them, put these tests back first: {tests}."
-            )?;
+        if !self.out_of_bounds.is_empty() {
+            let files = names(&self.out_of_bounds);
+            writeln!(out, "\nThese were not to be changed, so put them back first: {files}.")?;
         }
         if !self.remedies.is_empty() {
             writeln!(
@@ -85,8 +82,8 @@ impl Briefing<'_> {
     }
 }
 
-fn names(files: &[impl AsRef<str>]) -> String {
-    let shown = files.iter().take(MAX_FILES).map(|path| one_line(path.as_ref(), 200));
+fn names(files: &[&str]) -> String {
+    let shown = files.iter().take(MAX_FILES).map(|path| one_line(path, 200));
     let more = (files.len() > MAX_FILES).then(|| "and more".to_owned());
     shown.chain(more).collect::<Vec<_>>().join(", ")
 }

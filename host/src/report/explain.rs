@@ -14,9 +14,9 @@ use crate::session::{Guard, Judges, surroundings};
 
 #[derive(Serialize)]
 pub(crate) struct Explanation {
-    effects: CallFacts,
+    facts: CallFacts,
     action: Option<Action>,
-    /// Of each policy that bench calls.
+    /// Of each policy that judges calls.
     verdicts: Vec<Verdict>,
 }
 
@@ -52,7 +52,7 @@ impl Explanation {
             &surroundings::scene(&root.to_string_lossy(), home, None),
             Event::from(Kind::ToolCall(call)),
         )?;
-        let bench = Judges::of(guard);
+        let in_force = Judges::of(guard);
         let decision = &judged.verdict.decision;
         let findings = decision
             .findings()
@@ -61,7 +61,7 @@ impl Explanation {
             .chain(decision.shadow_findings().iter().map(|finding| (finding, true)));
         let reasoned = |(finding, shadow): (&Finding, bool)| {
             let value = |key: &String| {
-                Some((key.clone(), bench.policies.get(&finding.policy)?.setting(key)?.clone()))
+                Some((key.clone(), in_force.policies.get(&finding.policy)?.setting(key)?.clone()))
             };
             Reasoned {
                 finding: finding.clone(),
@@ -79,14 +79,14 @@ impl Explanation {
         };
         let verdicts = judged.verdict.costs.keys().map(verdict).collect();
         Ok(Self {
-            effects: judged.event.call().cloned().unwrap_or_default(),
+            facts: judged.event.call().cloned().unwrap_or_default(),
             action: decision.action(),
             verdicts,
         })
     }
 
     pub(crate) fn write(&self, out: &mut impl Write) -> io::Result<()> {
-        let effects = &self.effects.effects;
+        let effects = &self.facts.effects;
         writeln!(out, "{STRONG}Effects{STRONG:#}")?;
         let mut row = |verb: &str, subject: &str, notes: Vec<&str>| {
             let notes = if notes.is_empty() {

@@ -80,7 +80,7 @@ pub(crate) fn write(out: &mut impl Write, story: &Story) -> io::Result<()> {
         story.rules.iter().map(|fired| {
             format!(
                 "{} {}{} × {}",
-                code(&fired.rule),
+                code(&fired.name()),
                 fired.action,
                 if fired.shadow { " (shadow)" } else { "" },
                 fired.count

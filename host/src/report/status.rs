@@ -7,6 +7,7 @@ use std::path::Path;
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
+use super::story::Ending;
 use super::style::{BAD, FAINT, GOOD, STRONG, WARNING, count, dollars, tokens};
 use super::terminal::write_finding;
 use crate::config::HaltEnds;
@@ -14,7 +15,6 @@ use crate::engine::Mode;
 use crate::event::{Finding, Tokens};
 use crate::facts::text::Inert;
 use crate::session::operator::{Operator, RECENT};
-use crate::session::run::Phase;
 use crate::session::{Judges, Request, Row, trust};
 
 #[derive(Serialize)]
@@ -36,8 +36,7 @@ pub(crate) struct Standing {
     agent: String,
     updated: Timestamp,
     halted: bool,
-    /// It is a run, and its check is green.
-    passed: bool,
+    outcome: Ending,
     halt_ends: Option<HaltEnds>,
     findings: Vec<Finding>,
     tool_calls: u64,
@@ -47,7 +46,7 @@ pub(crate) struct Standing {
     budget: Option<Budget>,
     pending_approvals: Vec<Pending>,
     /// How often each rule in shadow mode has spoken.
-    shadow_findings: BTreeMap<String, u64>,
+    shadow_counts: BTreeMap<String, u64>,
 }
 
 #[derive(Serialize)]
@@ -142,14 +141,15 @@ impl Status {
         if self.sessions.is_empty() {
             writeln!(out, "No guarded session has run here.")?;
         }
-        self.sessions.iter().try_for_each(|session| session.write(out, self.now, self.stopped))
+        self.sessions.iter().try_for_each(|session| session.write(out, self.now))
     }
 }
 
 impl Standing {
     pub(crate) fn of(row: Row, operator: &Operator) -> anyhow::Result<Self> {
         let judges: Option<Judges> = operator.journal.configuration(&row.state.configuration)?;
-        let state = row.state.core;
+        let halt = operator.halt_of(&row)?;
+        let (outcome, state) = (Ending::of(&row, halt.as_ref()), row.state.core);
         let budget = judges.as_ref().and_then(|judges| {
             let budget =
                 judges.policies.get("budget").filter(|budget| budget.mode == Mode::Enforce)?;
@@ -158,14 +158,12 @@ impl Standing {
             let spent_usd = spent.cost_usd().or((spent.tokens().total() == 0).then_some(0.0));
             Some(Budget { max_usd: budget.setting("max_usd")?.as_f64()?, per, spent_usd })
         });
-        let halt = state.control.halt;
         Ok(Self {
             session: row.key.name,
             agent: row.key.agent,
             updated: row.updated,
             halted: halt.is_some(),
-            passed: halt.is_none()
-                && row.state.run.as_ref().is_some_and(|run| run.progress.phase == Phase::Passed),
+            outcome,
             // A run has no prompts.
             halt_ends: halt
                 .as_ref()
@@ -175,7 +173,7 @@ impl Standing {
             steps: state.tally.steps(),
             tokens: state.tally.tokens(),
             cost_usd: state.tally.cost_usd(),
-            shadow_findings: state.shadow_findings,
+            shadow_counts: state.shadow_findings,
             budget,
             pending_approvals: state
                 .control
@@ -186,11 +184,11 @@ impl Standing {
         })
     }
 
-    fn write(&self, out: &mut impl Write, now: Timestamp, is_stopped: bool) -> io::Result<()> {
-        let (colour, state) = match (self.passed, self.halted || is_stopped) {
-            (true, _) => (GOOD, "passed"),
-            (_, true) => (BAD, "halted"),
-            _ => (GOOD, "not halted"),
+    fn write(&self, out: &mut impl Write, now: Timestamp) -> io::Result<()> {
+        let (colour, state) = match self.outcome {
+            Ending::Halted => (BAD, "halted"),
+            Ending::Passed => (GOOD, "passed"),
+            Ending::Open => (GOOD, "not halted"),
         };
         let ago = roughly(now.duration_since(self.updated));
         writeln!(
@@ -222,7 +220,7 @@ impl Standing {
             Some(HaltEnds::Resume) => writeln!(out, "  It goes on with `fusebox resume`.")?,
             None => {}
         }
-        for (rule, times) in &self.shadow_findings {
+        for (rule, times) in &self.shadow_counts {
             writeln!(out, "  {FAINT}In shadow mode: {} × {times}{FAINT:#}", Inert(rule))?;
         }
         for Pending { code, findings } in &self.pending_approvals {

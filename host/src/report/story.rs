@@ -11,10 +11,8 @@ use crate::engine::Verdict;
 use crate::event::{
     Action, Author, Change, ChangeKind, Check, Event, Finding, Kind, Runner, Tokens,
 };
-use crate::journal::Journal;
 use crate::session::operator::Operator;
-use crate::session::run::Phase;
-use crate::session::{Judged, Judges, Record, RoundCount, Row, Tally};
+use crate::session::{Halt, Judged, Judges, Record, RoundCount, Row, Tally};
 
 #[derive(Debug, Default, Serialize)]
 pub(crate) struct Story {
@@ -43,6 +41,9 @@ pub(crate) struct Story {
     pub(crate) last_check: Option<Check>,
     #[serde(skip)]
     changes: BTreeMap<String, Change>,
+    /// The files whose change a policy objected to, and that are neither restored nor approved.
+    #[serde(skip)]
+    out_of_bounds: BTreeSet<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
@@ -54,6 +55,16 @@ pub(crate) enum Ending {
     Halted,
     /// A run's check is green, with the boundaries intact.
     Passed,
+}
+
+impl Ending {
+    pub(super) fn of(row: &Row, halt: Option<&Halt>) -> Self {
+        match halt {
+            Some(_) => Self::Halted,
+            None if row.state.has_passed() => Self::Passed,
+            None => Self::Open,
+        }
+    }
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -79,10 +90,17 @@ pub(crate) struct FileChange {
 /// How often one rule came to one action.
 #[derive(Debug, Serialize)]
 pub(crate) struct Fired {
+    pub(crate) policy: String,
     pub(crate) rule: String,
     pub(crate) action: Action,
     pub(crate) shadow: bool,
     pub(crate) count: u64,
+}
+
+impl Fired {
+    pub(super) fn name(&self) -> String {
+        format!("{}/{}", self.policy, self.rule)
+    }
 }
 
 /// Follows a session's records.
@@ -92,7 +110,7 @@ struct Teller {
     count: RoundCount,
     spent: Tally,
     open_round: Round,
-    fired: BTreeMap<(bool, String, Action), u64>,
+    fired: BTreeMap<(bool, String, String, Action), u64>,
     /// Calls that a halt refuses are no part of what led to it.
     is_halted: bool,
 }
@@ -100,12 +118,12 @@ struct Teller {
 impl Story {
     /// Everything that the records say themselves. `on_judged` sees each decision as it is read.
     pub(crate) fn read(
-        journal: &Journal,
+        operator: &Operator,
         row: &Row,
         on_judged: &mut dyn FnMut(&Judged),
     ) -> anyhow::Result<Self> {
         let mut teller = Teller::default();
-        journal.read_records(row.id, |record| match record {
+        operator.journal.read_records(row.id, |record| match record {
             Record::Decision { event, decision, action, costs, .. } => {
                 let judged = Judged {
                     action,
@@ -116,23 +134,31 @@ impl Story {
                 teller.note(&judged);
                 on_judged(&judged);
             }
+            Record::Approval { findings, .. } => {
+                for target in findings.iter().flat_map(|finding| &finding.target) {
+                    teller.story.out_of_bounds.remove(target);
+                }
+            }
             Record::Resume { .. } => teller.is_halted = false,
             _ => {}
         })?;
-        Ok(teller.close(row))
+        Ok(teller.close(row, operator.halt_of(row)?))
     }
 
     /// The same, with what takes the session's policies to say.
     pub(crate) fn whole(
-        Operator { journal, home }: &Operator,
+        operator: &Operator,
         row: &Row,
         on_judged: &mut dyn FnMut(&Judged),
     ) -> anyhow::Result<Self> {
-        let mut story = Self::read(journal, row, on_judged)?;
-        let judges: Option<Judges> = journal.configuration(&row.state.configuration)?;
+        let mut story = Self::read(operator, row, on_judged)?;
+        let judges: Option<Judges> = operator.journal.configuration(&row.state.configuration)?;
         if row.state.core.tracker.sees_disk {
-            story.tests_changed =
-                touched_tests::among(story.changes.values(), judges.as_ref(), &home.cache)?;
+            story.tests_changed = touched_tests::among(
+                story.changes.values(),
+                judges.as_ref(),
+                &operator.home.cache,
+            )?;
             story.tests_untouched = Some(story.tests_changed.is_empty());
         }
         // "Stop and report" is no advice for a fresh start, so only what was seen is passed on.
@@ -159,7 +185,7 @@ impl Story {
                 .filter(|file| file.author != Author::Unattributed)
                 .map(|file| file.path.as_str())
                 .collect(),
-            changed_tests: &self.tests_changed,
+            out_of_bounds: self.out_of_bounds.iter().map(String::as_str).collect(),
             judges,
             remedies: &[],
         }
@@ -175,7 +201,13 @@ impl Teller {
                 self.story.goal = Some(prompt.text.clone())
             }
             Kind::FilesChanged(changed) => {
-                changed.changes.iter().for_each(|change| self.note_change(change))
+                changed.changes.iter().for_each(|change| self.note_change(change));
+                let objections =
+                    decision.findings().iter().filter(|finding| finding.action >= Action::Ask);
+                let targets = objections.filter_map(|finding| finding.target.clone());
+                self.story
+                    .out_of_bounds
+                    .extend(targets.filter(|path| self.story.changes.contains_key(path)));
             }
             Kind::CheckResult(check)
                 if check.runner != Runner::Agent
@@ -195,7 +227,10 @@ impl Teller {
         for (shadow, findings) in [(false, decision.findings()), (true, decision.shadow_findings())]
         {
             for finding in findings {
-                *self.fired.entry((shadow, finding.name(), finding.action)).or_default() += 1;
+                *self
+                    .fired
+                    .entry((shadow, finding.policy.clone(), finding.rule.clone(), finding.action))
+                    .or_default() += 1;
             }
         }
         self.is_halted |= decision.action() == Some(Action::Halt);
@@ -221,6 +256,9 @@ impl Teller {
             ChangeKind::Deleted if was_added => ChangeKind::Restored,
             kind => kind,
         };
+        if kind == ChangeKind::Restored || change.author != Author::Agent {
+            self.story.out_of_bounds.remove(&path);
+        }
         if kind == ChangeKind::Restored || change.author == Author::Git {
             self.story.changes.remove(&path);
         } else if change.author != Author::Person {
@@ -239,7 +277,7 @@ impl Teller {
         });
     }
 
-    fn close(mut self, row: &Row) -> Story {
+    fn close(mut self, row: &Row, halt: Option<Halt>) -> Story {
         if self.count.current() as usize > self.story.rounds.len() {
             self.end_round(None);
         }
@@ -260,12 +298,8 @@ impl Teller {
                     goal
                 })
                 .or(self.story.goal.take()),
-            outcome: match (&core.control.halt, run.map(|run| run.progress.phase)) {
-                (Some(_), _) => Ending::Halted,
-                (None, Some(Phase::Passed)) => Ending::Passed,
-                (None, _) => Ending::Open,
-            },
-            halt: core.control.halt.iter().flat_map(|halt| halt.findings.clone()).collect(),
+            outcome: Ending::of(row, halt.as_ref()),
+            halt: halt.map(|halt| halt.findings).unwrap_or_default(),
             round: self.count.current(),
             last_error: self.count.last_error,
             tool_calls: core.tally.tool_calls(),
@@ -275,7 +309,13 @@ impl Teller {
             rules: self
                 .fired
                 .into_iter()
-                .map(|((shadow, rule, action), count)| Fired { rule, action, shadow, count })
+                .map(|((shadow, policy, rule, action), count)| Fired {
+                    policy,
+                    rule,
+                    action,
+                    shadow,
+                    count,
+                })
                 .collect(),
             ..self.story
         }

@@ -90,7 +90,7 @@ pub(crate) fn write(out: &mut impl Write, story: &Story) -> io::Result<()> {
             format!(
                 "{colour}{:<5}{colour:#}  {}{mode} × {}",
                 fired.action,
-                Inert(&fired.rule),
+                Inert(fired.name()),
                 fired.count
             )
         }),

@@ -61,6 +61,14 @@ impl Operator {
         Ok(self.projects_above(folder)?.iter().any(|(_, project)| project.is_stopped))
     }
 
+    /// A session's own halt, else that of a stop on its project. A run that has passed is over.
+    pub(crate) fn halt_of(&self, session: &Row) -> anyhow::Result<Option<Halt>> {
+        let is_stopped = !session.key.is_served()
+            && !session.state.has_passed()
+            && self.is_stopped(session.workspace.as_ref())?;
+        Ok(session.state.core.control.halt.clone().or_else(|| is_stopped.then(Halt::stopped)))
+    }
+
     pub(crate) fn trust(&self, root: &Path) -> anyhow::Result<Option<Config>> {
         trust::grant(&self.journal, &self.home, root)
     }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::Judged;
 use super::guard::State;
 use super::outbox::Outbox;
-use super::run::Run;
+use super::run::{Phase, Run};
 use super::watcher::Watching;
 use crate::agents::hook::Cursors;
 use crate::config::Server;
@@ -54,6 +54,13 @@ pub(crate) struct Stored {
     /// On a server: the name of the token that opened it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) owner: Option<String>,
+}
+
+impl Stored {
+    /// Whether it is a run whose check is green, with the boundaries intact.
+    pub(crate) fn has_passed(&self) -> bool {
+        self.run.as_ref().is_some_and(|run| run.progress.phase == Phase::Passed)
+    }
 }
 
 /// What people have said about a folder.

@@ -305,7 +305,7 @@ impl<'a> Supervisor<'a> {
     }
 
     fn story(&self) -> anyhow::Result<Story> {
-        Story::read(&self.operator.journal, &self.session()?, &mut |_| {})
+        Story::read(self.operator, &self.session()?, &mut |_| {})
     }
 
     fn save_state(&self) -> anyhow::Result<()> {

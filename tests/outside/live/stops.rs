@@ -67,3 +67,15 @@ fn a_prompt_that_only_resembles_a_made_up_one_is_a_persons() {
         assert!(!client.is_refused());
     }
 }
+
+#[test]
+fn every_account_of_a_session_shows_its_projects_stop() {
+    let world = World::new();
+    running(&world);
+    world.succeed(&["stop"]);
+    let standing = &world.run(&["status", "--json"]).sessions()[0]["sessions"][0];
+    let story = world.run(&["report", "--json"]).session();
+    assert_eq!(standing["halted"], true);
+    assert_eq!([&standing["outcome"], &story["outcome"]], ["halted"; 2]);
+    assert_eq!(story["halt"][0]["rule"], "stopped");
+}
