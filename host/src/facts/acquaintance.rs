@@ -22,6 +22,9 @@ pub(super) struct Acquaintance(VecDeque<(Fingerprint, Known)>);
 
 impl Acquaintance {
     pub(super) fn recognise(&self, files: &mut [FileEffect], sees_disk: bool) {
+        if files.is_empty() {
+            return;
+        }
         // A command may well delete what it has just made.
         let mut so_far = self.clone();
         for file in files {

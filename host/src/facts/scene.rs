@@ -224,7 +224,7 @@ impl Scene {
         match (under("~", written), &self.home) {
             (Some(rest), Some(home)) => format!("{home}/{rest}"),
             _ if written.starts_with(['/', '~']) || cwd.is_empty() => written.to_owned(),
-            _ => format!("{cwd}/{written}"),
+            _ => [cwd, written].join("/"),
         }
     }
 
@@ -306,7 +306,11 @@ fn normalise(path: &str) -> String {
             _ => parts.push(part),
         }
     }
-    format!("{}{}", if is_absolute { "/" } else { "" }, parts.join("/"))
+    let mut path = parts.join("/");
+    if is_absolute {
+        path.insert(0, '/');
+    }
+    path
 }
 
 fn real(path: impl AsRef<std::path::Path>) -> String {

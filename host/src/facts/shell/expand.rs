@@ -43,6 +43,9 @@ impl Shell<'_> {
     /// Every expansion, with wildcards matched against the disk if it is at hand.
     pub(super) fn expand(&mut self, word: &shuck_ast::Word) -> Vec<Word> {
         let words = self.expand_keeping_wildcards(word);
+        if words.iter().all(Word::is_exact) {
+            return words;
+        }
         words
             .into_iter()
             .flat_map(|word| self.matches_of(&word).unwrap_or_else(|| vec![word]))
@@ -52,7 +55,10 @@ impl Shell<'_> {
     pub(super) fn expand_keeping_wildcards(&mut self, word: &shuck_ast::Word) -> Vec<Word> {
         let mut fields = Fields::default();
         self.parts(&word.parts, false, &mut fields);
-        let words: Vec<_> = fields.finish().into_iter().flat_map(Word::expand_braces).collect();
+        let mut words = fields.finish();
+        if words.iter().any(Word::has_braces) {
+            words = words.into_iter().flat_map(Word::expand_braces).collect();
+        }
         self.expanded_bytes += words.iter().map(|word| word.size() + 32).sum::<usize>();
         words
     }

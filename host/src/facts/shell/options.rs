@@ -67,9 +67,9 @@ impl Options {
         following: &mut impl Iterator<Item = Word>,
     ) {
         for (index, letter) in text.char_indices().skip(1).take(32) {
-            let name = format!("-{letter}");
-            let (needs_value, may_have_value) =
-                (lists(valued, &name), lists(valued, &format!("{name}?")));
+            let name: String = ['-', letter].into_iter().collect();
+            let needs_value = lists(valued, &name);
+            let may_have_value = valued.contains('?') && lists(valued, &format!("{name}?"));
             if needs_value || may_have_value {
                 let attached = text
                     .get(..index + letter.len_utf8())

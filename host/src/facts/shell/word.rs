@@ -33,6 +33,9 @@ impl Word {
 
     /// From text outside quotes, in which a backslash quotes what follows.
     pub(super) fn unquoted(text: &str) -> Self {
+        if is_plain(text) {
+            return Self(text.to_owned());
+        }
         let text = text.replace("\\\n", "").replace([UNKNOWN_START, UNKNOWN_END], "?");
         let ends_in_escape =
             text.chars().rev().take_while(|&letter| letter == '\\').count() % 2 == 1;
@@ -69,8 +72,7 @@ impl Word {
 
     /// As the program would get it, with an unknown part as it was written.
     pub(super) fn text(&self) -> String {
-        // Most words have no quoting and nothing unknown, and this is asked of each many times.
-        if self.0.is_ascii() && !self.0.contains('\\') {
+        if is_plain(&self.0) {
             return self.0.clone();
         }
         self.letters().map(|(_, letter, _)| letter).collect()
@@ -177,6 +179,10 @@ impl Word {
         }
     }
 
+    pub(super) fn has_braces(&self) -> bool {
+        self.0.contains('{')
+    }
+
     /// Expands `{a,b}` and `{1..3}`. Past a limit, the rest stays unknown.
     pub(super) fn expand_braces(self) -> Vec<Self> {
         let (mut done, mut pending) = (Vec::new(), vec![self]);
@@ -205,7 +211,7 @@ impl Word {
 
     /// The text before the innermost first braces that expand, their alternatives, and the text after.
     fn first_braces(&self) -> Option<(&str, Vec<String>, &str)> {
-        if self.0.len() > 4096 || !self.0.contains('{') {
+        if self.0.len() > 4096 || !self.has_braces() {
             return None;
         }
         let mut open: Vec<Vec<usize>> = Vec::new();
@@ -258,6 +264,11 @@ impl Word {
             }
         })
     }
+}
+
+/// Most words have no quoting and nothing unknown, and need no reading letter by letter.
+fn is_plain(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii() && byte != b'\\')
 }
 
 fn range(inside: &str) -> Option<Vec<String>> {
