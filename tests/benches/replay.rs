@@ -15,7 +15,7 @@ pub(crate) fn measure() {
         .map_or(repository("tests/fixtures/transcripts"), PathBuf::from);
     let entries = WalkDir::new(&corpus).into_iter().map(Result::unwrap);
     let files: Vec<_> = entries
-        .filter(|entry| entry.file_type().is_file())
+        .filter(|entry| entry.path().extension().is_some_and(|end| end == "json" || end == "jsonl"))
         .map(walkdir::DirEntry::into_path)
         .collect();
     let world = World::new();
