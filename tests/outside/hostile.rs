@@ -197,3 +197,13 @@ fn each_limit_can_be_set() {
         assert_eq!(session["findings"][0]["fault"], fault, "{limit}");
     }
 }
+
+#[test]
+fn white_space_in_a_schema_counts_against_the_limit_on_a_description() {
+    let padded_schema = "(memory.fill (i32.const 0x10000) (i32.const 32) (i32.const 1000000))
+        (i32.store16 (i32.const 0x10000) (i32.const 0x7d7b))
+        (i32.store (i32.const 96) (i32.const 0x10000)) (i32.store (i32.const 100) (i32.const 1000000))";
+    world_with(&component(padded_schema, ""), "")
+        .run(&["trust"])
+        .assert_error("bytes of description");
+}

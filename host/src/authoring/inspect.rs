@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use serde::Serialize;
+use serde_json::Value;
 
 use super::reference::{self, Setting};
 use crate::artifact::Provenance;
@@ -56,6 +57,16 @@ impl Inspection {
             provenance: Provenance::of(&bytes),
             imports: sandbox.imports(spec)?,
         })
+    }
+
+    /// With the schema as JSON, rather than as text inside it.
+    pub(crate) fn to_json(&self) -> serde_json::Result<Value> {
+        let mut json = serde_json::to_value(self)?;
+        let parsed = serde_json::from_str(&self.description.settings_schema).ok();
+        if let Some((field, schema)) = json.get_mut("settings_schema").zip(parsed) {
+            *field = schema;
+        }
+        Ok(json)
     }
 
     pub(crate) fn write_heading(&self, out: &mut impl Write) -> io::Result<()> {

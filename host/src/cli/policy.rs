@@ -121,7 +121,7 @@ impl Policy {
                     .flatten()
                     .map_or_else(|| inspect::open(&name), Ok)?;
                 match Inspection::of(&spec, &home)? {
-                    inspection if json => print_json(&inspection)?,
+                    inspection if json => print_json(&inspection.to_json()?)?,
                     inspection if markdown => reference::write(&mut out, &inspection)?,
                     inspection => inspection.write(&mut out)?,
                 }

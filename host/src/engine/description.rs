@@ -1,4 +1,4 @@
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::bindings::detector;
@@ -15,7 +15,6 @@ pub(crate) struct Description {
     pub(crate) summary: String,
     pub(crate) rules: Vec<Rule>,
     /// A JSON Schema.
-    #[serde(serialize_with = "as_json_if_readable")]
     pub(crate) settings_schema: String,
     pub(crate) events: Vec<String>,
     pub(crate) capabilities: Vec<String>,
@@ -79,14 +78,6 @@ impl From<detector::Description> for Description {
             events: said.events,
             capabilities: said.capabilities,
         }
-    }
-}
-
-/// `policy inspect --json` shows the schema itself. The cache keeps its text.
-fn as_json_if_readable<S: Serializer>(text: &str, serializer: S) -> Result<S::Ok, S::Error> {
-    match serializer.is_human_readable().then(|| serde_json::from_str::<Value>(text)) {
-        Some(Ok(schema)) => schema.serialize(serializer),
-        _ => serializer.serialize_str(text),
     }
 }
 
