@@ -14,6 +14,9 @@ if [[ $(rustc --version) != "rustc $COMPILER "* ]]; then
   fi
 fi
 
+# A profile overridden for the host, say to keep its symbols, would change these bytes too.
+unset "${!CARGO_PROFILE_@}" CARGO_INCREMENTAL
+
 names=() packages=()
 for manifest in policies/*/Cargo.toml; do
   names+=("$(basename "$(dirname "$manifest")")")
