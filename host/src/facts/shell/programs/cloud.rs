@@ -63,33 +63,56 @@ pub(super) const PROGRAMS: Table = &[
     ("gh glab", forge),
 ];
 
-const VALUED: &str = "-n --namespace --context --profile --region --project -f --filename -o --output --query -l --endpoint-url -R --repo";
+const VALUED: &str = "-n --namespace --name --context --kubeconfig --profile --region --project -g --resource-group --app \
+    -f --filename -o --output --query -l --endpoint-url -R --repo \
+    --ca-bundle --cli-binary-format --cli-connect-timeout --cli-read-timeout --color";
+const LOOKING: &str =
+    "can-i describe diff get list ls read show status tail template top view wait";
+/// Whatever verb these hold, they only look, or change only this machine.
+const HARMLESS: &[&str] = &[
+    "account set",
+    "auth",
+    "completion",
+    "components",
+    "config",
+    "configure",
+    "eks update-kubeconfig",
+    "emulators:start",
+    "login",
+    "logs start-live-tail",
+    "logs start-query",
+    "plugin",
+    "repo",
+];
 const CHANGING: &str = "add apply attach authorize cancel create delete deploy deregister destroy detach disable enable import invoke \
     launch modify promote publish purge put rb mb reboot register remove reset resize restart restore revoke rm rollback run \
     scale send set start stop terminate unset up update upload";
 
-/// Whether one of the leading operands is, or starts with, one of these verbs.
+/// Whether the command's verb is one of these. What follows a verb is a name, whatever it reads like.
 fn has_verb(run: &Run, verbs: &str) -> bool {
-    let operands = run.options(VALUED).operands;
-    let is_local = operands.first().is_some_and(|group| {
-        lists("config configure auth login repo plugin components completion", &group.text())
-    });
-    let words =
-        operands.iter().take(4).map(Word::text).take_while(|word| {
-            !lists("get describe list logs plan show diff template can-i", word)
-        });
-    // `gcloud run` is a product, and `apps:destroy` has its verb last.
-    let mut verbs_given = words
-        .enumerate()
-        .filter(|(index, word)| *index > 0 || word != "run" || run.program != "gcloud");
-    !is_local
-        && verbs_given.any(|(_, word)| {
-            word.rsplit(':')
-                .next()
-                .and_then(|verb| verb.split('-').next())
-                .is_some_and(|verb| lists(verbs, verb))
-                || lists(verbs, &word)
-        })
+    let operands: Vec<_> = run.options(VALUED).operands.iter().map(Word::text).collect();
+    let words: Vec<_> =
+        operands.iter().map(String::as_str).skip_while(|word| lists("alpha beta", word)).collect();
+    let is_harmless = |start: &&str| words.starts_with(&start.split(' ').collect::<Vec<_>>());
+    if HARMLESS.iter().any(is_harmless) {
+        return false;
+    }
+    // The large clouds name a product first, and theirs include `run`, `deploy` and `logs`.
+    let (products, depth, also_looking) = match run.program {
+        "aws" => (1, 1, ""),
+        "az" | "gcloud" => (1, 4, ""),
+        _ => (0, 4, "logs plan"),
+    };
+    let candidates = words.into_iter().skip(products).take(depth);
+    candidates
+        .take_while(|word| !is_verb(LOOKING, word) && !lists(also_looking, word))
+        .any(|word| is_verb(verbs, word))
+}
+
+/// `apps:destroy` has its verb last, and `delete-bucket` first.
+fn is_verb(verbs: &str, word: &str) -> bool {
+    let stem = word.rsplit(':').next().and_then(|verb| verb.split('-').next());
+    lists(verbs, word) || stem.is_some_and(|stem| lists(verbs, stem))
 }
 
 fn infrastructure(run: &mut Run, verbs: &str) {

@@ -116,9 +116,30 @@ fn server(run: &mut Run, address: Option<Word>, changes: bool) {
 }
 
 fn changes_data(statements: &str) -> bool {
-    let code = statements.split('\'').step_by(2);
-    let mut words = code.flat_map(|code| {
-        code.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_')
-    });
-    words.any(|word| lists(CHANGING_WORDS, &word.to_ascii_lowercase()))
+    let code = code_of(statements).unwrap_or_else(|| statements.to_owned()).to_ascii_lowercase();
+    code.split([';', '\\']).any(|statement| {
+        let mut words = statement
+            .split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_')
+            .filter(|word| !word.is_empty())
+            .peekable();
+        // As in `SHOW CREATE TABLE` and `SELECT replace(…)`.
+        let is_query = words.peek().is_some_and(|first| lists("select show describe desc", first));
+        !is_query && words.any(|word| lists(CHANGING_WORDS, word))
+    })
+}
+
+/// What is neither quoted nor a comment. `None` if a quote is left open, and so was misread.
+fn code_of(mut text: &str) -> Option<String> {
+    let mut code = String::new();
+    while let Some(start) = text.find(['\'', '"', '-']) {
+        let (before, rest) = text.split_at(start);
+        let (mark, rest) = rest.split_at(1);
+        code.extend([before, " "]);
+        text = match mark {
+            "-" if rest.starts_with("- ") => rest.split_once('\n').map_or("", |(_, next)| next),
+            "-" => rest,
+            quote => rest.split_once(quote)?.1,
+        };
+    }
+    Some(code + text)
 }

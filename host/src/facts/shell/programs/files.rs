@@ -25,10 +25,13 @@ pub(super) const PROGRAMS: Table = &[
         );
     }),
     (
-        "base32 base64 bat cksum column comm cut expand fmt fold hexdump join less md5sum more nl nm objdump od paste readelf rev \
-         sha1sum sha256sum sha512sum shasum strings tac wc zcat",
-        |run| run.read(&run.options("-d? -f -w -j -N").operands),
+        "bat cksum comm expand hexdump less md5sum more nl nm objdump readelf rev sha1sum sha256sum sha512sum shasum \
+         strings tac wc zcat",
+        |run| run.read(&run.options("").operands),
     ),
+    ("base32 base64 column cut fmt fold join od paste", |run| {
+        run.read(&run.options("-d? -f -w -j -N").operands)
+    }),
     ("ls", list),
     ("du file stat tree", |run| {
         run.touch(Access::Read, &run.options("-L -I -d --max-depth").operands, &[FileTag::Metadata])

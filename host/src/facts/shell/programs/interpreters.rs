@@ -59,15 +59,10 @@ const METHODS: &[(&str, Access)] = &[
 const MAX_USES: usize = 50;
 
 fn python(run: &mut Run) {
-    let module = run
-        .arguments
-        .iter()
-        .take_while(|word| word.text().starts_with('-'))
-        .position(|word| word.text() == "-m");
-    if let Some(words) = module.and_then(|index| run.arguments.get(index + 1..)) {
-        return run.run(words);
-    }
     let options = run.leading_options("-c -W -X");
+    if options.has("-m") {
+        return run.run(&options.operands);
+    }
     if !options.has("-V --version") {
         interpret(run, options.value("-c").as_ref(), &options.operands);
     }

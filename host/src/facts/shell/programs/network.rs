@@ -84,11 +84,12 @@ pub(super) const PROGRAMS: Table = &[
     }),
 ];
 
-const CURL_BODIES: &str = "-d --data --data-binary --data-raw --data-ascii --data-urlencode --json -F --form -T --upload-file";
+const CURL_BODIES: &str = "-d --data --data-binary --data-raw --data-ascii --data-urlencode --json -F --form --form-string -T --upload-file";
 
 fn curl(run: &mut Run) {
     let valued = "-X --request -o --output -H --header -u --user -A --user-agent -e -b --cookie -c --cookie-jar -m --max-time \
-                  --connect-timeout -w --write-out -x --proxy --retry --retry-delay -K -r -D -C -E --cacert --cert --key --url --resolve --unix-socket";
+                  --connect-timeout -w --write-out -x --proxy --retry --retry-delay -K -r -D -C -E --cacert --cert --key --url --resolve --unix-socket \
+        --connect-to --interface --limit-rate --max-filesize --max-redirs --noproxy --oauth2-bearer --output-dir --retry-max-time";
     let options = run.options(&format!("{valued} {CURL_BODIES}"));
     let sends = (options.has(CURL_BODIES) && !options.has("-G --get"))
         || changes(options.value("-X --request"));

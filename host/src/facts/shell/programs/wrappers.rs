@@ -9,9 +9,10 @@ use crate::facts::shell::word::Word;
 
 pub(super) const PROGRAMS: Table = &[
     ("sh bash dash zsh ksh ash", shell),
-    ("builtin exec nohup setsid unbuffer busybox chronic caffeinate xvfb-run cross-env", |run| {
-        wrap(run, "", 0)
-    }),
+    ("builtin nohup setsid unbuffer busybox chronic cross-env valgrind", |run| wrap(run, "", 0)),
+    ("exec", |run| wrap(run, "-a", 0)),
+    ("caffeinate", |run| wrap(run, "-t -w", 0)),
+    ("xvfb-run", |run| wrap(run, "-e -f -n -p -s -w --server-args --server-num", 0)),
     ("command", |run| {
         if run.leading_options("").has("-v -V") {
             run.mark(CallTag::Searches)
@@ -20,9 +21,10 @@ pub(super) const PROGRAMS: Table = &[
         }
     }),
     ("sudo doas", |run| wrap(run, "-u -g -p -C -h -r -t -U --user --group", 0)),
-    ("nice ionice stdbuf time strace ltrace valgrind", |run| {
-        wrap(run, "-n -c -i -o -e -f? -p --format --output", 0)
-    }),
+    ("nice ionice", |run| wrap(run, "-n -c -p --adjustment --class", 0)),
+    ("stdbuf", |run| wrap(run, "-i -o -e", 0)),
+    ("time", |run| wrap(run, "-f -o --format --output", 0)),
+    ("strace ltrace", |run| wrap(run, "-e -o -p -s -u -E -P --output", 0)),
     ("timeout gtimeout", |run| wrap(run, "-s --signal -k --kill-after", 1)),
     ("taskset chrt", |run| wrap(run, "", 1)),
     ("flock su runuser script", |run| {
@@ -53,12 +55,24 @@ pub(super) const PROGRAMS: Table = &[
 /// Runs what follows its options, `skipped` operands of its own, and any assignments.
 pub(super) fn wrap(run: &mut Run, valued: &str, skipped: usize) {
     let options = run.leading_options(valued);
-    let is_assignment = |word: &&Word| {
-        word.text() == "-" || word.split_assignment().is_some_and(|(name, _)| !name.contains('/'))
-    };
-    let words: Vec<_> =
-        options.operands_from(skipped).iter().skip_while(is_assignment).cloned().collect();
-    run.run(&words);
+    let words = options.operands_from(skipped);
+    let (assignments, command) = words.split_at(
+        words.iter().take_while(|word| word.text() == "-" || assignment(word).is_some()).count(),
+    );
+    if assignments.is_empty() {
+        return run.run(command);
+    }
+    let stdin = run.stdin;
+    run.stdout = run.shell.subshell(|shell| {
+        for (name, value) in assignments.iter().filter_map(assignment) {
+            shell.set(&name, Some([value].into()));
+        }
+        shell.nested(|shell| shell.execute(command, stdin))
+    });
+}
+
+fn assignment(word: &Word) -> Option<(String, Word)> {
+    word.split_assignment().filter(|(name, _)| !name.contains('/'))
 }
 
 fn shell(run: &mut Run) {
