@@ -46,6 +46,9 @@ impl Globs {
             let problem = match fast_glob::validate(pattern) {
                 Err(error) => error.to_string(),
                 Ok(()) if pattern.trim().is_empty() => "it is empty".to_owned(),
+                Ok(()) if pattern.trim_start_matches('!').starts_with("~/") => {
+                    "`~` is not expanded; write the whole path, or start with `**/`".to_owned()
+                }
                 Ok(()) => return Ok(()),
             };
             Err(SettingsError::new(key, format!("bad pattern {pattern:?}: {problem}")))
@@ -125,7 +128,7 @@ mod tests {
 
     #[test]
     fn malformed_patterns_are_refused() {
-        for pattern in ["src/[a", "{a,b", " "] {
+        for pattern in ["src/[a", "{a,b", " ", "~/.aws", "!~/notes"] {
             let error = Globs::from_iter([pattern]).validate("deny").unwrap_err();
             assert!(error.to_string().starts_with("deny: bad pattern"), "{error}");
         }

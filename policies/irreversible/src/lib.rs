@@ -235,9 +235,8 @@ impl Irreversible {
         let is_exempt = |file: &FileEffect| {
             let mut arguments = exempt.iter().flat_map(|command| &command.arguments);
             arguments.any(|argument| {
-                file.path
-                    .resolved
-                    .ends_with(argument.trim_start_matches("./").trim_end_matches('/'))
+                let name = argument.trim_start_matches("./").trim_matches('/');
+                file.path.resolved.strip_suffix(name).is_some_and(|folder| folder.ends_with('/'))
             })
         };
         let (mut findings, mut settled) = (Vec::new(), Vec::<String>::new());

@@ -97,6 +97,8 @@ fn users_add_and_exempt_commands_and_tools() {
         (TestEvent::shell("make test"), &[]),
         (TestEvent::shell("npm publish").doing(CommandTag::Publishes), &[]),
         (deleting("notes.md", &[]), &[]),
+        (deleting("notes.md", &[]).touching(Access::Delete, "footnotes.md", &[]), &["delete"]),
+        (TestEvent::shell("npm publish ./").touching(Access::Delete, "a.md", &[]), &["delete"]),
         (deleting("drafts/a.md", &[]), &[]),
         (tool("mcp__billing__create_invoice"), &["mcp-tool"]),
         (tool("mcp__chat__sendMessage"), &["mcp-tool"]),

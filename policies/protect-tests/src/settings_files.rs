@@ -95,8 +95,9 @@ fn moved_threshold(removed: &[String], added: &[String]) -> Option<String> {
         let (key, before) =
             FLOORS.iter().chain(CEILINGS).find_map(|key| Some((key, number_after(key, old)?)))?;
         let mut now = added.iter().filter_map(|new| number_after(key, new)).peekable();
-        let is_looser =
-            |after: f64| if FLOORS.contains(key) { after < before } else { after > before };
+        // Coverage has a floor on `branches`, and a linter a ceiling on `max-branches`.
+        let is_ceiling = CEILINGS.contains(key) || squeeze(old).contains("max");
+        let is_looser = |after: f64| if is_ceiling { after > before } else { after < before };
         let is_gone = now.peek().is_none();
         (is_gone || now.all(is_looser)).then(|| format!("loosens the threshold {}", quote(old)))
     })

@@ -55,8 +55,10 @@ pub(crate) fn holds_secrets(path: &Path) -> bool {
     let is_environment =
         extension == "env" || [".env.", ".env*"].iter().any(|start| name.starts_with(start));
     // Most PEM files are certificates, which are public.
+    let mentions = |words: &[&str]| words.iter().any(|word| name.contains(word));
     let is_private_pem = extension == "pem"
-        && !["cert", "chain", "ca", "pub", "bundle"].iter().any(|word| name.contains(word));
+        && !mentions(&["pub"])
+        && (mentions(&["key", "priv"]) || !mentions(&["cert", "chain", "ca", "CA", "bundle"]));
     let is_account = extension == "json"
         && ["service-account", "service_account", "client_secret"]
             .iter()
