@@ -59,6 +59,7 @@ pub(crate) fn serve(options: Options) -> anyhow::Result<()> {
         options.tokens.is_some() || options.listen.ip().is_loopback(),
         "without --tokens, only a loopback address is served"
     );
+    listener::allow_enough_files();
     let in_force = RwLock::new(Arc::new(InForce::load(&options)?));
     let workers = Workers::start(options.workers, options.database.as_deref())?;
     let service = Arc::new(Service {

@@ -3,6 +3,7 @@
 mod access;
 mod api;
 mod hooks;
+mod overload;
 pub(crate) mod postgres;
 pub(crate) mod server;
 mod stores;

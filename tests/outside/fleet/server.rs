@@ -1,7 +1,7 @@
 //! A running `fusebox serve`, and a client of it.
 
 use std::io::{BufRead, BufReader};
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use reqwest::Method;
 use reqwest::blocking::{Client, RequestBuilder};
@@ -18,8 +18,11 @@ pub(crate) struct Server {
 
 impl Server {
     pub(crate) fn start(world: &World, options: &[&str]) -> Self {
-        let mut command = world.command(&["serve", "--listen", "127.0.0.1:0"]);
-        let mut daemon = Daemon(command.args(options).stderr(Stdio::null()).spawn().unwrap());
+        Self::of(world.command(&["serve", "--listen", "127.0.0.1:0"]).args(options))
+    }
+
+    pub(crate) fn of(command: &mut Command) -> Self {
+        let mut daemon = Daemon(command.stderr(Stdio::null()).spawn().unwrap());
         let line = BufReader::new(daemon.0.stdout.as_mut().unwrap()).lines().next();
         let url = line.unwrap().unwrap().replace("Listening on ", "");
         Self { url, daemon, client: http_client() }
