@@ -17,7 +17,7 @@ from_conda() {
 from_conda guest-rust rust=1.96.0 rust-std-wasm32-unknown-unknown=1.96.0
 from_conda peers cosign=3 oras=1 opa=1
 
-debian=(apache2-utils chromium docker-registry jq postgresql time)
+debian=(apache2-utils chromium docker-registry jq openssl postgresql time)
 if [[ $(dpkg-query -Wf '${db:Status-Status}\n' "${debian[@]}" 2>&1 | sort -u) != installed ]]; then
   as_root=()
   [[ $EUID == 0 ]] || as_root=(sudo)

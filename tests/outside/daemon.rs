@@ -1,7 +1,7 @@
 //! Other people's programs, and servers that a test starts on loopback.
 
 use std::net::{TcpListener, TcpStream};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -49,4 +49,16 @@ pub(crate) fn installed(program: &str) -> PathBuf {
     let found =
         std::env::split_paths(&path).map(|folder| folder.join(program)).find(|path| path.is_file());
     found.unwrap_or_else(|| panic!("this test needs {program} on PATH; see tests/tools.sh"))
+}
+
+/// Returns the files of a self-signed certificate and its key. `owner` is as in `DNS:example.com`.
+pub(crate) fn write_certificate(folder: &Path, name: &str, owner: &str) -> [PathBuf; 2] {
+    let arguments = format!(
+        "req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN={name} -out {name}.crt -keyout {name}.key \
+         -addext subjectAltName={owner} -addext basicConstraints=critical,CA:FALSE"
+    );
+    let mut openssl = Command::new(installed("openssl"));
+    let made = openssl.args(arguments.split(' ')).current_dir(folder).output().unwrap();
+    assert!(made.status.success(), "{made:?}");
+    ["crt", "key"].map(|extension| folder.join(name).with_extension(extension))
 }

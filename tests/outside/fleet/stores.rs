@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 use super::postgres::Postgres;
 use super::server::{Server, outcome};
 use super::{runaway, shell};
-use crate::daemon::eventually;
-use crate::world::World;
+use crate::daemon::{eventually, write_certificate};
+use crate::world::{Ran, World, start};
 
 struct Store {
     world: World,
@@ -142,6 +142,22 @@ fn a_crash_of_the_database_loses_nothing_and_the_replica_carries_on() {
     postgres.restart();
     assert_nothing_is_lost(&replica, acknowledged);
     assert_eq!(store.audit()["sessions"], 1);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and openssl; use tests/peers.sh"]
+fn with_tls_the_database_has_to_prove_its_name() {
+    let (world, mut postgres) = (World::new(), Postgres::start());
+    let certificate = postgres.require_tls();
+    let [unrelated, _] = write_certificate(&world.home, "unrelated", "IP:127.0.0.1");
+    let audit = |query, trusted| {
+        let database = format!("--database={}{query}", postgres.url());
+        let mut command = world.command(&["audit", "--json", &database]);
+        Ran::of(start(command.env("SSL_CERT_FILE", trusted), ""))
+    };
+    assert_eq!(audit("?sslmode=require", &certificate).session()["sessions"], 0);
+    audit("?sslmode=require", &unrelated).assert_error("certificate");
+    audit("", &certificate).assert_error("no encryption");
 }
 
 fn an_operator_stops_resumes_and_approves_through_any_replica(store: &Store) {

@@ -8,6 +8,8 @@ pub(crate) mod registry;
 #[cfg(feature = "registry")]
 mod sigstore;
 #[cfg(feature = "registry")]
+mod tls;
+#[cfg(feature = "registry")]
 mod unreliable;
 
 use crate::world::World;

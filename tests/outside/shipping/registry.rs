@@ -18,13 +18,16 @@ pub(crate) struct Registry {
 
 impl Registry {
     pub(crate) fn start(world: &World) -> Self {
-        Self::with(world, &json!({}))
+        Self::with(world, json!({}))
     }
 
-    fn with(world: &World, auth: &Value) -> Self {
+    /// `config` is completed with an address and a folder.
+    pub(super) fn with(world: &World, mut config: Value) -> Self {
         let (port, storage) = (free_port(), world.home.join("registry"));
         let host = format!("127.0.0.1:{port}");
-        let config = json!({"version": "0.1", "storage": {"filesystem": {"rootdirectory": storage}}, "http": {"addr": host}, "auth": auth});
+        config["version"] = "0.1".into();
+        config["storage"]["filesystem"]["rootdirectory"] = json!(storage);
+        config["http"]["addr"] = json!(host);
         world.write("../registry.yml", config.to_string());
         let daemon = Daemon::start(
             world.program(installed("docker-registry")).args(["serve", "../registry.yml"]),
@@ -152,8 +155,10 @@ fn a_tampered_blob_is_refused_and_nothing_is_kept() {
 fn the_password_comes_from_dockers_credentials() {
     let world = World::new();
     peer(&world, "htpasswd -Bbc ../htpasswd dev sesame");
-    let registry =
-        Registry::with(&world, &json!({"htpasswd": {"realm": "test", "path": "../htpasswd"}}));
+    let registry = Registry::with(
+        &world,
+        json!({"auth": {"htpasswd": {"realm": "test", "path": "../htpasswd"}}}),
+    );
     let push = ["push", &build_bundle(&world, "1.0.0", "nmap"), &registry.oci("acme:1.0.0")];
     world.run(&push).assert_error("wants a password");
     world.write(

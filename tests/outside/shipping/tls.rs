@@ -1,0 +1,62 @@
+//! A registry elsewhere, which is reached over HTTPS and through the machine's proxy.
+
+use std::io::{self, BufRead, BufReader, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::thread;
+
+use serde_json::json;
+
+use super::registry::{Registry, name_bundle};
+use super::{build_bundle, write_key};
+use crate::daemon::write_certificate;
+use crate::world::{Ran, World, start};
+
+/// Leads every tunnel to `target`, so that no name is ever looked up. Returns its URL.
+fn proxy(target: String) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let pass_on = |mut from: TcpStream, mut to: TcpStream| {
+        thread::spawn(move || {
+            io::copy(&mut from, &mut to).ok();
+            to.shutdown(Shutdown::Write).ok();
+        })
+    };
+    thread::spawn(move || {
+        for mut client in listener.incoming().flatten() {
+            BufReader::new(&client).lines().map(Result::unwrap).find(String::is_empty);
+            client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
+            let registry = TcpStream::connect(&target).unwrap();
+            pass_on(client.try_clone().unwrap(), registry.try_clone().unwrap());
+            pass_on(registry, client);
+        }
+    });
+    url
+}
+
+#[test]
+#[ignore = "needs docker-registry and openssl; use tests/peers.sh"]
+fn a_registry_has_to_prove_its_name() {
+    let world = World::new();
+    let [certificate, key] = write_certificate(&world.home, "registry", "DNS:registry.test");
+    let [unrelated, _] = write_certificate(&world.home, "unrelated", "DNS:registry.test");
+    let registry =
+        Registry::with(&world, json!({"http": {"tls": {"certificate": certificate, "key": key}}}));
+    let proxy = proxy(registry.host.clone());
+    let run = |trusted, arguments: &[&str]| {
+        let mut command = world.command(arguments);
+        Ran::of(start(command.env("HTTPS_PROXY", &proxy).env("SSL_CERT_FILE", trusted), ""))
+    };
+
+    write_key(&world, "acme", 1);
+    let (bundle, reference) =
+        (build_bundle(&world, "1.0.0", "nmap"), "oci://registry.test/team/acme:1.0.0");
+    let pushed = run(&certificate, &["push", &bundle, reference, "--key", "acme.key"]);
+    assert_eq!(pushed.code, 0, "{pushed:#?}");
+
+    name_bundle(&world, "oci://impostor.test/team/acme:1.0.0");
+    run(&certificate, &["pull"]).assert_error("certificate");
+    name_bundle(&world, reference);
+    run(&unrelated, &["pull"]).assert_error("certificate");
+    let pulled = run(&certificate, &["pull"]);
+    assert!(pulled.stdout.contains("acme 1.0.0"), "{pulled:#?}");
+}
