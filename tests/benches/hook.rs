@@ -9,6 +9,8 @@ use crate::measure::{Times, peak_megabytes, print_table, shuffled};
 use crate::rules::{self, HARMFUL, HARMLESS, shell};
 use crate::world::{Ran, World, start};
 
+const INSTALLED: &str = "fusebox";
+
 /// A guarded project, and Claude Code's side of a session in it.
 struct Agent {
     world: World,
@@ -23,6 +25,8 @@ impl Agent {
         (0..count).for_each(|file| {
             world.write(format!("src/{}/{}/{file}.rs", file / 1000, file / 20), file.to_string())
         });
+        // A copy, as installing makes. The system is slower to map the file that the linker wrote.
+        std::fs::copy(env!("CARGO_BIN_EXE_fusebox"), world.home.join(INSTALLED)).unwrap();
         world.succeed(&["init", "claude"]);
         world.commit_all();
         Self { world, session: 0, calls: 0, words_in_reply: 200 }
@@ -39,7 +43,9 @@ impl Agent {
     }
 
     fn hook(&self) -> Command {
-        self.world.command(&["hook", "claude"])
+        let mut hook = self.world.program(self.world.home.join(INSTALLED));
+        hook.args(["hook", "claude"]);
+        hook
     }
 
     /// Adds a model's reply to the transcript, and times the hooks before and after its call.

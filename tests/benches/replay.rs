@@ -27,15 +27,13 @@ pub(crate) fn measure() {
     let sessions = Times::default().run(&mut replay("0"), "").lines().count();
 
     let [mut jq, mut single, mut tenfold] = <[Times; 3]>::default();
-    for round in 0..3 {
+    for _ in 0..3 {
         jq.run(
             world.program(installed("jq")).args(["-c", "."]).args(&files).stdout(Stdio::null()),
             "",
         );
         single.run(&mut replay("0"), "");
-        if round == 1 {
-            assert_eq!(tenfold.run(&mut replay("."), "").lines().count(), 10 * sessions);
-        }
+        assert_eq!(tenfold.run(&mut replay("."), "").lines().count(), 10 * sessions);
     }
     let bytes: u64 = files.iter().map(|file| file.metadata().unwrap().len()).sum();
     println!("{sessions} sessions, {:.0} MB", bytes as f64 / 1e6);
