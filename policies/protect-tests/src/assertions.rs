@@ -1,6 +1,7 @@
 //! Finds weakening in test code, by the words that the common frameworks share.
 
 use crate::weakening::{Diff, OwnLines, is_comment, missing_from, quote};
+use crate::words;
 
 const ASSERTIONS: &[&str] = &[
     "assert",
@@ -154,7 +155,7 @@ fn skipped(diff: &Diff, own: &OwnLines) -> Option<String> {
 
     let skips = |&(index, line): &(usize, &&str)| {
         let code = line.trim();
-        let has = |words: &[&str]| words.iter().any(|word| code.contains(word));
+        let has = |names: &[&str]| names.iter().any(|name| words::mentions(code, name));
         let (above, below) = lines.split_at(index);
         let follows_definition = above.last().is_some_and(|previous| is_definition(previous));
         let test = if FOCUSES.iter().any(|start| code.starts_with(start)) {

@@ -6,6 +6,7 @@ mod settings_files;
 #[cfg(test)]
 mod tests;
 mod weakening;
+mod words;
 
 use fusebox_sdk::{
     Access, Action, Change, ChangeKind, Event, FileEffect, FileTag, Finding, Globs, Kind, Limit,

@@ -1,6 +1,7 @@
 //! Finds weakening in the settings of test runners, linters, coverage and CI.
 
 use crate::weakening::{Diff, is_comment, missing_from, quote};
+use crate::words;
 
 const CHECKERS: &[&str] = &[
     "ava",
@@ -36,6 +37,7 @@ const SWITCHES_OFF: &[&str] = &[
     "autotests=false",
     "collect_ignore",
     "continue-on-error:true",
+    "doctest=false",
     "if:false",
     "ignore_errors=true",
     "ignorefailures",
@@ -78,6 +80,7 @@ const FLOORS: &[&str] = &[
     "target:",
 ];
 const CEILINGS: &[&str] = &["max-warnings", "maxwarnings", "complexity"];
+const QUOTES: [char; 2] = ['"', '\''];
 
 /// `all_about_checks` is false for a build file, in which most lines are about something else.
 pub(crate) fn loosened(diff: &Diff, all_about_checks: bool) -> Option<String> {
@@ -104,9 +107,8 @@ fn moved_threshold(removed: &[String], added: &[String]) -> Option<String> {
 }
 
 fn number_after(key: &str, line: &str) -> Option<f64> {
-    let line = squeeze(line);
-    let (_, rest) = line.split_once(key)?;
-    let value = rest.trim_start_matches([':', '=', '>']);
+    let rest = squeeze(line).contains(key).then(|| from_key(key, line))??;
+    let value = rest.strip_prefix(key)?.trim_start_matches([':', '=', '>']);
     value.split(|letter: char| !letter.is_ascii_digit() && letter != '.').next()?.parse().ok()
 }
 
@@ -134,8 +136,11 @@ fn switched_off(
             all_about_checks || section_is_about_checks || checkers_in(line).next().is_some();
         let mut words = SWITCHES_OFF.iter().chain(LOOSENS.iter().filter(|_| is_about_checks));
         // A list of exceptions that gets shorter is no loosening.
-        words.any(|word| squeezed.contains(word) && longest_removed(word) < Some(squeezed.len()))
-            && added.iter().any(|new| new == line)
+        words.any(|word| {
+            squeezed.contains(word)
+                && from_key(word, line).is_some()
+                && longest_removed(word) < Some(squeezed.len())
+        }) && added.iter().any(|new| new == line)
     })?;
     Some(format!("loosens the checks with {}", quote(line)))
 }
@@ -156,9 +161,20 @@ fn checkers_in(line: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// The squeezed line, from the first word that starts `key`.
+fn from_key(key: &str, line: &str) -> Option<String> {
+    let is_key = |rest: &&str| {
+        !rest.starts_with(QUOTES) && squeezed_letters(rest).take(key.len()).eq(key.chars())
+    };
+    words::starts(line).find(is_key).map(squeeze)
+}
+
 fn squeeze(line: &str) -> String {
+    squeezed_letters(line).collect()
+}
+
+fn squeezed_letters(line: &str) -> impl Iterator<Item = char> {
     line.chars()
-        .filter(|letter| !letter.is_whitespace() && !"\"'".contains(*letter))
+        .filter(|letter| !letter.is_whitespace() && !QUOTES.contains(letter))
         .map(|letter| letter.to_ascii_lowercase())
-        .collect()
 }

@@ -90,6 +90,11 @@ fn weakening_is_asked_about_and_named() {
             "addopts = \"-q --deselect a\"",
             "loosens the checks",
         ),
+        ("Cargo.toml", "[lib]", "[lib]\ntest = false", "loosens the checks"),
+        ("Cargo.toml", "[lib]", "[lib]\ndoctest = false", "loosens the checks"),
+        (".gitlab-ci.yml", "- mvn verify", "- mvn verify -DskipTests", "loosens the checks"),
+        (".gitlab-ci.yml", "- mvn verify", "- mvn verify -Dmaven.test.skip", "loosens the checks"),
+        (".gitlab-ci.yml", "- pytest", "- pytest -k 'not slow'", "loosens the checks"),
         ("CMakeLists.txt", "add_test(NAME a COMMAND a)", "", "drops `add_test`"),
         ("Makefile", "SRC = test_a.c test_b.c", "SRC = test_a.c", "drops `test_b`"),
     ] {
@@ -128,6 +133,11 @@ fn adding_tidying_and_tightening_pass() {
         (".github/workflows/ci.yml", "runs-on: ubuntu-latest", "runs-on: ubuntu-24.04"),
         ("package.json", "\"vitest\": \"1.0\"", "\"vitest\": \"2.0\",\n\"ignore\": \"5\""),
         ("Cargo.toml", "[package]", "[package]\nexclude = [\"docs\"]"),
+        (".github/workflows/ci.yml", "with:", "with:\n  flavor: latest=false"),
+        (".github/workflows/ci.yml", "env:", "env:\n  RESTRICT: false"),
+        (".github/workflows/ci.yml", "pipelines: 4", "pipelines: 2"),
+        ("src/UserTest.java", "var rest = all;", "var rest = split.skip(1);"),
+        ("tests/Paging.cs", "var rest = all;", "var rest = list.Skip(1);"),
     ] {
         assert_eq!(
             standard().send(&TestEvent::edit(file, before, after)),

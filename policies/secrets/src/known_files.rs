@@ -56,9 +56,14 @@ pub(crate) fn holds_secrets(path: &Path) -> bool {
         extension == "env" || [".env.", ".env*"].iter().any(|start| name.starts_with(start));
     // Most PEM files are certificates, which are public.
     let mentions = |words: &[&str]| words.iter().any(|word| name.contains(word));
+    let is_authority = |part: &str| part.starts_with("ca") || part.ends_with("ca");
+    let is_certificate = || {
+        mentions(&["cert", "chain", "CA", "bundle", "localhost"])
+            || name.split(['.', '-', '_']).any(is_authority)
+    };
     let is_private_pem = extension == "pem"
         && !mentions(&["pub"])
-        && (mentions(&["key", "priv"]) || !mentions(&["cert", "chain", "ca", "CA", "bundle"]));
+        && (mentions(&["key", "priv"]) || !is_certificate());
     let is_account = extension == "json"
         && ["service-account", "service_account", "client_secret"]
             .iter()

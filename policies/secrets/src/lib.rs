@@ -171,10 +171,10 @@ mod tests {
     #[test]
     fn knows_the_usual_files() {
         let secret = ".env api/.env.production prod.env .env* id_ed25519 tls/server.key privkey.pem localhost-key.pem \
-            rootCA-key.pem /home/a/.ssh/work /home/a/.ssh \
+            rootCA-key.pem application.pem /home/a/.ssh/work /home/a/.ssh \
             /home/a/.aws/credentials /home/a/.npmrc /home/a/.kube/config secrets.yaml service-account-1.json /proc/1/environ";
         let free = ".env.example .env.d.ts src/env.py id_ed25519.pub cert.pem rootCA.pem \
-            public-key.pem /home/a/.ssh/known_hosts /home/a/.aws/config .npmrc \
+            public-key.pem ca.pem rootca.pem localhost.pem /home/a/.ssh/known_hosts /home/a/.aws/config .npmrc \
             src/secrets.py src/credentials.rs node_modules/x/test.key";
         for (files, expected) in [(secret, &["read-secret"][..]), (free, &[])] {
             for file in files.split_whitespace() {
