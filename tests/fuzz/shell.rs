@@ -7,6 +7,8 @@
 mod event;
 #[path = "../../host/src/facts/mod.rs"]
 mod facts;
+#[path = "../../host/src/files.rs"]
+mod files;
 
 use facts::{Analyst, Prices, Scene};
 
