@@ -12,12 +12,14 @@ mod boundaries;
 mod cache;
 mod configuration;
 mod daemon;
+mod fail_closed;
 #[cfg(feature = "server")]
 mod fleet;
 mod guests;
 mod hostile;
 mod layers;
 mod live;
+mod migrations;
 mod readers;
 mod released;
 mod replay;

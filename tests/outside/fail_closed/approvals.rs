@@ -1,0 +1,1 @@
+//! An approval covers what the person was shown, and nothing else.

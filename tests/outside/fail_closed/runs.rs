@@ -1,0 +1,1 @@
+//! A run passes only if every call and every change was checked.

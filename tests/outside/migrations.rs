@@ -1,0 +1,1 @@
+//! Journals of earlier versions are upgraded, and journals of later versions are refused.
