@@ -39,7 +39,7 @@ pub(crate) fn run(world: &World, options: &[&str], script: &str) -> Ran {
     Ran::of(launch(world, options, script))
 }
 
-fn read(world: &World, name: &str) -> String {
+pub(crate) fn read(world: &World, name: &str) -> String {
     fs::read_to_string(world.home.join(name)).unwrap_or_default()
 }
 
@@ -66,7 +66,7 @@ fn assert_child_ends(world: &World) {
 }
 
 #[track_caller]
-fn assert_halted(world: &World, ran: &Ran, round: u32, rule: &str) {
+pub(crate) fn assert_halted(world: &World, ran: &Ran, round: u32, rule: &str) {
     let state = state(world);
     assert_eq!(
         (ran.code, &state["iteration"], &state["terminate"]),
@@ -307,7 +307,7 @@ fn what_cannot_be_started_is_an_error() {
 }
 
 /// A program named `claude` that runs this script, and no hooks of its own accord.
-fn run_as_claude(world: &World, script: &str) -> Ran {
+pub(crate) fn run_as_claude(world: &World, script: &str) -> Ran {
     world.write("../../tools/claude", format!("#!/bin/sh\n{script}"));
     let program = world.home.with_file_name("tools").join("claude");
     fs::set_permissions(program, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();

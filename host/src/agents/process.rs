@@ -76,6 +76,11 @@ impl Process {
         folders.map(str::to_owned).collect()
     }
 
+    /// Returns `true` if the command line defines hooks that are run with this option.
+    pub(crate) fn has_hooks_with(&self, option: &str) -> bool {
+        self.arguments().any(|argument| argument.contains(option))
+    }
+
     pub(super) fn arguments(&self) -> impl Iterator<Item = &str> {
         self.words.iter().skip(1).map(String::as_str)
     }

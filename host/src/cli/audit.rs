@@ -3,7 +3,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::{ConfigChoice, DatabaseChoice, Exit, print_error, print_json, print_warning};
+use super::{ConfigChoice, DatabaseChoice, Exit, output, print_error, print_json, print_warning};
 use crate::artifact::{PrivateKey, archive};
 use crate::audit::export::{self, Export, Signed};
 use crate::audit::{self, Evidence, Live, Outcome};
@@ -59,7 +59,7 @@ impl Audit {
                 return Ok(Exit::Objection);
             }
         };
-        writeln!(io::stderr(), "Signed with the key {signer}")?;
+        writeln!(output::stderr(), "Signed with the key {signer}")?;
         if is_self_vouched {
             print_warning(
                 "that key comes from the file itself, and anyone can make one; name the key that you expect with --key",
@@ -70,7 +70,7 @@ impl Audit {
 
     fn examine(&self, evidence: &dyn Evidence, home: &Home) -> anyhow::Result<Exit> {
         if self.jsonl {
-            let mut out = io::BufWriter::new(io::stdout());
+            let mut out = io::BufWriter::new(output::stdout());
             audit::log::write(evidence, &mut out)?;
             return Ok(out.flush().map(|()| Exit::Fine)?);
         }
@@ -87,7 +87,7 @@ impl Audit {
         let printed = if self.json {
             print_json(&outcome)
         } else {
-            write(&outcome, &mut anstream::stdout()).map_err(Into::into)
+            write(&outcome, &mut output::styled_stdout()).map_err(Into::into)
         };
         if !outcome.breaches.is_empty() {
             return Ok(Exit::Objection);
@@ -97,7 +97,7 @@ impl Audit {
             let signer = artifact.sign(&key)?;
             replace_file(path, archive::to_bytes(&artifact)?)?;
             writeln!(
-                io::stderr(),
+                output::stderr(),
                 "Wrote {}, signed with the key {signer}",
                 Inert(path.display())
             )?;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::Subcommand;
 use jiff::{SignedDuration, Timestamp};
 
-use super::{DatabaseChoice, Exit, duration, print_json, print_warning};
+use super::{DatabaseChoice, Exit, duration, output, print_json, print_warning};
 use crate::config::{Config, FILE_NAME};
 use crate::facts::text::Inert;
 use crate::report::status::{Selection, Status};
@@ -68,7 +68,7 @@ impl Control {
         let only_tightens = matches!(self, Self::Status { .. } | Self::Stop { .. } | Self::On);
         let operator = if only_tightens { Operator::anyone()? } else { Operator::person()? };
         let root = Config::project_root(&std::env::current_dir()?);
-        let (mut out, here) = (anstream::stdout(), Inert(root.display()));
+        let (mut out, here) = (output::styled_stdout(), Inert(root.display()));
         match self {
             Self::Status { session, all, json } => {
                 let selection = session.as_deref().map_or(

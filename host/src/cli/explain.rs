@@ -1,6 +1,6 @@
 use clap::Args;
 
-use super::{ConfigChoice, Exit, print_json, print_warning};
+use super::{ConfigChoice, Exit, output, print_json, print_warning};
 use crate::config::{Config, Home};
 use crate::report::explain::Explanation;
 use crate::session::Guard;
@@ -26,7 +26,7 @@ impl Explain {
         if self.json {
             print_json(&explanation)?;
         } else {
-            explanation.write(&mut anstream::stdout())?;
+            explanation.write(&mut output::styled_stdout())?;
         }
         Ok(Exit::Fine)
     }

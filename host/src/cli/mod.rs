@@ -7,6 +7,7 @@ mod control;
 mod distribution;
 mod explain;
 mod hook;
+mod output;
 mod policy;
 mod replay;
 mod report;
@@ -15,9 +16,8 @@ mod run;
 mod serve;
 mod setup;
 
-use std::fmt::Display;
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::io::Write;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context;
@@ -27,9 +27,8 @@ use jiff::{SignedDuration, Span, SpanRelativeTo};
 use serde::de::{DeserializeOwned, IntoDeserializer};
 
 use crate::engine::compiler;
-use crate::facts::text::Inert;
-use crate::report::style::{BAD, WARNING};
 use choice::{ConfigChoice, DatabaseChoice};
+use output::{print_error, print_json, print_warning, write_output};
 
 /// Stops coding agents that run away, and keeps them inside their boundaries.
 #[derive(Parser)]
@@ -118,17 +117,10 @@ pub fn main() -> ExitCode {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "fusebox", &mut script);
-            io::stdout().write_all(&script).map(|()| Exit::Fine).map_err(Into::into)
+            output::stdout().write_all(&script).map(|()| Exit::Fine).map_err(Into::into)
         }
     };
     let exit = exit.unwrap_or_else(|error| {
-        // The reader has what it wanted, as in `fusebox replay | head`.
-        if error
-            .downcast_ref::<io::Error>()
-            .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
-        {
-            return Exit::Fine;
-        }
         print_error(format_args!("{error:#}"));
         Exit::Error
     });
@@ -137,28 +129,6 @@ pub fn main() -> ExitCode {
         Exit::Error => 1,
         Exit::Objection => 3,
     })
-}
-
-fn print_error(error: impl Display) {
-    let text = error.to_string();
-    let lines: Vec<_> = text.lines().map(|line| Inert(line).to_string()).collect();
-    writeln!(anstream::stderr(), "{BAD}error{BAD:#}: {}", lines.join("\n")).ok();
-}
-
-fn print_warning(warning: impl Display) {
-    writeln!(anstream::stderr(), "{WARNING}warning{WARNING:#}: {}", Inert(warning)).ok();
-}
-
-fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
-    Ok(writeln!(io::stdout(), "{}", serde_json::to_string(value)?)?)
-}
-
-/// `-` is standard output.
-fn write_output(path: &Path, content: impl AsRef<[u8]>) -> anyhow::Result<()> {
-    if path == "-" {
-        return Ok(io::stdout().write_all(content.as_ref())?);
-    }
-    std::fs::write(path, content).with_context(|| format!("cannot write {}", path.display()))
 }
 
 fn duration(text: &str) -> anyhow::Result<SignedDuration> {

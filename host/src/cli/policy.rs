@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, bail, ensure};
 use clap::Subcommand;
 
-use super::{ConfigChoice, Exit, one_of, print_json, print_warning};
+use super::{ConfigChoice, Exit, one_of, output, print_json, print_warning};
 use crate::authoring::case::Case;
 use crate::authoring::inspect::{self, Inspection};
 use crate::authoring::project::{Language, Project};
@@ -77,7 +77,7 @@ pub(super) enum Policy {
 
 impl Policy {
     pub(super) fn run(self) -> anyhow::Result<Exit> {
-        let (home, mut out) = (Home::locate()?, anstream::stdout());
+        let (home, mut out) = (Home::locate()?, output::styled_stdout());
         match self {
             Self::New { name, lang } => {
                 starter::create(&name, lang)?;
@@ -103,7 +103,7 @@ impl Policy {
                 let reader = Guard::at_home(Config::only(Vec::new())?, &home)?;
                 let mut case = Case::cut(&reader, recording, &calls.unwrap_or(1..=u64::MAX))?;
                 trial.record(&mut case)?;
-                case.write(&mut std::io::stdout())?;
+                case.write(&mut output::stdout())?;
             }
             Self::Inspect { policy, json, markdown } => {
                 let name = component(policy)?;
@@ -158,7 +158,7 @@ fn test(mut cases: Vec<PathBuf>, policy: Option<PathBuf>, home: &Home) -> anyhow
         cases = Case::files_under(&project.map(|project| project.folder).unwrap_or_default())?;
     }
     let (mut trial, mut out, mut failed) =
-        (Trial::of(&component(policy)?, home)?, anstream::stdout(), 0_usize);
+        (Trial::of(&component(policy)?, home)?, output::styled_stdout(), 0_usize);
     for case in &cases {
         failed += usize::from(!trial.run(case, &mut out)?);
     }

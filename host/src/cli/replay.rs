@@ -5,7 +5,9 @@ use anyhow::ensure;
 use clap::Args;
 
 use super::batch::{self, in_order};
-use super::{ConfigChoice, Exit, one_of, print_error, print_json, print_warning, write_output};
+use super::{
+    ConfigChoice, Exit, one_of, output, print_error, print_json, print_warning, write_output,
+};
 use crate::agents::transcript::STDIN;
 use crate::authoring::inspect;
 use crate::config::{Config, Home};
@@ -127,12 +129,12 @@ impl Replay {
             if self.json {
                 print_json(&comparison)
             } else {
-                Ok(comparison.write(&mut anstream::stdout())?)
+                Ok(comparison.write(&mut output::styled_stdout())?)
             }
         })?;
         if !self.json {
             writeln!(
-                std::io::stdout(),
+                output::stdout(),
                 "{sessions} of {} would change: {} more, {removed} fewer.",
                 count(recordings.len(), "session"),
                 count(added, "finding")
@@ -161,13 +163,13 @@ impl Replay {
             if self.json {
                 print_json(&account)?;
             } else {
-                terminal::write_account(&mut anstream::stdout(), &account)?;
+                terminal::write_account(&mut output::styled_stdout(), &account)?;
             }
             sheets.extend(timeline.map(|timeline| Sheet::of_replay(account, timeline)));
             Ok(())
         })?;
         if !self.json {
-            totals.write(&mut anstream::stdout())?;
+            totals.write(&mut output::styled_stdout())?;
         }
         if let Some(path) = &self.html {
             write_output(path, html::page(&sheets)?)?;
@@ -177,7 +179,7 @@ impl Replay {
 }
 
 fn print_events(guard: &Guard, recordings: &[Recording]) -> anyhow::Result<Exit> {
-    let (mut out, mut written) = (std::io::BufWriter::new(std::io::stdout()), Ok(()));
+    let (mut out, mut written) = (std::io::BufWriter::new(output::stdout()), Ok(()));
     for recording in recordings {
         replay(guard, recording, &mut |judged| {
             if written.is_ok() {

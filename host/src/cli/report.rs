@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use clap::Args;
 
-use super::{Exit, print_json, write_output};
+use super::{Exit, output, print_json, write_output};
 use crate::config::Config;
 use crate::report::html::{self, Sheet};
 use crate::report::story::Story;
@@ -52,8 +52,8 @@ impl Report {
                 write_output(&path, html::page(&[Sheet::of_session(&operator, &row)?])?)?
             }
             None if self.json => print_json(&story()?)?,
-            None if self.markdown => markdown::write(&mut std::io::stdout(), &story()?)?,
-            None => story_text::write(&mut anstream::stdout(), &story()?)?,
+            None if self.markdown => markdown::write(&mut output::stdout(), &story()?)?,
+            None => story_text::write(&mut output::styled_stdout(), &story()?)?,
         }
         Ok(Exit::Fine)
     }

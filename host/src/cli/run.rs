@@ -4,11 +4,11 @@ use std::path::PathBuf;
 use clap::Args;
 use jiff::SignedDuration;
 
-use super::{ConfigChoice, Exit, duration};
+use super::{ConfigChoice, Exit, duration, output};
 use crate::report::story::{Ending, Story};
 use crate::report::story_text;
 use crate::session::operator::Operator;
-use crate::supervise::{self, Order, Supervisor};
+use crate::supervise::{Order, Supervisor};
 
 #[derive(Args)]
 pub(super) struct Run {
@@ -62,12 +62,12 @@ impl Run {
             configuration: config.source()?,
             resume,
         };
-        let (operator, mut out) = (Operator::person()?, anstream::stdout());
+        let (operator, mut out) = (Operator::person()?, output::styled_stdout());
         let session = Supervisor::carry_out(&order, &operator, &mut out)?;
 
         let story = Story::whole(&operator, &session, &mut |_| {})?;
         let way_forward = match &session.state.core.control.halt {
-            Some(halt) if supervise::is_pause(halt) => " To go on: `fusebox run --resume`.",
+            Some(halt) if halt.cause.is_pause() => " To go on: `fusebox run --resume`.",
             Some(_) => " To go on: `fusebox resume`, then `fusebox run --resume`.",
             None => "",
         };

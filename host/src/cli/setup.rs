@@ -5,7 +5,7 @@ use std::io::Write;
 use anyhow::ensure;
 use clap::Args;
 
-use super::{Exit, one_of};
+use super::{Exit, one_of, output};
 use crate::agents::Agent;
 use crate::config::Preset;
 use crate::facts::text::Inert;
@@ -38,7 +38,7 @@ impl Init {
         let Self { agents, preset, shared, undo, dry_run } = self;
         let init = init::Init { site: Site::here()?, agents, preset, shared, dry_run };
         let steps = if undo { init.undo()? } else { init.install()? };
-        let mut out = anstream::stdout();
+        let mut out = output::styled_stdout();
         for step in &steps {
             match step {
                 Step::Changed(what) => writeln!(
@@ -71,7 +71,7 @@ impl Init {
 }
 
 pub(super) fn doctor() -> anyhow::Result<Exit> {
-    let mut out = anstream::stdout();
+    let mut out = output::styled_stdout();
     let mut exit = Exit::Fine;
     for Diagnosis { subject, outcome } in doctor::examine(&Site::here()?) {
         let (colour, mark, text) = match &outcome {

@@ -54,10 +54,8 @@ impl Mistake {
             message: message.to_owned(),
             help: None,
         };
-        // Serde, here and in policies, says "unknown field `a`, expected one of `b`, `c`".
-        let mut quoted = message.split('`').skip(1).step_by(2);
-        match quoted.next().filter(|_| message.starts_with("unknown ")) {
-            Some(wrong) => Self { help: nearest(wrong, quoted), ..mistake },
+        match unknown_name(message) {
+            Some((wrong, expected)) => Self { help: nearest(wrong, expected), ..mistake },
             None => mistake,
         }
     }
@@ -105,4 +103,31 @@ fn span_of(text: &str, keys: &[String]) -> Option<Range<usize>> {
         (table, span) = (DeValue::as_table(value.get_ref()), Some(key.span()));
     }
     span
+}
+
+/// Extracts the unknown field or variant, and the expected ones, from one of Serde's errors.
+///
+/// Serde reports these only as text. The result is used for a suggestion and for nothing else.
+pub(super) fn unknown_name(message: &str) -> Option<(&str, impl Iterator<Item = &str>)> {
+    let mut quoted = message.strip_prefix("unknown ")?.split('`').skip(1).step_by(2);
+    Some((quoted.next()?, quoted))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde::de::Error as _;
+    use serde::de::value::Error;
+
+    use super::*;
+
+    #[test]
+    fn unknown_name_reads_the_errors_that_serde_writes() {
+        let known = &["mode", "limits", "grants"];
+        for error in [Error::unknown_field("mod", known), Error::unknown_variant("mod", known)] {
+            let message = error.to_string();
+            let (wrong, expected) = unknown_name(&message).unwrap();
+            assert_eq!((wrong, expected.collect()), ("mod", known.to_vec()));
+        }
+        assert!(unknown_name(&Error::missing_field("mode").to_string()).is_none());
+    }
 }

@@ -57,7 +57,7 @@ pub struct Config {
 /// What lifts a halt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum HaltEnds {
+pub enum HaltEnds {
     /// A person's next prompt, or `fusebox resume`.
     Prompt,
     /// Only `fusebox resume`.
@@ -272,7 +272,7 @@ impl Config {
                 let candidates = known_keys.iter().map(String::as_str).chain(HOST_KEYS);
                 match key.as_ref().filter(|key| {
                     !key.contains(['.', '['])
-                        && message.starts_with("unknown ")
+                        && self::error::unknown_name(message).is_some()
                         && !known_keys.contains(key)
                 }) {
                     Some(unknown) => mistake.suggesting(unknown, candidates),

@@ -65,13 +65,15 @@ impl Cache {
 
     /// Whether the policy has accepted these settings before, under these limits.
     pub(super) fn has_validated(&self, spec: &PolicySpec) -> bool {
-        self.validation_path(spec).exists()
+        self.validation_path(spec).is_some_and(|path| path.exists())
     }
 
     pub(super) fn store_validated(&self, spec: &PolicySpec, description: &Description) {
-        if let Ok(bytes) = postcard::to_stdvec(description) {
+        if let Some((bytes, marker)) =
+            postcard::to_stdvec(description).ok().zip(self.validation_path(spec))
+        {
             self.store(&self.description_path(&spec.wasm), &bytes).ok();
-            self.store(&self.validation_path(spec), b"").ok();
+            self.store(&marker, b"").ok();
         }
     }
 
@@ -83,8 +85,12 @@ impl Cache {
         self.folder.join(format!("{}.description", wasm.digest))
     }
 
-    fn validation_path(&self, PolicySpec { wasm, limits, settings, .. }: &PolicySpec) -> PathBuf {
-        self.folder.join(format!("{}.valid", sha256(format!("{wasm} {limits:?} {settings}"))))
+    fn validation_path(
+        &self,
+        PolicySpec { wasm, limits, settings, .. }: &PolicySpec,
+    ) -> Option<PathBuf> {
+        let key = serde_json::to_vec(&(&wasm.digest, limits, settings)).ok()?;
+        Some(self.folder.join(format!("{}.valid", sha256(key))))
     }
 
     /// It is synced before it is named, or a power cut could leave holes in code that is then run.

@@ -20,9 +20,8 @@ use crate::job::Job;
 /// The hidden command that runs [`compile_input`].
 pub(crate) const COMMAND: &str = "compile-component";
 
-/// As wasmtime, the allocator and a thread that can't start put it.
-const OUT_OF_MEMORY: [&str; 4] =
-    ["out of memory", "memory allocation", "allocate memory", "temporarily unavailable"];
+/// The child's exit code for a component that is invalid, as opposed to too large to compile.
+const EXIT_INVALID: i32 = 65;
 
 /// Returns the compiled code.
 pub(super) fn in_child(component: &[u8], limits: &Limits) -> Result<Vec<u8>, LoadProblem> {
@@ -41,14 +40,12 @@ pub(super) fn in_child(component: &[u8], limits: &Limits) -> Result<Vec<u8>, Loa
         .map_err(|error| LoadProblem::Compiler(format!("the compiler could not be run: {error}")))?
     {
         (Some(status), _, code) if status.success() => Ok(code),
-        (Some(_), said, _) if OUT_OF_MEMORY.iter().any(|sign| said.contains(sign)) => {
-            Err(over("compile_memory_bytes"))
+        (Some(status), said, _) if status.code() == Some(EXIT_INVALID) => {
+            Err(LoadProblem::Invalid(one_line(&said, 500)))
         }
-        (Some(status), said, _) if status.code() == Some(1) => {
-            Err(LoadProblem::Invalid(one_line(said.trim_start_matches("error: "), 500)))
-        }
+        // A failed allocation can end the child with an error, a panic or an abort.
         (Some(status), said, _) => Err(LoadProblem::Compiler(format!(
-            "the compiler ended with {status}: {}",
+            "the compiler ended with {status}, which usually means that it needs more memory than `limits.compile_memory_bytes` allows: {}",
             one_line(&said, 500)
         ))),
         (None, ..) => Err(over("compile_seconds")),
@@ -63,5 +60,12 @@ pub(crate) fn compile_input(output: &Path, memory_bytes: u64) -> anyhow::Result<
     setrlimit(Resource::Core, limit(0)).ok();
     let mut component = Vec::new();
     io::stdin().read_to_end(&mut component)?;
-    Ok(fs::write(output, Engine::new(&deterministic_config())?.precompile_component(&component)?)?)
+    match Engine::new(&deterministic_config())?.precompile_component(&component) {
+        Ok(code) => Ok(fs::write(output, code)?),
+        Err(error) if error.is::<wasmtime::OutOfMemory>() => Err(error.into()),
+        Err(error) => {
+            eprintln!("{error:#}");
+            std::process::exit(EXIT_INVALID)
+        }
+    }
 }

@@ -159,6 +159,7 @@ fn fault_finding(spec: &PolicySpec, fault: &Fault, in_a_row: u32, event: &Event)
             spec.name
         ),
         target: None,
+        context: None,
         fault: Some(fault.kind),
     }
 }

@@ -180,6 +180,7 @@ fn accept(
         message: finding.message,
         remedy: finding.remedy,
         target: finding.target,
+        context: None,
         fault: None,
     };
     Ok(Answer {

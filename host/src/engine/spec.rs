@@ -6,7 +6,7 @@ use super::{Limits, Wasm};
 use crate::event::Action;
 
 /// Everything that decides how one policy judges.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 pub(crate) struct PolicySpec {
     pub(crate) name: String,
     pub(crate) wasm: Arc<Wasm>,

@@ -53,6 +53,13 @@ impl Wasm {
     }
 }
 
+/// A component is serialised as its digest.
+impl serde::Serialize for Wasm {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.digest)
+    }
+}
+
 impl fmt::Debug for Wasm {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, formatter)

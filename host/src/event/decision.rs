@@ -56,6 +56,11 @@ pub struct Finding {
     /// What it is about, such as a path.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub target: Option<String>,
+    /// Where and how the command in question runs, such as `in envs/prod`.
+    ///
+    /// The host sets this on a question about a command. An approval applies only in this context.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context: Option<String>,
     /// Why the policy gave no answer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fault: Option<FaultKind>,
@@ -67,16 +72,22 @@ impl Finding {
         format!("{}/{}", self.policy, self.rule)
     }
 
-    /// A halt that is the host's own doing, and no policy's.
-    pub(crate) fn halt_by_host(rule: &str, message: String) -> Self {
-        let remedy = "Stop, and report where the work stands.".to_owned();
+    /// Creates a finding without a target.
+    pub fn new(
+        policy: impl Into<String>,
+        rule: impl Into<String>,
+        action: Action,
+        message: impl Into<String>,
+        remedy: impl Into<String>,
+    ) -> Self {
         Self {
-            policy: "fusebox".to_owned(),
-            rule: rule.to_owned(),
-            action: Action::Halt,
-            message,
-            remedy,
+            policy: policy.into(),
+            rule: rule.into(),
+            action,
+            message: message.into(),
+            remedy: remedy.into(),
             target: None,
+            context: None,
             fault: None,
         }
     }
@@ -153,6 +164,7 @@ mod tests {
             message,
             remedy: String::new(),
             target: None,
+            context: None,
             fault: None,
         })
     }

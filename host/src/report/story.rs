@@ -12,7 +12,7 @@ use crate::event::{
     Action, Author, Change, ChangeKind, Check, Event, Finding, Kind, Runner, Tokens,
 };
 use crate::session::operator::Operator;
-use crate::session::{Halt, Judged, Judges, Record, RoundCount, Row, Tally};
+use crate::session::{Halt, HaltCause, Judged, Judges, Record, RoundCount, Row, Tally};
 
 #[derive(Debug, Default, Serialize)]
 pub(crate) struct Story {
@@ -24,6 +24,8 @@ pub(crate) struct Story {
     pub(crate) outcome: Ending,
     /// Why it is halted.
     pub(crate) halt: Vec<Finding>,
+    #[serde(skip)]
+    halt_cause: Option<HaltCause>,
     pub(crate) round: u32,
     pub(crate) last_error: Option<String>,
     pub(crate) tool_calls: u64,
@@ -159,15 +161,21 @@ impl Story {
                 judges.as_ref(),
                 &operator.home.cache,
             )?;
-            story.tests_untouched = Some(story.tests_changed.is_empty());
+            let is_untouched = story.tests_changed.is_empty();
+            story.tests_untouched =
+                (!is_untouched || row.state.core.unverified.is_none()).then_some(is_untouched);
         }
         // "Stop and report" is no advice for a fresh start, so only what was seen is passed on.
         let seen = |finding: &Finding| Finding {
             remedy: "Take another approach.".to_owned(),
             ..finding.clone()
         };
-        let reasons: Vec<_> =
-            story.halt.iter().filter(|finding| finding.policy != "fusebox").map(seen).collect();
+        let reasons: Vec<_> = story
+            .halt
+            .iter()
+            .filter(|_| story.halt_cause == Some(HaltCause::Policy))
+            .map(seen)
+            .collect();
         let prompt = Briefing { remedies: &reasons, ..story.briefing(judges.as_ref()) }.to_string();
         story.restart_prompt = (story.outcome != Ending::Passed).then_some(prompt);
         Ok(story)
@@ -299,6 +307,7 @@ impl Teller {
                 })
                 .or(self.story.goal.take()),
             outcome: Ending::of(row, halt.as_ref()),
+            halt_cause: halt.as_ref().map(|halt| halt.cause),
             halt: halt.map(|halt| halt.findings).unwrap_or_default(),
             round: self.count.current(),
             last_error: self.count.last_error,

@@ -35,7 +35,7 @@ pub(crate) fn write_brief(out: &mut impl Write, story: &Story) -> io::Result<()>
             count(story.files_changed.len(), "file"),
             Inert(one_line(&story.tests_changed.join(", "), 400))
         ),
-        None => writeln!(out, "  Changes on disk were not watched."),
+        None => writeln!(out, "  Some changes on disk may not have been checked."),
     }
 }
 

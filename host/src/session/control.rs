@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
+use super::{Halt, HaltCause};
 use crate::config::HaltEnds;
 use crate::event::{Action, Decision, Event, Finding, Fingerprint, Kind, Outcome, Runner};
 
@@ -23,23 +24,6 @@ pub(crate) struct Control {
     refused_finishes: u32,
     /// Each `policy/rule` that has spoken since the turn began or the check last passed.
     told: BTreeSet<String>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Halt {
-    pub(crate) findings: Vec<Finding>,
-    pub(crate) ends: HaltEnds,
-}
-
-impl Halt {
-    /// The halt that `fusebox stop` makes.
-    pub(crate) fn stopped() -> Self {
-        Self::by_host("stopped", "a person stopped it".to_owned())
-    }
-
-    pub(crate) fn by_host(rule: &str, seen: String) -> Self {
-        Self { findings: vec![Finding::halt_by_host(rule, seen)], ends: HaltEnds::Resume }
-    }
 }
 
 /// What one call or finish is waiting for.
@@ -71,10 +55,7 @@ impl From<&Finding> for Approval {
 impl Control {
     /// Whether a person, rather than a policy, has halted the session.
     pub(crate) fn is_stopped(&self) -> bool {
-        self.halt
-            .iter()
-            .flat_map(|halt| &halt.findings)
-            .any(|finding| finding.name() == "fusebox/stopped")
+        self.halt.as_ref().is_some_and(|halt| halt.cause == HaltCause::Stopped)
     }
 
     /// Adds to a finish what the agent has been told.
@@ -124,6 +105,7 @@ impl Control {
                     .take(MAX_TOLD.saturating_sub(self.told.len())),
             ),
         }
+        let is_policy_halt = decision.action() == Some(Action::Halt);
         if matches!(event.kind, Kind::FinishAttempt(_)) {
             self.refused_finishes =
                 if decision.action() >= Some(Action::Ask) { self.refused_finishes + 1 } else { 0 };
@@ -132,8 +114,8 @@ impl Control {
                     "the agent's finish was refused {} times in a row",
                     self.refused_finishes
                 );
-                decision = decision
-                    .merge(Decision::enforcing(vec![Finding::halt_by_host("finish-loop", seen)]));
+                decision =
+                    decision.merge(Decision::enforcing(vec![HaltCause::FinishLoop.finding(seen)]));
             }
         }
         if decision.action() == Some(Action::Halt) {
@@ -143,7 +125,8 @@ impl Control {
                 .filter(|finding| finding.action == Action::Halt)
                 .cloned()
                 .collect();
-            self.halt.get_or_insert(Halt { findings, ends: halt_ends });
+            let cause = if is_policy_halt { HaltCause::Policy } else { HaltCause::FinishLoop };
+            self.halt.get_or_insert(Halt { findings, ends: halt_ends, cause });
         }
         decision
     }
@@ -168,12 +151,7 @@ impl Control {
         findings: Vec<Finding>,
         prompted_call: Option<String>,
     ) -> String {
-        let question: Vec<_> = findings.iter().map(Approval::from).collect();
-        let code: String = Fingerprint::of(format!("{session} {question:?}"))
-            .to_string()
-            .chars()
-            .take(8)
-            .collect();
+        let code = approval_code(session, &findings);
         self.requests.retain(|request| request.code != code);
         self.requests.push_back(Request { code: code.clone(), findings, prompted_call });
         self.requests.drain(..self.requests.len().saturating_sub(MAX_REQUESTS));
@@ -213,4 +191,21 @@ impl Control {
         let is_open = |finding: &Finding| !self.approvals.contains(&finding.into());
         self.requests.retain(|request| request.findings.iter().any(is_open));
     }
+}
+
+/// Derives the code that approves these findings.
+///
+/// A hook and its server derive the code separately and may run different versions, so the hashed
+/// text is a fixed format.
+fn approval_code(session: &str, findings: &[Finding]) -> String {
+    let quoted = |text: &str| serde_json::Value::from(text).to_string();
+    let entry = |finding: &Finding| {
+        let (policy, rule) = (quoted(&finding.policy), quoted(&finding.rule));
+        let target = finding.target.as_deref().map(quoted);
+        let target = target.map_or_else(|| "None".to_owned(), |target| format!("Some({target})"));
+        let context = finding.context.as_deref().map(quoted).unwrap_or_default();
+        format!("Approval {{ policy: {policy}, rule: {rule}, target: {target} }}{context}")
+    };
+    let entries: Vec<_> = findings.iter().map(entry).collect();
+    format!("{:.8}", Fingerprint::of(format!("{session} [{}]", entries.join(", "))).to_string())
 }

@@ -101,6 +101,7 @@ fn answer(sitting: &mut Sitting, guard: &Guard, posted: &Event, all: &[Judged]) 
         findings: decision.findings().to_vec(),
         shadow_findings: decision.shadow_findings().to_vec(),
         halt_ends: control.halt.as_ref().map(|halt| halt.ends),
+        halt_cause: control.halt.as_ref().map(|halt| halt.cause),
         wants_check: guard.engine.wants_check(),
     }
 }

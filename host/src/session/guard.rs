@@ -175,6 +175,13 @@ impl Guard {
                 *state.shadow_findings.entry(name).or_default() += 1;
             }
         }
+        if let Some(fault) =
+            verdict.decision.findings().iter().find(|finding| finding.fault.is_some())
+        {
+            state.unverified.get_or_insert_with(|| {
+                format!("{}: {}", fault.name(), one_line(&fault.message, 300))
+            });
+        }
         let decision =
             state.control.review(&event, verdict.decision.clone(), self.config.halt_ends);
         let action = state.control.action_for(&decision);
@@ -204,6 +211,9 @@ pub(crate) struct State {
     /// How often each `policy/rule` in shadow mode has spoken.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) shadow_findings: BTreeMap<String, u64>,
+    /// The first reason why some of the agent's work was not evaluated.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) unverified: Option<String>,
 }
 
 /// An event as the policies saw it, and what they made of it.

@@ -92,8 +92,8 @@ impl Judges {
     }
 
     /// Changes whenever [`Self::of`] would, at a cost that every hook can pay.
-    pub(super) fn stamp(guard: &Guard) -> String {
+    pub(super) fn stamp(guard: &Guard) -> serde_json::Result<String> {
         let specs: Vec<_> = guard.engine.policies().iter().map(Policy::spec).collect();
-        sha256(format!("{HOST} {specs:?} {:?} {:?}", guard.config.halt_ends, guard.config.server))
+        serde_json::to_vec(&(HOST, specs, guard.config.halt_ends, &guard.config.server)).map(sha256)
     }
 }

@@ -1,8 +1,8 @@
 //! What a model or a person is told. Every refusal names the way forward.
 
-use super::control::Halt;
+use super::Halt;
 use super::guard::State;
-use crate::agents::hook::SIGNATURE;
+use crate::agents::hook::{FINISH_REFUSAL_PREFIX, SIGNATURE};
 use crate::config::HaltEnds;
 use crate::event::Finding;
 use crate::facts::text::{Inert, cut_middle};
@@ -16,10 +16,25 @@ pub(super) fn advice(findings: &[Finding]) -> String {
     format!("{SIGNATURE}: a word on how this is going.{}", list(findings))
 }
 
-/// `what` is `call` or `finish`.
-pub(super) fn refusal(what: &str, findings: &[Finding]) -> String {
+/// What a refusal is about.
+#[derive(Clone, Copy)]
+pub(super) enum Subject {
+    Call,
+    Finish,
+}
+
+impl std::fmt::Display for Subject {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Call => write!(formatter, "{SIGNATURE}: this call "),
+            Self::Finish => formatter.write_str(FINISH_REFUSAL_PREFIX),
+        }
+    }
+}
+
+pub(super) fn refusal(what: Subject, findings: &[Finding]) -> String {
     format!(
-        "{SIGNATURE}: this {what} is refused.{}\nOnly a person can change these rules; `fusebox policy list` shows where they are set.",
+        "{what}is refused.{}\nOnly a person can change these rules; `fusebox policy list` shows where they are set.",
         list(findings)
     )
 }
@@ -31,11 +46,11 @@ pub(super) fn question(findings: &[Finding], code: &str) -> String {
     )
 }
 
-pub(super) fn awaiting_approval(what: &str, findings: &[Finding], code: &str) -> String {
+pub(super) fn awaiting_approval(what: Subject, findings: &[Finding], code: &str) -> String {
     let way_forward = format!(
         "If it has to be this way, ask the user to run `fusebox approve {code}` in a terminal of their own, and wait."
     );
-    format!("{SIGNATURE}: this {what} needs a person's approval.{}\n{way_forward}", list(findings))
+    format!("{what}needs a person's approval.{}\n{way_forward}", list(findings))
 }
 
 pub(super) fn halt(halt: &Halt) -> String {

@@ -5,6 +5,7 @@ mod control;
 #[cfg(feature = "server")]
 pub(crate) mod fleet;
 mod guard;
+mod halt;
 mod judges;
 pub(crate) mod live;
 mod memory;
@@ -25,9 +26,10 @@ mod watcher;
 pub(crate) mod wire;
 
 pub(crate) use check::CheckRun;
-pub(crate) use control::{Control, Halt, Request};
+pub(crate) use control::{Control, Request};
 pub use guard::Guard;
 pub(crate) use guard::Judged;
+pub(crate) use halt::{Halt, HaltCause};
 pub(crate) use judges::{HOST, Judges};
 pub use memory::Session;
 pub(crate) use onsite::Onsite;

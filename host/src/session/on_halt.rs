@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, ensure};
 use serde_json::json;
 
+use super::Halt;
 use super::Row;
-use super::control::Halt;
 use crate::config::Config;
 
 /// A command that takes longer is left to run on, so that it never holds up the halt.

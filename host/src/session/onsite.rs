@@ -57,6 +57,10 @@ impl<'a> Onsite<'a> {
         let state = &mut self.sitting.session.state;
         state.core.tracker.sees_disk = !state.watching.watch.is_too_large;
         if state.watching.watch.is_too_large {
+            state
+                .core
+                .unverified
+                .get_or_insert_with(|| "the workspace has too many files to watch".to_owned());
             let notice = format!(
                 "{SIGNATURE}: this workspace has too many files to watch, so changes on disk go unchecked."
             );
@@ -72,8 +76,8 @@ impl<'a> Onsite<'a> {
             judged.decision.findings().iter().filter(|finding| finding.action != Action::Halt)
         {
             state.outbox.post_remedy(finding, &judged.event, state.core.tally.tool_calls());
-            if finding.fault.is_some() {
-                let subject = Fingerprint::of(format!("{} {:?}", finding.policy, finding.fault));
+            if let Some(fault) = finding.fault {
+                let subject = Fingerprint::of(format!("{} {fault}", finding.policy));
                 state
                     .outbox
                     .post_notice_once(subject, messages::advice(std::slice::from_ref(finding)));

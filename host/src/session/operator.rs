@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail};
 use jiff::{SignedDuration, Timestamp};
 
-use super::control::{Halt, Request};
 use super::remote::Remote;
+use super::{Halt, Request};
 use super::{Project, Record, Row, trust};
 use crate::agents::Process;
 use crate::config::{Config, Home};
@@ -150,7 +150,16 @@ impl Operator {
             if session.state.server_has_halted {
                 forward(session, &["sessions", &key.name, "resume"])?;
             }
-            (session.state.core.control.halt, session.state.is_resuming) = (None, true);
+            let core = &mut session.state.core;
+            if core
+                .control
+                .halt
+                .take()
+                .is_some_and(|halt| halt.cause == super::HaltCause::Unverified)
+            {
+                core.unverified = None;
+            }
+            session.state.is_resuming = true;
             session.state.is_halt_announced = false;
             Ok(Record::Resume { project: None, by: by.map(str::to_owned) })
         })
@@ -230,8 +239,10 @@ impl Operator {
         probe: impl FnOnce() -> T,
     ) -> anyhow::Result<T> {
         let mut session = Row::new(key.clone(), workspace, Timestamp::now());
-        (session.state.core.control.halt, session.state.is_halt_announced) =
-            (Some(Halt::stopped()), true);
+        (session.state.core.control.halt, session.state.is_halt_announced) = (
+            Some(Halt::new(super::HaltCause::Stopped, format!("this is a test ({})", key.name))),
+            true,
+        );
         let lease = self.journal.lease(key)?;
         self.journal.write(|commit| {
             commit.save_session(

@@ -49,10 +49,9 @@ impl Outbox {
         } else {
             Audience::agent(event.subagent.as_deref())
         };
-        let key = Fingerprint::of(format!(
-            "{:?}",
-            (&finding.policy, &finding.rule, &finding.remedy, &audience)
-        ));
+        let key = Fingerprint::of(
+            serde_json::json!([finding.name(), finding.remedy, audience]).to_string(),
+        );
         self.given.retain(|&(_, then)| call < then + CALLS_UNTIL_REPEAT);
         if self.given.iter().all(|&(given, _)| given != key) {
             push_bounded(&mut self.given, (key, call), MAX_REMEMBERED);

@@ -94,7 +94,7 @@ impl Remote {
             if let Some((halt, ends)) =
                 state.core.control.halt.as_mut().zip(answer.halt_ends).filter(|_| !is_own)
             {
-                halt.ends = ends;
+                *halt = super::Halt::from_parts(halt.findings.clone(), ends, answer.halt_cause);
             }
         }
         Ok(all)

@@ -10,13 +10,14 @@ use serde::{Deserialize, Serialize};
 
 use super::stored::Trusted;
 use super::{Row, trust};
-use crate::agents::Agent;
+use crate::agents::{Agent, Process};
 use crate::config::{Config, Home, Preset, Source};
 use crate::files::private_folder;
 use crate::journal::{Journal, SessionKey};
 
 /// Names the run in the environment of its agent.
 pub(crate) const VARIABLE: &str = "FUSEBOX_RUN";
+const MAX_WIRED_CLIENTS: usize = 32;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Run {
@@ -48,6 +49,9 @@ pub(crate) struct Progress {
     pub(crate) last_passed: Option<bool>,
     /// The last hook of this round.
     pub(crate) heard: Option<Heard>,
+    /// The clients that have run one of this run's hooks, most recent last.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) wired_clients: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -110,10 +114,42 @@ impl Run {
     }
 }
 
+/// The option that names a run on the command line of its hooks.
+pub(crate) fn hook_option(id: &str) -> String {
+    format!(" --run {id}")
+}
+
+/// The client that ran a hook.
+pub(super) struct Caller<'a> {
+    pub(super) process: Option<&'a Process>,
+    pub(super) session_id: &'a str,
+}
+
+impl Caller<'_> {
+    fn identity(&self) -> String {
+        self.process.map_or_else(|| self.session_id.to_owned(), Process::identity)
+    }
+
+    /// Records that this client runs the run's own hooks.
+    pub(super) fn register(&self, progress: &mut Progress) {
+        let (identity, clients) = (self.identity(), &mut progress.wired_clients);
+        clients.retain(|client| *client != identity);
+        clients.push(identity);
+        clients.drain(..clients.len().saturating_sub(MAX_WIRED_CLIENTS));
+    }
+
+    /// A client that the agent starts inherits the run's environment, but not the hooks on the
+    /// agent's command line.
+    fn has_hooks_of(&self, run: &Run, id: &str) -> bool {
+        run.progress.wired_clients.contains(&self.identity())
+            || self.process.is_some_and(|process| process.has_hooks_with(&hook_option(id)))
+    }
+}
+
 /// `stated` is the run on the hook's command line.
 pub(super) fn membership(
     journal: &Journal,
-    agent: Agent,
+    caller: &Caller,
     stated: Option<&str>,
 ) -> anyhow::Result<Membership> {
     if let Some(id) = stated {
@@ -125,7 +161,7 @@ pub(super) fn membership(
     Ok(match journal.session(&key)?.and_then(|session: Row| session.state.run) {
         // The variable may be left over, as in a terminal multiplexer that the agent started.
         Some(run) if Run::claim(journal, &key)?.is_none() => {
-            if run.wired == Some(agent) {
+            if caller.has_hooks_of(&run, &key.name) {
                 Membership::Doubled
             } else {
                 Membership::Member(key)

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::Context;
 use jiff::Timestamp;
 
-use super::control::{Control, Halt};
+use super::{Control, Halt};
 use super::{Guard, Judged, Judges, Record, Row};
 use crate::engine::{Memories, Wasm, Workspace, sha256};
 use crate::event::{Event, Kind, SessionStart};
@@ -88,7 +88,7 @@ impl<'a> Sitting<'a> {
     }
 
     fn take_up(&mut self, guard: &Guard) -> anyhow::Result<()> {
-        let (state, stamp) = (&mut self.session.state, Judges::stamp(guard));
+        let (state, stamp) = (&mut self.session.state, Judges::stamp(guard)?);
         if state.configuration_stamp != stamp {
             let json = serde_json::to_vec(&Judges::of(guard))?;
             (state.configuration, state.configuration_stamp) = (sha256(&json), stamp);

@@ -23,6 +23,8 @@ pub(crate) struct Answer {
     pub(crate) shadow_findings: Vec<Finding>,
     /// What lifts the halt, if the session is halted.
     pub(crate) halt_ends: Option<HaltEnds>,
+    /// What caused the halt. A server of version 0.1.0 does not send this.
+    pub(crate) halt_cause: Option<super::HaltCause>,
     /// What an operator approves, if a call or a finish is asked about.
     pub(crate) approval_code: Option<String>,
     /// A policy wants a run of the check before a finish.

@@ -160,10 +160,10 @@ fn probe(site: &Site, hook: &Hook, command: &str, session: &SessionKey) -> anyho
         .iter()
         .find_map(|field| reply.pointer(field)?.as_str());
     let reason = reason.unwrap_or(&stdout);
+    // Only the halt of the probe's own session quotes its unique name.
     ensure!(
-        reason.contains("fusebox/stopped"),
-        "every call would be refused: {}",
-        reason.split("\nThe user can").next().unwrap_or(reason)
+        reason.contains(&format!("({})", session.name)),
+        "every call would be refused: {reason}"
     );
     Ok(())
 }

@@ -65,7 +65,7 @@ impl AgentCommand {
             let binary = env::current_exe()?;
             let binary =
                 shlex::try_quote(binary.to_str().context("the binary's path is not UTF-8")?)?;
-            let handlers = agent.handlers(&binary, &format!(" --run {}", key.name));
+            let handlers = agent.handlers(&binary, &run::hook_option(&key.name));
             agent
                 .client()
                 .wire(&mut launch, &handlers)

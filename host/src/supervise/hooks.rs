@@ -8,8 +8,8 @@ use serde_json::Value;
 use crate::agents::transcript::{self, SessionReader};
 use crate::agents::{Agent, SettingsFile};
 use crate::event::Kind;
-use crate::session::Halt;
 use crate::session::run::Heard;
+use crate::session::{Halt, HaltCause};
 
 /// Clients rewrite their settings for reasons of their own, so only these parts are compared.
 const HOOK_KEYS: [&str; 3] = ["/hooks", "/disableAllHooks", "/hooksConfig"];
@@ -47,8 +47,8 @@ impl Hooks {
     ) -> Option<Halt> {
         if let Some((path, _)) = self.settings.iter().find(|(path, keys)| hook_keys(path) != *keys)
         {
-            return Some(Halt::by_host(
-                "hooks-changed",
+            return Some(Halt::new(
+                HaltCause::HooksChanged,
                 format!("the hook settings in {} were changed", path.display()),
             ));
         }
@@ -68,7 +68,7 @@ impl Hooks {
             }
             _ => return None,
         };
-        Some(Halt::by_host("hooks-silent", seen))
+        Some(Halt::new(HaltCause::HooksSilent, seen))
     }
 
     /// A slow call or a slow model is silent too, so it takes the transcript to tell.

@@ -27,15 +27,11 @@ use crate::report::style::{FAINT, STRONG, WARNING};
 use crate::session::operator::Operator;
 use crate::session::run::{Phase, Run};
 use crate::session::{
-    CheckRun, Guard, Halt, Judges, Onsite, Record, Row, Sitting, on_halt, surroundings,
+    CheckRun, Guard, Halt, HaltCause, Judges, Onsite, Record, Row, Sitting, on_halt, surroundings,
 };
 use agent::AgentCommand;
 use state_file::Wishes;
 use vigil::{Signals, Vigil};
-
-/// The halts that say nothing against the work. `--resume` lifts them; others need `fusebox resume`.
-const PAUSES: &[&str] =
-    &["interrupted", "round-timeout", "terminated", "hooks-silent", "hooks-changed"];
 
 pub(crate) struct Supervisor<'a> {
     operator: &'a Operator,
@@ -87,7 +83,7 @@ impl<'a> Supervisor<'a> {
             Sitting::open(&self.operator.journal, &self.key, || Ok(self.workspace.clone()))?;
         let is_new = sitting.session.id.is_none();
         let was_halted = sitting.control().halt.is_some() || sitting.is_resuming();
-        if sitting.control().halt.take_if(|halt| is_pause(halt)).is_some() {
+        if sitting.control().halt.take_if(|halt| halt.cause.is_pause()).is_some() {
             sitting.note(Record::Resume { project: None, by: None });
             sitting.announce(None);
         }
@@ -183,7 +179,12 @@ impl<'a> Supervisor<'a> {
             if passed && site.sitting.control().halt.is_none() {
                 let judged = site.hear_and_advise(Event::finish_attempt("The check passes."))?;
                 if judged.iter().all(|judged| judged.decision.action() < Some(Action::Ask)) {
-                    progress.phase = Phase::Passed;
+                    match site.sitting.session.state.core.unverified.clone() {
+                        None => progress.phase = Phase::Passed,
+                        Some(reason) => site.sitting.halt(Halt::new(HaltCause::Unverified, format!(
+                            "the check passes, but some of the agent's work was not evaluated ({reason}); review the changes, and run `fusebox resume` to accept them"
+                        ))),
+                    }
                 }
             }
             Ok(())
@@ -247,8 +248,8 @@ impl<'a> Supervisor<'a> {
                     .terminate_reason
                     .map(|reason| format!(": {}", one_line(&reason, 300)))
                     .unwrap_or_default();
-                site.sitting.halt(Halt::by_host(
-                    "terminated",
+                site.sitting.halt(Halt::new(
+                    HaltCause::Terminated,
                     format!("`terminate` is set in the state file{reason}"),
                 ));
                 return Ok(());
@@ -322,10 +323,4 @@ impl<'a> Supervisor<'a> {
     fn say(&mut self, line: std::fmt::Arguments) {
         writeln!(self.out, "{line}").ok();
     }
-}
-
-pub(crate) fn is_pause(halt: &Halt) -> bool {
-    halt.findings
-        .iter()
-        .all(|finding| finding.policy == "fusebox" && PAUSES.contains(&finding.rule.as_str()))
 }

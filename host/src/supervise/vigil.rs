@@ -13,8 +13,8 @@ use super::hooks::Hooks;
 use crate::config::Config;
 use crate::event::{Kind, Usage};
 use crate::facts::text::cut_middle;
-use crate::session::Halt;
 use crate::session::run::Run;
+use crate::session::{Halt, HaltCause};
 
 pub(super) const POLL: Duration = Duration::from_millis(200);
 const SHORTEST_TICK: Duration = Duration::from_secs(1);
@@ -69,12 +69,12 @@ impl Vigil {
         let state = supervisor.session()?.state;
         let is_stopped = supervisor.operator.is_stopped(&supervisor.workspace)?;
         let halt = if supervisor.signals.0.load(Ordering::Relaxed) {
-            Some(Halt::by_host("interrupted", "the supervisor was interrupted".to_owned()))
+            Some(Halt::new(HaltCause::Interrupted, "the supervisor was interrupted".to_owned()))
         } else if let Some(limit) =
             self.limit.filter(|limit| self.started.elapsed() > limit.unsigned_abs())
         {
-            Some(Halt::by_host(
-                "round-timeout",
+            Some(Halt::new(
+                HaltCause::RoundTimeout,
                 format!("the agent was still at work after {limit:#} (--round-timeout)"),
             ))
         } else {

@@ -26,7 +26,7 @@ const REFUSALS: &[&str] = &[
     "Permission to use",
     "Permission for this",
     "Claude requested permissions",
-    "Fusebox",
+    super::hook::SIGNATURE,
 ];
 
 fn config_folder(home: &Path) -> PathBuf {

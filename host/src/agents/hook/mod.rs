@@ -11,6 +11,9 @@ pub(super) use tail::last_row_with;
 
 /// How all that we tell a model begins.
 pub(crate) const SIGNATURE: &str = "Fusebox";
+/// The start of every refusal of a finish. Clients submit such a refusal as the next prompt, and
+/// this prefix is how it is recognised as not coming from the user.
+pub(crate) const FINISH_REFUSAL_PREFIX: &str = "Fusebox: this finish ";
 
 /// One event of a client that we hook.
 #[derive(Debug)]

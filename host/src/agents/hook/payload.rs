@@ -4,7 +4,7 @@ use anyhow::{Context, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Hook, Moment, SIGNATURE};
+use super::{FINISH_REFUSAL_PREFIX, Hook, Moment};
 use crate::agents::Past;
 use crate::agents::json::{self, or_default};
 use crate::event::{
@@ -111,7 +111,7 @@ impl Payload {
             Moment::Prompt => {
                 let text = std::mem::take(&mut self.prompt.0);
                 // A client hands back our refusal of a finish as the next prompt.
-                let is_ours = text.starts_with(&format!("{SIGNATURE}: this finish "));
+                let is_ours = text.starts_with(FINISH_REFUSAL_PREFIX);
                 let synthetic = text.trim().is_empty() || is_ours || is_made_up(&text);
                 Kind::Prompt(Prompt { text, synthetic })
             }

@@ -12,7 +12,7 @@ use anyhow::{Context, ensure};
 
 pub(crate) use head_start::HeadStart;
 
-use super::control::Halt;
+use super::Halt;
 use super::run::{self, Heard, Membership};
 use super::trust::{self, Untrusted};
 use super::{Guard, Onsite, Project, Sitting, messages, on_halt, surroundings};
@@ -146,7 +146,8 @@ fn take_seat<'a>(
     payload: &Payload,
     process: Option<&Process>,
 ) -> anyhow::Result<Option<Sitting<'a>>> {
-    match run::membership(journal, invocation.agent, invocation.run)? {
+    let caller = run::Caller { process, session_id: &payload.session_id };
+    match run::membership(journal, &caller, invocation.run)? {
         Membership::Doubled => Ok(None),
         Membership::Outside => {
             let key = SessionKey {
@@ -161,10 +162,14 @@ fn take_seat<'a>(
         Membership::Member(key) => {
             let mut sitting = Sitting::reopen(journal, &key)?;
             let run = sitting.session.state.run.as_mut().context("that session is no run")?;
-            run.progress.heard = Some(Heard {
-                at: sitting.session.updated,
-                transcript: payload.transcript_path.clone(),
-            });
+            // Only the run's own hooks show that the agent's client is still guarded.
+            if invocation.run.is_some() {
+                caller.register(&mut run.progress);
+                run.progress.heard = Some(Heard {
+                    at: sitting.session.updated,
+                    transcript: payload.transcript_path.clone(),
+                });
+            }
             Ok(Some(sitting))
         }
     }

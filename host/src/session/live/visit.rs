@@ -8,8 +8,8 @@ use crate::agents::hook::{Moment, Objection, Reply, SIGNATURE};
 use crate::event::{
     Action, Author, Event, Finding, Fingerprint, Kind, Outcome, Runner, ToolResult,
 };
-use crate::session::control::{Halt, Request};
 use crate::session::{CheckRun, Judged, Onsite, Record, messages};
+use crate::session::{Halt, Request};
 
 /// For ending a check that has run out of time, and for judging what came of it.
 const AFTER_CHECK: Duration = Duration::from_secs(20);
@@ -150,8 +150,8 @@ impl Visit<'_> {
 
     fn objection_to(&mut self, subject: &Judged) -> Option<Objection> {
         let (what, call) = match &subject.event.kind {
-            Kind::ToolCall(call) => ("call", Some(call.id.clone())),
-            _ => ("finish", None),
+            Kind::ToolCall(call) => (messages::Subject::Call, Some(call.id.clone())),
+            _ => (messages::Subject::Finish, None),
         };
         let findings = subject.decision.findings();
         match subject.decision.action()? {
