@@ -1,23 +1,21 @@
-//! What an audit needs beside the records: the configurations and components that judged.
+//! Stores the configurations and components that an audit needs to evaluate records again.
 
 use std::borrow::Cow;
 
 use serde::de::DeserializeOwned;
 
-use super::database::{Columns, parameters};
+use super::database::{Row, parameters};
 use super::{Commit, Journal};
 
 impl Journal {
+    /// Returns the content with this SHA-256, if the journal has it.
     pub(crate) fn blob(&self, digest: &str) -> anyhow::Result<Option<Vec<u8>>> {
         Ok(self
-            .rows(
-                "SELECT content FROM blobs WHERE digest = $1",
-                parameters![digest],
-                Columns::bytes,
-            )?
+            .query("SELECT content FROM blobs WHERE digest = $1", parameters![digest], Row::bytes)?
             .pop())
     }
 
+    /// Returns the blob with this SHA-256, parsed as a JSON configuration.
     pub(crate) fn configuration<T: DeserializeOwned>(
         &self,
         digest: &str,
@@ -25,18 +23,20 @@ impl Journal {
         Ok(self.blob(digest)?.map(|json| serde_json::from_slice(&json)).transpose()?)
     }
 
-    /// Drops what no session needs any longer, and gives the space back to the system.
+    /// Deletes the blobs that no session uses, and returns the space to the operating system.
     pub(crate) fn shrink(&self) -> anyhow::Result<()> {
         self.write(|commit| {
             self.database.lock_shared()?;
-            commit.run("DELETE FROM blobs WHERE digest NOT IN (SELECT digest FROM uses)", &[])
+            commit.execute("DELETE FROM blobs WHERE digest NOT IN (SELECT digest FROM uses)", &[])
         })?;
-        self.database.shrink()
+        self.database.vacuum()
     }
 }
 
 impl Commit<'_> {
-    /// Keeps content for as long as the session. `content` is asked only if the journal lacks it.
+    /// Stores a blob until every session that uses it is removed.
+    ///
+    /// `content` is called only if the journal does not have the blob yet.
     pub(crate) fn keep<'c>(
         &self,
         session: i64,
@@ -46,13 +46,16 @@ impl Commit<'_> {
         self.0.database.lock_shared()?;
         if self
             .0
-            .rows("SELECT digest FROM blobs WHERE digest = $1", parameters![digest], |_| Ok(()))?
+            .query("SELECT digest FROM blobs WHERE digest = $1", parameters![digest], |_| Ok(()))?
             .is_empty()
         {
-            self.run("INSERT INTO blobs VALUES ($1, $2)", parameters![digest, &*content()?])?;
+            self.execute(
+                "INSERT INTO blobs (digest, content) VALUES ($1, $2)",
+                parameters![digest, &*content()?],
+            )?;
         }
-        self.run(
-            "INSERT INTO uses VALUES ($1, $2) ON CONFLICT DO NOTHING",
+        self.execute(
+            "INSERT INTO uses (session, digest) VALUES ($1, $2) ON CONFLICT DO NOTHING",
             parameters![session, digest],
         )
     }

@@ -1,7 +1,7 @@
-//! Records, each of which holds the hash of the one before.
+//! Hash chains of records. Each record contains the SHA-256 of the previous one.
 //!
-//! Each session has a chain of its own, so that sessions don't wait for each other and one can be
-//! pruned whole. The journal's own chain says which sessions there are.
+//! Each session has a separate chain, so that sessions do not wait for each other and a whole
+//! session can be pruned. The journal's own chain records which sessions exist.
 
 use anyhow::Context;
 use jiff::Timestamp;
@@ -9,22 +9,23 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
 use super::database::parameters;
-use super::{Commit, Journal, SessionKey};
+use super::{Commit, Journal, SessionKey, SessionRow};
 use crate::engine::sha256;
 
+/// The value of `records.session` for the journal's own chain.
 const OWN_CHAIN: i64 = 0;
 
-/// Where a chain ends.
+/// The length of a chain and the hash of its last record.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Head {
     pub(crate) length: i64,
     pub(crate) hash: String,
 }
 
-/// What every record starts with.
+/// A record together with the fields that link it into its chain.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Link<T> {
-    /// Its place in the chain, from 1.
+    /// The position in the chain, starting at 1.
     pub(crate) n: i64,
     pub(crate) previous: String,
     pub(crate) time: Timestamp,
@@ -32,7 +33,7 @@ pub(crate) struct Link<T> {
     pub(crate) record: T,
 }
 
-/// The records with which the journal's own chain accounts for its sessions.
+/// A record in the journal's own chain that says that a session was created or removed.
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "record", rename_all = "kebab-case")]
 pub(crate) enum Membership {
@@ -40,21 +41,23 @@ pub(crate) enum Membership {
     Prune { session: SessionKey, head: Head },
 }
 
-/// A whole chain, as it is stored.
+/// A complete chain, with the exact bytes of each record.
 pub(crate) struct Chain {
-    /// `None` for the journal's own.
+    /// `None` for the journal's own chain.
     pub(crate) session: Option<SessionKey>,
     pub(crate) head: Head,
     pub(crate) records: Vec<Vec<u8>>,
 }
 
 impl Head {
-    /// A session's chain starts from its name, so that it can't pass for another's.
+    /// Returns the head of an empty chain.
+    ///
+    /// A session's chain starts from the hash of its key, so it is not valid for another session.
     pub(crate) fn start(session: Option<&SessionKey>) -> Self {
         Self { length: 0, hash: session.map(SessionKey::digest).unwrap_or_default() }
     }
 
-    /// Moves past a new record, and returns its text.
+    /// Advances the head past a new record, and returns the JSON to store.
     pub(super) fn extend(
         &mut self,
         time: Timestamp,
@@ -72,38 +75,41 @@ impl Head {
 }
 
 impl Journal {
-    /// Visits a session's records in order, a few in memory at a time.
+    /// Visits a session's records in order, with one page of them in memory at a time.
+    ///
+    /// `session` is `None` for a session that has not been saved yet, which has no records.
     pub(crate) fn read_records<T: DeserializeOwned>(
         &self,
         session: Option<i64>,
         mut visit: impl FnMut(T),
     ) -> anyhow::Result<()> {
         session.into_iter().try_for_each(|session| {
-            self.read_bodies(session, |id, body| {
-                serde_json::from_slice(&body)
-                    .map(&mut visit)
-                    .with_context(|| format!("record {id} of the journal is damaged"))
+            self.for_each_body(session, |id, body| {
+                serde_json::from_slice(&body).map(&mut visit).with_context(|| {
+                    format!(
+                        "record {id} of the journal is damaged; run `fusebox audit` for details"
+                    )
+                })
             })
         })
     }
 
-    /// A session's chain at one moment, if the session is there.
+    /// Returns a consistent snapshot of a session's chain, or `None` if the session does not exist.
     pub(crate) fn chain(&self, key: &SessionKey) -> anyhow::Result<Option<Chain>> {
         let _lease = self.lease(key)?;
-        let Some(session) = self.session::<IgnoredAny>(key)? else { return Ok(None) };
-        Ok(Some(Chain {
-            session: Some(session.key),
-            head: session.head,
-            records: self.bodies(session.id.unwrap_or_default())?,
-        }))
+        let Some(SessionRow { id: Some(id), key, head, .. }) = self.session::<IgnoredAny>(key)?
+        else {
+            return Ok(None);
+        };
+        Ok(Some(Chain { session: Some(key), head, records: self.bodies(id)? }))
     }
 
-    /// The journal's own chain, and the sessions that there were at the same moment.
+    /// Returns a consistent snapshot of the journal's own chain and the list of sessions.
     pub(crate) fn own_chain(&self) -> anyhow::Result<(Chain, Vec<SessionKey>)> {
         self.write(|commit| {
             let chain =
                 Chain { session: None, head: commit.own_head()?, records: self.bodies(OWN_CHAIN)? };
-            let keys = self.rows("SELECT agent, name FROM sessions ORDER BY id", &[], |row| {
+            let keys = self.query("SELECT agent, name FROM sessions ORDER BY id", &[], |row| {
                 Ok(SessionKey { agent: row.text()?, name: row.text()? })
             })?;
             Ok((chain, keys))
@@ -112,14 +118,14 @@ impl Journal {
 
     fn bodies(&self, session: i64) -> anyhow::Result<Vec<Vec<u8>>> {
         let mut bodies = Vec::new();
-        self.read_bodies(session, |_, body| {
+        self.for_each_body(session, |_, body| {
             bodies.push(body);
             Ok(())
         })?;
         Ok(bodies)
     }
 
-    fn read_bodies(
+    fn for_each_body(
         &self,
         session: i64,
         mut visit: impl FnMut(i64, Vec<u8>) -> anyhow::Result<()>,
@@ -128,8 +134,9 @@ impl Journal {
         loop {
             let sql =
                 "SELECT id, body FROM records WHERE session = $1 AND id > $2 ORDER BY id LIMIT 200";
-            let page = self
-                .rows(sql, parameters![session, after], |row| Ok((row.integer()?, row.bytes()?)))?;
+            let page = self.query(sql, parameters![session, after], |row| {
+                Ok((row.integer()?, row.bytes()?))
+            })?;
             let Some(&(last, _)) = page.last() else { return Ok(()) };
             after = last;
             page.into_iter().try_for_each(|(id, body)| visit(id, body))?;
@@ -138,22 +145,31 @@ impl Journal {
 }
 
 impl Commit<'_> {
-    /// Adds to the journal's own chain a record that concerns no one session.
+    /// Appends a record that does not belong to a session to the journal's own chain.
     pub(crate) fn append(&self, record: &impl Serialize) -> anyhow::Result<()> {
         let mut head = self.own_head()?;
         self.insert_record(OWN_CHAIN, &head.extend(Timestamp::now(), record)?)?;
-        self.run("UPDATE journal SET length = $1, head = $2", parameters![head.length, &head.hash])
+        self.execute(
+            "UPDATE journal SET length = $1, head = $2",
+            parameters![head.length, &head.hash],
+        )
     }
 
     pub(super) fn insert_record(&self, session: i64, body: &str) -> anyhow::Result<()> {
-        self.run("INSERT INTO records (session, body) VALUES ($1, $2)", parameters![session, body])
+        self.execute(
+            "INSERT INTO records (session, body) VALUES ($1, $2)",
+            parameters![session, body],
+        )
     }
 
+    /// Takes the shared lock, so the head stays current until the transaction ends.
     fn own_head(&self) -> anyhow::Result<Head> {
         self.0.database.lock_shared()?;
-        let heads = self.0.rows("SELECT length, head FROM journal", &[], |row| {
+        let mut heads = self.0.query("SELECT length, head FROM journal", &[], |row| {
             Ok(Head { length: row.integer()?, hash: row.text()? })
         })?;
-        Ok(heads.into_iter().next().unwrap_or_default())
+        heads.pop().context(
+            "the journal is damaged: the table `journal` is empty; restore it from a backup",
+        )
     }
 }

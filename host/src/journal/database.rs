@@ -1,31 +1,78 @@
-//! The little that the journal needs of a database. Its SQL is the same for each.
+//! The interface that lets SQLite and PostgreSQL share the journal's SQL.
 
-use anyhow::bail;
+use anyhow::{Context, bail};
 
 use super::{Lease, SessionKey};
 
-pub(super) const SCHEMA_VERSION: i64 = 1;
-
-/// Parameters are `$1`, `$2` and so on, and have to appear first in that order.
+/// A connection to one of the supported databases.
 pub(super) trait Database: Send {
-    fn query(&self, sql: &str, parameters: &[Parameter]) -> anyhow::Result<Vec<Columns>>;
+    /// Runs one statement and returns its rows.
+    ///
+    /// Parameters are written `$1`, `$2` and so on. Their first uses must be in that order,
+    /// because SQLite numbers them by position.
+    fn query(&self, sql: &str, parameters: &[Parameter]) -> anyhow::Result<Vec<Row>>;
 
-    /// Waits until no other process holds the session.
-    fn lease(&self, key: &SessionKey) -> anyhow::Result<Lease>;
+    /// Runs several statements, which may use the placeholders of [`Dialect`].
+    fn execute_script(&self, script: &str) -> anyhow::Result<()>;
+
+    /// Returns `false` for a new database in which no migration has run.
+    fn has_schema(&self) -> anyhow::Result<bool>;
+
+    /// Locks a session, and waits if another process has locked it.
+    fn lock_session(&self, key: &SessionKey) -> anyhow::Result<Lease>;
 
     fn begin(&self) -> anyhow::Result<()>;
 
-    /// Within a transaction, waits for the sole right to change what all sessions share.
+    /// Takes the exclusive lock on the data that all sessions share, until the transaction ends.
     fn lock_shared(&self) -> anyhow::Result<()>;
 
     fn commit(&self) -> anyhow::Result<()>;
 
-    fn roll_back(&self);
+    /// Ends the transaction, if there is one.
+    ///
+    /// This cannot fail, because a database never commits a transaction that it failed to end.
+    fn rollback(&self);
 
-    /// Gives the space of what was removed back to the system.
-    fn shrink(&self) -> anyhow::Result<()>;
+    /// Returns the space of deleted rows to the operating system.
+    fn vacuum(&self) -> anyhow::Result<()>;
+
+    /// Tells the user how to replace a journal that cannot be used. It completes an error message.
+    fn reset_hint(&self) -> &'static str;
 }
 
+/// Runs `body` in a transaction, which is rolled back if `body` or the commit fails.
+pub(super) fn transaction<T>(
+    database: &dyn Database,
+    body: impl FnOnce() -> anyhow::Result<T>,
+) -> anyhow::Result<T> {
+    let attempt = || {
+        database.begin()?;
+        let output = body()?;
+        database.commit().map(|()| output)
+    };
+    attempt().inspect_err(|_| database.rollback())
+}
+
+/// The parts of a table definition that differ between the databases.
+pub(super) struct Dialect {
+    /// Replaces `{serial}`, the type of a primary key that the database generates.
+    pub(super) serial: &'static str,
+    /// Replaces `{bytes}`, the type of binary data.
+    pub(super) bytes: &'static str,
+    /// Replaces `{clustered}`, the table option that stores rows in primary key order.
+    pub(super) clustered: &'static str,
+}
+
+impl Dialect {
+    pub(super) fn expand(&self, script: &str) -> String {
+        script
+            .replace("{serial}", self.serial)
+            .replace("{bytes}", self.bytes)
+            .replace("{clustered}", self.clustered)
+    }
+}
+
+/// A value that is bound to a statement.
 #[derive(Clone, Copy)]
 pub(super) enum Parameter<'a> {
     Integer(i64),
@@ -33,14 +80,16 @@ pub(super) enum Parameter<'a> {
     Bytes(&'a [u8]),
 }
 
-pub(super) enum Column {
+/// A value that a query returns. Text is returned as bytes.
+#[derive(PartialEq)]
+pub(super) enum Value {
     Null,
     Integer(i64),
     Bytes(Vec<u8>),
 }
 
-/// One row, read from left to right.
-pub(super) struct Columns(pub(super) std::vec::IntoIter<Column>);
+/// One row of a result. Each method consumes the next column, from left to right.
+pub(super) struct Row(pub(super) std::vec::IntoIter<Value>);
 
 macro_rules! parameters {
     ($($value:expr),* $(,)?) => { &[$($crate::journal::database::Parameter::from($value)),*] };
@@ -73,32 +122,38 @@ impl<'a> From<&'a [u8]> for Parameter<'a> {
     }
 }
 
-impl Columns {
+impl Row {
     pub(super) fn integer(&mut self) -> anyhow::Result<i64> {
         match self.0.next() {
-            Some(Column::Integer(number)) => Ok(number),
-            _ => bail!("the journal is damaged: a column holds no number"),
+            Some(Value::Integer(number)) => Ok(number),
+            _ => bail!(unexpected_value("an integer")),
         }
     }
 
     pub(super) fn bytes(&mut self) -> anyhow::Result<Vec<u8>> {
         match self.0.next() {
-            Some(Column::Bytes(bytes)) => Ok(bytes),
-            Some(Column::Null) => Ok(Vec::new()),
-            _ => bail!("the journal is damaged: a column holds no text"),
+            Some(Value::Bytes(bytes)) => Ok(bytes),
+            _ => bail!(unexpected_value("text or binary data")),
         }
     }
 
     pub(super) fn text(&mut self) -> anyhow::Result<String> {
-        Ok(String::from_utf8(self.bytes()?)?)
+        self.optional_text()?.with_context(|| unexpected_value("text"))
+    }
+
+    pub(super) fn optional_text(&mut self) -> anyhow::Result<Option<String>> {
+        match self.0.next() {
+            Some(Value::Null) => Ok(None),
+            Some(Value::Bytes(bytes)) => {
+                String::from_utf8(bytes).map(Some).with_context(|| unexpected_value("UTF-8 text"))
+            }
+            _ => bail!(unexpected_value("text")),
+        }
     }
 }
 
-/// The statements that make a new journal, in one database's words.
-pub(super) fn schema(serial: &str, bytes: &str, clustered: &str) -> String {
-    let tables = include_str!("schema.sql")
-        .replace("{serial}", serial)
-        .replace("{bytes}", bytes)
-        .replace("{clustered}", clustered);
-    format!("{tables} INSERT INTO journal VALUES ({SCHEMA_VERSION}, 0, '');")
+pub(super) fn unexpected_value(expected: &str) -> String {
+    format!(
+        "the journal is damaged: a column does not contain {expected}; restore it from a backup"
+    )
 }

@@ -3,6 +3,7 @@
 mod blobs;
 mod chain;
 mod database;
+mod migrations;
 #[cfg(feature = "server")]
 mod postgres;
 mod projects;
@@ -11,108 +12,114 @@ mod sqlite;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 
 pub(crate) use chain::{Chain, Head, Link, Membership};
 pub(crate) use sessions::{SessionKey, SessionRow};
 
-use database::{Columns, Database, Parameter, SCHEMA_VERSION};
+use database::{Database, Parameter, Row};
+use migrations::{MIGRATIONS, Migration};
 
+/// A connection to a journal whose schema is up to date.
 pub(crate) struct Journal {
     database: Box<dyn Database>,
-    /// For messages. It holds no password.
+    /// Identifies the journal in error messages. It never contains a password.
     name: String,
-    folder: PathBuf,
+    state_dir: PathBuf,
 }
 
-/// The sole right to change one session. The system takes it back if the process dies.
+/// An exclusive lock on one session. It is released when it is dropped or the process dies.
 pub(crate) struct Lease {
-    _held: Box<dyn Send>,
+    _guard: Box<dyn Send>,
 }
 
-/// Changes that are kept together or not at all.
+/// An open write transaction. Its changes are committed atomically.
 pub(crate) struct Commit<'a>(&'a Journal);
 
 impl Journal {
-    pub(crate) fn exists(folder: &Path) -> bool {
-        folder.join(sqlite::FILE_NAME).exists()
+    /// Returns `false` only if the SQLite journal is known to be absent.
+    ///
+    /// If the file system cannot answer, this returns `true`, so that [`Self::open`] reports why.
+    pub(crate) fn exists(state_dir: &Path) -> bool {
+        state_dir.join(sqlite::FILE_NAME).try_exists().unwrap_or(true)
     }
 
-    pub(crate) fn open(folder: &Path) -> anyhow::Result<Self> {
-        let database = sqlite::Sqlite::open(folder).map(|sqlite| Box::new(sqlite) as _);
-        Self::over(database, folder.join(sqlite::FILE_NAME).display().to_string(), folder)
+    /// Opens the SQLite journal in `state_dir`, and creates or migrates it if necessary.
+    pub(crate) fn open(state_dir: &Path) -> anyhow::Result<Self> {
+        Self::connect(None, state_dir)
     }
 
-    /// The one in PostgreSQL if there is a URL, else the one in the folder.
-    pub(crate) fn connect(url: Option<&str>, folder: &Path) -> anyhow::Result<Self> {
-        match url {
-            None => Self::open(folder),
-            #[cfg(feature = "server")]
-            Some(url) => Self::over(
-                postgres::Postgres::connect(url).map(|postgres| Box::new(postgres) as _),
-                "in PostgreSQL".to_owned(),
-                folder,
-            ),
-            #[cfg(not(feature = "server"))]
-            Some(_) => anyhow::bail!(
-                "this Fusebox was built without the feature `server`, and so without PostgreSQL"
-            ),
-        }
+    /// Opens the PostgreSQL journal at `url`, or the SQLite journal if there is no URL.
+    pub(crate) fn connect(url: Option<&str>, state_dir: &Path) -> anyhow::Result<Self> {
+        Self::connect_with(url, state_dir, MIGRATIONS)
     }
 
-    fn over(
-        database: anyhow::Result<Box<dyn Database>>,
-        name: String,
-        folder: &Path,
+    fn connect_with(
+        url: Option<&str>,
+        state_dir: &Path,
+        migrations: &[Migration],
     ) -> anyhow::Result<Self> {
-        let checked = database.and_then(|database| {
-            let version = database.query("SELECT version FROM journal", &[])?.pop().context("it states no version")?.integer()?;
-            ensure!(version == SCHEMA_VERSION, "it has schema version {version}, and this Fusebox knows {SCHEMA_VERSION}; upgrade Fusebox, or move the file away");
-            Ok(database)
-        });
-        Ok(Self {
-            database: checked.with_context(|| format!("cannot open the journal {name}"))?,
-            name,
-            folder: folder.to_owned(),
-        })
+        let name = match url {
+            None => state_dir.join(sqlite::FILE_NAME).display().to_string(),
+            Some(_) => "in PostgreSQL".to_owned(),
+        };
+        let database = open_database(url, state_dir, migrations)
+            .with_context(|| format!("cannot open the journal {name}"))?;
+        Ok(Self { database, name, state_dir: state_dir.to_owned() })
     }
 
-    /// Waits for whoever else is at work on the session. Commit at most once under it.
+    /// Locks a session, and waits if another process has locked it.
+    ///
+    /// Commit at most once for each lease, because a commit releases the lock in PostgreSQL.
     pub(crate) fn lease(&self, key: &SessionKey) -> anyhow::Result<Lease> {
-        self.database.lease(key)
+        self.database.lock_session(key)
     }
 
-    /// Where a session keeps what doesn't belong in the database.
+    /// Returns the directory for the files of a session that are stored outside the database.
     pub(crate) fn folder_of(&self, key: &SessionKey) -> PathBuf {
-        key.folder_under(&self.folder)
+        key.directory(&self.state_dir)
     }
 
+    /// Runs `change` in a transaction, which is rolled back if `change` fails.
     pub(crate) fn write<T>(
         &self,
         change: impl FnOnce(&Commit) -> anyhow::Result<T>,
     ) -> anyhow::Result<T> {
-        let write = || {
-            self.database.begin()?;
-            let outcome = change(&Commit(self))?;
-            self.database.commit().map(|()| outcome)
-        };
-        write()
-            .inspect_err(|_| self.database.roll_back())
+        database::transaction(&*self.database, || change(&Commit(self)))
             .with_context(|| format!("cannot write the journal {}", self.name))
     }
 
-    fn rows<T>(
+    fn query<T>(
         &self,
         sql: &str,
         parameters: &[Parameter],
-        read: impl Fn(&mut Columns) -> anyhow::Result<T>,
+        read: impl Fn(&mut Row) -> anyhow::Result<T>,
     ) -> anyhow::Result<Vec<T>> {
         self.database.query(sql, parameters)?.iter_mut().map(read).collect()
     }
 }
 
 impl Commit<'_> {
-    fn run(&self, sql: &str, parameters: &[Parameter]) -> anyhow::Result<()> {
+    fn execute(&self, sql: &str, parameters: &[Parameter]) -> anyhow::Result<()> {
         self.0.database.query(sql, parameters).map(drop)
     }
+}
+
+fn open_database(
+    url: Option<&str>,
+    state_dir: &Path,
+    migrations: &[Migration],
+) -> anyhow::Result<Box<dyn Database>> {
+    let database: Box<dyn Database> = match url {
+        None => Box::new(sqlite::Sqlite::open(state_dir, |new| migrations::run(new, migrations))?),
+        #[cfg(feature = "server")]
+        Some(url) => Box::new(postgres::Postgres::connect(url)?),
+        #[cfg(not(feature = "server"))]
+        Some(_) => anyhow::bail!(
+            "this build of Fusebox does not support PostgreSQL; \
+             reinstall Fusebox with the `server` feature"
+        ),
+    };
+    migrations::run(&*database, migrations)?;
+    Ok(database)
 }

@@ -1,7 +1,7 @@
-//! A PostgreSQL database that any number of servers share.
+//! The PostgreSQL journal, which any number of servers can share.
 //!
-//! A lease opens a transaction and takes an advisory lock in it. The commit ends both, and so
-//! does a server's death, so nobody can write to a session that they no longer hold.
+//! A lease opens a transaction and takes an advisory lock in it. A commit ends both, and so does a
+//! lost connection. A server therefore cannot write to a session after it has lost the lock.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -10,19 +10,28 @@ use std::time::Duration;
 use anyhow::Context;
 use postgres::config::SslMode;
 use postgres::types::{ToSql, Type};
-use postgres::{Client, NoTls, Row, Statement};
+use postgres::{Client, NoTls, Statement};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::database::{Column, Columns, Database, Parameter, schema};
+use super::database::{Database, Dialect, Parameter, Row, Value};
 use super::{Lease, SessionKey};
 use crate::event::Fingerprint;
 
+const DIALECT: Dialect = Dialect {
+    serial: "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
+    bytes: "BYTEA",
+    clustered: "",
+};
 const TIMEOUT: Duration = Duration::from_secs(5);
-/// A server that freezes loses its session, and one that waits gives up.
+/// The timeouts release the locks of a frozen server, and limit how long other servers wait.
 const SETTINGS: &str = "SET lock_timeout = '10s'; SET statement_timeout = '60s'; SET idle_in_transaction_session_timeout = '60s';
     SET default_transaction_isolation = 'read committed'";
-/// Locks with two keys are apart from those with one, which are the sessions'.
+/// Advisory locks with two keys never conflict with the session locks, which have one key.
 const LOCK_SHARED: &str = "SELECT pg_advisory_xact_lock(1718973285, 0)";
+/// `to_regclass` cannot replace this query. It answers from a cache, which may miss a table that
+/// another server created while this one waited for an advisory lock.
+const FIND_JOURNAL_TABLE: &str = "SELECT tablename FROM pg_catalog.pg_tables
+    WHERE tablename = 'journal' AND schemaname = ANY (current_schemas(false))";
 
 pub(super) struct Postgres(Arc<Mutex<Connection>>);
 
@@ -32,8 +41,8 @@ struct Connection {
     is_in_transaction: bool,
 }
 
-/// Gives the session up if nothing was committed.
-struct Held(Postgres);
+/// Releases the lock on a session when it is dropped, unless a commit has already released it.
+struct SessionGuard(Postgres);
 
 impl Postgres {
     pub(super) fn connect(url: &str) -> anyhow::Result<Self> {
@@ -45,22 +54,15 @@ impl Postgres {
             .application_name("fusebox");
         let mut client = if config.get_ssl_mode() == SslMode::Require {
             crate::http::choose_cryptography();
-            let (tls, _) = MakeRustlsConnect::with_native_certs()
-                .ok()
-                .context("found no trusted certificates on this machine")?;
+            let (tls, _) = MakeRustlsConnect::with_native_certs().ok().context(
+                "cannot verify the database server, because this machine has no trusted \
+                     certificates; install them or set `SSL_CERT_FILE`",
+            )?;
             config.connect(tls)?
         } else {
             config.connect(NoTls)?
         };
-        client.batch_execute(&format!("{SETTINGS}; BEGIN; {LOCK_SHARED}"))?;
-        if client.query_one("SELECT to_regclass('journal') IS NULL", &[])?.try_get(0)? {
-            client.batch_execute(&schema(
-                "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
-                "BYTEA",
-                "",
-            ))?;
-        }
-        client.batch_execute("COMMIT")?;
+        client.batch_execute(SETTINGS)?;
         Ok(Self(Arc::new(Mutex::new(Connection {
             client,
             statements: HashMap::new(),
@@ -72,12 +74,10 @@ impl Postgres {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Runs statements that leave the connection in a transaction, or out of one, unless it is so already.
-    fn shift(&self, into_transaction: bool, sql: &str) -> anyhow::Result<()> {
+    /// Runs `sql`, which begins or ends a transaction, unless the connection is already in that state.
+    fn set_in_transaction(&self, in_transaction: bool, sql: &str) -> anyhow::Result<()> {
         let mut connection = self.connection();
-        if std::mem::replace(&mut connection.is_in_transaction, into_transaction)
-            != into_transaction
-        {
+        if std::mem::replace(&mut connection.is_in_transaction, in_transaction) != in_transaction {
             connection.client.batch_execute(sql)?;
         }
         Ok(())
@@ -85,7 +85,7 @@ impl Postgres {
 }
 
 impl Database for Postgres {
-    fn query(&self, sql: &str, parameters: &[Parameter]) -> anyhow::Result<Vec<Columns>> {
+    fn query(&self, sql: &str, parameters: &[Parameter]) -> anyhow::Result<Vec<Row>> {
         let (values, types): (Vec<&(dyn ToSql + Sync)>, Vec<_>) = parameters
             .iter()
             .map(|parameter| -> (&(dyn ToSql + Sync), _) {
@@ -101,17 +101,26 @@ impl Database for Postgres {
             Some(statement) => statement,
             None => statements.entry(sql.to_owned()).or_insert(client.prepare_typed(sql, &types)?),
         };
-        client.query(statement, &values)?.iter().map(read).collect()
+        client.query(statement, &values)?.iter().map(read_row).collect()
     }
 
-    fn lease(&self, key: &SessionKey) -> anyhow::Result<Lease> {
-        let lease = Lease { _held: Box::new(Held(Self(Arc::clone(&self.0)))) };
+    fn execute_script(&self, script: &str) -> anyhow::Result<()> {
+        Ok(self.connection().client.batch_execute(&DIALECT.expand(script))?)
+    }
+
+    fn has_schema(&self) -> anyhow::Result<bool> {
+        Ok(!self.connection().client.query(FIND_JOURNAL_TABLE, &[])?.is_empty())
+    }
+
+    fn lock_session(&self, key: &SessionKey) -> anyhow::Result<Lease> {
+        let lease = Lease { _guard: Box::new(SessionGuard(Self(Arc::clone(&self.0)))) };
         let lock = Fingerprint::of(key.digest()).0 >> 1;
-        self.shift(true, &format!("BEGIN; SELECT pg_advisory_xact_lock({lock})")).map(|()| lease)
+        self.set_in_transaction(true, &format!("BEGIN; SELECT pg_advisory_xact_lock({lock})"))
+            .map(|()| lease)
     }
 
     fn begin(&self) -> anyhow::Result<()> {
-        self.shift(true, "BEGIN")
+        self.set_in_transaction(true, "BEGIN")
     }
 
     fn lock_shared(&self) -> anyhow::Result<()> {
@@ -119,41 +128,44 @@ impl Database for Postgres {
     }
 
     fn commit(&self) -> anyhow::Result<()> {
-        self.shift(false, "COMMIT")
+        self.set_in_transaction(false, "COMMIT")
     }
 
-    fn roll_back(&self) {
-        self.shift(false, "ROLLBACK").ok();
+    fn rollback(&self) {
+        self.set_in_transaction(false, "ROLLBACK").ok();
     }
 
-    /// PostgreSQL does that of its own accord.
-    fn shrink(&self) -> anyhow::Result<()> {
+    /// Does nothing, because PostgreSQL vacuums its tables automatically.
+    fn vacuum(&self) -> anyhow::Result<()> {
         Ok(())
     }
-}
 
-impl Drop for Held {
-    fn drop(&mut self) {
-        self.0.roll_back();
+    fn reset_hint(&self) -> &'static str {
+        "pass another database to `--database` to start an empty journal"
     }
 }
 
-fn read(row: &Row) -> anyhow::Result<Columns> {
+impl Drop for SessionGuard {
+    fn drop(&mut self) {
+        self.0.rollback();
+    }
+}
+
+fn read_row(row: &postgres::Row) -> anyhow::Result<Row> {
     let column = |(index, column): (usize, &postgres::Column)| {
         Ok(match *column.type_() {
-            Type::INT8 => Column::Integer(row.try_get(index)?),
-            Type::BYTEA => Column::Bytes(row.try_get(index)?),
+            Type::INT8 => Value::Integer(row.try_get(index)?),
+            Type::BYTEA => Value::Bytes(row.try_get(index)?),
             _ => row
                 .try_get::<_, Option<String>>(index)?
-                .map_or(Column::Null, |text| Column::Bytes(text.into_bytes())),
+                .map_or(Value::Null, |text| Value::Bytes(text.into_bytes())),
         })
     };
-    Ok(Columns(
-        row.columns()
-            .iter()
-            .enumerate()
-            .map(column)
-            .collect::<anyhow::Result<Vec<_>>>()?
-            .into_iter(),
-    ))
+    Ok(Row(row
+        .columns()
+        .iter()
+        .enumerate()
+        .map(column)
+        .collect::<anyhow::Result<Vec<_>>>()?
+        .into_iter()))
 }

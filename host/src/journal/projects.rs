@@ -1,4 +1,4 @@
-//! What people have said about folders.
+//! Stores the state of each project directory, such as whether it is trusted or stopped.
 
 use std::path::{Path, PathBuf};
 
@@ -9,37 +9,41 @@ use super::database::parameters;
 use super::{Commit, Journal};
 
 impl Journal {
-    /// What is on record for a folder and for those above it, nearest first.
+    /// Returns the state of `directory` and of its ancestors, nearest first.
     pub(crate) fn projects_above<T: DeserializeOwned>(
         &self,
-        folder: &Path,
+        directory: &Path,
     ) -> anyhow::Result<Vec<(PathBuf, T)>> {
-        self.projects("root = '/' OR substr($1 || '/', 1, length(root) + 1) = root || '/'", folder)
+        self.projects(
+            "root = '/' OR substr($1 || '/', 1, length(root) + 1) = root || '/'",
+            directory,
+        )
     }
 
-    /// The same for the folders under this one.
+    /// Returns the state of the projects below `directory`, longest path first.
     pub(crate) fn projects_under<T: DeserializeOwned>(
         &self,
-        folder: &Path,
+        directory: &Path,
     ) -> anyhow::Result<Vec<(PathBuf, T)>> {
-        self.projects("substr(root, 1, length($1)) = $1", &folder.join(""))
+        self.projects("substr(root, 1, length($1)) = $1", &directory.join(""))
     }
 
     fn projects<T: DeserializeOwned>(
         &self,
         condition: &'static str,
-        folder: &Path,
+        directory: &Path,
     ) -> anyhow::Result<Vec<(PathBuf, T)>> {
         let sql = format!(
             "SELECT root, state FROM projects WHERE {condition} ORDER BY length(root) DESC"
         );
-        self.rows(&sql, parameters![&*folder.to_string_lossy()], |row| {
+        self.query(&sql, parameters![&*directory.to_string_lossy()], |row| {
             Ok((row.text()?.into(), serde_json::from_slice(&row.bytes()?)?))
         })
     }
 }
 
 impl Commit<'_> {
+    /// Updates the state of a project. A project that has no state starts from the default.
     pub(crate) fn update_project<T: Default + Serialize + DeserializeOwned>(
         &self,
         root: &Path,
@@ -52,7 +56,8 @@ impl Commit<'_> {
             .map(|(_, project)| project)
             .unwrap_or_default();
         update(&mut project);
-        let sql = "INSERT INTO projects VALUES ($1, $2) ON CONFLICT (root) DO UPDATE SET state = excluded.state";
-        self.run(sql, parameters![&*root.to_string_lossy(), &serde_json::to_string(&project)?])
+        let sql = "INSERT INTO projects (root, state) VALUES ($1, $2)
+            ON CONFLICT (root) DO UPDATE SET state = excluded.state";
+        self.execute(sql, parameters![&*root.to_string_lossy(), &serde_json::to_string(&project)?])
     }
 }

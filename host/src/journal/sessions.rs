@@ -1,4 +1,4 @@
-//! The journal's sessions, with their policies' memories and their records.
+//! Stores sessions, together with their records and the state of their policies.
 
 use std::path::{Path, PathBuf};
 use std::{fmt, fs, io};
@@ -8,10 +8,11 @@ use jiff::Timestamp;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
-use super::database::{Columns, Parameter, parameters};
+use super::database::{Parameter, Row, parameters};
 use super::{Commit, Head, Journal, Lease, Membership};
 use crate::engine::{Memories, Memory, sha256};
 
+/// Identifies a session.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct SessionKey {
     pub(crate) agent: String,
@@ -20,10 +21,13 @@ pub(crate) struct SessionKey {
 }
 
 impl SessionKey {
-    /// The agent of a server's sessions.
+    /// The value of `agent` for the sessions that a server stores.
     pub(crate) const SERVED: &str = "api";
 
-    /// Where hooks and their server share a journal, a session is there twice, and the hooks' copy comes first.
+    /// Returns whether a server stores this session.
+    ///
+    /// If hooks and their server share a journal, it contains each session twice. Lookups by name
+    /// prefer the copy that the hooks wrote.
     pub(crate) fn is_served(&self) -> bool {
         self.agent == Self::SERVED
     }
@@ -32,8 +36,8 @@ impl SessionKey {
         sha256(format!("{}\0{}", self.agent, self.name))
     }
 
-    pub(super) fn folder_under(&self, state: &Path) -> PathBuf {
-        state.join(format!("sessions/{:.32}", self.digest()))
+    pub(super) fn directory(&self, state_dir: &Path) -> PathBuf {
+        state_dir.join(format!("sessions/{:.32}", self.digest()))
     }
 }
 
@@ -43,10 +47,10 @@ impl fmt::Display for SessionKey {
     }
 }
 
-/// A session, with whatever state its user keeps for it.
+/// A stored session. `T` is the state that the caller keeps for it, which is stored as JSON.
 #[derive(Debug)]
 pub(crate) struct SessionRow<T> {
-    /// `None` until it is first saved.
+    /// `None` until the session is first saved.
     pub(crate) id: Option<i64>,
     pub(crate) key: SessionKey,
     pub(crate) workspace: String,
@@ -74,17 +78,21 @@ impl<T: Default> SessionRow<T> {
 }
 
 impl<T: DeserializeOwned> SessionRow<T> {
-    fn read(row: &mut Columns) -> anyhow::Result<Self> {
+    fn read(row: &mut Row) -> anyhow::Result<Self> {
         let (id, key) = (row.integer()?, SessionKey { agent: row.text()?, name: row.text()? });
         Ok(Self {
             id: Some(id),
             workspace: row.text()?,
             started: Timestamp::from_millisecond(row.integer()?)?,
             updated: Timestamp::from_millisecond(row.integer()?)?,
-            client: Some(row.text()?).filter(|client| !client.is_empty()),
+            client: row.optional_text()?,
             head: Head { length: row.integer()?, hash: row.text()? },
-            state: serde_json::from_slice(&row.bytes()?)
-                .with_context(|| format!("the journal's state of {key} is damaged"))?,
+            state: serde_json::from_slice(&row.bytes()?).with_context(|| {
+                format!(
+                    "the stored state of {key} is damaged; \
+                     start a new session, or restore the journal from a backup"
+                )
+            })?,
             key,
         })
     }
@@ -98,24 +106,27 @@ impl Journal {
         Ok(self.select("name = $1 AND agent = $2", parameters![&key.name, &key.agent])?.pop())
     }
 
-    /// The session that has this name, or is alone in having a name that starts so.
+    /// Like [`Self::find_session`], but returns an error if no session matches.
     pub(crate) fn session_named<T: DeserializeOwned>(
         &self,
-        start: &str,
+        prefix: &str,
     ) -> anyhow::Result<SessionRow<T>> {
-        self.find_session(start)?.with_context(|| {
-            format!("the journal has no session `{start}`; `fusebox status --all` lists them")
+        self.find_session(prefix)?.with_context(|| {
+            format!(
+                "the journal has no session `{prefix}`; \
+                 run `fusebox status --all` to list the sessions"
+            )
         })
     }
 
-    /// The same, where there may well be none.
+    /// Returns the session whose name is `prefix`, or else the only one whose name starts with it.
     pub(crate) fn find_session<T: DeserializeOwned>(
         &self,
-        start: &str,
+        prefix: &str,
     ) -> anyhow::Result<Option<SessionRow<T>>> {
-        let mut found: Vec<SessionRow<T>> = self.select("name = $1", parameters![start])?;
+        let mut found: Vec<SessionRow<T>> = self.select("name = $1", parameters![prefix])?;
         if found.is_empty() {
-            found = self.select("substr(name, 1, length($1)) = $1", parameters![start])?;
+            found = self.select("substr(name, 1, length($1)) = $1", parameters![prefix])?;
         }
         let local: Vec<_> = found
             .iter()
@@ -125,24 +136,24 @@ impl Journal {
         found.retain(|row| !(row.key.is_served() && local.contains(&row.key.name)));
         ensure!(
             found.len() <= 1,
-            "{} sessions start with `{start}`; give more of the name",
+            "{} sessions start with `{prefix}`; use a longer prefix to select one",
             found.len()
         );
         Ok(found.pop())
     }
 
-    /// The sessions whose workspace is this folder or lies under it, latest first.
+    /// Returns the sessions whose workspace is in or below `directory`, most recent first.
     pub(crate) fn sessions_under<T: DeserializeOwned>(
         &self,
-        folder: &str,
+        directory: &str,
     ) -> anyhow::Result<Vec<SessionRow<T>>> {
         self.select(
             "substr(workspace || '/', 1, length($1)) = $1",
-            parameters![&format!("{}/", folder.trim_end_matches('/'))],
+            parameters![&format!("{}/", directory.trim_end_matches('/'))],
         )
     }
 
-    /// The sessions whose state holds this text, latest first.
+    /// Returns the sessions whose JSON state contains `text`, most recent first.
     pub(crate) fn sessions_mentioning<T: DeserializeOwned>(
         &self,
         text: &str,
@@ -168,6 +179,7 @@ impl Journal {
         self.select("updated <= $1", parameters![time.as_millisecond()])
     }
 
+    /// Returns one page of the server's sessions, most recent first.
     #[cfg(feature = "server")]
     pub(crate) fn latest_served<T: DeserializeOwned>(
         &self,
@@ -176,7 +188,7 @@ impl Journal {
     ) -> anyhow::Result<Vec<SessionRow<T>>> {
         self.select(
             "id IN (SELECT id FROM sessions WHERE agent = $1 ORDER BY updated DESC, id DESC LIMIT $2 OFFSET $3)",
-parameters![SessionKey::SERVED, i64::from(limit), i64::from(offset)],
+            parameters![SessionKey::SERVED, i64::from(limit), i64::from(offset)],
         )
     }
 
@@ -187,15 +199,16 @@ parameters![SessionKey::SERVED, i64::from(limit), i64::from(offset)],
             .map(|session| session.key))
     }
 
+    /// Returns the saved state of each policy in a session.
     pub(crate) fn memories(&self, session: i64) -> anyhow::Result<Memories> {
-        let read = |row: &mut Columns| {
+        let read = |row: &mut Row| {
             Ok((
                 row.text()?,
                 Memory { state: row.bytes()?, faults_in_a_row: row.integer()?.try_into()? },
             ))
         };
         Ok(self
-            .rows(
+            .query(
                 "SELECT policy, state, faults_in_a_row FROM memories WHERE session = $1",
                 parameters![session],
                 read,
@@ -204,6 +217,7 @@ parameters![SessionKey::SERVED, i64::from(limit), i64::from(offset)],
             .collect())
     }
 
+    /// Returns the stored response to an event id, if the server has already handled the event.
     #[cfg(feature = "server")]
     pub(crate) fn receipt<T: DeserializeOwned>(
         &self,
@@ -212,11 +226,13 @@ parameters![SessionKey::SERVED, i64::from(limit), i64::from(offset)],
     ) -> anyhow::Result<Option<T>> {
         let sql = "SELECT body FROM receipts WHERE session = $1 AND id = $2";
         Ok(self
-            .rows(sql, parameters![session, id], |row| Ok(serde_json::from_slice(&row.bytes()?)?))?
+            .query(sql, parameters![session, id], |row| Ok(serde_json::from_slice(&row.bytes()?)?))?
             .pop())
     }
 
-    /// Removes a session whole, unless it has been active since then. Returns whether it did.
+    /// Removes a session and all its data, unless it was active after `idle_since`.
+    ///
+    /// Returns whether the session was removed.
     pub(crate) fn remove(&self, key: &SessionKey, idle_since: Timestamp) -> anyhow::Result<bool> {
         let _lease = self.lease(key)?;
         let Some(SessionRow { id: Some(id), head, .. }) =
@@ -227,12 +243,21 @@ parameters![SessionKey::SERVED, i64::from(limit), i64::from(offset)],
         self.write(|commit| {
             commit.append(&Membership::Prune { session: key.clone(), head })?;
             for table in ["memories", "records", "uses", "receipts"] {
-                commit.run(&format!("DELETE FROM {table} WHERE session = $1"), parameters![id])?;
+                commit
+                    .execute(&format!("DELETE FROM {table} WHERE session = $1"), parameters![id])?;
             }
-            commit.run("DELETE FROM sessions WHERE id = $1", parameters![id])
+            commit.execute("DELETE FROM sessions WHERE id = $1", parameters![id])
         })?;
-        match fs::remove_dir_all(self.folder_of(key)) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error.into()),
+        let directory = self.folder_of(key);
+        match fs::remove_dir_all(&directory) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                Err(error).with_context(|| {
+                    format!(
+                        "removed {key} from the journal, but cannot delete {}",
+                        directory.display()
+                    )
+                })
+            }
             _ => Ok(true),
         }
     }
@@ -242,11 +267,11 @@ parameters![SessionKey::SERVED, i64::from(limit), i64::from(offset)],
         condition: &'static str,
         values: &[Parameter],
     ) -> anyhow::Result<Vec<SessionRow<T>>> {
-        self.rows(
-            &format!("SELECT * FROM sessions WHERE {condition} ORDER BY updated DESC, id DESC"),
-            values,
-            SessionRow::read,
-        )
+        let sql = format!(
+            "SELECT id, agent, name, workspace, started, updated, client, length, head, state
+            FROM sessions WHERE {condition} ORDER BY updated DESC, id DESC"
+        );
+        self.query(&sql, values, SessionRow::read)
     }
 }
 
@@ -268,7 +293,7 @@ impl Commit<'_> {
             (updated.as_millisecond(), client.as_deref(), serde_json::to_string(state)?);
         let id = if let Some(id) = *id {
             let sql = "UPDATE sessions SET updated = $1, client = $2, length = $3, head = $4, state = $5 WHERE id = $6";
-            self.run(sql, parameters![updated, client, head.length, &head.hash, &state, id])?;
+            self.execute(sql, parameters![updated, client, head.length, &head.hash, &state, id])?;
             id
         } else {
             self.append(&Membership::Open { session: key.clone() })?;
@@ -286,33 +311,33 @@ impl Commit<'_> {
                 &state
             ];
             self.0
-                .rows(sql, values, Columns::integer)?
+                .query(sql, values, Row::integer)?
                 .pop()
-                .context("the new session has no id")?
+                .context("the database did not return an id for the new session")?
         };
         bodies.iter().try_for_each(|body| self.insert_record(id, body))?;
         Ok(*session.id.insert(id))
     }
 
-    /// Writes only what differs from `before`.
+    /// Saves the policy states in `after`. Only those that differ from `before` are written.
     pub(crate) fn save_memories(
         &self,
         session: i64,
         before: &Memories,
-        now: &Memories,
+        after: &Memories,
     ) -> anyhow::Result<()> {
-        for policy in before.keys().filter(|&policy| !now.contains_key(policy)) {
-            self.run(
+        for policy in before.keys().filter(|&policy| !after.contains_key(policy)) {
+            self.execute(
                 "DELETE FROM memories WHERE session = $1 AND policy = $2",
                 parameters![session, policy],
             )?;
         }
-        let sql = "INSERT INTO memories VALUES ($1, $2, $3, $4)
+        let sql = "INSERT INTO memories (session, policy, state, faults_in_a_row) VALUES ($1, $2, $3, $4)
         ON CONFLICT (session, policy) DO UPDATE SET state = excluded.state, faults_in_a_row = excluded.faults_in_a_row";
         for (policy, memory) in
-            now.iter().filter(|&(policy, memory)| before.get(policy) != Some(memory))
+            after.iter().filter(|&(policy, memory)| before.get(policy) != Some(memory))
         {
-            self.run(
+            self.execute(
                 sql,
                 parameters![
                     session,
@@ -325,6 +350,7 @@ impl Commit<'_> {
         Ok(())
     }
 
+    /// Stores the response to an event id, so that a retried request gets the same response.
     #[cfg(feature = "server")]
     pub(crate) fn keep_receipt(
         &self,
@@ -332,8 +358,8 @@ impl Commit<'_> {
         id: &str,
         body: &impl Serialize,
     ) -> anyhow::Result<()> {
-        self.run(
-            "INSERT INTO receipts VALUES ($1, $2, $3)",
+        self.execute(
+            "INSERT INTO receipts (session, id, body) VALUES ($1, $2, $3)",
             parameters![session, id, &serde_json::to_string(body)?],
         )
     }

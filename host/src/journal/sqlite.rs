@@ -1,37 +1,48 @@
-//! One SQLite file for all of a user's sessions.
+//! The SQLite journal: one file for all the sessions of a user.
 //!
-//! A lease is a lock on a file of the session's own. All the slow work happens under that, so the
-//! database's write lock, which every session shares, is held only to commit.
+//! A lease is a lock on a file in the session's directory. All slow work happens under that lock.
+//! The database's write lock, which every session shares, is held only to commit.
 
 use std::fs::{self, File};
+use std::io;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, anyhow, bail};
 use rusqlite::config::DbConfig;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, OpenFlags, params_from_iter};
 
-use super::database::{Column, Columns, Database, Parameter, schema};
+use super::database::{Database, Dialect, Parameter, Row, Value, unexpected_value};
 use super::{Lease, SessionKey};
 use crate::files::private_folder;
 
 pub(super) const FILE_NAME: &str = "journal.db";
+const DIALECT: Dialect =
+    Dialect { serial: "INTEGER PRIMARY KEY", bytes: "BLOB", clustered: "WITHOUT ROWID" };
 const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
-/// Every process that opens the database alone reads the whole log, so it has to stay short.
-const MAX_LOG_BYTES: u64 = 512 << 10;
+/// The write-ahead log must stay short, because the first process to open the database reads all
+/// of it, and that is usually a hook.
+const MAX_WAL_BYTES: u64 = 512 << 10;
+const RESET_HINT: &str = "move it and its `-wal` file away to start an empty journal";
 
 pub(super) struct Sqlite {
     connection: Connection,
-    folder: PathBuf,
+    state_dir: PathBuf,
+    /// Whether this is the temporary file that [`Self::create`] is filling.
+    is_new: bool,
 }
 
 impl Sqlite {
-    pub(super) fn open(folder: &Path) -> anyhow::Result<Self> {
-        let path = folder.join(FILE_NAME);
-        if !path.exists() {
-            create(folder, &path)?;
+    /// Opens the database. If it does not exist, it is created and passed to `initialize` first.
+    pub(super) fn open(
+        state_dir: &Path,
+        initialize: impl FnOnce(&Self) -> anyhow::Result<()>,
+    ) -> anyhow::Result<Self> {
+        let path = state_dir.join(FILE_NAME);
+        if !path.try_exists()? {
+            Self::create(state_dir, &path, initialize)?;
         }
         let connection = Connection::open_with_flags(
             &path,
@@ -39,107 +50,129 @@ impl Sqlite {
         )?;
         connection.busy_timeout(BUSY_TIMEOUT)?;
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-        let sqlite = Self { connection, folder: folder.to_owned() };
-        // A commit then survives any crash of a process. A power cut may take the last few.
-        sqlite.run("PRAGMA synchronous = NORMAL").map(|()| sqlite)
+        let sqlite = Self { connection, state_dir: state_dir.to_owned(), is_new: false };
+        // With this setting a commit survives a process crash. A power failure may lose the last few.
+        sqlite.execute_batch("PRAGMA synchronous = NORMAL")?;
+        Ok(sqlite)
     }
 
-    fn run(&self, sql: &str) -> anyhow::Result<()> {
-        self.connection.execute_batch(sql).map_err(with_cure)
+    /// Builds the database in a temporary file, so that no process opens an incomplete one.
+    fn create(
+        state_dir: &Path,
+        path: &Path,
+        initialize: impl FnOnce(&Self) -> anyhow::Result<()>,
+    ) -> anyhow::Result<()> {
+        private_folder(state_dir)?;
+        let temporary = tempfile::NamedTempFile::new_in(state_dir)?.into_temp_path();
+        let connection = Connection::open(&temporary)?;
+        let sqlite = Self { connection, state_dir: state_dir.to_owned(), is_new: true };
+        initialize(&sqlite)?;
+        sqlite.execute_batch("PRAGMA journal_mode = WAL")?;
+        sqlite.connection.close().map_err(|(_, error)| error)?;
+        match temporary.persist_noclobber(path) {
+            // Another process created the journal first.
+            Err(failure) if failure.error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
+            result => Ok(result?),
+        }
+    }
+
+    fn execute_batch(&self, sql: &str) -> anyhow::Result<()> {
+        self.connection.execute_batch(sql).map_err(add_hint)
+    }
+
+    /// Empties the write-ahead log if it has grown too large and no other process is using it.
+    fn truncate_wal(&self) -> anyhow::Result<()> {
+        let wal = self.state_dir.join(format!("{FILE_NAME}-wal"));
+        if fs::metadata(wal).is_ok_and(|wal| wal.len() > MAX_WAL_BYTES) {
+            self.connection.busy_timeout(Duration::ZERO)?;
+            // A failure loses no data, and the next commit tries again.
+            self.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").ok();
+            self.connection.busy_timeout(BUSY_TIMEOUT)?;
+        }
+        Ok(())
     }
 }
 
 impl Database for Sqlite {
-    fn query(&self, sql: &str, parameters: &[Parameter]) -> anyhow::Result<Vec<Columns>> {
+    fn query(&self, sql: &str, parameters: &[Parameter]) -> anyhow::Result<Vec<Row>> {
         let values = parameters.iter().map(|parameter| match *parameter {
             Parameter::Integer(number) => ValueRef::Integer(number),
             Parameter::Text(text) => text.map_or(ValueRef::Null, ValueRef::from),
             Parameter::Bytes(bytes) => ValueRef::Blob(bytes),
         });
-        let read = |row: &rusqlite::Row| {
-            let columns =
-                (0..).map_while(|index| row.get_ref(index).ok()).map(|value| match value {
-                    ValueRef::Integer(number) => Column::Integer(number),
-                    ValueRef::Text(bytes) | ValueRef::Blob(bytes) => {
-                        Column::Bytes(bytes.to_owned())
-                    }
-                    ValueRef::Null | ValueRef::Real(_) => Column::Null,
-                });
-            Ok(Columns(columns.collect::<Vec<_>>().into_iter()))
-        };
-        let query = || {
-            self.connection
-                .prepare_cached(sql)?
-                .query_map(params_from_iter(values), read)?
-                .collect::<Result<_, _>>()
-        };
-        query().map_err(with_cure)
+        let mut statement = self.connection.prepare_cached(sql).map_err(add_hint)?;
+        let mut cursor = statement.query(params_from_iter(values)).map_err(add_hint)?;
+        let mut rows = Vec::new();
+        while let Some(row) = cursor.next().map_err(add_hint)? {
+            rows.push(read_row(row)?);
+        }
+        Ok(rows)
     }
 
-    fn lease(&self, key: &SessionKey) -> anyhow::Result<Lease> {
-        let folder = key.folder_under(&self.folder);
+    fn execute_script(&self, script: &str) -> anyhow::Result<()> {
+        self.execute_batch(&DIALECT.expand(script))
+    }
+
+    /// A file gets the journal's name only after it has a schema, so this needs no query.
+    fn has_schema(&self) -> anyhow::Result<bool> {
+        Ok(!self.is_new)
+    }
+
+    fn lock_session(&self, key: &SessionKey) -> anyhow::Result<Lease> {
+        let directory = key.directory(&self.state_dir);
         let lock = || {
-            private_folder(&folder)?;
-            let file =
-                File::options().create(true).append(true).mode(0o600).open(folder.join("lock"))?;
-            file.lock().map(|()| Lease { _held: Box::new(file) })
+            private_folder(&directory)?;
+            let path = directory.join("lock");
+            let file = File::options().create(true).append(true).mode(0o600).open(path)?;
+            file.lock().map(|()| Lease { _guard: Box::new(file) })
         };
-        lock().with_context(|| format!("cannot lock {}", folder.display()))
+        lock().with_context(|| format!("cannot lock the session directory {}", directory.display()))
     }
 
     fn begin(&self) -> anyhow::Result<()> {
-        self.run("BEGIN IMMEDIATE")
+        self.execute_batch("BEGIN IMMEDIATE")
     }
 
-    /// A transaction is alone already.
+    /// Does nothing, because `BEGIN IMMEDIATE` already holds the write lock.
     fn lock_shared(&self) -> anyhow::Result<()> {
         Ok(())
     }
 
     fn commit(&self) -> anyhow::Result<()> {
-        self.run("COMMIT")?;
-        if fs::metadata(self.folder.join(format!("{FILE_NAME}-wal")))
-            .is_ok_and(|log| log.len() > MAX_LOG_BYTES)
-        {
-            // The commit stands either way. If others are at work, one of them will do this.
-            self.connection.busy_timeout(Duration::ZERO)?;
-            self.run("PRAGMA wal_checkpoint(TRUNCATE)").ok();
-            self.connection.busy_timeout(BUSY_TIMEOUT)?;
-        }
-        Ok(())
+        self.execute_batch("COMMIT")?;
+        self.truncate_wal()
     }
 
-    fn roll_back(&self) {
-        self.run("ROLLBACK").ok();
+    fn rollback(&self) {
+        self.execute_batch("ROLLBACK").ok();
     }
 
-    fn shrink(&self) -> anyhow::Result<()> {
-        self.run("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+    fn vacuum(&self) -> anyhow::Result<()> {
+        self.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+    }
+
+    fn reset_hint(&self) -> &'static str {
+        RESET_HINT
     }
 }
 
-/// Nothing that needs the journal can mend it, `fusebox off` included.
-fn with_cure(error: rusqlite::Error) -> anyhow::Error {
+fn read_row(row: &rusqlite::Row) -> anyhow::Result<Row> {
+    let values = (0..row.as_ref().column_count()).map(|index| match row.get_ref(index)? {
+        ValueRef::Null => Ok(Value::Null),
+        ValueRef::Integer(number) => Ok(Value::Integer(number)),
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => Ok(Value::Bytes(bytes.to_owned())),
+        ValueRef::Real(_) => bail!(unexpected_value("an integer")),
+    });
+    Ok(Row(values.collect::<anyhow::Result<Vec<_>>>()?.into_iter()))
+}
+
+/// Explains how to recover from a corrupt file. No command can do that, because commands need the
+/// journal too. That includes `fusebox off`.
+fn add_hint(error: rusqlite::Error) -> anyhow::Error {
     match error.sqlite_error_code() {
         Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) => {
-            anyhow::anyhow!("{error}; move it and its `-wal` file away, and a new one is started")
+            anyhow!("{error}; {RESET_HINT}")
         }
         _ => error.into(),
-    }
-}
-
-/// Builds the database under another name, so that no process ever opens half of one.
-fn create(folder: &Path, path: &Path) -> anyhow::Result<()> {
-    private_folder(folder)?;
-    let draft = tempfile::NamedTempFile::new_in(folder)?.into_temp_path();
-    let connection = Connection::open(&draft)?;
-    let schema = schema("INTEGER PRIMARY KEY", "BLOB", "WITHOUT ROWID");
-    connection.execute_batch(&format!("BEGIN; {schema} COMMIT; PRAGMA journal_mode = WAL"))?;
-    connection.close().map_err(|(_, error)| error)?;
-    match draft.persist_noclobber(path) {
-        Err(lost_the_race) if lost_the_race.error.kind() == std::io::ErrorKind::AlreadyExists => {
-            Ok(())
-        }
-        result => Ok(result?),
     }
 }

@@ -1,4 +1,5 @@
--- For SQLite and PostgreSQL alike. Times are milliseconds since the Unix epoch.
+-- The schema of Fusebox 0.1.0, for both SQLite and PostgreSQL. The names in braces are replaced for
+-- each database. Times are milliseconds since the Unix epoch.
 
 CREATE TABLE sessions (
     id {serial},
@@ -7,14 +8,14 @@ CREATE TABLE sessions (
     workspace TEXT NOT NULL,
     started BIGINT NOT NULL,
     updated BIGINT NOT NULL,
-    client TEXT,                  -- the process that last ran a hook for it
-    length BIGINT NOT NULL,       -- how many records it has
-    head TEXT NOT NULL,           -- the SHA-256 of the last
+    client TEXT,                  -- the client process that last ran a hook for the session
+    length BIGINT NOT NULL,       -- the number of records in its chain
+    head TEXT NOT NULL,           -- the SHA-256 of the last record
     state TEXT NOT NULL,          -- JSON
     UNIQUE (name, agent)
 );
 
--- What each policy remembers of a session. Only the policy knows how to read its state.
+-- The state of each policy in a session. The format of `state` is private to the policy.
 CREATE TABLE memories (
     session BIGINT NOT NULL,
     policy TEXT NOT NULL,
@@ -23,7 +24,7 @@ CREATE TABLE memories (
     PRIMARY KEY (session, policy)
 ) {clustered};
 
--- Events with their decisions, and what people did, as chains of JSON. Rows are never changed.
+-- Events, decisions and user actions, as hash chains of JSON records. Rows are never updated.
 CREATE TABLE records (
     id {serial},
     session BIGINT NOT NULL,      -- 0 for the journal's own chain
@@ -31,14 +32,15 @@ CREATE TABLE records (
 );
 CREATE INDEX records_by_session ON records (session, id);
 
--- One row: the schema's version, and the end of the journal's own chain.
+-- A single row with the schema version and the head of the journal's own chain.
 CREATE TABLE journal (
     version BIGINT NOT NULL,
     length BIGINT NOT NULL,
     head TEXT NOT NULL
 );
+INSERT INTO journal (version, length, head) VALUES (1, 0, '');
 
--- The configurations and components that judged, by their SHA-256, and the sessions that need them.
+-- The configurations and components that made decisions, by SHA-256, and the sessions that use them.
 CREATE TABLE blobs (
     digest TEXT PRIMARY KEY,
     content {bytes} NOT NULL
@@ -49,7 +51,7 @@ CREATE TABLE uses (
     PRIMARY KEY (session, digest)
 ) {clustered};
 
--- What a server answered to each event id, so that a retry counts nothing twice.
+-- The server's response to each event id, so that a retried request is not counted twice.
 CREATE TABLE receipts (
     session BIGINT NOT NULL,
     id TEXT NOT NULL,
@@ -57,7 +59,7 @@ CREATE TABLE receipts (
     PRIMARY KEY (session, id)
 ) {clustered};
 
--- What people have said about a folder: trust, stop, off.
+-- The state that `fusebox trust`, `stop` and `off` record for a project directory.
 CREATE TABLE projects (
     root TEXT PRIMARY KEY,
     state TEXT NOT NULL           -- JSON
