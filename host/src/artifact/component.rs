@@ -1,4 +1,4 @@
-//! One policy as an artifact, in the CNCF's layout for WebAssembly.
+//! Packs a single policy as an artifact, in the CNCF layout for WebAssembly.
 
 use serde::Serialize;
 use wasm_metadata::Payload;
@@ -8,7 +8,7 @@ use super::{Artifact, Descriptor, Manifest};
 pub(super) const MEDIA_TYPE: &str = "application/wasm";
 const CONFIG_TYPE: &str = "application/vnd.wasm.config.v0+json";
 
-/// What a component's custom sections say of where it came from.
+/// The metadata in a component's custom sections that identifies its origin.
 #[derive(Default, Serialize)]
 pub(crate) struct Provenance {
     #[serde(skip)]
@@ -21,6 +21,7 @@ pub(crate) struct Provenance {
 }
 
 impl Provenance {
+    /// Every field is optional, so metadata that cannot be parsed is treated as absent.
     pub(crate) fn of(component: &[u8]) -> Self {
         let Ok(payload) = Payload::from_binary(component) else { return Self::default() };
         let metadata = payload.metadata();
@@ -34,15 +35,15 @@ impl Provenance {
 }
 
 impl Artifact {
-    pub(crate) fn of_component(
+    pub(crate) fn from_component(
         bytes: Vec<u8>,
         name: &str,
         version: &str,
         imports: &[&String],
     ) -> anyhow::Result<Self> {
-        let layer = Descriptor::of(MEDIA_TYPE, &bytes).titled(format!("{name}.wasm"));
+        let layer = Descriptor::of(MEDIA_TYPE, &bytes).with_title(format!("{name}.wasm"));
         let config = serde_json::to_vec(&serde_json::json!({
-            // A real time would give the same component another digest at each push.
+            // The current time would change the digest of the same component at every push.
             "created": "1970-01-01T00:00:00Z",
             "architecture": "wasm",
             "os": "wasip2",

@@ -1,4 +1,4 @@
-//! ECDSA P-256 keys, in the files that cosign and OpenSSL write.
+//! ECDSA P-256 keys, in the file formats of cosign and OpenSSL.
 
 use std::path::Path;
 use std::{env, fmt, fs};
@@ -16,11 +16,13 @@ use pem::{EncodeConfig, LineEnding, Pem};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-const ENCRYPTED: &str = "ENCRYPTED SIGSTORE PRIVATE KEY";
-const PASSWORD: &str = "COSIGN_PASSWORD";
-/// cosign's own cost for a new key, as a power of two, and the most that it accepts.
-const COST: u8 = 16;
-const MAX_COST: u8 = 17;
+const ENCRYPTED_TAG: &str = "ENCRYPTED SIGSTORE PRIVATE KEY";
+const PASSWORD_VARIABLE: &str = "COSIGN_PASSWORD";
+/// The scrypt cost that cosign uses for a new key, as a power of two.
+const SCRYPT_LOG_N: u8 = 16;
+/// The highest scrypt cost that cosign accepts.
+const MAX_SCRYPT_LOG_N: u8 = 17;
+const DAMAGED_KEY: &str = "the encrypted key is damaged; restore it from a backup";
 
 pub(crate) struct PrivateKey(SigningKey);
 
@@ -31,41 +33,51 @@ pub(crate) struct PublicKey {
 }
 
 impl PrivateKey {
-    /// Returns the text of its file, encrypted with `COSIGN_PASSWORD`, and of its public key's.
+    /// Generates a key pair, and returns the private key and the public key in PEM format.
+    ///
+    /// The private key is encrypted with the password in `COSIGN_PASSWORD`.
     pub(crate) fn generate() -> anyhow::Result<(String, String)> {
         let (secret, salt, nonce) = (random::<32>()?, random::<32>()?, random::<24>()?);
         let key = Self(SigningKey::from_slice(&secret)?);
-        let sealed = cipher(&salt, COST)?
+        let sealed = cipher(&salt, SCRYPT_LOG_N)?
             .encrypt(&nonce.into(), key.0.to_pkcs8_der()?.as_bytes())
             .ok()
             .context("cannot encrypt the key")?;
         let file = json!({
-            "kdf": { "name": "scrypt", "params": { "N": 1 << COST, "r": 8, "p": 1 }, "salt": STANDARD.encode(salt) },
+            "kdf": { "name": "scrypt", "params": { "N": 1 << SCRYPT_LOG_N, "r": 8, "p": 1 }, "salt": STANDARD.encode(salt) },
             "cipher": { "name": "nacl/secretbox", "nonce": STANDARD.encode(nonce) },
             "ciphertext": STANDARD.encode(sealed),
         });
-        Ok((to_pem(ENCRYPTED, file.to_string().as_bytes()), key.public()?.to_pem()))
+        Ok((to_pem(ENCRYPTED_TAG, file.to_string().as_bytes()), key.public()?.to_pem()))
     }
 
     pub(crate) fn read(path: &Path) -> anyhow::Result<Self> {
         let read = || {
-            let blocks = blocks(&fs::read_to_string(path)?)?;
-            let block = blocks
-                .iter()
-                .find(|block| block.tag().ends_with("PRIVATE KEY"))
-                .context("it holds no private key")?;
+            let blocks = parse_pem(&fs::read_to_string(path)?)?;
+            let block = blocks.iter().find(|block| block.tag().ends_with("PRIVATE KEY")).context(
+                "the file contains no private key; \
+                     create one with `fusebox sign --new-key NAME`",
+            )?;
             let secret = match block.tag() {
-                ENCRYPTED | "ENCRYPTED COSIGN PRIVATE KEY" => {
+                ENCRYPTED_TAG | "ENCRYPTED COSIGN PRIVATE KEY" => {
                     SecretKey::from_pkcs8_der(&decrypt(&serde_json::from_slice(block.contents())?)?)
                         .ok()
                 }
                 "PRIVATE KEY" => SecretKey::from_pkcs8_der(block.contents()).ok(),
                 "EC PRIVATE KEY" => SecretKey::from_sec1_der(block.contents()).ok(),
                 other => bail!(
-                    "a key of the kind {other} can't be used; `fusebox sign --new-key` makes one"
+                    "keys of the type `{other}` are not supported; \
+                     create a key with `fusebox sign --new-key NAME`"
                 ),
             };
-            Ok(Self(secret.context("it is no ECDSA P-256 key")?.into()))
+            Ok(Self(
+                secret
+                    .context(
+                        "the key is not an ECDSA P-256 key; \
+                 create one with `fusebox sign --new-key NAME`",
+                    )?
+                    .into(),
+            ))
         };
         read().with_context(|| format!("cannot read the key {}", path.display()))
     }
@@ -80,28 +92,34 @@ impl PrivateKey {
 }
 
 impl PublicKey {
-    /// `entry` is the key in PEM, or the path of a file with it, from `folder`.
-    pub(crate) fn read(entry: &str, folder: &Path) -> anyhow::Result<Self> {
+    /// Reads a key. `entry` is either PEM text or the path of a PEM file, relative to `directory`.
+    pub(crate) fn read(entry: &str, directory: &Path) -> anyhow::Result<Self> {
         if entry.contains("-----BEGIN") {
             return Self::from_pem(entry).context("cannot read a trusted key");
         }
-        let path = folder.join(entry);
+        let path = directory.join(entry);
         let read = || {
-            ensure!(path.metadata()?.is_file(), "it is not a file");
+            ensure!(path.metadata()?.is_file(), "the path is not a regular file");
             Self::from_pem(&fs::read_to_string(&path)?)
         };
         read().with_context(|| format!("cannot read the key {}", path.display()))
     }
 
     pub(super) fn from_pem(text: &str) -> anyhow::Result<Self> {
-        Self::from_der(blocks(text)?.first().context("it holds no key")?.contents())
+        Self::from_der(
+            parse_pem(text)?
+                .first()
+                .context("found no key; expected a public key in PEM format")?
+                .contents(),
+        )
     }
 
     fn from_der(der: &[u8]) -> anyhow::Result<Self> {
         Ok(Self {
-            key: VerifyingKey::from_public_key_der(der)
-                .ok()
-                .context("it is no ECDSA P-256 public key")?,
+            key: VerifyingKey::from_public_key_der(der).ok().context(
+                "the key is not an ECDSA P-256 public key; \
+                     use the `.pub` file of the key pair",
+            )?,
             der: der.to_owned(),
         })
     }
@@ -110,23 +128,26 @@ impl PublicKey {
         to_pem("PUBLIC KEY", &self.der)
     }
 
-    pub(super) fn has_signed(&self, message: &[u8], signature: &[u8]) -> bool {
+    pub(super) fn verify(&self, message: &[u8], signature: &[u8]) -> bool {
         Signature::from_der(signature)
             .is_ok_and(|signature| self.key.verify(message, &signature).is_ok())
     }
 }
 
-/// Its fingerprint, as Sigstore spells it.
+/// Displays the key's fingerprint in Sigstore's format.
 impl fmt::Display for PublicKey {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&STANDARD.encode(Sha256::digest(&self.der)))
     }
 }
 
-/// The parser takes what comes before a blank line for headers, and its errors quote the key.
-fn blocks(text: &str) -> anyhow::Result<Vec<Pem>> {
+/// Parses PEM text.
+///
+/// Blank lines are removed first, because the parser reads the text before one as headers. The
+/// parser's error is discarded, because it may quote the key.
+fn parse_pem(text: &str) -> anyhow::Result<Vec<Pem>> {
     let lines: Vec<_> = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
-    pem::parse_many(lines.join("\n")).ok().context("it is not valid PEM")
+    pem::parse_many(lines.join("\n")).ok().context("the key is not in valid PEM format")
 }
 
 fn decrypt(file: &Value) -> anyhow::Result<Vec<u8>> {
@@ -134,23 +155,33 @@ fn decrypt(file: &Value) -> anyhow::Result<Vec<u8>> {
         file.pointer(pointer)
             .and_then(Value::as_str)
             .and_then(|text| STANDARD.decode(text).ok())
-            .context("it is damaged")
+            .context(DAMAGED_KEY)
     };
     let cost = file
         .pointer("/kdf/params/N")
         .and_then(Value::as_u64)
-        .and_then(|rounds| (1..=MAX_COST).find(|cost| 1 << cost == rounds));
-    let nonce = <[u8; 24]>::try_from(bytes("/cipher/nonce")?).ok().context("it is damaged")?;
-    let plain =
-        cipher(&bytes("/kdf/salt")?, cost.context("its scrypt parameters are not cosign's")?)?
-            .decrypt(&nonce.into(), bytes("/ciphertext")?.as_slice());
-    plain.ok().with_context(|| format!("the password in {PASSWORD} is not the key's"))
+        .and_then(|rounds| (1..=MAX_SCRYPT_LOG_N).find(|cost| 1 << cost == rounds));
+    let nonce = <[u8; 24]>::try_from(bytes("/cipher/nonce")?).ok().context(DAMAGED_KEY)?;
+    let plain = cipher(
+        &bytes("/kdf/salt")?,
+        cost.context(
+            "the key uses unsupported scrypt parameters; \
+             create a key with `fusebox sign --new-key NAME`",
+        )?,
+    )?
+    .decrypt(&nonce.into(), bytes("/ciphertext")?.as_slice());
+    plain.ok().with_context(|| {
+        format!(
+            "the password is incorrect; set `{PASSWORD_VARIABLE}` to the password of \
+         this key"
+        )
+    })
 }
 
 fn cipher(salt: &[u8], cost: u8) -> anyhow::Result<XSalsa20Poly1305> {
     let mut key = [0; 32];
     scrypt::scrypt(
-        env::var_os(PASSWORD).unwrap_or_default().as_encoded_bytes(),
+        env::var_os(PASSWORD_VARIABLE).unwrap_or_default().as_encoded_bytes(),
         salt,
         &scrypt::Params::new(cost, 8, 1)?,
         &mut key,

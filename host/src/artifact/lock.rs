@@ -1,4 +1,4 @@
-//! `fusebox.lock`: the digest that each reference in a configuration stands for.
+//! Reads and writes `fusebox.lock`, which pins each reference in a configuration to a digest.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -8,7 +8,7 @@ use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::Reference;
-use super::manifest::hex_of;
+use super::manifest::parse_digest;
 
 const VERSION: u32 = 1;
 
@@ -26,11 +26,12 @@ impl Default for Lock {
 }
 
 impl Lock {
+    /// Returns the path of the lock file for a configuration file.
     pub(crate) fn beside(config_path: &Path) -> PathBuf {
         config_path.with_extension("lock")
     }
 
-    /// One that isn't there pins nothing.
+    /// Reads a lock file. A missing file is an empty lock.
     pub(crate) fn read(path: &Path) -> anyhow::Result<Self> {
         let read = || {
             let lock: Self = match fs::read_to_string(path) {
@@ -39,33 +40,37 @@ impl Lock {
             };
             ensure!(
                 lock.version == VERSION,
-                "it has version {}, and this Fusebox knows {VERSION}; upgrade Fusebox",
+                "the lock file has version {}, but this Fusebox supports only version \
+                 {VERSION}; upgrade Fusebox",
                 lock.version
             );
-            lock.pins.values().try_for_each(|digest| hex_of(digest).map(drop)).map(|()| lock)
+            lock.pins.values().try_for_each(|digest| parse_digest(digest).map(drop)).map(|()| lock)
         };
         read().with_context(|| format!("cannot read {}", path.display()))
     }
 
-    /// In hexadecimal.
+    /// Returns the pinned digest of `source` in hexadecimal.
     pub(crate) fn digest_of(&self, source: &str) -> Option<&str> {
-        hex_of(self.pins.get(source)?).ok()
+        parse_digest(self.pins.get(source)?).ok()
     }
 
-    pub(crate) fn digest_of_another_version(&self, wanted: &Reference) -> Option<&str> {
-        let is_sibling = |other: Reference| {
+    /// Returns the pinned digest of any reference to the same repository as `wanted`.
+    pub(crate) fn digest_of_other_version(&self, wanted: &Reference) -> Option<&str> {
+        let is_same_repository = |other: Reference| {
             (&other.registry, &other.repository) == (&wanted.registry, &wanted.repository)
         };
-        self.digest_of(self.pins.keys().find(|source| source.parse().is_ok_and(is_sibling))?)
+        self.digest_of(
+            self.pins.keys().find(|source| source.parse().is_ok_and(is_same_repository))?,
+        )
     }
 
     pub(crate) fn pin(&mut self, source: &str, digest: &str) {
         self.pins.insert(source.to_owned(), format!("sha256:{digest}"));
     }
 
-    pub(crate) fn text(&self) -> anyhow::Result<String> {
+    pub(crate) fn to_toml(&self) -> anyhow::Result<String> {
         Ok(format!(
-            "# Written by `fusebox pull`. Commit it. Only `fusebox pull --update` moves a pin.\n{}",
+            "# Written by `fusebox pull`. Commit this file. Run `fusebox pull --update` to change a pin.\n{}",
             toml::to_string(self)?
         ))
     }

@@ -1,6 +1,7 @@
 //! The parts of the OCI image format that artifacts use.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
@@ -12,6 +13,7 @@ pub(super) const INDEX_TYPE: &str = "application/vnd.oci.image.index.v1+json";
 const TITLE: &str = "org.opencontainers.image.title";
 const VERSION: &str = "org.opencontainers.image.version";
 
+/// Refers to a blob or a manifest by its digest.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Descriptor {
@@ -24,6 +26,7 @@ pub(crate) struct Descriptor {
     pub(super) annotations: BTreeMap<String, String>,
 }
 
+/// Lists the blobs of one artifact.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Manifest {
@@ -40,6 +43,7 @@ pub(crate) struct Manifest {
     pub(super) annotations: BTreeMap<String, String>,
 }
 
+/// Lists several manifests.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Index {
@@ -47,6 +51,18 @@ pub(super) struct Index {
     #[serde(default)]
     media_type: String,
     pub(super) manifests: Vec<Descriptor>,
+}
+
+/// The name and version that an artifact declares.
+pub(crate) struct Identity {
+    pub(crate) name: String,
+    pub(crate) version: String,
+}
+
+impl fmt::Display for Identity {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{} {}", self.name, self.version)
+    }
 }
 
 impl Descriptor {
@@ -59,8 +75,8 @@ impl Descriptor {
         }
     }
 
-    /// The name that `oras pull` gives the file.
-    pub(crate) fn titled(mut self, title: String) -> Self {
+    /// Sets the file name that `oras pull` uses for the blob.
+    pub(crate) fn with_title(mut self, title: String) -> Self {
         self.annotations.insert(TITLE.to_owned(), title);
         self
     }
@@ -69,17 +85,14 @@ impl Descriptor {
         self.media_type == media_type
     }
 
+    /// Returns the digest without its `sha256:` prefix.
     pub(crate) fn hex(&self) -> &str {
         self.digest.trim_start_matches("sha256:")
     }
 
-    pub(super) fn check(&self, content: Vec<u8>) -> anyhow::Result<Vec<u8>> {
-        ensure!(
-            sha256(&content) == self.hex(),
-            "it has been altered: the content of {} has another digest",
-            self.digest
-        );
-        Ok(content)
+    /// Returns `content` if it matches the digest.
+    pub(super) fn verify(&self, content: Vec<u8>) -> anyhow::Result<Vec<u8>> {
+        verify_digest(&self.digest, &content).map(|()| content)
     }
 }
 
@@ -105,8 +118,9 @@ impl Manifest {
     }
 
     pub(super) fn parse(json: &[u8]) -> anyhow::Result<Self> {
-        let manifest: Self = serde_json::from_slice(json).context("it is no OCI artifact")?;
-        manifest.blobs().try_for_each(|blob| hex_of(&blob.digest).map(drop))?;
+        let manifest: Self = serde_json::from_slice(json)
+            .context("the manifest is not a valid OCI image manifest")?;
+        manifest.blobs().try_for_each(|blob| parse_digest(&blob.digest).map(drop))?;
         Ok(manifest)
     }
 
@@ -114,24 +128,39 @@ impl Manifest {
         std::iter::once(&self.config).chain(&self.layers)
     }
 
-    pub(super) fn identity(&self) -> Option<(String, String)> {
-        self.annotations.get(TITLE).cloned().zip(self.annotations.get(VERSION).cloned())
+    pub(super) fn identity(&self) -> Option<Identity> {
+        let annotation = |key| self.annotations.get(key).cloned();
+        Some(Identity { name: annotation(TITLE)?, version: annotation(VERSION)? })
     }
 }
 
 impl Index {
-    pub(super) fn of(manifests: Vec<Descriptor>) -> Self {
+    pub(super) fn new(manifests: Vec<Descriptor>) -> Self {
         Self { schema_version: 2, media_type: INDEX_TYPE.to_owned(), manifests }
     }
 }
 
-/// Digests become parts of paths and addresses, so nothing else may pass for one.
-pub(super) fn hex_of(digest: &str) -> anyhow::Result<&str> {
+/// Returns an error unless `digest`, which includes its `sha256:` prefix, matches `content`.
+pub(super) fn verify_digest(digest: &str, content: &[u8]) -> anyhow::Result<()> {
+    ensure!(
+        digest.strip_prefix("sha256:") == Some(&sha256(content)),
+        "the content of {digest} does not match its digest, so it has been altered or damaged; \
+         get a new copy from its publisher"
+    );
+    Ok(())
+}
+
+/// Validates a `sha256:` digest and returns its hexadecimal part.
+///
+/// The check is strict because digests become parts of file paths and URLs.
+pub(super) fn parse_digest(digest: &str) -> anyhow::Result<&str> {
     let is_hex = |hex: &&str| {
         hex.len() == 64 && hex.bytes().all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'))
     };
-    digest
-        .strip_prefix("sha256:")
-        .filter(is_hex)
-        .with_context(|| format!("`{digest:.80}` is no SHA-256 digest"))
+    digest.strip_prefix("sha256:").filter(is_hex).with_context(|| {
+        format!(
+            "`{digest:.80}` is not a SHA-256 digest; \
+             expected `sha256:` and 64 lowercase hexadecimal digits"
+        )
+    })
 }

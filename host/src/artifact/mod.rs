@@ -1,4 +1,4 @@
-//! Components, bundles and audit exports as OCI artifacts: stored, shipped and signed.
+//! Stores, transfers and signs components, bundles and audit exports as OCI artifacts.
 
 pub(crate) mod archive;
 mod bundle;
@@ -17,22 +17,23 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, bail};
 
-pub(crate) use bundle::{Bundle, Member};
+pub(crate) use bundle::{Bundle, BundledPolicy};
 pub(crate) use component::Provenance;
 pub(crate) use keys::{PrivateKey, PublicKey};
 pub(crate) use lock::Lock;
-pub(crate) use manifest::{Descriptor, Manifest};
+pub(crate) use manifest::{Descriptor, Identity, Manifest};
 pub(crate) use reference::Reference;
 pub(crate) use signature::{Keyring, Signature};
 pub(crate) use store::Store;
 
 use crate::engine::{Wasm, sha256};
 
+/// Limits the work that an untrusted registry or archive can cause.
 const MAX_SIGNATURES: usize = 64;
 
-/// A manifest, the blobs that it names, and the signatures of it.
+/// An OCI manifest, with its blobs and its signatures.
 pub(crate) struct Artifact {
-    /// The bytes that the digest is of.
+    /// The exact bytes of the manifest, from which the artifact's digest is computed.
     raw: Vec<u8>,
     pub(crate) manifest: Manifest,
     blobs: Blobs,
@@ -40,12 +41,13 @@ pub(crate) struct Artifact {
 }
 
 enum Blobs {
-    /// Just those that the manifest lists.
-    Held(BTreeMap<String, Vec<u8>>),
+    /// The blobs that the manifest lists, by digest.
+    InMemory(BTreeMap<String, Vec<u8>>),
+    /// The blobs are read from the store on demand.
     Stored(Store),
 }
 
-/// What a configuration can name.
+/// The two kinds of artifact that a configuration can refer to.
 pub(crate) enum Contents {
     Component(Wasm),
     Bundle(Bundle),
@@ -56,75 +58,95 @@ impl Artifact {
         manifest: Manifest,
         blobs: impl IntoIterator<Item = Vec<u8>>,
     ) -> anyhow::Result<Self> {
-        let blobs = Blobs::Held(blobs.into_iter().map(|blob| (sha256(&blob), blob)).collect());
+        let blobs = Blobs::InMemory(blobs.into_iter().map(|blob| (sha256(&blob), blob)).collect());
         Ok(Self { raw: serde_json::to_vec(&manifest)?, manifest, blobs, signatures: Vec::new() })
     }
 
-    /// Gathers the blobs that a manifest names, and checks each against its digest.
-    fn gather(
+    /// Fetches the blobs that a manifest lists, and verifies the digest of each.
+    fn assemble(
         raw: Vec<u8>,
         mut fetch: impl FnMut(&Descriptor) -> anyhow::Result<Vec<u8>>,
     ) -> anyhow::Result<Self> {
         let (manifest, mut blobs) = (Manifest::parse(&raw)?, BTreeMap::new());
         for descriptor in manifest.blobs() {
             if !blobs.contains_key(descriptor.hex()) {
-                blobs.insert(descriptor.hex().to_owned(), descriptor.check(fetch(descriptor)?)?);
+                blobs.insert(descriptor.hex().to_owned(), descriptor.verify(fetch(descriptor)?)?);
             }
         }
-        Ok(Self { raw, manifest, blobs: Blobs::Held(blobs), signatures: Vec::new() })
+        Ok(Self { raw, manifest, blobs: Blobs::InMemory(blobs), signatures: Vec::new() })
     }
 
-    /// In hexadecimal.
+    /// Returns the SHA-256 of the manifest in hexadecimal.
     pub(crate) fn digest(&self) -> String {
         sha256(&self.raw)
     }
 
-    /// Only what the manifest names counts, since only that is signed.
+    /// Returns a blob that the manifest lists. A signature does not cover any other blob.
     pub(crate) fn blob(&self, digest: &str) -> anyhow::Result<Cow<'_, [u8]>> {
         let blob = match &self.blobs {
-            Blobs::Held(blobs) => blobs.get(digest).map(Cow::from),
-            Blobs::Stored(store) if self.lists(digest) => Some(store.get(digest)?.into()),
+            Blobs::InMemory(blobs) => blobs.get(digest).map(Cow::from),
+            Blobs::Stored(store) if self.lists_blob(digest) => Some(store.get(digest)?.into()),
             Blobs::Stored(_) => None,
         };
-        blob.with_context(|| format!("its manifest doesn't list sha256:{digest}"))
+        blob.with_context(|| {
+            format!(
+                "the artifact needs sha256:{digest}, which its manifest does not list; \
+             ask its publisher to rebuild it"
+            )
+        })
     }
 
-    pub(crate) fn is_whole(&self) -> bool {
+    /// Returns whether every blob can be read and matches its digest.
+    pub(crate) fn is_complete(&self) -> bool {
         self.manifest.blobs().all(|blob| self.blob(blob.hex()).is_ok())
     }
 
     pub(crate) fn contents(&self) -> anyhow::Result<Contents> {
-        match (self.manifest.config.media_type.as_str(), self.manifest.layers.as_slice()) {
-            (bundle::MEDIA_TYPE, _) => {
-                Bundle::parse(&self.blob(self.manifest.config.hex())?, |digest| {
-                    self.component(digest)
-                })
-                .map(Contents::Bundle)
-            }
-            (_, [layer]) if layer.media_type == component::MEDIA_TYPE => {
-                self.component(layer.hex()).map(Contents::Component)
-            }
-            (other, _) => bail!("it is neither a bundle nor a WebAssembly component, but {other}"),
+        let config = &self.manifest.config;
+        if config.is(bundle::MEDIA_TYPE) {
+            let json = self.blob(config.hex())?;
+            return Bundle::parse(&json, |digest| self.component(digest)).map(Contents::Bundle);
+        }
+        match self.component_layer() {
+            Some(layer) => self.component(layer.hex()).map(Contents::Component),
+            None => bail!(
+                "expected a bundle or a WebAssembly component, but the artifact has the type {}; \
+                 check that the path or reference is correct",
+                config.media_type
+            ),
         }
     }
 
-    /// The name and version that it states of itself, which its signatures cover.
-    pub(crate) fn identity(&self) -> Option<(String, String)> {
-        self.manifest.identity().or_else(|| {
-            let Contents::Component(wasm) = self.contents().ok()? else { return None };
-            let Provenance { name, version, .. } = Provenance::of(&wasm.bytes().ok()?);
-            name.zip(version)
-        })
+    /// Returns the name and version that the artifact declares. Its signatures cover both.
+    ///
+    /// Other tools do not annotate the manifest of a component, so its metadata is the fallback.
+    pub(crate) fn identity(&self) -> anyhow::Result<Option<Identity>> {
+        match (self.manifest.identity(), self.component_layer()) {
+            (None, Some(layer)) => {
+                let Provenance { name, version, .. } = Provenance::of(&self.blob(layer.hex())?);
+                Ok(name.zip(version).map(|(name, version)| Identity { name, version }))
+            }
+            (identity, _) => Ok(identity),
+        }
+    }
+
+    /// Returns the only layer if the artifact is a single component.
+    fn component_layer(&self) -> Option<&Descriptor> {
+        let is_bundle = self.manifest.config.is(bundle::MEDIA_TYPE);
+        match self.manifest.layers.as_slice() {
+            [layer] if !is_bundle && layer.is(component::MEDIA_TYPE) => Some(layer),
+            _ => None,
+        }
     }
 
     fn component(&self, digest: &str) -> anyhow::Result<Wasm> {
         match &self.blobs {
-            Blobs::Stored(store) if self.lists(digest) => Ok(store.component(digest)),
+            Blobs::Stored(store) if self.lists_blob(digest) => Ok(store.component(digest)),
             _ => Ok(Wasm::new(self.blob(digest)?.into_owned())),
         }
     }
 
-    fn lists(&self, digest: &str) -> bool {
+    fn lists_blob(&self, digest: &str) -> bool {
         self.manifest.blobs().any(|blob| blob.hex() == digest)
     }
 

@@ -1,54 +1,74 @@
-//! Where an artifact is in a registry.
+//! Parses references, which locate an artifact in an OCI registry.
 
 use std::fmt;
 use std::str::FromStr;
 
 use anyhow::{Context, bail, ensure};
 
-use super::manifest::hex_of;
+use super::Identity;
+use super::manifest::parse_digest;
 
 const SCHEME: &str = "oci://";
 
-/// `oci://HOST/REPOSITORY:TAG`, with or instead of the tag `@sha256:…`.
+/// A reference of the form `oci://HOST/REPOSITORY:TAG`.
+///
+/// A digest, written `@sha256:…`, can follow the tag or replace it.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Reference {
     pub(super) registry: String,
     pub(super) repository: String,
     pub(super) tag: Option<String>,
-    /// In hexadecimal.
+    /// The digest in hexadecimal.
     pub(crate) digest: Option<String>,
 }
 
 impl Reference {
+    /// Returns whether `source` is a URL rather than a path.
     pub(crate) fn is_one(source: &str) -> bool {
         source.contains("://")
     }
 
+    /// Returns the last segment of the repository.
     pub(crate) fn name(&self) -> &str {
         self.repository.rsplit('/').next().unwrap_or_default()
     }
 
-    /// For the artifact with this digest. Nothing that the artifact says goes into a path.
+    /// Returns a file name for the artifact with this digest.
+    ///
+    /// The name does not use the artifact's metadata, which is untrusted.
     pub(crate) fn file_name(&self, digest: &str) -> String {
         format!("{}-{:.24}.tar", self.name(), self.tag.as_deref().unwrap_or(digest))
     }
 
-    /// A signature covers the name and version that an artifact states, so those have to be the
-    /// ones asked for. A tag may stand for its versions, as `1.2` does for 1.2.3, or float, as `latest` does.
-    pub(crate) fn admit(&self, name: &str, version: &str) -> anyhow::Result<()> {
-        ensure!(self.name() == name, "it is `{name}`, under another name");
-        let plain = |text: &str| text.trim_start_matches('v').replace('+', "_");
-        let tag = self
+    /// Checks that an artifact declares the name and version that this reference asks for.
+    ///
+    /// A signature covers the declared identity but not the location. Without this check, a registry
+    /// could serve one signed artifact in place of another. A tag that starts with a digit must be
+    /// the version or a prefix of it, as `1.2` is for 1.2.3. Other tags, such as `latest`, match any
+    /// version.
+    pub(crate) fn check_identity(&self, identity: &Identity) -> anyhow::Result<()> {
+        let Identity { name, version } = identity;
+        ensure!(
+            self.name() == name,
+            "the artifact is named `{name}`, but the reference has a different name; \
+             use a repository whose last segment is `{name}`"
+        );
+        let normalize = |text: &str| text.trim_start_matches('v').replace('+', "_");
+        let version_tag = self
             .tag
             .as_deref()
-            .map(plain)
+            .map(normalize)
             .filter(|tag| tag.starts_with(|letter: char| letter.is_ascii_digit()));
-        let fits = |tag: String| {
-            plain(version)
+        let matches_version = |tag: String| {
+            normalize(version)
                 .strip_prefix(&tag)
                 .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
         };
-        ensure!(tag.is_none_or(fits), "it is version {version}, under another version's tag");
+        ensure!(
+            version_tag.is_none_or(matches_version),
+            "the artifact has version {version}, but the tag is for a different version; \
+             use a tag that matches the version"
+        );
         Ok(())
     }
 }
@@ -57,29 +77,30 @@ impl FromStr for Reference {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> anyhow::Result<Self> {
-        let shape = || format!("`{text}` is not like oci://HOST/NAME:VERSION");
+        let invalid =
+            || format!("`{text}` is not a valid reference; expected oci://HOST/NAME:VERSION");
         let rest = text
             .strip_prefix(SCHEME)
             .or((!Self::is_one(text)).then_some(text))
-            .with_context(shape)?;
+            .with_context(invalid)?;
         let (rest, digest) =
             rest.split_once('@').map_or((rest, None), |(rest, digest)| (rest, Some(digest)));
-        let (registry, path) = rest.split_once('/').with_context(shape)?;
+        let (registry, path) = rest.split_once('/').with_context(invalid)?;
         let (repository, tag) =
             path.split_once(':').map_or((path, None), |(repository, tag)| (repository, Some(tag)));
-        let is_word = |word: &str, more: &str| {
+        let is_word = |word: &str, punctuation: &str| {
             word.starts_with(|letter: char| letter.is_ascii_alphanumeric() || letter == '[')
                 && word
                     .chars()
-                    .all(|letter| letter.is_ascii_alphanumeric() || more.contains(letter))
+                    .all(|letter| letter.is_ascii_alphanumeric() || punctuation.contains(letter))
         };
         if !(is_word(registry, ".-:[]")
             && repository.split('/').all(|part| is_word(part, "._-"))
             && tag.map_or(digest.is_some(), |tag| is_word(tag, "._-")))
         {
-            bail!(shape());
+            bail!(invalid());
         }
-        let digest = digest.map(hex_of).transpose()?.map(str::to_owned);
+        let digest = digest.map(parse_digest).transpose()?.map(str::to_owned);
         Ok(Self {
             registry: registry.to_owned(),
             repository: repository.to_owned(),

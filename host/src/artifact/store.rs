@@ -1,4 +1,4 @@
-//! Files that are named by their SHA-256, and so never change.
+//! The local content-addressed store. Each file is named after its SHA-256, so it never changes.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -11,25 +11,27 @@ use crate::files::{private_folder, replace_file};
 
 #[derive(Clone)]
 pub(crate) struct Store {
-    folder: PathBuf,
+    directory: PathBuf,
 }
 
 impl Store {
-    pub(crate) fn under(state: &Path) -> Self {
-        Self { folder: state.join("store") }
+    /// Returns the store in a state directory.
+    pub(crate) fn under(state_dir: &Path) -> Self {
+        Self { directory: state_dir.join("store") }
     }
 
-    /// Returns the digest. A process that dies half way leaves nothing under that name.
+    /// Stores `bytes` atomically, and returns their digest.
     pub(crate) fn put(&self, bytes: &[u8]) -> anyhow::Result<String> {
         let digest = sha256(bytes);
         self.write(&digest, bytes).map(|()| digest)
     }
 
+    /// Reads a file and verifies its digest.
     pub(crate) fn get(&self, digest: &str) -> anyhow::Result<Vec<u8>> {
         Ok(self.component(digest).bytes()?.into_owned())
     }
 
-    /// The manifest goes in last, so an artifact is either whole or not there.
+    /// Stores an artifact. The manifest is written last, so a partial artifact is never found.
     pub(crate) fn put_artifact(&self, artifact: &Artifact) -> anyhow::Result<()> {
         artifact
             .manifest
@@ -42,11 +44,12 @@ impl Store {
         self.put(&artifact.raw).map(drop)
     }
 
-    /// Its blobs are read when they are asked for.
+    /// Reads the manifest and signatures of an artifact. Its blobs are read on demand.
     pub(crate) fn artifact(&self, digest: &str) -> anyhow::Result<Artifact> {
         let raw = self.get(digest)?;
-        let signatures =
-            serde_json::from_slice(&fs::read(self.folder.join(format!("{digest}.signatures")))?)?;
+        let signatures = serde_json::from_slice(&fs::read(
+            self.directory.join(format!("{digest}.signatures")),
+        )?)?;
         Ok(Artifact {
             manifest: Manifest::parse(&raw)?,
             raw,
@@ -56,17 +59,17 @@ impl Store {
     }
 
     fn write(&self, name: &str, bytes: &[u8]) -> anyhow::Result<()> {
-        let path = self.folder.join(name);
+        let path = self.directory.join(name);
         if fs::read(&path).is_ok_and(|stored| stored == bytes) {
             return Ok(());
         }
-        private_folder(&self.folder)
-            .with_context(|| format!("cannot make {}", self.folder.display()))?;
+        private_folder(&self.directory)
+            .with_context(|| format!("cannot create the directory {}", self.directory.display()))?;
         replace_file(&path, bytes)
     }
 
-    /// It is read, and checked, only if it has to be compiled.
+    /// Returns a component that is read and verified only when its bytes are needed.
     pub(crate) fn component(&self, digest: &str) -> Wasm {
-        Wasm::stored(digest, self.folder.join(digest))
+        Wasm::stored(digest, self.directory.join(digest))
     }
 }

@@ -1,4 +1,4 @@
-//! `fusebox bundle`, `sign`, `push` and `pull`.
+//! The `bundle`, `sign`, `push` and `pull` commands.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -12,51 +12,51 @@ use crate::artifact::{Artifact, PrivateKey, Reference, archive};
 use crate::config::{Home, Source};
 use crate::distribution::diff::{Diff, title};
 use crate::distribution::pull::Pull;
-use crate::distribution::{self, Network, signing, title_under};
+use crate::distribution::{self, Network, checked_identity, signing};
 use crate::facts::text::Inert;
 use crate::files::replace_shared_file;
 
 #[derive(Subcommand)]
 pub(super) enum Distribution {
-    /// Build and compare bundles: named, versioned sets of policies with their settings
+    /// Build and compare bundles, which are versioned sets of policies with their settings
     #[command(subcommand)]
     Bundle(Bundle),
-    /// Sign a bundle's file or an artifact in a registry, as cosign does
+    /// Sign a bundle archive or an artifact in a registry, in the format of cosign
     Sign(Sign),
     /// Publish a bundle or a single policy to an OCI registry
     Push {
-        /// A bundle's file, or a .wasm component
+        /// The bundle archive or .wasm component to publish
         file: PathBuf,
-        /// Such as `oci://registry.example.com/acme/rules:1.0.0`
+        /// Where to publish it, such as `oci://registry.example.com/acme/rules:1.0.0`
         reference: Reference,
-        /// Sign it with this private key
+        /// Sign the artifact with this private key
         #[arg(long, value_name = "FILE")]
         key: Option<PathBuf>,
         #[command(flatten)]
         timeout: Timeout,
     },
-    /// Fetch, verify and pin what the configuration names
+    /// Download, verify and pin the bundles and policies that the configuration refers to
     Pull(PullOptions),
 }
 
 #[derive(Subcommand)]
 pub(super) enum Bundle {
-    /// Make one reproducible file from a manifest
+    /// Build a reproducible bundle archive from a manifest
     Build {
-        /// The bundle's name, version, policies and settings
+        /// The manifest that lists the bundle's name, version, policies and settings
         #[arg(default_value = "bundle.toml")]
         manifest: PathBuf,
-        /// [default: NAME-VERSION.tar]
+        /// Write the archive to this file [default: NAME-VERSION.tar]
         #[arg(long, short, value_name = "FILE")]
         output: Option<PathBuf>,
     },
-    /// Show the policies, digests, settings and capabilities that differ
+    /// Show how two bundles differ in their policies, digests, settings and capabilities
     Diff {
-        /// A bundle's file or manifest, a preset, or an oci:// reference
+        /// The old bundle: an archive, a manifest, a preset or an oci:// reference
         from: String,
-        /// The same
+        /// The new bundle, in any of the same forms
         to: String,
-        /// Print JSON
+        /// Print the differences as JSON
         #[arg(long)]
         json: bool,
         #[command(flatten)]
@@ -66,13 +66,13 @@ pub(super) enum Bundle {
 
 #[derive(Args)]
 pub(super) struct Sign {
-    /// A bundle's file, or an oci:// reference
+    /// The bundle archive or oci:// reference to sign
     #[arg(required_unless_present = "new_key", requires = "key")]
     target: Option<String>,
-    /// The private key. Its password comes from `COSIGN_PASSWORD`
+    /// Sign with this private key. Its password is read from `COSIGN_PASSWORD`
     #[arg(long, value_name = "FILE")]
     key: Option<PathBuf>,
-    /// Instead, write a new key to NAME.key and NAME.pub
+    /// Write a new key pair to NAME.key and NAME.pub instead of signing
     #[arg(long, value_name = "NAME", conflicts_with_all = ["target", "key"])]
     new_key: Option<PathBuf>,
     #[command(flatten)]
@@ -81,19 +81,19 @@ pub(super) struct Sign {
 
 #[derive(Args)]
 pub(super) struct PullOptions {
-    /// Instead, fetch and verify this one artifact, and write it to a file
+    /// Download and verify only this artifact, and write it to an archive
     #[arg(conflicts_with_all = ["update", "from"])]
     reference: Option<Reference>,
-    /// Move pins to what their tags name now, and show the difference [default: all]
+    /// Update these pins to the current digests of their tags, and show the changes [default: all]
     #[arg(long, value_name = "NAME", num_args = 0..)]
     update: Option<Vec<String>>,
-    /// Take the artifacts from these files, and use no network
+    /// Read the artifacts from these archives instead of the network
     #[arg(long, value_name = "FILE", num_args = 1..)]
     from: Vec<PathBuf>,
-    /// Also write each artifact to this folder, to be carried to another machine
-    #[arg(long, value_name = "FOLDER")]
+    /// Also write each artifact to this directory, for use with `--from` on another machine
+    #[arg(long, value_name = "DIR")]
     save: Option<PathBuf>,
-    /// With a reference: trust this public key instead of the configuration's
+    /// Trust this public key instead of the configured keys. Requires a reference
     #[arg(long, value_name = "FILE", requires = "reference")]
     key: Vec<String>,
     #[command(flatten)]
@@ -104,14 +104,14 @@ pub(super) struct PullOptions {
 
 #[derive(Args)]
 pub(super) struct Timeout {
-    /// How long a registry may be silent
+    /// How long to wait when a registry sends no data
     #[arg(long, value_name = "TIME", default_value = "30s", value_parser = duration)]
     timeout: SignedDuration,
 }
 
 impl Timeout {
     fn network(&self) -> Network {
-        Network { patience: self.timeout.unsigned_abs() }
+        Network { timeout: self.timeout.unsigned_abs() }
     }
 }
 
@@ -142,7 +142,7 @@ impl Distribution {
             Self::Sign(sign) => sign.run(&mut out)?,
             Self::Push { file, reference, key, timeout } => {
                 let mut artifact = distribution::open(&file, &home)?;
-                let title = title_under(&artifact, &reference)?;
+                let identity = checked_identity(&artifact, &reference)?;
                 key.iter().try_for_each(|key| artifact.sign(&PrivateKey::read(key)?).map(drop))?;
                 timeout
                     .network()
@@ -152,7 +152,7 @@ impl Distribution {
                 writeln!(
                     out,
                     "Pushed {}, {state}, to {reference}\nsha256:{}",
-                    Inert(title),
+                    Inert(identity),
                     artifact.digest()
                 )?;
             }
@@ -169,24 +169,25 @@ impl Sign {
         };
         let key = PrivateKey::read(&key)?;
         let (artifact, signer) = if Reference::is_one(&target) {
-            signing::in_registry(&target.parse()?, &key, self.timeout.network())?
+            signing::sign_in_registry(&target.parse()?, &key, self.timeout.network())?
         } else {
-            signing::in_file(target.as_ref(), &key)?
+            signing::sign_archive(target.as_ref(), &key)?
         };
         Ok(writeln!(
             out,
             "Signed {} with the key {signer}\nsha256:{}",
-            Inert(title(&artifact)),
+            Inert(title(&artifact)?),
             artifact.digest()
         )?)
     }
 }
 
 fn new_key(name: &Path, out: &mut impl Write) -> anyhow::Result<()> {
-    let [private, public] = signing::write_new_key(name)?;
+    let [private, public] = signing::write_key_pair(name)?;
     Ok(writeln!(
         out,
-        "Wrote {}, which is secret, and {}, which goes in `trust.keys`.",
+        "Wrote the private key {} and the public key {}. Keep the private key \
+         secret, and add the public key to `trust.keys`.",
         Inert(private.display()),
         Inert(public.display())
     )?)
@@ -219,7 +220,7 @@ impl PullOptions {
         for lock in pull.run(self.config.source_here(home)?)? {
             writeln!(
                 out,
-                "Wrote {}. Hooks take it up after `fusebox trust`.",
+                "Wrote {}. Run `fusebox trust` so that hooks use the new pins.",
                 Inert(lock.display())
             )?;
         }
@@ -233,7 +234,7 @@ fn save(artifact: &Artifact, path: &Path) -> anyhow::Result<()> {
         std::io::stdout(),
         "Wrote {}: {}\nsha256:{}",
         Inert(path.display()),
-        Inert(title(artifact)),
+        Inert(title(artifact)?),
         artifact.digest()
     )?)
 }

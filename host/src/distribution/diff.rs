@@ -1,4 +1,4 @@
-//! What differs between two bundles, or two versions of one policy.
+//! Compares two bundles, or two versions of one policy.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
@@ -10,19 +10,20 @@ use crate::artifact::{Artifact, Contents};
 use crate::facts::text::Inert;
 use crate::report::style::{BAD, GOOD, STRONG, WARNING};
 
+/// The differences between two artifacts. This is also the output of `bundle diff --json`.
 #[derive(Serialize)]
 pub(crate) struct Diff {
     from: String,
     to: String,
-    /// Each with all that there is to know of it.
-    added: BTreeMap<String, Facets>,
+    /// The added policies, each with all of its properties.
+    added: BTreeMap<String, Properties>,
     removed: Vec<String>,
     changed: Vec<Change>,
 }
 
 #[derive(Serialize)]
 struct Change {
-    /// `None` for what concerns the whole bundle.
+    /// `None` for a setting of the bundle itself.
     policy: Option<String>,
     key: String,
     from: Option<Value>,
@@ -30,11 +31,11 @@ struct Change {
 }
 
 /// A policy's digest, version, capabilities and settings, by dotted key.
-type Facets = BTreeMap<String, Value>;
+type Properties = BTreeMap<String, Value>;
 
 impl Diff {
     pub(crate) fn between(old: &Artifact, new: &Artifact) -> anyhow::Result<Self> {
-        let (before, mut after) = (facets(old)?, facets(new)?);
+        let (before, mut after) = (properties(old)?, properties(new)?);
         let (mut removed, mut changed) = (Vec::new(), Vec::new());
         for (policy, from) in before {
             let Some(to) = after.remove(&policy) else {
@@ -50,16 +51,18 @@ impl Diff {
                 to: to.get(key).cloned(),
             }));
         }
-        let added =
-            after.into_iter().filter_map(|(policy, facets)| Some((policy?, facets))).collect();
-        Ok(Self { from: title(old), to: title(new), added, removed, changed })
+        let added = after
+            .into_iter()
+            .filter_map(|(policy, properties)| Some((policy?, properties)))
+            .collect();
+        Ok(Self { from: title(old)?, to: title(new)?, added, removed, changed })
     }
 
     pub(crate) fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         writeln!(out, "{STRONG}{} → {}{STRONG:#}", Inert(&self.from), Inert(&self.to))?;
-        for (policy, facets) in &self.added {
+        for (policy, properties) in &self.added {
             writeln!(out, "{GOOD}+ {}{GOOD:#}", Inert(policy))?;
-            facets.iter().try_for_each(|(key, value)| {
+            properties.iter().try_for_each(|(key, value)| {
                 writeln!(out, "    {} = {}", Inert(key), Inert(value))
             })?;
         }
@@ -84,46 +87,48 @@ impl Diff {
     }
 }
 
-pub(crate) fn title(artifact: &Artifact) -> String {
-    artifact.identity().map_or_else(
-        || format!("sha256:{:.12}", artifact.digest()),
-        |(name, version)| format!("{name} {version}"),
-    )
+/// Returns a label such as `acme 1.2.0`, or a short digest if the artifact declares no identity.
+pub(crate) fn title(artifact: &Artifact) -> anyhow::Result<String> {
+    Ok(match artifact.identity()? {
+        Some(identity) => identity.to_string(),
+        None => format!("sha256:{:.12}", artifact.digest()),
+    })
 }
 
-fn facets(artifact: &Artifact) -> anyhow::Result<BTreeMap<Option<String>, Facets>> {
+/// Returns the properties of each policy by name, and those of the bundle itself under `None`.
+fn properties(artifact: &Artifact) -> anyhow::Result<BTreeMap<Option<String>, Properties>> {
     let bundle = match artifact.contents()? {
         Contents::Bundle(bundle) => bundle,
         Contents::Component(wasm) => {
-            let name = artifact.identity().map(|(name, _)| name).unwrap_or_default();
+            let name = artifact.identity()?.map(|identity| identity.name).unwrap_or_default();
             return Ok(
-                [(Some(name), [("digest".to_owned(), json!(format!("{wasm:?}")))].into())].into()
+                [(Some(name), [("digest".to_owned(), json!(wasm.to_string()))].into())].into()
             );
         }
     };
     let mut all = BTreeMap::from([(
         None,
-        Facets::from_iter(bundle.halt_ends.map(|value| ("halt_ends".to_owned(), value))),
+        Properties::from_iter(bundle.halt_ends.map(|value| ("halt_ends".to_owned(), value))),
     )]);
-    for (name, member) in bundle.policies {
-        let own = [
-            ("digest", json!(member.digest)),
-            ("version", json!(member.version)),
-            ("required", json!(member.required)),
-            ("capabilities", json!(member.capabilities)),
+    for (name, policy) in bundle.policies {
+        let metadata = [
+            ("digest", json!(policy.digest)),
+            ("version", json!(policy.version)),
+            ("required", json!(policy.required)),
+            ("capabilities", json!(policy.capabilities)),
         ];
-        let mut facets = own.map(|(key, value)| (key.to_owned(), value)).into();
-        flatten("settings", member.settings, &mut facets);
-        all.insert(Some(name), facets);
+        let mut properties = metadata.map(|(key, value)| (key.to_owned(), value)).into();
+        flatten("settings", policy.settings, &mut properties);
+        all.insert(Some(name), properties);
     }
     Ok(all)
 }
 
-fn flatten(prefix: &str, table: Map<String, Value>, facets: &mut Facets) {
+fn flatten(prefix: &str, table: Map<String, Value>, properties: &mut Properties) {
     for (key, value) in table {
         match value {
-            Value::Object(inner) => flatten(&format!("{prefix}.{key}"), inner, facets),
-            value => drop(facets.insert(format!("{prefix}.{key}"), value)),
+            Value::Object(inner) => flatten(&format!("{prefix}.{key}"), inner, properties),
+            value => drop(properties.insert(format!("{prefix}.{key}"), value)),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Getting policies from their authors to a project: building bundles, comparing them, pulling them.
+//! Builds, compares, signs, publishes and pulls bundles and policies.
 
 pub(crate) mod diff;
 pub(crate) mod pull;
@@ -11,12 +11,14 @@ use anyhow::Context;
 use serde::Deserialize;
 use serde::de::IntoDeserializer;
 
-use crate::artifact::{Artifact, Bundle, Member, Reference, archive};
+use crate::artifact::{Artifact, Bundle, BundledPolicy, Identity, Reference, archive};
 use crate::authoring::inspect::{self, Inspection};
 use crate::config::{Home, Preset, Recipe, Source};
 use crate::session::Guard;
 
-/// Every policy is loaded with its settings first, so a bundle that builds also loads.
+/// Builds a bundle from its manifest.
+///
+/// Every policy is loaded with its settings first, so a bundle that builds can also be loaded.
 pub(crate) fn build(manifest: Source, home: &Home) -> anyhow::Result<Bundle> {
     let Recipe { name, version, halt_ends, config, mut tables } = Recipe::read(manifest)?;
     let guard = Guard::at_home(config, home)?;
@@ -29,31 +31,31 @@ pub(crate) fn build(manifest: Source, home: &Home) -> anyhow::Result<Bundle> {
         settings.sort_keys();
         let required =
             guard.config.origins.get(&spec.name).is_some_and(|origin| origin.is_required);
-        let member = Member {
+        let policy = BundledPolicy {
             digest: spec.wasm.to_string(),
             version: description.version,
             required,
             capabilities: description.capabilities,
             settings,
         };
-        bundle.policies.insert(spec.name.clone(), member);
+        bundle.policies.insert(spec.name.clone(), policy);
         bundle.components.insert(spec.name.clone(), spec.wasm.as_ref().clone());
     }
     Ok(bundle)
 }
 
-/// A component, a bundle's manifest, an archive, or the name of a preset.
+/// Reads an artifact from a component, a bundle manifest, an archive, or the name of a preset.
 pub(crate) fn open(path: &Path, home: &Home) -> anyhow::Result<Artifact> {
     let name = IntoDeserializer::<serde::de::value::Error>::into_deserializer(
         path.to_str().unwrap_or_default(),
     );
-    match (Preset::deserialize(name), path.extension().and_then(|end| end.to_str())) {
+    match (Preset::deserialize(name), path.extension().and_then(|extension| extension.to_str())) {
         (Ok(preset), _) => build(preset.source(), home)?.to_artifact(),
         (_, Some("toml")) => build(Source::read(path)?, home)?.to_artifact(),
         (_, Some("wasm")) => {
             let spec = inspect::open(path)?;
             let Inspection { description, imports, .. } = Inspection::of(&spec, home)?;
-            Artifact::of_component(
+            Artifact::from_component(
                 spec.wasm.bytes()?.into_owned(),
                 &description.name,
                 &description.version,
@@ -64,20 +66,20 @@ pub(crate) fn open(path: &Path, home: &Home) -> anyhow::Result<Artifact> {
     }
 }
 
-/// How to reach registries.
+/// The options for connecting to registries.
 #[derive(Clone, Copy)]
 pub(crate) struct Network {
-    /// How long a registry may be silent.
+    /// How long to wait when a registry sends no data.
     #[cfg_attr(
         not(feature = "registry"),
-        expect(dead_code, reason = "there is nobody to wait for")
+        expect(dead_code, reason = "this build cannot connect to a registry")
     )]
-    pub(crate) patience: Duration,
+    pub(crate) timeout: Duration,
 }
 
 #[cfg(feature = "registry")]
 impl Network {
-    /// Nothing is verified here but digests.
+    /// Downloads an artifact and verifies its digests. The caller must verify its signatures.
     pub(crate) fn fetch(
         self,
         reference: &Reference,
@@ -102,16 +104,20 @@ impl Network {
         self,
         reference: &Reference,
     ) -> anyhow::Result<crate::artifact::registry::Registry<'_>> {
-        crate::artifact::registry::Registry::of(reference, self.patience)
+        crate::artifact::registry::Registry::new(reference, self.timeout)
     }
 }
 
 #[cfg(not(feature = "registry"))]
-#[expect(clippy::unused_self, reason = "it stands in for the real one")]
+#[expect(
+    clippy::unused_self,
+    reason = "the methods match those of a build with the `registry` feature"
+)]
 impl Network {
     pub(crate) fn fetch(self, reference: &Reference, _: Option<&str>) -> anyhow::Result<Artifact> {
         anyhow::bail!(
-            "this Fusebox was built without the feature `registry`, so it can't reach {reference}"
+            "cannot connect to {reference}, because this build of Fusebox does not \
+             support registries; reinstall Fusebox with the `registry` feature"
         )
     }
 
@@ -128,12 +134,17 @@ impl Network {
     }
 }
 
-/// Such as `acme 1.2.0`, if that is what the reference asks for.
-pub(crate) fn title_under(artifact: &Artifact, reference: &Reference) -> anyhow::Result<String> {
-    let (name, version) =
-        artifact.identity().context("it states no name and version for a signature to cover")?;
+/// Returns the artifact's identity if clients would accept it under `reference`.
+pub(crate) fn checked_identity(
+    artifact: &Artifact,
+    reference: &Reference,
+) -> anyhow::Result<Identity> {
+    let identity = artifact.identity()?.context(
+        "the artifact declares no name and version for a signature to cover; \
+         build it with `fusebox bundle build` or `fusebox policy build`",
+    )?;
     reference
-        .admit(&name, &version)
-        .with_context(|| format!("nobody could pull it as {reference}"))?;
-    Ok(format!("{name} {version}"))
+        .check_identity(&identity)
+        .with_context(|| format!("clients would refuse to pull this artifact as {reference}"))?;
+    Ok(identity)
 }

@@ -1,10 +1,10 @@
-//! Brings what a configuration names into the store, and pins it.
+//! Downloads the artifacts that a configuration refers to, stores them, and pins their digests.
 
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 
 use super::Network;
 use super::diff::{Diff, title};
@@ -16,27 +16,30 @@ use crate::files::replace_shared_file;
 use crate::report::style::{FAINT, GOOD};
 use crate::session::Guard;
 
+/// One run of `fusebox pull` for a configuration.
 pub(crate) struct Pull<'a> {
     pub(crate) network: Network,
-    /// If there are any, these archives stand in for the network.
+    /// If this is not empty, artifacts are read from these archives instead of the network.
     pub(crate) archives: &'a [PathBuf],
-    /// The pins to move to what their tags name now. An empty list means all.
+    /// The names whose pins are updated to the current digest of their tag. An empty list means all.
     pub(crate) updates: Option<&'a [String]>,
-    /// A folder that gets each artifact as a file.
+    /// A directory in which each artifact is also saved as an archive.
     pub(crate) save_to: Option<&'a Path>,
     pub(crate) home: &'a Home,
     pub(crate) out: &'a mut dyn Write,
 }
 
 impl Pull<'_> {
-    /// No lock changes unless the whole configuration then loads. Returns the locks that did.
+    /// Pulls every artifact, and returns the paths of the lock files that changed.
+    ///
+    /// No lock file changes unless the whole configuration loads with the new pins.
     pub(crate) fn run(mut self, source: Source) -> anyhow::Result<Vec<PathBuf>> {
         let mut locks = BTreeMap::from([(Lock::beside(&source.path), Lock::default())]);
-        let mut named: Vec<Reference> = Vec::new();
+        let mut references: Vec<Reference> = Vec::new();
         let config = Config::assemble(source, &mut |request| {
             if Reference::is_one(request.source) {
-                named.push(request.source.parse()?);
-                self.bring(request, locks.entry(request.file()).or_default())
+                references.push(request.source.parse()?);
+                self.pull_one(request, locks.entry(request.file()).or_default())
             } else {
                 supply::at_hand(request)
             }
@@ -45,35 +48,40 @@ impl Pull<'_> {
             .updates
             .into_iter()
             .flatten()
-            .find(|name| !named.iter().any(|reference| is_called(reference, name)))
+            .find(|name| !references.iter().any(|reference| has_name(reference, name)))
         {
-            bail!("the configuration names nothing called `{name}`");
+            bail!(
+                "cannot update `{name}`, because the configuration has no reference with \
+                 that name; use the last segment of a repository, or a whole reference"
+            );
         }
         Guard::at_home(config, self.home)?.compile()?;
         let mut changed = Vec::new();
         for (path, lock) in locks {
             if Lock::read(&path)? != lock {
-                replace_shared_file(&path, lock.text()?)?;
+                replace_shared_file(&path, lock.to_toml()?)?;
                 changed.push(path);
             }
         }
         Ok(changed)
     }
 
-    fn bring(&mut self, request: &Request, new_lock: &mut Lock) -> anyhow::Result<Contents> {
+    fn pull_one(&mut self, request: &Request, new_lock: &mut Lock) -> anyhow::Result<Contents> {
         let (reference, lock): (Reference, _) =
             (request.source.parse()?, Lock::read(&request.file())?);
         let (store, keyring) = (Store::under(&self.home.state), request.keyring()?);
         let pinned = reference.digest.as_deref().or(lock.digest_of(request.source));
-        let wanted = pinned.filter(|_| reference.digest.is_some() || !self.moves(&reference));
+        let wanted =
+            pinned.filter(|_| reference.digest.is_some() || !self.should_update(&reference));
 
-        let is_sound = |artifact: &Artifact| {
-            keyring.admit(artifact, &reference).is_ok() && artifact.is_whole()
+        let is_usable = |artifact: &Artifact| {
+            keyring.admit(artifact, &reference).is_ok() && artifact.is_complete()
         };
-        let artifact = match wanted.and_then(|digest| store.artifact(digest).ok()).filter(is_sound)
+        // A stored copy that is missing, damaged or not trusted is replaced by a new download.
+        let artifact = match wanted.and_then(|digest| store.artifact(digest).ok()).filter(is_usable)
         {
             Some(stored) => stored,
-            None => self.obtain(&reference, wanted)?,
+            None => self.fetch(&reference, wanted)?,
         };
         keyring.admit(&artifact, &reference)?;
         let contents = artifact.contents()?;
@@ -83,55 +91,63 @@ impl Pull<'_> {
             self.out,
             "{GOOD}ok{GOOD:#}  {}  {}  {FAINT}sha256:{}{FAINT:#}",
             Inert(request.source),
-            Inert(title(&artifact)),
+            Inert(title(&artifact)?),
             artifact.digest()
         )?;
 
-        // A new tag in the file moves a pin too.
-        let before = pinned
-            .or_else(|| lock.digest_of_another_version(&reference))
+        // Changing the tag in the configuration also replaces a pin, so that shows a diff too.
+        let previous = pinned
+            .or_else(|| lock.digest_of_other_version(&reference))
             .filter(|digest| *digest != artifact.digest());
-        if let Some(digest) = before {
-            match store.artifact(digest).or_else(|_| self.obtain(&reference, Some(digest))) {
+        if let Some(digest) = previous {
+            match store.artifact(digest).or_else(|_| self.fetch(&reference, Some(digest))) {
                 Ok(old) => Diff::between(&old, &artifact)?.write(self.out)?,
-                Err(_) => writeln!(
+                Err(error) => writeln!(
                     self.out,
-                    "It was sha256:{digest}, which is no longer to be had for a comparison."
+                    "Cannot show the changes, because the previous version (sha256:{digest}) is \
+                     not available: {}",
+                    Inert(format!("{error:#}"))
                 )?,
             }
         }
-        if let Some(folder) = self.save_to {
+        if let Some(directory) = self.save_to {
             replace_shared_file(
-                &folder.join(reference.file_name(&artifact.digest())),
+                &directory.join(reference.file_name(&artifact.digest())),
                 archive::to_bytes(&artifact)?,
             )?;
         }
         Ok(contents)
     }
 
-    fn moves(&self, reference: &Reference) -> bool {
+    fn should_update(&self, reference: &Reference) -> bool {
         self.updates.is_some_and(|names| {
-            names.is_empty() || names.iter().any(|name| is_called(reference, name))
+            names.is_empty() || names.iter().any(|name| has_name(reference, name))
         })
     }
 
-    fn obtain(&self, reference: &Reference, digest: Option<&str>) -> anyhow::Result<Artifact> {
+    fn fetch(&self, reference: &Reference, digest: Option<&str>) -> anyhow::Result<Artifact> {
         if self.archives.is_empty() {
             return self.network.fetch(reference, digest);
         }
-        let fits = |artifact: &Artifact| match digest {
-            Some(digest) => artifact.digest() == digest,
-            None => artifact
-                .identity()
-                .is_some_and(|(name, version)| reference.admit(&name, &version).is_ok()),
-        };
-        let mut archives = self.archives.iter().map(|path| archive::read(path));
-        archives
-            .find(|artifact| artifact.as_ref().map_or(true, fits))
-            .context("none of the files holds it")?
+        for path in self.archives {
+            let artifact = archive::read(path)?;
+            let is_match = match digest {
+                Some(digest) => artifact.digest() == digest,
+                None => artifact
+                    .identity()?
+                    .is_some_and(|identity| reference.check_identity(&identity).is_ok()),
+            };
+            if is_match {
+                return Ok(artifact);
+            }
+        }
+        bail!(
+            "none of the `--from` files contains this artifact; \
+             run `fusebox pull --save DIR` on a machine with network access to get it"
+        )
     }
 }
 
-fn is_called(reference: &Reference, name: &str) -> bool {
+fn has_name(reference: &Reference, name: &str) -> bool {
     name == reference.name() || name == reference.to_string()
 }

@@ -1,18 +1,24 @@
-//! Making keys, and signing what is already built or published.
+//! Generates keys, and signs artifacts that are already built or published.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 
-use super::{Network, title_under};
+use super::{Network, checked_identity};
 use crate::artifact::{Artifact, PrivateKey, PublicKey, Reference, archive};
 use crate::files::{replace_file, replace_shared_file};
 
-/// Returns the files of the private key and of the public one.
-pub(crate) fn write_new_key(name: &Path) -> anyhow::Result<[PathBuf; 2]> {
-    let [private, public] = ["key", "pub"].map(|end| name.with_added_extension(end));
+/// Writes a new key pair, and returns the paths of the private key and the public key.
+pub(crate) fn write_key_pair(name: &Path) -> anyhow::Result<[PathBuf; 2]> {
+    let [private, public] = ["key", "pub"].map(|extension| name.with_added_extension(extension));
     for path in [&private, &public] {
-        ensure!(!path.exists(), "{} exists already", path.display());
+        let exists =
+            path.try_exists().with_context(|| format!("cannot access {}", path.display()))?;
+        ensure!(
+            !exists,
+            "{} already exists; choose another name, or move the file away",
+            path.display()
+        );
     }
     let (private_text, public_text) = PrivateKey::generate()?;
     replace_file(&private, private_text)?;
@@ -20,10 +26,12 @@ pub(crate) fn write_new_key(name: &Path) -> anyhow::Result<[PathBuf; 2]> {
     Ok([private, public])
 }
 
-pub(crate) fn in_file(path: &Path, key: &PrivateKey) -> anyhow::Result<(Artifact, PublicKey)> {
+/// Adds a signature to an archive. Returns the artifact and the public key.
+pub(crate) fn sign_archive(path: &Path, key: &PrivateKey) -> anyhow::Result<(Artifact, PublicKey)> {
     ensure!(
-        path.extension().is_none_or(|end| end != "wasm"),
-        "a component has no place for a signature; use `fusebox push --key`"
+        path.extension().is_none_or(|extension| extension != "wasm"),
+        "a .wasm file cannot contain a signature; \
+         use `fusebox push --key` to sign it as you publish it"
     );
     let mut artifact = archive::read(path)?;
     let signer = artifact.sign(key)?;
@@ -31,15 +39,16 @@ pub(crate) fn in_file(path: &Path, key: &PrivateKey) -> anyhow::Result<(Artifact
     Ok((artifact, signer))
 }
 
-pub(crate) fn in_registry(
+/// Adds a signature to a published artifact. Returns the artifact and the public key.
+pub(crate) fn sign_in_registry(
     reference: &Reference,
     key: &PrivateKey,
     network: Network,
 ) -> anyhow::Result<(Artifact, PublicKey)> {
     let mut artifact =
         network.fetch(reference, None).with_context(|| format!("cannot pull {reference}"))?;
-    title_under(&artifact, reference)?;
-    // The registry has the others already.
+    checked_identity(&artifact, reference)?;
+    // The registry already has the existing signatures.
     artifact.signatures.clear();
     let signer = artifact.sign(key)?;
     network.push_signatures(&artifact, reference)?;

@@ -1,10 +1,10 @@
-//! All that needs no registry.
+//! Tests for bundles that need no registry.
 
 use std::fs;
 
 use serde_json::json;
 
-use super::{build_bundle, is_banned, write_key};
+use super::{build_bundle, is_denied_by_bundle, write_key};
 use crate::guests::{DENY, component};
 use crate::live::Client;
 use crate::world::{Ran, World, start, utf16};
@@ -13,14 +13,14 @@ const REMOTE: &str = "bundles = ['oci://registry.invalid/team/acme:1.0.0']\n";
 const TRUST: &str = "trust.keys = ['acme.pub']\n";
 
 #[test]
-fn the_same_manifest_gives_the_same_bytes_anywhere() {
+fn bundle_build_is_reproducible() {
     let [one, other] =
         [World::new(), World::new()].map(|world| world.read(build_bundle(&world, "1.0.0", "nmap")));
     assert_eq!(one, other);
 }
 
 #[test]
-fn a_bundle_that_would_not_load_does_not_build() {
+fn bundle_build_rejects_an_invalid_manifest() {
     let world = World::new();
     for (manifest, cause) in [
         ("name = 'Acme Inc'\nversion = '1'", "part of an address"),
@@ -35,7 +35,7 @@ fn a_bundle_that_would_not_load_does_not_build() {
 }
 
 #[test]
-fn a_diff_shows_policies_digests_settings_and_capabilities() {
+fn diff_shows_policies_digests_settings_and_capabilities() {
     let world = World::new();
     world.write("old.wasm", component("", DENY));
     world.write("new.wasm", crate::workspace::reader());
@@ -59,7 +59,7 @@ fn a_diff_shows_policies_digests_settings_and_capabilities() {
 }
 
 #[test]
-fn a_project_changes_what_a_bundle_suggests_but_not_what_it_requires() {
+fn project_can_override_only_optional_bundle_policies() {
     let world = World::new();
     let bundles = format!("bundles = ['{}']\n", build_bundle(&world, "1.0.0", "nmap"));
     world.write("guest.wasm", component("", ""));
@@ -80,15 +80,19 @@ fn a_project_changes_what_a_bundle_suggests_but_not_what_it_requires() {
     let own = "[policy.own]\nsource = 'standard:rules'\nmine = { program = 'ftp', action = 'deny', message = 'not at Acme', remedy = 'Ask.' }";
     world.write("fusebox.toml", format!("{bundles}policy.budget.max_usd = 9\n{own}"));
     world.succeed(&["trust"]);
-    assert!(is_banned(&world, "nmap") && is_banned(&world, "ftp") && !is_banned(&world, "ls"));
+    assert!(
+        is_denied_by_bundle(&world, "nmap")
+            && is_denied_by_bundle(&world, "ftp")
+            && !is_denied_by_bundle(&world, "ls")
+    );
     assert!(world.succeed(&["status"]).contains("$9"));
 
     build_bundle(&world, "1.0.0", "telnet");
-    assert!(is_banned(&world, "nmap"), "the trusted copy stays in force");
+    assert!(is_denied_by_bundle(&world, "nmap"), "hooks must keep using the trusted copy");
 }
 
 #[test]
-fn what_the_machine_requires_holds_under_any_preset_or_file() {
+fn project_cannot_override_machine_requirements() {
     let world = World::new();
     world.write(
         "machine.toml",
@@ -110,7 +114,7 @@ fn what_the_machine_requires_holds_under_any_preset_or_file() {
 }
 
 #[test]
-fn a_file_carries_a_signed_bundle_to_an_offline_machine() {
+fn offline_pull_requires_a_trusted_signature() {
     let world = World::new();
     let file = build_bundle(&world, "1.0.0", "nmap");
     write_key(&world, "acme", 1);
@@ -119,17 +123,17 @@ fn a_file_carries_a_signed_bundle_to_an_offline_machine() {
     world.run(&["trust"]).assert_error("doesn't pin it; run `fusebox pull`");
 
     let pull = ["pull", "--from", &file];
-    world.run(&pull).assert_error("it is unsigned");
+    world.run(&pull).assert_error("the artifact is not signed");
     world.succeed(&["sign", &file, "--key", "stranger.key"]);
-    world.run(&pull).assert_error("signed, but by no key that you trust");
+    world.run(&pull).assert_error("not signed by a trusted key");
     assert!(!world.project.join("fusebox.lock").exists());
 
     world.succeed(&["sign", &file, "--key", "acme.key"]);
     world.succeed(&pull);
-    world.run(&["pull", "--update", "acne"]).assert_error("nothing called `acne`");
+    world.run(&["pull", "--update", "acne"]).assert_error("cannot update `acne`");
     fs::remove_file(world.project.join(&file)).unwrap();
     world.succeed(&["trust"]);
-    assert!(is_banned(&world, "nmap"));
+    assert!(is_denied_by_bundle(&world, "nmap"));
 
     world.write(
         "acme.pub",
@@ -143,32 +147,44 @@ fn a_file_carries_a_signed_bundle_to_an_offline_machine() {
 }
 
 #[test]
-fn an_altered_or_cut_file_is_refused_and_unsigned_ones_take_a_setting() {
+fn damaged_archive_is_refused_when_unsigned_ones_are_allowed() {
     let world = World::new();
     let whole = world.read(build_bundle(&world, "1.0.0", "nmap"));
     world.write("fusebox.toml", format!("{REMOTE}trust.allow_unsigned = true"));
     let mut altered = whole.clone();
     altered[memchr::memmem::find(&whole, b"nmap").unwrap()] = b'x';
-    for (content, cause) in
-        [(&altered[..], "it has been altered"), (&whole[..whole.len() / 2], "no whole tar archive")]
-    {
+    for (content, cause) in [
+        (&altered[..], "it has been altered"),
+        (&whole[..whole.len() / 2], "not a complete tar archive"),
+    ] {
         world.write("bad.tar", content);
         world.run(&["pull", "--from", "bad.tar"]).assert_error(cause);
     }
     world.succeed(&["pull", "--from", "acme-1.0.0.tar"]);
 }
 
-#[test]
-fn a_lock_reads_the_same_however_it_was_saved() {
+/// Returns a project that has pulled a bundle, and the text of its lock file.
+fn project_with_lock() -> (World, String) {
     let world = World::new();
     world.write("fusebox.toml", format!("{REMOTE}trust.allow_unsigned = true"));
     world.succeed(&["pull", "--from", &build_bundle(&world, "1.0.0", "nmap")]);
     let lock = String::from_utf8(world.read("fusebox.lock")).unwrap();
+    (world, lock)
+}
+
+#[test]
+fn lock_file_is_read_with_a_bom_and_crlf() {
+    let (world, lock) = project_with_lock();
     world.write("fusebox.lock", format!("\u{feff}{}\r\n", lock.replace('\n', "\r\n")));
     world.succeed(&["trust"]);
+}
+
+#[test]
+fn invalid_lock_file_is_refused() {
+    let (world, lock) = project_with_lock();
     for (text, cause) in [
         (lock.replace("version = 1", "version = 2"), "upgrade Fusebox"),
-        (lock.replace("sha256:", "sha256:../"), "no SHA-256 digest"),
+        (lock.replace("sha256:", "sha256:../"), "not a SHA-256 digest"),
     ] {
         world.write("fusebox.lock", text);
         world.run(&["trust"]).assert_error(cause);
@@ -176,7 +192,7 @@ fn a_lock_reads_the_same_however_it_was_saved() {
 }
 
 #[test]
-fn a_key_reads_however_it_was_saved_or_the_error_names_the_cause() {
+fn key_is_read_from_any_utf8_file() {
     let world = World::new();
     let bundle = build_bundle(&world, "1.0.0", "nmap");
     write_key(&world, "acme", 1);

@@ -1,4 +1,4 @@
-//! Against a stand-in for the hosted registries, which hand out tokens and list signatures themselves.
+//! Tests against a mock of a hosted registry, which issues tokens and has the referrers API.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
@@ -12,34 +12,34 @@ use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::registry::name_bundle;
-use super::{build_bundle, is_banned, write_key};
+use super::registry::configure_bundle;
+use super::{build_bundle, is_denied_by_bundle, write_key};
 use crate::world::World;
 
-/// `dev:sesame`
+/// The credentials `dev:sesame` in Base64.
 const PASSWORD: &str = "ZGV2OnNlc2FtZQ==";
 const REPOSITORY: &str = "/v2/team/acme/";
 
-/// By their paths in the repository.
+/// The registry's content, by path in the repository.
 type Files = Arc<Mutex<BTreeMap<String, Bytes>>>;
 
-struct Hosted {
+struct MockRegistry {
     host: String,
     files: Files,
 }
 
-impl Hosted {
+impl MockRegistry {
     fn start() -> Self {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-        let hosted =
+        let registry =
             Self { host: listener.local_addr().unwrap().to_string(), files: Files::default() };
         let router = Router::new()
-            .fallback(answer)
+            .fallback(handle)
             .layer(DefaultBodyLimit::disable())
-            .with_state(hosted.files.clone());
+            .with_state(registry.files.clone());
         thread::spawn(move || runtime.block_on(axum::serve(listener, router).into_future()));
-        hosted
+        registry
     }
 
     fn oci(&self, tag: &str) -> String {
@@ -62,8 +62,8 @@ impl Hosted {
     }
 }
 
-/// Anyone gets a token to read, and only the password gets one to write.
-async fn answer(
+/// Handles a request. Any client can get a read token, but a write token needs the password.
+async fn handle(
     State(files): State<Files>,
     method: Method,
     uri: Uri,
@@ -120,57 +120,69 @@ async fn answer(
 }
 
 #[test]
-fn a_login_pushes_and_anyone_pulls_with_the_signature_from_the_referrers_api() {
-    let (hosted, publisher, project) = (Hosted::start(), World::new(), World::new());
+fn signed_bundle_round_trips_through_the_referrers_api() {
+    let (registry, publisher, project) = (MockRegistry::start(), World::new(), World::new());
     let bundle = build_bundle(&publisher, "1.0.0", "nmap");
-    publisher.run(&["push", &bundle, &hosted.oci("1.0.0")]).assert_error("use `docker login`");
-    hosted.publish(&publisher, "1.0.0", "nmap");
-    assert!(!hosted.files.lock().unwrap().keys().any(|path| path.starts_with("manifests/sha256-")));
+    publisher.run(&["push", &bundle, &registry.oci("1.0.0")]).assert_error("run `docker login");
+    registry.publish(&publisher, "1.0.0", "nmap");
+    assert!(
+        !registry.files.lock().unwrap().keys().any(|path| path.starts_with("manifests/sha256-"))
+    );
 
     project.write("acme.pub", publisher.read("acme.pub"));
-    name_bundle(&project, &hosted.oci("1.0.0"));
+    configure_bundle(&project, &registry.oci("1.0.0"));
     project.succeed(&["pull"]);
     project.succeed(&["trust"]);
-    assert!(is_banned(&project, "nmap"));
+    assert!(is_denied_by_bundle(&project, "nmap"));
 }
 
 #[test]
-fn one_artifact_is_fetched_or_compared_without_a_configuration() {
-    let (hosted, world) = (Hosted::start(), World::new());
-    hosted.publish(&world, "1.0.0", "nmap");
-    hosted.publish(&world, "1.1.0", "telnet");
-    let diff = world.succeed(&["bundle", "diff", &hosted.oci("1.0.0"), &hosted.oci("1.1.0")]);
+fn pull_and_diff_accept_a_reference_without_a_configuration() {
+    let (registry, world) = (MockRegistry::start(), World::new());
+    registry.publish(&world, "1.0.0", "nmap");
+    registry.publish(&world, "1.1.0", "telnet");
+    let diff = world.succeed(&["bundle", "diff", &registry.oci("1.0.0"), &registry.oci("1.1.0")]);
     assert!(diff.contains(r#""nmap" → "telnet""#), "{diff}");
 
     write_key(&world, "other", 2);
-    let pull = |key| world.run(&["pull", &hosted.oci("1.1.0"), "--key", key, "--save", "fetched"]);
-    pull("other.pub").assert_error("by no key that you trust");
+    let pull =
+        |key| world.run(&["pull", &registry.oci("1.1.0"), "--key", key, "--save", "fetched"]);
+    pull("other.pub").assert_error("not signed by a trusted key");
     assert!(!world.project.join("fetched").exists());
     assert_eq!(pull("acme.pub").code, 0);
     assert_eq!(
-        world.succeed(&["bundle", "diff", &hosted.oci("1.0.0"), "fetched/acme-1.1.0.tar"]),
+        world.succeed(&["bundle", "diff", &registry.oci("1.0.0"), "fetched/acme-1.1.0.tar"]),
         diff
     );
 }
 
 #[test]
-fn an_artifact_past_the_limit_is_refused_before_it_is_fetched() {
-    let (hosted, world) = (Hosted::start(), World::new());
-    hosted.publish(&world, "1.0.0", "nmap");
-    hosted.files.lock().unwrap().entry("manifests/1.0.0".to_owned()).and_modify(|raw| {
+fn denied_push_reports_an_unreadable_docker_config() {
+    let (registry, world) = (MockRegistry::start(), World::new());
+    world.write("../.docker/config.json", "{ not JSON");
+    world
+        .run(&["push", &build_bundle(&world, "1.0.0", "nmap"), &registry.oci("1.0.0")])
+        .assert_error("config.json is missing or cannot be read");
+}
+
+#[test]
+fn oversized_artifact_is_refused_before_download() {
+    let (registry, world) = (MockRegistry::start(), World::new());
+    registry.publish(&world, "1.0.0", "nmap");
+    registry.files.lock().unwrap().entry("manifests/1.0.0".to_owned()).and_modify(|raw| {
         let mut manifest: Value = serde_json::from_slice(raw).unwrap();
         manifest["layers"][0]["size"] = (512 << 20).into();
         *raw = manifest.to_string().into();
     });
-    name_bundle(&world, &hosted.oci("1.0.0"));
+    configure_bundle(&world, &registry.oci("1.0.0"));
     world.run(&["pull"]).assert_error("larger than 512 MiB");
 }
 
 #[test]
-fn a_component_that_was_altered_in_the_store_is_refused_until_the_next_pull() {
-    let (hosted, world) = (Hosted::start(), World::new());
-    hosted.publish(&world, "1.0.0", "nmap");
-    name_bundle(&world, &hosted.oci("1.0.0"));
+fn altered_stored_component_is_refused_until_the_next_pull() {
+    let (registry, world) = (MockRegistry::start(), World::new());
+    registry.publish(&world, "1.0.0", "nmap");
+    configure_bundle(&world, &registry.oci("1.0.0"));
     world.succeed(&["pull"]);
     let budget = fs::read(crate::world::repository("policies/components/budget.wasm")).unwrap();
     let stored = format!("../.local/state/fusebox/store/{}", hex::encode(Sha256::digest(&budget)));

@@ -1,4 +1,4 @@
-//! Bundles on their way from a platform team to a project.
+//! Tests for building, signing, publishing and pulling bundles.
 
 mod bundles;
 #[cfg(all(feature = "registry", feature = "server"))]
@@ -14,7 +14,7 @@ mod unreliable;
 
 use crate::world::World;
 
-/// Writes `acme-VERSION.tar`, whose required rule denies this program.
+/// Writes `acme-VERSION.tar`, a bundle with a required rule that denies `program`.
 pub(crate) fn build_bundle(world: &World, version: &str, program: &str) -> String {
     let rule =
         format!("program = '{program}'\naction = 'deny'\nmessage = 'not at Acme'\nremedy = 'Ask.'");
@@ -26,7 +26,7 @@ pub(crate) fn build_bundle(world: &World, version: &str, program: &str) -> Strin
     format!("acme-{version}.tar")
 }
 
-/// A key with no password, since deriving one takes seconds in a debug build.
+/// Writes a key pair without a password, because scrypt takes seconds in a debug build.
 pub(crate) fn write_key(world: &World, name: &str, seed: u8) {
     use p256::pkcs8::{EncodePrivateKey, EncodePublicKey, LineEnding};
     let key = p256::SecretKey::from_slice(&[seed; 32]).unwrap();
@@ -34,8 +34,8 @@ pub(crate) fn write_key(world: &World, name: &str, seed: u8) {
     world.write(format!("{name}.pub"), key.public_key().to_public_key_pem(LineEnding::LF).unwrap());
 }
 
-/// Whether a hook here refuses this program by the bundle's rule.
-pub(crate) fn is_banned(world: &World, program: &str) -> bool {
+/// Returns whether a hook in this project denies `program` because of the bundle's rule.
+pub(crate) fn is_denied_by_bundle(world: &World, program: &str) -> bool {
     let client = crate::live::Client::new(world, "claude");
     crate::live::refusal(&client.before(&client.shell(program)))
         .is_some_and(|reason| reason.contains("not at Acme"))

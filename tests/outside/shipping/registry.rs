@@ -1,11 +1,11 @@
-//! Against a real registry, with oras as the witness.
+//! Tests against a real registry, with oras as an independent client.
 
 use std::fs;
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::{build_bundle, is_banned, write_key};
+use super::{build_bundle, is_denied_by_bundle, write_key};
 use crate::daemon::{Daemon, free_port, installed};
 use crate::guests::{DENY, component};
 use crate::world::{Ran, World, start};
@@ -18,11 +18,11 @@ pub(crate) struct Registry {
 
 impl Registry {
     pub(crate) fn start(world: &World) -> Self {
-        Self::with(world, json!({}))
+        Self::with_config(world, json!({}))
     }
 
-    /// `config` is completed with an address and a folder.
-    pub(super) fn with(world: &World, mut config: Value) -> Self {
+    /// Starts a registry with `config`, to which an address and a storage directory are added.
+    pub(super) fn with_config(world: &World, mut config: Value) -> Self {
         let (port, storage) = (free_port(), world.home.join("registry"));
         let host = format!("127.0.0.1:{port}");
         config["version"] = "0.1".into();
@@ -40,7 +40,7 @@ impl Registry {
         format!("oci://{}/team/{name}", self.host)
     }
 
-    /// Publishes a signed bundle, and has the project name it.
+    /// Publishes a signed bundle, and configures the project to use it.
     pub(super) fn publish(&self, world: &World, version: &str, tag: &str, program: &str) {
         let reference = self.oci(&format!("acme:{tag}"));
         write_key(world, "acme", 1);
@@ -51,17 +51,17 @@ impl Registry {
             "--key",
             "acme.key",
         ]);
-        name_bundle(world, &reference);
+        configure_bundle(world, &reference);
     }
 }
 
-pub(super) fn name_bundle(world: &World, reference: &str) {
+pub(super) fn configure_bundle(world: &World, reference: &str) {
     world.write("fusebox.toml", format!("bundles = ['{reference}']\ntrust.keys = ['acme.pub']"));
 }
 
-/// Runs another program in the project, with arguments that hold no spaces.
+/// Runs an installed program in the project. The arguments in `line` must not contain spaces.
 #[track_caller]
-pub(super) fn peer(world: &World, line: &str) -> String {
+pub(super) fn run_tool(world: &World, line: &str) -> String {
     let mut words = line.split(' ');
     let mut command = world.program(installed(words.next().unwrap()));
     let ran = Ran::of(start(command.args(words).env("COSIGN_PASSWORD", "sesame"), ""));
@@ -71,7 +71,7 @@ pub(super) fn peer(world: &World, line: &str) -> String {
 
 #[test]
 #[ignore = "needs docker-registry; use tests/peers.sh"]
-fn a_moved_tag_moves_no_pin_until_an_update_which_shows_the_diff() {
+fn moved_tag_changes_the_pin_only_on_update() {
     let world = World::new();
     let registry = Registry::start(&world);
     registry.publish(&world, "1.0.0", "1", "nmap");
@@ -87,7 +87,7 @@ fn a_moved_tag_moves_no_pin_until_an_update_which_shows_the_diff() {
     assert!(teammate.succeed(&["pull"]).contains("acme 1.0.0"));
     assert_eq!(teammate.read("fusebox.lock"), lock);
 
-    let update = world.succeed(&["pull", "--update", "--save", "carried"]);
+    let update = world.succeed(&["pull", "--update", "--save", "saved"]);
     assert!(
         update.contains("acme 1.0.0 → acme 1.1.0") && update.contains(r#""nmap" → "telnet""#),
         "{update}"
@@ -95,41 +95,42 @@ fn a_moved_tag_moves_no_pin_until_an_update_which_shows_the_diff() {
     drop(registry);
     world.succeed(&["trust"]);
     assert!(
-        is_banned(&world, "telnet") && !is_banned(&world, "nmap"),
-        "deciding needs no registry"
+        is_denied_by_bundle(&world, "telnet") && !is_denied_by_bundle(&world, "nmap"),
+        "decisions must not need the registry"
     );
 
     teammate.write("fusebox.lock", world.read("fusebox.lock"));
-    teammate.write("acme.tar", world.read("carried/acme-1.tar"));
-    teammate.run(&["pull"]).assert_error("gave no answer");
+    teammate.write("acme.tar", world.read("saved/acme-1.tar"));
+    teammate.run(&["pull"]).assert_error("did not respond");
     assert!(teammate.succeed(&["pull", "--from", "acme.tar"]).contains("acme 1.1.0"));
 }
 
 #[test]
 #[ignore = "needs docker-registry and oras; use tests/peers.sh"]
-fn what_is_signed_for_one_name_and_version_passes_for_no_other() {
+fn signed_artifact_is_refused_under_another_name_or_version() {
     let world = World::new();
     let registry = Registry::start(&world);
     registry.publish(&world, "1.0.0", "1.0.0", "nmap");
-    for (copy, cause) in
-        [("acme:2.0.0", "under another version's tag"), ("other:1.0.0", "under another name")]
-    {
+    for (copy, cause) in [
+        ("acme:2.0.0", "the tag is for a different version"),
+        ("other:1.0.0", "the reference has a different name"),
+    ] {
         world.run(&["push", "acme-1.0.0.tar", &registry.oci(copy)]).assert_error(cause);
-        peer(
+        run_tool(
             &world,
             &format!(
                 "oras copy -r --from-plain-http --to-plain-http {0}/team/acme:1.0.0 {0}/team/{copy}",
                 registry.host
             ),
         );
-        name_bundle(&world, &registry.oci(copy));
+        configure_bundle(&world, &registry.oci(copy));
         world.run(&["pull"]).assert_error(cause);
     }
 }
 
 #[test]
 #[ignore = "needs docker-registry; use tests/peers.sh"]
-fn a_tampered_blob_is_refused_and_nothing_is_kept() {
+fn pull_stores_nothing_when_a_blob_is_altered() {
     let world = World::new();
     let registry = Registry::start(&world);
     registry.publish(&world, "1.0.0", "1.0.0", "nmap");
@@ -152,35 +153,35 @@ fn a_tampered_blob_is_refused_and_nothing_is_kept() {
 
 #[test]
 #[ignore = "needs docker-registry and oras; use tests/peers.sh"]
-fn the_password_comes_from_dockers_credentials() {
+fn basic_authentication_uses_docker_credentials() {
     let world = World::new();
-    peer(&world, "htpasswd -Bbc ../htpasswd dev sesame");
-    let registry = Registry::with(
+    run_tool(&world, "htpasswd -Bbc ../htpasswd dev sesame");
+    let registry = Registry::with_config(
         &world,
         json!({"auth": {"htpasswd": {"realm": "test", "path": "../htpasswd"}}}),
     );
     let push = ["push", &build_bundle(&world, "1.0.0", "nmap"), &registry.oci("acme:1.0.0")];
-    world.run(&push).assert_error("wants a password");
+    world.run(&push).assert_error("requires a login");
     world.write(
         "../.docker/config.json",
         json!({"auths": {&registry.host: {"auth": "ZGV2Om5v"}}}).to_string(),
     );
-    world.run(&push).assert_error("refuses access");
+    world.run(&push).assert_error("denied access");
 
-    peer(&world, &format!("oras login --plain-http -u dev -p sesame {}", registry.host));
+    run_tool(&world, &format!("oras login --plain-http -u dev -p sesame {}", registry.host));
     registry.publish(&world, "1.0.0", "1.0.0", "nmap");
     world.succeed(&["pull"]);
 }
 
 #[test]
 #[ignore = "needs docker-registry and oras; use tests/peers.sh"]
-fn oras_reads_what_we_write_and_we_read_what_it_pushes() {
+fn artifacts_are_interoperable_with_oras() {
     let world = World::new();
     let (registry, wasm) = (Registry::start(&world), component("", DENY));
     let host = &registry.host;
     world.write("mine.wasm", &wasm);
     world.write("config.json", "{}");
-    peer(
+    run_tool(
         &world,
         &format!(
             "oras push --plain-http {host}/team/mine:1 --config config.json:application/vnd.wasm.config.v0+json mine.wasm:application/wasm"
@@ -188,7 +189,7 @@ fn oras_reads_what_we_write_and_we_read_what_it_pushes() {
     );
     let source = format!("policy.mine.source = '{}'\n", registry.oci("mine:1"));
     world.write("fusebox.toml", &source);
-    world.run(&["pull"]).assert_error("it is unsigned");
+    world.run(&["pull"]).assert_error("the artifact is not signed");
     world.write("fusebox.toml", format!("{source}trust.allow_unsigned = true"));
     world.succeed(&["pull"]);
     world.succeed(&["trust"]);
@@ -196,23 +197,23 @@ fn oras_reads_what_we_write_and_we_read_what_it_pushes() {
 
     let budget = crate::world::repository("policies/components/budget.wasm");
     world.succeed(&["push", budget.to_str().unwrap(), &registry.oci("budget:latest")]);
-    let manifest: Value = serde_json::from_str(&peer(
+    let manifest: Value = serde_json::from_str(&run_tool(
         &world,
         &format!("oras manifest fetch --plain-http {host}/team/budget:latest"),
     ))
     .unwrap();
     assert_eq!(manifest["config"]["mediaType"], "application/vnd.wasm.config.v0+json");
-    peer(&world, &format!("oras pull --plain-http {host}/team/budget:latest"));
+    run_tool(&world, &format!("oras pull --plain-http {host}/team/budget:latest"));
     assert_eq!(world.read("budget.wasm"), fs::read(budget).unwrap());
 
     write_key(&world, "acme", 1);
     world.succeed(&["sign", &build_bundle(&world, "1.0.0", "nmap"), "--key", "acme.key"]);
-    peer(
+    run_tool(
         &world,
         &format!(
             "oras copy -r --from-oci-layout acme-1.0.0.tar:1.0.0 --to-plain-http {host}/team/acme:1.0.0"
         ),
     );
-    name_bundle(&world, &registry.oci("acme:1.0.0"));
+    configure_bundle(&world, &registry.oci("acme:1.0.0"));
     world.succeed(&["pull"]);
 }

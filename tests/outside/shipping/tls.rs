@@ -1,4 +1,4 @@
-//! A registry elsewhere, which is reached over HTTPS and through the machine's proxy.
+//! Tests for a remote registry, which is reached over HTTPS through a proxy.
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
@@ -6,16 +6,16 @@ use std::thread;
 
 use serde_json::json;
 
-use super::registry::{Registry, name_bundle};
+use super::registry::{Registry, configure_bundle};
 use super::{build_bundle, write_key};
 use crate::daemon::write_certificate;
 use crate::world::{Ran, World, start};
 
-/// Leads every tunnel to `target`, so that no name is ever looked up. Returns its URL.
+/// Starts a proxy and returns its URL. Every tunnel goes to `target`, so no DNS lookup happens.
 fn proxy(target: String) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
-    let pass_on = |mut from: TcpStream, mut to: TcpStream| {
+    let forward = |mut from: TcpStream, mut to: TcpStream| {
         thread::spawn(move || {
             io::copy(&mut from, &mut to).ok();
             to.shutdown(Shutdown::Write).ok();
@@ -26,8 +26,8 @@ fn proxy(target: String) -> String {
             BufReader::new(&client).lines().map(Result::unwrap).find(String::is_empty);
             client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
             let registry = TcpStream::connect(&target).unwrap();
-            pass_on(client.try_clone().unwrap(), registry.try_clone().unwrap());
-            pass_on(registry, client);
+            forward(client.try_clone().unwrap(), registry.try_clone().unwrap());
+            forward(registry, client);
         }
     });
     url
@@ -35,12 +35,14 @@ fn proxy(target: String) -> String {
 
 #[test]
 #[ignore = "needs docker-registry and openssl; use tests/peers.sh"]
-fn a_registry_has_to_prove_its_name() {
+fn https_registry_requires_a_trusted_certificate_for_its_name() {
     let world = World::new();
     let [certificate, key] = write_certificate(&world.home, "registry", "DNS:registry.test");
     let [unrelated, _] = write_certificate(&world.home, "unrelated", "DNS:registry.test");
-    let registry =
-        Registry::with(&world, json!({"http": {"tls": {"certificate": certificate, "key": key}}}));
+    let registry = Registry::with_config(
+        &world,
+        json!({"http": {"tls": {"certificate": certificate, "key": key}}}),
+    );
     let proxy = proxy(registry.host.clone());
     let run = |trusted, arguments: &[&str]| {
         let mut command = world.command(arguments);
@@ -53,9 +55,9 @@ fn a_registry_has_to_prove_its_name() {
     let pushed = run(&certificate, &["push", &bundle, reference, "--key", "acme.key"]);
     assert_eq!(pushed.code, 0, "{pushed:#?}");
 
-    name_bundle(&world, "oci://impostor.test/team/acme:1.0.0");
+    configure_bundle(&world, "oci://impostor.test/team/acme:1.0.0");
     run(&certificate, &["pull"]).assert_error("certificate");
-    name_bundle(&world, reference);
+    configure_bundle(&world, reference);
     run(&unrelated, &["pull"]).assert_error("certificate");
     let pulled = run(&certificate, &["pull"]);
     assert!(pulled.stdout.contains("acme 1.0.0"), "{pulled:#?}");

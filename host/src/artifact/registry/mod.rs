@@ -1,7 +1,7 @@
-//! A client of the OCI distribution API.
+//! A client for the OCI distribution API.
 //!
-//! The usual library reads manifests and errors without a limit on their size, and follows a
-//! layer's `urls` to other hosts. Neither will do for a registry that may be hostile.
+//! The usual library for this API reads manifests and errors of any size, and follows a layer's
+//! `urls` to other hosts. Both are unsafe if the registry is hostile.
 
 mod login;
 
@@ -14,29 +14,30 @@ use reqwest::blocking::{Client, RequestBuilder, Response};
 use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderValue, LOCATION};
 use reqwest::{StatusCode, Url};
 
-use super::manifest::{self, INDEX_TYPE, Index, hex_of};
+use self::login::Credentials;
+use super::manifest::{self, INDEX_TYPE, Index, parse_digest, verify_digest};
 use super::{Artifact, Descriptor, MAX_SIGNATURES, Manifest, Reference, Signature, signature};
-use crate::engine::sha256;
 use crate::event::Connection;
 use crate::facts::text::one_line;
 use crate::http;
 
 const MAX_MANIFEST_BYTES: u64 = 1 << 20;
 const MAX_ARTIFACT_BYTES: u64 = 512 << 20;
-/// A download has its patience, and a second for each this many bytes.
-const SLOWEST_BYTES_PER_SECOND: u64 = 32 << 10;
+/// A transfer may take as long as the timeout, plus the time that its size needs at this rate.
+const MIN_BYTES_PER_SECOND: u64 = 32 << 10;
 
+/// A client for the repository of one reference.
 pub(crate) struct Registry<'a> {
     reference: &'a Reference,
     base: Url,
     client: Client,
-    patience: Duration,
+    timeout: Duration,
     authorization: RefCell<Option<HeaderValue>>,
 }
 
 impl<'a> Registry<'a> {
-    /// `patience` is how long it may be silent.
-    pub(crate) fn of(reference: &'a Reference, patience: Duration) -> anyhow::Result<Self> {
+    /// `timeout` is how long to wait when the registry sends no data.
+    pub(crate) fn new(reference: &'a Reference, timeout: Duration) -> anyhow::Result<Self> {
         let host = if reference.registry == "docker.io" {
             "registry-1.docker.io"
         } else {
@@ -46,24 +47,33 @@ impl<'a> Registry<'a> {
         let base = Url::parse(&format!("{scheme}://{host}/v2/{}/", reference.repository))?;
         Ok(Self {
             reference,
-            client: http::client(base.as_str(), patience)?,
+            client: http::client(base.as_str(), timeout)?,
             base,
-            patience,
+            timeout,
             authorization: RefCell::default(),
         })
     }
 
-    /// The artifact with this digest, else the one that the reference names now.
+    /// Downloads an artifact and its signatures. A `pinned` digest overrides the reference.
     pub(crate) fn pull(&self, pinned: Option<&str>) -> anyhow::Result<Artifact> {
         let digest = pinned.or(self.reference.digest.as_deref()).map(|hex| format!("sha256:{hex}"));
-        let name = digest.as_ref().or(self.reference.tag.as_ref()).context("it has no tag")?;
+        let name = digest
+            .as_ref()
+            .or(self.reference.tag.as_ref())
+            .context("the reference needs a tag or a digest")?;
         let mut artifact = self.fetch(
-            self.manifest(name)?
-                .with_context(|| format!("the registry has no tag or digest `{name}`"))?,
+            self.manifest(name)?.with_context(|| {
+                format!(
+                    "the registry has no tag or digest `{name}`; \
+                     check that it was pushed to this repository"
+                )
+            })?,
             MAX_ARTIFACT_BYTES,
         )?;
         for referrer in self.referrers(&artifact)?.0.iter().rev().take(MAX_SIGNATURES) {
-            let Some(raw) = self.manifest(&format!("sha256:{}", hex_of(&referrer.digest)?))? else {
+            let Some(raw) =
+                self.manifest(&format!("sha256:{}", parse_digest(&referrer.digest)?))?
+            else {
                 continue;
             };
             if Manifest::parse(&raw).is_ok_and(|manifest| {
@@ -71,13 +81,13 @@ impl<'a> Registry<'a> {
             }) {
                 artifact
                     .signatures
-                    .extend(Signature::of_referrer(&self.fetch(raw, MAX_MANIFEST_BYTES)?));
+                    .extend(Signature::from_referrer(&self.fetch(raw, MAX_MANIFEST_BYTES)?));
             }
         }
         Ok(artifact)
     }
 
-    /// The tag moves last, so nobody ever pulls the artifact without its signatures.
+    /// Uploads an artifact. The tag is set last, so no client pulls it without its signatures.
     pub(crate) fn push(&self, artifact: &Artifact) -> anyhow::Result<()> {
         self.upload(artifact)?;
         self.push_signatures(artifact)?;
@@ -87,8 +97,9 @@ impl<'a> Registry<'a> {
             .try_for_each(|tag| self.put_manifest(tag, manifest::MEDIA_TYPE, &artifact.raw))
     }
 
+    /// Uploads the signatures that the registry does not have yet.
     pub(crate) fn push_signatures(&self, artifact: &Artifact) -> anyhow::Result<()> {
-        let (mut listed, is_native) = self.referrers(artifact)?;
+        let (mut listed, has_referrers_api) = self.referrers(artifact)?;
         for signature in &artifact.signatures {
             let referrer = signature.to_referrer(artifact)?;
             let entry = Descriptor {
@@ -100,40 +111,39 @@ impl<'a> Registry<'a> {
                 listed.push(entry);
             }
         }
-        if is_native || listed.is_empty() {
+        if has_referrers_api || listed.is_empty() {
             return Ok(());
         }
         self.put_manifest(
             &format!("sha256-{}", artifact.digest()),
             INDEX_TYPE,
-            &serde_json::to_vec(&Index::of(listed))?,
+            &serde_json::to_vec(&Index::new(listed))?,
         )
     }
 
-    /// Also returns whether the registry keeps that list itself. Otherwise it is under a tag.
+    /// Lists the manifests that refer to `subject`, and says whether the registry has the referrers
+    /// API. Without that API, clients maintain the list under a tag.
     fn referrers(&self, subject: &Artifact) -> anyhow::Result<(Vec<Descriptor>, bool)> {
-        let native =
+        let from_api =
             self.get(&format!("referrers/sha256:{}", subject.digest()), MAX_MANIFEST_BYTES)?;
-        let is_native = native.is_some();
-        let list = if is_native {
-            native
+        let has_referrers_api = from_api.is_some();
+        let list = if has_referrers_api {
+            from_api
         } else {
             self.manifest(&format!("sha256-{}", subject.digest()))?
         };
         let index: Option<Index> = list
             .map(|json| serde_json::from_slice(&json))
             .transpose()
-            .context("its list of signatures can't be read")?;
-        Ok((index.map(|index| index.manifests).unwrap_or_default(), is_native))
+            .context("the registry sent an invalid list of signatures")?;
+        Ok((index.map(|index| index.manifests).unwrap_or_default(), has_referrers_api))
     }
 
     fn manifest(&self, name: &str) -> anyhow::Result<Option<Vec<u8>>> {
         let raw = self.get(&format!("manifests/{name}"), MAX_MANIFEST_BYTES)?;
-        let is_right = name
-            .strip_prefix("sha256:")
-            .zip(raw.as_ref())
-            .is_none_or(|(digest, raw)| sha256(raw) == digest);
-        ensure!(is_right, "it has been altered: the content of {name} has another digest");
+        if let Some(raw) = raw.as_ref().filter(|_| name.starts_with("sha256:")) {
+            verify_digest(name, raw)?;
+        }
         Ok(raw)
     }
 
@@ -141,10 +151,20 @@ impl<'a> Registry<'a> {
         let size = Manifest::parse(&raw)?
             .blobs()
             .fold(0, |size: u64, blob| size.saturating_add(blob.size));
-        ensure!(size <= limit, "it is larger than {} MiB", limit >> 20);
-        Artifact::gather(raw, |blob| {
-            self.get(&format!("blobs/{}", blob.digest), blob.size)?
-                .with_context(|| format!("the registry lacks {}", blob.digest))
+        ensure!(
+            size <= limit,
+            "the artifact is larger than {} MiB, which is the limit; \
+             ask its publisher to split it",
+            limit >> 20
+        );
+        Artifact::assemble(raw, |blob| {
+            self.get(&format!("blobs/{}", blob.digest), blob.size)?.with_context(|| {
+                format!(
+                    "the registry does not have the blob {}; \
+                     ask the publisher to push the artifact again",
+                    blob.digest
+                )
+            })
         })
     }
 
@@ -157,24 +177,25 @@ impl<'a> Registry<'a> {
             {
                 continue;
             }
-            let started =
-                accepted(self.send(self.client.post(self.base.join("blobs/uploads/")?).body(""))?)?;
-            let place = self.base.join(
+            let started = ensure_success(
+                self.send(self.client.post(self.base.join("blobs/uploads/")?).body(""))?,
+            )?;
+            let location = self.base.join(
                 started
                     .headers()
                     .get(LOCATION)
-                    .context("the registry names no place for the upload")?
+                    .context("the registry did not send a location for the upload")?
                     .to_str()?,
             )?;
             let request = self
                 .client
-                .put(place)
+                .put(location)
                 .query(&[("digest", &blob.digest)])
                 .header(CONTENT_TYPE, "application/octet-stream");
-            accepted(
+            ensure_success(
                 self.send(
                     request
-                        .timeout(self.time_for(blob.size))
+                        .timeout(self.transfer_timeout(blob.size))
                         .body(artifact.blob(blob.hex())?.into_owned()),
                 )?,
             )?;
@@ -187,9 +208,10 @@ impl<'a> Registry<'a> {
             .client
             .put(self.base.join(&format!("manifests/{name}"))?)
             .header(CONTENT_TYPE, media_type);
-        accepted(self.send(request.body(raw.to_owned()))?).map(drop)
+        ensure_success(self.send(request.body(raw.to_owned()))?).map(drop)
     }
 
+    /// Downloads at most `limit` bytes. Returns `None` only if the registry responds with 404.
     fn get(&self, path: &str, limit: u64) -> anyhow::Result<Option<Vec<u8>>> {
         let response = self.send(
             self.client
@@ -200,18 +222,22 @@ impl<'a> Registry<'a> {
             return Ok(None);
         }
         let (mut response, mut content, started) =
-            (accepted(response)?.take(limit + 1), Vec::new(), Instant::now());
+            (ensure_success(response)?.take(limit + 1), Vec::new(), Instant::now());
         let mut buffer = vec![0; 64 << 10];
         loop {
-            let size = response.read(&mut buffer).context("the download broke off")?;
+            let size = response
+                .read(&mut buffer)
+                .context("the download was interrupted; check the connection and try again")?;
             content.extend(buffer.iter().take(size));
             ensure!(
                 content.len() as u64 <= limit,
-                "the registry sends more than the {limit} bytes that {path} may have"
+                "the registry sent more than the limit of {limit} bytes for {path}; \
+                 check that the reference names an OCI registry"
             );
             ensure!(
-                started.elapsed() < self.time_for(content.len() as u64),
-                "the download timed out: the registry is too slow"
+                started.elapsed() < self.transfer_timeout(content.len() as u64),
+                "the download timed out because the registry is too slow; \
+                 try again with a longer `--timeout`"
             );
             if size == 0 {
                 return Ok(Some(content));
@@ -219,16 +245,16 @@ impl<'a> Registry<'a> {
         }
     }
 
-    fn time_for(&self, bytes: u64) -> Duration {
-        self.patience + Duration::from_secs(bytes / SLOWEST_BYTES_PER_SECOND)
+    fn transfer_timeout(&self, bytes: u64) -> Duration {
+        self.timeout + Duration::from_secs(bytes / MIN_BYTES_PER_SECOND)
     }
 
-    /// Logs in when it is asked to.
+    /// Sends a request. If the registry responds with 401, logs in and sends it once more.
     fn send(&self, request: RequestBuilder) -> anyhow::Result<Response> {
         let request = request.build()?;
         let attempt = || {
-            let mut request = request.try_clone().context("the request can't be repeated")?;
-            // An upload may be sent on to another host, which must not see the password.
+            let mut request = request.try_clone().context("cannot repeat the request")?;
+            // The registry may direct an upload to another host, which must not get the credentials.
             if let Some(value) = self
                 .authorization
                 .borrow()
@@ -237,9 +263,12 @@ impl<'a> Registry<'a> {
             {
                 request.headers_mut().insert(AUTHORIZATION, value);
             }
-            self.client
-                .execute(request)
-                .with_context(|| format!("the registry {} gave no answer", self.reference.registry))
+            self.client.execute(request).with_context(|| {
+                format!(
+                    "the registry {} did not respond; check its address and your connection",
+                    self.reference.registry
+                )
+            })
         };
         let response = attempt()?;
         if response.status() != StatusCode::UNAUTHORIZED
@@ -247,28 +276,37 @@ impl<'a> Registry<'a> {
         {
             return Ok(response);
         }
-        self.authorization.replace(Some(login::answer(
+        let registry = &self.reference.registry;
+        let credentials = Credentials::find(registry)?;
+        self.authorization.replace(Some(credentials.authorize(
             &response,
-            &self.reference.registry,
+            registry,
             &self.client,
         )?));
-        attempt()
+        let response = attempt()?;
+        if response.status() == StatusCode::UNAUTHORIZED {
+            return Err(credentials.denied(registry));
+        }
+        Ok(response)
     }
 }
 
-fn accepted(response: Response) -> anyhow::Result<Response> {
+fn ensure_success(response: Response) -> anyhow::Result<Response> {
     let status = response.status();
     if status.is_success() {
         return Ok(response);
     }
-    let said = one_line(
+    let body = one_line(
         &String::from_utf8_lossy(&http::body(response, 64 << 10).unwrap_or_default()),
         200,
     );
     match status {
         StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
-            bail!("the registry refuses access ({status}); use `docker login`")
+            bail!(
+                "the registry denied access ({status}); \
+                 check your permissions, or run `docker login`"
+            )
         }
-        _ => bail!("the registry answers {status}: {said}"),
+        _ => bail!("the registry responded with {status}: {body}"),
     }
 }
