@@ -9,22 +9,22 @@ use super::{Fingerprint, is_default, vocabulary};
 #[serde(default)]
 #[non_exhaustive]
 pub struct Effects {
-    /// The files that it reads, writes or deletes.
+    /// The files that the call reads, writes or deletes.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<FileEffect>,
-    /// The programs that it runs.
+    /// The programs that the call runs.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub commands: Vec<Command>,
-    /// What it does over the network.
+    /// The network connections that the call makes.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub connections: Vec<Connection>,
-    /// What can't be told.
+    /// The parts of the call whose effects are unknown.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub opaque: Vec<Opaque>,
 }
 
 impl Effects {
-    /// Whether files could change, by what is known or by what isn't.
+    /// Returns whether a known or an opaque effect could change files.
     pub(crate) fn could_write(&self) -> bool {
         !self.opaque.is_empty()
             || self
@@ -38,17 +38,17 @@ impl Effects {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Path {
-    /// With `..`, `~` and, if the disk is at hand, symlinks resolved.
+    /// The path with `..` and `~` resolved. With disk access, symlinks are resolved too.
     pub resolved: String,
-    /// From the workspace's root, if it is inside.
+    /// The path relative to the workspace's root, if it is inside the workspace.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub relative: Option<String>,
-    /// Whose territory it lies in.
+    /// The kind of location that the path is in.
     pub zone: Zone,
 }
 
 impl Path {
-    /// The path as a person would write it: from the workspace's root if it is inside.
+    /// Returns the relative path inside the workspace, and the resolved path outside it.
     pub fn short(&self) -> &str {
         match self.relative.as_deref() {
             Some("") => ".",
@@ -59,7 +59,7 @@ impl Path {
 }
 
 vocabulary! {
-    /// Whose territory a path lies in.
+    /// The kind of location that a path is in.
     #[non_exhaustive]
     pub enum Zone {
         /// The project.
@@ -74,7 +74,7 @@ vocabulary! {
         Guard = "guard",
         /// Anywhere else.
         Outside = "outside",
-        /// The session doesn't say where the workspace is.
+        /// The location of the session's workspace is unknown.
         Unknown = "unknown",
     }
 }
@@ -82,11 +82,11 @@ vocabulary! {
 vocabulary! {
     /// What a call does to a file.
     pub enum Access {
-        /// It looks at it.
+        /// The call reads the file.
         Read = "read",
-        /// It creates or changes it.
+        /// The call creates or changes the file.
         Write = "write",
-        /// It removes it.
+        /// The call removes the file.
         Delete = "delete",
     }
 }
@@ -95,17 +95,19 @@ vocabulary! {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct FileEffect {
-    /// What it does to it.
+    /// What the call does to the file.
     pub access: Access,
-    /// Which file.
+    /// The file's path. Credentials in it are replaced with `*`, and it then has
+    /// [`FileTag::Pattern`].
     pub path: Path,
-    /// What else is known.
+    /// Other facts about the file and the access.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub tags: BTreeSet<FileTag>,
     /// The text that changes, if that is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub edits: Option<Vec<Edit>>,
-    /// The file whose content it gets, from which the disk can tell the edits.
+    /// The source of a copy, from which the edits can be computed. It is not masked, and is never
+    /// stored or shown.
     #[serde(skip)]
     pub(crate) copy_of: Option<String>,
 }
@@ -130,30 +132,30 @@ impl FileEffect {
 }
 
 vocabulary! {
-    /// Something that is known of a [`FileEffect`].
+    /// A fact about a [`FileEffect`].
     #[non_exhaustive]
     pub enum FileTag {
         /// Everything under the path is touched too.
         Tree = "tree",
         /// The path holds wildcards that could not be expanded.
         Pattern = "pattern",
-        /// The file is there now.
+        /// The file exists.
         Exists = "exists",
-        /// The file is not there now.
+        /// The file does not exist.
         Missing = "missing",
-        /// This session created it.
+        /// This session created the file.
         Own = "own",
-        /// Git ignores it.
+        /// Git ignores the file.
         Ignored = "ignored",
-        /// Git can bring it back as it is now.
+        /// Git can restore the file's current content.
         Committed = "committed",
-        /// It is one end of a rename or a move.
+        /// The file is the source or the destination of a move.
         Moved = "moved",
-        /// Git rewrites it from the index or the last commit.
+        /// Git rewrites the file from the index or the last commit.
         Reverts = "reverts",
-        /// The write puts back what was there before the session changed it.
+        /// The write restores the content from before the session changed it.
         Restores = "restores",
-        /// Only its name, mode or times are involved, not its content.
+        /// The access involves only the file's name, mode or times, and not its content.
         Metadata = "metadata",
     }
 }
@@ -162,19 +164,19 @@ vocabulary! {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Edit {
-    /// What goes away. `None` if the whole file is replaced and its content is unknown.
+    /// The text that is removed. `None` if the whole file is replaced and its content is unknown.
     pub before: Option<String>,
-    /// What comes in its place.
+    /// The text that is inserted.
     pub after: String,
 }
 
 impl Edit {
-    /// `before` gives way to `after`.
+    /// Creates an edit that replaces `before` with `after`.
     pub fn replace(before: impl Into<String>, after: impl Into<String>) -> Self {
         Self { before: Some(before.into()), after: after.into() }
     }
 
-    /// The whole file gets this content, whatever it held.
+    /// Creates an edit that replaces the whole content of the file.
     pub fn overwrite(content: impl Into<String>) -> Self {
         Self { before: None, after: content.into() }
     }
@@ -184,64 +186,72 @@ impl Edit {
     }
 }
 
-/// A program that a call runs, seen through wrappers such as `sudo` and `sh -c`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+/// A program that a call runs, either directly or through a wrapper such as `sudo` or `sh -c`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Command {
-    /// Its name without its folder.
+    /// The program's name, without its folder.
     pub program: String,
-    /// An argument that can't be told stays as it was written.
+    /// The arguments after expansion. An argument with an unknown value keeps its source text.
     pub arguments: Vec<String>,
-    /// What running it means.
+    /// What the command does.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub tags: BTreeSet<CommandTag>,
+    /// What else selects the command's target, such as `in envs/prod, with AWS_PROFILE=prod`.
+    ///
+    /// It covers the directory, variables, wrappers, standard input, and earlier commands of the
+    /// call that switch the target. It is equal for commands that run in the same way, and `None`
+    /// for a plain command in the workspace's root. It is meant for people and for comparison, so
+    /// do not parse it. Policies cannot see it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub context: Option<String>,
 }
 
 vocabulary! {
-    /// What running a [`Command`] means.
+    /// What a [`Command`] does.
     #[non_exhaustive]
     pub enum CommandTag {
-        /// It only shows what it would do.
+        /// The command only prints its help, or only shows what it would do.
         DryRun = "dry-run",
-        /// It runs tests, builds or lints.
+        /// The command runs tests, a build or a linter.
         Checks = "checks",
-        /// It uploads something to another machine, or changes something there.
+        /// The command uploads something to another machine, or changes something there.
         Sends = "sends",
-        /// It throws away uncommitted work or history.
+        /// The command discards uncommitted work or history.
         DiscardsWork = "discards-work",
-        /// It pushes commits.
+        /// The command pushes commits.
         Pushes = "pushes",
-        /// It overwrites or deletes remote history.
+        /// The command overwrites or deletes remote history.
         ForcePushes = "force-pushes",
-        /// It releases a package, an image or a site.
+        /// The command releases a package, an image or a site.
         Publishes = "publishes",
-        /// It moves money.
+        /// The command moves money.
         Spends = "spends",
-        /// It changes infrastructure.
+        /// The command changes infrastructure.
         ChangesInfrastructure = "changes-infrastructure",
-        /// It changes a database on another machine.
+        /// The command changes a database on another machine.
         ChangesDatabase = "changes-database",
     }
 }
 
-/// A use of the network.
+/// A network connection.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Connection {
-    /// `None` if it can't be told.
+    /// The host's name, or `None` if it is unknown.
     pub host: Option<String>,
-    /// It stays on this machine.
+    /// Whether the connection is to this machine.
     #[serde(skip_serializing_if = "is_default")]
     pub loopback: bool,
-    /// It uploads or changes something, rather than only fetching.
+    /// Whether the connection uploads or changes something, instead of only fetching.
     #[serde(skip_serializing_if = "is_default")]
     pub sends: bool,
 }
 
 impl Connection {
-    /// `address` is a URL, or a host with perhaps a user and a port. `*` stands for an unknown part.
+    /// `address` is a URL, or a host with an optional user and port. `*` marks an unknown part.
     pub(crate) fn to(address: Option<&str>, sends: bool) -> Self {
         let host = address.and_then(|address| {
             let authority = address
@@ -266,32 +276,49 @@ impl Connection {
     }
 }
 
-/// Something about a call that can't be told. It never means "no effect".
+/// A part of a call whose effects are unknown. It never means "no effect".
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Opaque {
-    /// What is done to files whose names are unknown, if that much is known.
+    /// The access to files whose names are unknown, if the kind of access is known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub access: Option<Access>,
-    /// The program or construct responsible.
+    /// The program or construct that is responsible.
+    ///
+    /// If a program or a tool is responsible, the first word is its name, as in `rm $FILE`.
+    /// Otherwise the cause starts with a shell operator, which is never read as a program's name:
+    /// `>` for a redirection, or `(` for an explanation. Policies can rely on this.
     pub cause: String,
+}
+
+impl Opaque {
+    /// Creates an effect for which no program is responsible.
+    pub(crate) fn explained(access: Option<Access>, explanation: &str) -> Self {
+        Self { access, cause: format!("({explanation})") }
+    }
+
+    /// Creates the effect of a part of a call that was not analysed. That part could do anything,
+    /// so it counts as a delete of unknown files, which the standard policies ask about.
+    pub(crate) fn unanalysed(reason: &str) -> Self {
+        Self::explained(Some(Access::Delete), reason)
+    }
 }
 
 /// A file that changed on disk.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Change {
-    /// Which file.
+    /// The file's path.
     pub path: Path,
-    /// How it stands against its baseline: what it held before the session changed it.
+    /// How the file compares with its baseline, which is its content before the session changed it.
     pub kind: ChangeKind,
-    /// Who changed it.
+    /// Who changed the file.
     pub author: Author,
-    /// Of the content at the previous look, if known.
+    /// The fingerprint of the content at the previous scan, if it is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub before: Option<Fingerprint>,
-    /// Of the content now, unless the file is gone.
+    /// The fingerprint of the current content, unless the file was deleted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub after: Option<Fingerprint>,
     /// The whole change since the baseline, if it is known.
@@ -300,15 +327,15 @@ pub struct Change {
 }
 
 vocabulary! {
-    /// How a file stands against its baseline.
+    /// How a file compares with its baseline.
     pub enum ChangeKind {
-        /// It wasn't there.
+        /// The file did not exist.
         Added = "added",
-        /// It differs.
+        /// The file's content differs.
         Modified = "modified",
-        /// It is gone.
+        /// The file no longer exists.
         Deleted = "deleted",
-        /// It is as it was again.
+        /// The file matches its baseline again.
         Restored = "restored",
     }
 }
@@ -325,7 +352,7 @@ vocabulary! {
         Person = "person",
         /// Git, from a commit that the session didn't make.
         Git = "git",
-        /// Perhaps another session.
+        /// An unknown author, possibly another session.
         Unattributed = "unattributed",
     }
 }

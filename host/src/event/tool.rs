@@ -9,15 +9,15 @@ use super::{Effects, Fingerprint, vocabulary};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ToolCall {
-    /// Ties the call to its result. Without ids, results are matched to calls in order.
+    /// Matches the call to its result. Without ids, results are matched to calls in order.
     #[serde(default)]
     pub id: String,
     /// The tool's name, as the agent spells it.
     pub tool: String,
-    /// Its arguments.
+    /// The tool's arguments.
     #[serde(default)]
     pub input: Value,
-    /// The folder that it runs in, if not the workspace's root.
+    /// The folder that the tool runs in, if it is not the workspace's root.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cwd: Option<String>,
     /// A fact: what the call would do.
@@ -26,13 +26,13 @@ pub struct ToolCall {
 }
 
 impl ToolCall {
-    /// A call in the workspace's root.
+    /// Creates a call that runs in the workspace's root.
     pub fn new(id: impl Into<String>, tool: impl Into<String>, input: Value) -> Self {
         Self { id: id.into(), tool: tool.into(), input, cwd: None, facts: None }
     }
 }
 
-/// What the host knows of a call, whichever agent made it and however it was spelled.
+/// The facts about a call, in the same form for every agent and tool.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -41,18 +41,19 @@ pub struct CallFacts {
     pub tool: String,
     /// One short line for messages: the command, or the tool and its file.
     pub summary: String,
-    /// Of the tool and the arguments that matter.
+    /// The fingerprint of the tool and its significant arguments, before credentials are masked.
     pub fingerprint: Fingerprint,
     /// What sort of call it is.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub tags: BTreeSet<CallTag>,
-    /// The kinds of credential that its arguments held.
+    /// The kinds of credential that were found in the arguments.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub credentials: BTreeSet<String>,
-    /// What it would do.
+    /// The effects that the call would have.
     #[serde(flatten)]
     pub effects: Effects,
-    /// Worked out just now. Facts that come with an event are followed by the events that they imply.
+    /// Whether the host has just computed these facts. If they came with the event, the events that
+    /// they imply are already in the stream.
     #[serde(skip)]
     pub(crate) is_fresh: bool,
 }
@@ -61,15 +62,15 @@ vocabulary! {
     /// What sort of call it is.
     #[non_exhaustive]
     pub enum CallTag {
-        /// It sleeps, or looks in on background work.
+        /// The call sleeps, or polls background work.
         Waits = "waits",
-        /// It fails when it finds nothing.
+        /// The call exits with an error when it finds nothing.
         Searches = "searches",
-        /// It runs the check.
+        /// The call runs the check.
         Checks = "checks",
-        /// It leaves something running.
+        /// The call leaves a process running.
         Background = "background",
-        /// It starts a subagent.
+        /// The call starts a subagent.
         Delegates = "delegates",
         /// The tool belongs to an MCP server.
         Mcp = "mcp",
@@ -79,51 +80,52 @@ vocabulary! {
 vocabulary! {
     /// How a call ended.
     pub enum Outcome {
-        /// It did what was asked. A search that finds nothing has succeeded.
+        /// The call succeeded. A search that finds nothing counts as a success.
         Succeeded = "succeeded",
-        /// It ran, and failed.
+        /// The call ran and failed.
         Failed = "failed",
-        /// A guard or a person refused it, so it never ran.
+        /// A guard or a person refused the call, so it did not run.
         Denied = "denied",
-        /// It was cut short.
+        /// The call was interrupted.
         Interrupted = "interrupted",
     }
 }
 
-/// What came of a call.
+/// The result of a call.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ToolResult {
     /// The call's id.
     #[serde(default)]
     pub id: String,
-    /// How it ended.
+    /// How the call ended.
     pub outcome: Outcome,
-    /// Of a shell command, if known.
+    /// The exit code of a shell command, if it is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub exit_code: Option<i32>,
-    /// What the model is shown.
+    /// The output that the model sees.
     #[serde(default)]
     pub output: String,
-    /// A fact: the size of the output in bytes, before it was cut short for policies.
+    /// A fact: the size of the output in bytes, before it was masked and shortened for policies.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub size: Option<u64>,
-    /// A fact: of the output without its noise, unless it is blank.
+    /// A fact: the fingerprint of the output, ignoring details such as times. `None` if the output
+    /// is blank.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fingerprint: Option<Fingerprint>,
-    /// A fact: the call that it answers.
+    /// A fact: the call that produced this result.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub call: Option<Box<CallFacts>>,
 }
 
 impl ToolResult {
-    /// A result without an exit code.
+    /// Creates a result without an exit code.
     pub fn new(id: impl Into<String>, outcome: Outcome, output: impl Into<String>) -> Self {
         let (id, output) = (id.into(), output.into());
         Self { id, outcome, exit_code: None, output, size: None, fingerprint: None, call: None }
     }
 
-    /// The result of a command that exited.
+    /// Creates the result of a command that exited.
     pub fn exited(id: impl Into<String>, exit_code: i32, output: impl Into<String>) -> Self {
         let outcome = if exit_code == 0 { Outcome::Succeeded } else { Outcome::Failed };
         Self { exit_code: Some(exit_code), ..Self::new(id, outcome, output) }

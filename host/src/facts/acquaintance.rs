@@ -1,4 +1,4 @@
-//! What a session's own calls have shown of its files. In a replay, that is all there is to go by.
+//! File state inferred from earlier tool calls. Replays use it because they have no disk access.
 
 use std::collections::VecDeque;
 
@@ -16,7 +16,7 @@ enum Known {
     Made,
 }
 
-/// The files that were touched last come last.
+/// The files are in order of use, with the most recent last.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Acquaintance(VecDeque<(Fingerprint, Known)>);
 
@@ -25,7 +25,7 @@ impl Acquaintance {
         if files.is_empty() {
             return;
         }
-        // A command may well delete what it has just made.
+        // A command can delete a file that it has just created.
         let mut so_far = self.clone();
         for file in files {
             let known = so_far.get(&file.path.resolved);
@@ -72,7 +72,7 @@ impl Acquaintance {
         self.0.retain(|&(other, _)| other != key);
         self.0.extend(known.map(|known| (key, known)));
         if self.0.len() > MAX_FILES {
-            // That a file was made here matters more than that it was looked at.
+            // Forget files that were only read before files that the session created or changed.
             self.0.remove(self.0.iter().position(|&(_, known)| known == Known::Seen).unwrap_or(0));
         }
     }

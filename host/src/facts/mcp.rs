@@ -1,7 +1,8 @@
-//! MCP tools, of which only the name and the arguments can be seen.
+//! Infers the effects of an MCP tool from its name and arguments, which are all that is known.
 
 use serde_json::Value;
 
+use super::shell::MAX_FILES;
 use crate::event::{Access, Edit, Effects, FileEffect, FileTag, Opaque, Path};
 
 const READING: &[&str] =
@@ -9,12 +10,12 @@ const READING: &[&str] =
 const WRITING: &[&str] =
     &["write", "edit", "create", "update", "replace", "insert", "append", "patch", "save", "put"];
 const DELETING: &[&str] = &["delete", "remove", "rm", "unlink"];
-/// With one of these, a path is somewhere else.
+/// If the input has one of these keys, its paths are on another machine.
 const REMOTE_KEYS: &[&str] = &["repo", "owner", "repository", "project_id", "bucket", "url"];
 const PATH_KEYS: &[&str] =
     &["path", "paths", "file_path", "filePath", "relative_path", "file", "filename"];
 
-/// `edits` is what the arguments would mean for a tool that edits or writes a file.
+/// `edits` is the change that the arguments describe, if the tool edits or writes a file.
 pub(super) fn effects(
     tool: &str,
     input: &Value,
@@ -32,13 +33,13 @@ pub(super) fn effects(
         values
             .filter_map(Value::as_str)
             .filter(|_| is_local)
-            .take(100)
+            .take(MAX_FILES + 1)
             .map(|path| FileEffect::new(access, locate(access, path)))
             .collect()
     };
     let tagged = |files: Vec<FileEffect>, tag| files.into_iter().map(move |file| file.tagged(tag));
 
-    let mut effects = Effects::default();
+    let (mut effects, mut only_reads) = (Effects::default(), false);
     if says(&["move", "rename"]) {
         let ends = [
             files(Access::Delete, &["source", "from"]),
@@ -58,8 +59,13 @@ pub(super) fn effects(
         }));
     } else if says(READING) {
         effects.files = files(Access::Read, PATH_KEYS);
-        return effects;
+        only_reads = true;
     }
-    effects.opaque.push(Opaque { access: None, cause: tool.to_owned() });
+    if !only_reads {
+        effects.opaque.push(Opaque { access: None, cause: tool.to_owned() });
+    }
+    if effects.files.len() > MAX_FILES {
+        effects.opaque.push(Opaque::unanalysed("the call names too many files"));
+    }
     effects
 }

@@ -1,12 +1,14 @@
-//! Works out what is true of an event, once for all policies. Nothing here judges.
+//! Computes the facts about an event, once for all policies. This module makes no decisions.
 //!
-//! The [`Analyst`] needs only the event, and does the slow work. The [`Tracker`] adds what follows
-//! from earlier events, and never touches the disk.
+//! The [`Analyst`] needs only the event, and does the slow work. The [`Tracker`] adds the facts
+//! that depend on earlier events, and never reads the disk.
 
 mod acquaintance;
 mod checks;
 mod credentials;
 pub(crate) mod disk;
+mod folders;
+mod masking;
 mod mcp;
 mod noise;
 mod patch;
@@ -18,8 +20,6 @@ pub(crate) mod text;
 mod tools;
 mod tracker;
 
-use std::collections::BTreeSet;
-
 use serde_json::Value;
 
 pub(crate) use credentials::redact;
@@ -28,12 +28,12 @@ pub(crate) use scene::Scene;
 pub(crate) use tools::forget_large_edits;
 pub(crate) use tracker::Tracker;
 
-use crate::event::{CallFacts, Event, Kind};
+use crate::event::{CallFacts, Event, Kind, ToolCall};
 
 /// How much of a prompt, reply or output policies can see.
 const MAX_TEXT_BYTES: usize = 64 << 10;
 
-/// A JSON parser stops at 128 levels, and a journal's record adds some to a call's input.
+/// The JSON parser accepts 128 levels, and a journal record adds some around a call's input.
 const MAX_INPUT_DEPTH: u8 = 64;
 
 pub(crate) struct Analyst<'a> {
@@ -44,28 +44,18 @@ pub(crate) struct Analyst<'a> {
 }
 
 impl Analyst<'_> {
-    /// Fills in the facts that the event doesn't state itself.
+    /// Adds the facts that the event does not already have, and then masks its credentials.
+    ///
+    /// The analysis reads the original text, so that masking cannot hide anything from it.
     pub(crate) fn complete(&self, event: &mut Event) {
-        if let Some(text) = event.text_mut() {
-            credentials::redact(text);
-        }
         match &mut event.kind {
             Kind::ModelReply(reply) => {
                 reply.usage.iter_mut().for_each(|usage| self.prices.complete(usage, event.time))
             }
             Kind::Usage(usage) => self.prices.complete(usage, event.time),
-            Kind::ToolCall(call) => {
-                let mut kinds = BTreeSet::new();
-                credentials::redact_json(&mut call.input, &mut kinds);
-                let mut facts = call.facts.take().unwrap_or_else(|| {
-                    let mut facts =
-                        CallFacts { is_fresh: true, ..tools::analyse(call, self.scene) };
-                    checks::recognise(&mut facts, self.check, self.scene);
-                    Box::new(facts)
-                });
-                facts.credentials.extend(kinds.into_iter().map(str::to_owned));
-                call.facts = Some(facts);
-                flatten_below(&mut call.input, MAX_INPUT_DEPTH);
+            Kind::ToolCall(call) => self.complete_call(call),
+            Kind::Plan(plan) => {
+                plan.steps.iter_mut().for_each(|step| drop(credentials::redact(&mut step.text)))
             }
             Kind::FinishAttempt(finish) => {
                 finish.background_tasks.iter_mut().for_each(|task| drop(credentials::redact(task)))
@@ -76,18 +66,36 @@ impl Analyst<'_> {
                     result.fingerprint.or_else(|| noise::fingerprint(&result.output));
             }
             Kind::CheckResult(check) => {
-                credentials::redact(&mut check.command);
                 checks::complete(check);
+                for text in
+                    check.failing_tests.iter_mut().chain([&mut check.command, &mut check.error])
+                {
+                    credentials::redact(text);
+                }
             }
             _ => {}
         }
         if let Some(text) = event.text_mut() {
+            credentials::redact(text);
             text::cut_middle(text, MAX_TEXT_BYTES);
         }
     }
+
+    fn complete_call(&self, call: &mut ToolCall) {
+        let mut facts = call.facts.take().unwrap_or_else(|| {
+            let mut facts = CallFacts { is_fresh: true, ..tools::analyse(call, self.scene) };
+            checks::recognise(&mut facts, self.check, self.scene);
+            Box::new(facts)
+        });
+        let (kinds, secrets) = credentials::redact_input(&mut call.input);
+        facts.credentials.extend(kinds.into_iter().map(str::to_owned));
+        masking::mask(&mut facts, &secrets, self.scene);
+        call.facts = Some(facts);
+        flatten_below(&mut call.input, MAX_INPUT_DEPTH);
+    }
 }
 
-/// What lies deeper becomes its own text.
+/// Replaces each array or object that is deeper than `depth` with its JSON text.
 fn flatten_below(value: &mut Value, depth: u8) {
     match value {
         Value::Array(_) | Value::Object(_) if depth == 0 => *value = value.to_string().into(),

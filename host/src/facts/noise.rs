@@ -1,12 +1,13 @@
-//! Fingerprints output without what differs from run to run of the same failure.
+//! Computes a fingerprint of output that ignores noise: details such as times and process ids,
+//! which vary between runs of the same failure.
 
+use super::folders::TEMPORARY_FOLDERS;
+use super::text::span;
 use crate::event::Fingerprint;
 
-/// On a line with one of these, a time or a duration may be the very value that is being tested.
+/// On a line with one of these words, a time or a duration may be the value under test.
 const ASSERTION_WORDS: &[&[u8]] =
     &[b"ssert", b"xpected", b"eceived", b"left:", b"right:", b"got ", b"got:", b"want"];
-const TEMPORARY_FOLDERS: &[&[u8]] =
-    &[b"/tmp/", b"/var/tmp/", b"/var/folders/", b"/private/var/folders/", b"/private/tmp/"];
 /// A number after one of these changes from run to run.
 const LABELS: &[&[u8]] = &[
     b"pid",
@@ -41,7 +42,7 @@ const UNITS: &[&[u8]] = &[
     b"milliseconds",
 ];
 
-/// `None` if there is nothing but white space.
+/// Returns `None` if the output is only white space.
 pub(crate) fn fingerprint(output: &str) -> Option<Fingerprint> {
     let mut signal = Vec::with_capacity(output.len());
     for line in without_colours(output).lines() {
@@ -65,24 +66,25 @@ fn denoise(line: &[u8], signal: &mut Vec<u8>) {
     });
     let mut position = 0;
     while let Some((before, rest @ [first, ..])) = line.split_at_checked(position) {
-        let word = run(rest, |byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        let word = span(rest, |byte| byte.is_ascii_alphanumeric() || byte == b'_');
         let noise = match first {
             b'/' => temporary_path(rest),
             _ if uuid(rest) => Some(36),
             b'0'..=b'9' => {
                 counter(before, rest).or_else(|| address(rest, *is_assertion)).or_else(|| {
-                    // A log line's own time stamp is noise, whatever the line says.
+                    // A timestamp at the start of a log line is noise, even if the line is an
+                    // assertion.
                     let starts_line = before.iter().all(|byte| b"[( ".contains(byte));
-                    moment(rest)
+                    timestamp(rest)
                         .filter(|_| starts_line || !*is_assertion)
                         .or_else(|| duration(rest).filter(|_| !*is_assertion))
                 })
             }
             _ => None,
         };
-        // Rules and padding stretch with the width of the noise beside them.
+        // The length of a separator or of padding depends on the width of the noise beside it.
         let length =
-            if b" \t=-".contains(first) { run(rest, |byte| byte == *first) } else { word.max(1) };
+            if b" \t=-".contains(first) { span(rest, |byte| byte == *first) } else { word.max(1) };
         match noise {
             Some(_) => signal.push(b'#'),
             None if word == 0 => signal.push(*first),
@@ -95,19 +97,16 @@ fn denoise(line: &[u8], signal: &mut Vec<u8>) {
     }
 }
 
-fn run(text: &[u8], belongs: impl Fn(u8) -> bool) -> usize {
-    text.iter().position(|&byte| !belongs(byte)).unwrap_or(text.len())
-}
-
 fn digits(text: &[u8]) -> usize {
-    run(text, |byte| byte.is_ascii_digit())
+    span(text, |byte| byte.is_ascii_digit())
 }
 
 fn after(text: &[u8], length: usize) -> &[u8] {
     text.get(length..).unwrap_or_default()
 }
 
-/// Whether the text starts like the shape, in which `9` is a digit and `x` a hexadecimal one.
+/// Returns whether `text` starts with `shape`, in which `9` is a digit and `x` is a hexadecimal
+/// digit.
 fn has_shape(text: &[u8], shape: &[u8]) -> bool {
     let fits = |(byte, mark): (&u8, &u8)| match mark {
         b'9' => byte.is_ascii_digit(),
@@ -121,23 +120,26 @@ fn uuid(text: &[u8]) -> bool {
     has_shape(text, b"xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx")
 }
 
-/// The made-up part of a path. A last part that looks like a name somebody chose stays.
+/// Returns the length of the generated part of a temporary path. A file name that does not look
+/// generated is excluded.
 fn temporary_path(text: &[u8]) -> Option<usize> {
-    TEMPORARY_FOLDERS.iter().find(|folder| text.starts_with(folder))?;
+    TEMPORARY_FOLDERS.iter().find(|folder| {
+        text.strip_prefix(folder.as_bytes()).is_some_and(|rest| rest.starts_with(b"/"))
+    })?;
     let path =
-        text.get(..run(text, |byte| byte.is_ascii_alphanumeric() || b"/._-+".contains(&byte)))?;
+        text.get(..span(text, |byte| byte.is_ascii_alphanumeric() || b"/._-+".contains(&byte)))?;
     let name = path.rsplit(|&byte| byte == b'/').next()?;
-    let is_made_up = name.starts_with(b"tmp")
+    let is_generated = name.starts_with(b"tmp")
         || name.starts_with(b".tmp")
         || name.iter().filter(|byte| byte.is_ascii_digit()).count() > 2;
-    Some(if is_made_up || !name.contains(&b'.') { path.len() } else { path.len() - name.len() })
+    Some(if is_generated || !name.contains(&b'.') { path.len() } else { path.len() - name.len() })
 }
 
-/// A process id, a line number, or another number that counts nothing of interest.
+/// Returns the length of a process id, a line number or a similar number.
 fn counter(before: &[u8], text: &[u8]) -> Option<usize> {
     let number = digits(text);
     let following = after(text, number);
-    // Looking only a little way back keeps a long line linear.
+    // Reading only a few bytes back keeps the time linear on a long line.
     let near = after(before, before.len().saturating_sub(24));
     let label_end =
         near.iter().rposition(|byte| !b" :=#(".contains(byte)).map_or(0, |index| index + 1);
@@ -169,12 +171,12 @@ fn counter(before: &[u8], text: &[u8]) -> Option<usize> {
 }
 
 fn address(text: &[u8], is_assertion: bool) -> Option<usize> {
-    let length = run(text.strip_prefix(b"0x")?, |byte| byte.is_ascii_hexdigit());
+    let length = span(text.strip_prefix(b"0x")?, |byte| byte.is_ascii_hexdigit());
     (length >= if is_assertion { 9 } else { 6 }).then_some(2 + length)
 }
 
-/// A time of day, with the date before it if there is one.
-fn moment(text: &[u8]) -> Option<usize> {
+/// Returns the length of a time of day, including any date before it.
+fn timestamp(text: &[u8]) -> Option<usize> {
     let dates: [&[u8]; 3] = [b"9999-99-99T", b"9999-99-99 ", b"9999/99/99 "];
     let date = if dates.iter().any(|shape| has_shape(text, shape)) { 11 } else { 0 };
     let clock = after(text, date);
@@ -182,20 +184,20 @@ fn moment(text: &[u8]) -> Option<usize> {
     if !(1..=2).contains(&hours) || !has_shape(after(clock, hours), b":99") {
         return None;
     }
-    let length = run(clock, |byte| byte.is_ascii_digit() || b":.,Z".contains(&byte));
+    let length = span(clock, |byte| byte.is_ascii_digit() || b":.,Z".contains(&byte));
     Some(date + length)
 }
 
-/// Such as `1.37s`, `12 ms` or `3m20s`.
+/// Returns the length of a duration such as `1.37s`, `12 ms` or `3m20s`.
 fn duration(text: &[u8]) -> Option<usize> {
     let part = |text: &[u8]| {
-        let number = run(text, |byte| byte.is_ascii_digit() || byte == b'.');
+        let number = span(text, |byte| byte.is_ascii_digit() || byte == b'.');
         let space = usize::from(after(text, number).starts_with(b" "));
         let unit = after(text, number + space);
-        let unit = unit.get(..run(unit, |byte| byte.is_ascii_alphabetic() || !byte.is_ascii()))?;
+        let unit = unit.get(..span(unit, |byte| byte.is_ascii_alphabetic() || !byte.is_ascii()))?;
         (number > 0 && UNITS.contains(&unit)).then_some(number + space + unit.len())
     };
-    // The scan is bounded, or a long row of dotted numbers would be read again from each of them.
+    // Without this limit, a long row of dotted numbers would be scanned again from each number.
     let text = text.get(..40).unwrap_or(text);
     let mut length = part(text)?;
     while let Some(more) = part(after(text, length)) {
@@ -211,7 +213,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn noise_changes_nothing() {
+    fn noise_does_not_change_the_fingerprint() {
         for (one, other) in [
             ("09:10:07 pid 4100: locked", "09:11:07 pid 4113: locked"),
             ("2026-06-01T09:00:01.123Z error", "2026-06-02T10:30:59.999Z error"),
@@ -240,7 +242,7 @@ mod tests {
     }
 
     #[test]
-    fn values_do() {
+    fn a_different_value_changes_the_fingerprint() {
         for (one, other) in [
             ("assert 7 == 8", "assert 7 == 9"),
             ("assert -7 == 7", "assert 7 == 7"),

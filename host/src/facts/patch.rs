@@ -1,12 +1,13 @@
-//! Reads which files a patch touches, and how.
+//! Parses a patch to find which files it changes, and how.
 
 use crate::event::{Access, Edit, FileEffect, FileTag, Path};
 
-/// Codex's format: `*** Update File: …` and its kin, then hunks without line numbers.
+/// Parses Codex's format, which has headers such as `*** Update File: …` and hunks without line
+/// numbers.
 pub(super) fn codex(patch: &str, locate: impl Fn(&str) -> Path) -> Vec<FileEffect> {
     let mut files: Vec<FileEffect> = Vec::new();
     for line in patch.lines() {
-        // Codex finds a header whatever white space is around it.
+        // Codex ignores white space around a header.
         let header = line.trim().strip_prefix("*** ").and_then(|header| header.split_once(": "));
         let file = |access, name: &str| FileEffect::new(access, locate(name.trim()));
         match header {
@@ -18,7 +19,8 @@ pub(super) fn codex(patch: &str, locate: impl Fn(&str) -> Path) -> Vec<FileEffec
                 files.push(file(Access::Write, name).tagged(FileTag::Exists).with_edits(Vec::new()))
             }
             Some(("Move to", name)) => {
-                // The hunks that follow are judged under the old name, which is the guarded one.
+                // The following hunks are attached to the old name, because that is the name that
+                // policies protect.
                 let Some(source) = files.pop() else { continue };
                 let gone = FileEffect::new(Access::Delete, source.path.clone());
                 files.extend([
@@ -53,7 +55,7 @@ fn add_line(edits: &mut Vec<Edit>, line: &str) {
     }
 }
 
-/// A unified diff, as `git apply` and `patch` take it. `strip` folders come off each name.
+/// Parses a unified diff, as `git apply` and `patch` do. It removes `strip` folders from each name.
 pub(super) fn unified(diff: &str, strip: usize, locate: impl Fn(&str) -> Path) -> Vec<FileEffect> {
     let name = |header: &str| {
         let name = header.split('\t').next()?.trim();

@@ -9,12 +9,12 @@ use crate::event::{Plan, PlanStep, StepStatus, ToolCall};
 const MAX_STEPS: usize = 100;
 const MAX_STEP: usize = 200;
 
-/// The list of a client that changes it one task at a time, and numbers the tasks from 1.
+/// The to-do list of a client that changes one task at a time. Tasks are numbered from 1.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Tasks(Vec<PlanStep>);
 
 impl Tasks {
-    /// The list after a call, if the call writes it.
+    /// Returns the list after a call, if the call changes it.
     pub(super) fn after(&mut self, call: &ToolCall) -> Option<Plan> {
         let input = &call.input;
         match call.tool.as_str() {

@@ -1,4 +1,4 @@
-//! Prices tokens, from the user's figures or from a dated table.
+//! Computes the cost of tokens from the user's prices or from a dated table.
 
 use std::collections::BTreeMap;
 
@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::event::Usage;
 
-/// Sorted by model, then by first day, then by size of request. `prices/update.py` writes it.
+/// The rows are sorted by model, first day and request size. `prices/update.py` writes the table.
 const TABLE: &str = include_str!("../../prices/prices.tsv");
 
-/// US dollars for a million tokens. Cached tokens cost the same as input unless stated.
+/// Prices in US dollars per million tokens. Cached tokens cost the same as input by default.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Price {
@@ -77,7 +77,7 @@ impl Prices {
         }
     }
 
-    /// The cost of many requests together, none of which is known to have been large.
+    /// Returns the total cost of many requests, none of which is known to have been large.
     pub(crate) fn of_total(&self, usage: &Usage, time: Option<Timestamp>) -> Option<f64> {
         Some(self.find(usage, 0, time)?.of(usage))
     }
@@ -85,7 +85,7 @@ impl Prices {
     fn find(&self, usage: &Usage, context: u64, time: Option<Timestamp>) -> Option<Price> {
         let model = canonical(usage.model.as_deref()?);
         self.overrides.get(&model).copied().or_else(|| {
-            // Without a time, the table's own day stands in: a clock would make replays differ.
+            // Without a time, use the table's date. Reading a clock would make replays differ.
             let day = time.map(|time| Offset::UTC.to_datetime(time).date().to_string());
             let day = day.as_deref().or(table_day())?;
             TABLE.lines().rev().find_map(|row| price_in(row, &model, day, context))
@@ -111,8 +111,8 @@ fn price_in(row: &str, model: &str, day: &str, context: u64) -> Option<Price> {
     Some(Price { input, output, cache_read, cache_write, cache_write_1h, context_window })
 }
 
-/// A model's name without its provider and release date. The rest has to match exactly: a newer
-/// model of the same family is unpriced, rather than priced wrongly.
+/// Returns a model's name without its provider and release date. The rest must match exactly, so a
+/// newer model of the same family gets no price instead of a wrong one.
 fn canonical(model: &str) -> String {
     let model = model.to_ascii_lowercase();
     let name = model
@@ -175,7 +175,7 @@ mod tests {
     }
 
     #[test]
-    fn the_users_price_wins_and_a_reported_cost_beats_both() {
+    fn a_reported_cost_overrides_the_users_price_which_overrides_the_table() {
         let prices =
             Prices::new(toml::from_str("\"gpt-5.5\" = { input = 1, output = 10 }").unwrap());
         assert_eq!(cost(&prices, "openai/gpt-5.5", SMALL, ""), Some(0.014));

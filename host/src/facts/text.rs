@@ -1,10 +1,12 @@
-//! Makes other people's text short and safe enough to pass on.
+//! Shortens and escapes untrusted text.
 
 use std::fmt::{self, Display, Write};
 
+use sha2::{Digest, Sha256};
+
 const CUT: &str = "\n[…]\n";
 
-/// Keeps the start, and more of the end, which is where a command says how it went.
+/// Removes the middle of `text`. It keeps more of the end, where a command reports its result.
 pub(crate) fn cut_middle(text: &mut String, limit: usize) {
     if text.len() > limit {
         let head = text.floor_char_boundary(limit / 4);
@@ -13,7 +15,7 @@ pub(crate) fn cut_middle(text: &mut String, limit: usize) {
     }
 }
 
-/// The first line that isn't blank, of at most `limit` characters, with a mark if there was more.
+/// Returns at most `limit` characters of the first non-blank line, with `…` if there was more.
 pub(crate) fn one_line(text: &str, limit: usize) -> String {
     let text = text.trim();
     let mut line: String =
@@ -24,15 +26,43 @@ pub(crate) fn one_line(text: &str, limit: usize) -> String {
     line
 }
 
-/// Text from a transcript, a policy or a file's name, shown so that it can't drive the terminal
-/// or pass for a line of ours.
+/// Returns `text` unchanged if it is one line of at most `limit` bytes. Otherwise returns its first
+/// words and a digest, so that different texts always give different results.
+///
+/// It never cuts a word, because a part of a credential would not be recognised and masked later.
+pub(super) fn abbreviate(text: &str, limit: usize) -> String {
+    if text.len() <= limit && !text.contains(['\n', '\r']) {
+        return text.to_owned();
+    }
+    let mut start = String::new();
+    for word in text.split_whitespace() {
+        if start.len() + word.len() > limit {
+            break;
+        }
+        start.extend([word, " "]);
+    }
+    format!("{start}… {}", digest(text))
+}
+
+/// Returns a short hash such as `#1a2b3c4d5e6f7a8b`. Approvals depend on it, so it uses SHA-256.
+pub(super) fn digest(text: &str) -> String {
+    format!("#{}", hex::encode(Sha256::digest(text).get(..8).unwrap_or_default()))
+}
+
+/// Returns how many bytes at the start of `text` satisfy `belongs`.
+pub(super) fn span(text: &[u8], belongs: impl Fn(u8) -> bool) -> usize {
+    text.iter().position(|&byte| !belongs(byte)).unwrap_or(text.len())
+}
+
+/// Displays text from a transcript, a policy or a file name with control characters escaped. The
+/// text cannot control the terminal or imitate a line of Fusebox's own output.
 pub(crate) struct Inert<T>(pub(crate) T);
 
 impl<T: Display> Display for Inert<T> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.to_string().chars().try_for_each(|letter| match letter {
             '\n' | '\t' => formatter.write_char(' '),
-            // The ranges hold the marks that reverse the direction of text.
+            // These characters change the direction of text.
             '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
                 write!(formatter, "{}", letter.escape_unicode())
             }

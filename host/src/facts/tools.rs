@@ -1,23 +1,21 @@
-//! Turns a call of any agent's tool into the same effects.
+//! Converts the tool calls of every agent to one set of effects.
 
 use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::text::one_line;
 use super::{Scene, mcp, patch, shell};
 use crate::event::{
     Access, CallFacts, CallTag, Connection, Edit, FileEffect, FileTag, Fingerprint, Opaque, Path,
     ToolCall,
 };
 
-const MAX_SUMMARY: usize = 100;
-/// Past this much in one call, the text of an edit is unknown to policies. That bounds their fuel.
+/// Policies see at most this much edited text in one call, which bounds the fuel that they use.
 const MAX_EDIT_BYTES: usize = 256 << 10;
 
 const PATH_KEYS: &[&str] = &["file_path", "notebook_path", "absolute_path", "path", "dir_path"];
 const FOLDER_KEYS: &[&str] = &["workdir", "dir_path", "directory", "cwd"];
-/// Arguments that explain or pace a call, and that a model words differently each time.
+/// These arguments only describe a call or set its timing, and a model varies them between calls.
 const INCIDENTAL_KEYS: &[&str] = &[
     "description",
     "instruction",
@@ -40,8 +38,8 @@ enum Tool {
     Mcp,
     Wait,
     Delegate,
-    /// It touches only the conversation.
-    Inert,
+    /// The tool affects only the conversation.
+    Conversation,
     Unknown,
 }
 
@@ -80,7 +78,7 @@ impl Tool {
             "Agent" | "Task" | "invoke_agent" => Self::Delegate,
             "TodoWrite" | "TaskCreate" | "TaskUpdate" | "TaskList" | "TaskGet" | "update_plan"
             | "write_todos" | "EnterPlanMode" | "ExitPlanMode" | "AskUserQuestion" | "ask_user"
-            | "Skill" | "ToolSearch" | "tool_search" | "complete_task" => Self::Inert,
+            | "Skill" | "ToolSearch" | "tool_search" | "complete_task" => Self::Conversation,
             name if name.starts_with("mcp_") => Self::Mcp,
             name if name.ends_with("spawn_agent") => Self::Delegate,
             name if name.ends_with("wait_agent") => Self::Wait,
@@ -89,6 +87,7 @@ impl Tool {
     }
 }
 
+/// The result is not masked, and its summary is not yet shortened.
 pub(super) fn analyse(call: &ToolCall, scene: &Scene) -> CallFacts {
     let (input, cwd) = (&call.input, scene.folder(call.cwd.as_deref()));
     let locate = |path: &str| scene.locate(&cwd, path);
@@ -97,11 +96,10 @@ pub(super) fn analyse(call: &ToolCall, scene: &Scene) -> CallFacts {
     let opaque = |access| Opaque { access, cause: call.tool.clone() };
 
     match (Tool::of(call), target) {
-        // A field in the wrong place must not pass for a command that does nothing.
-        (Tool::Shell, _) if input.is_null() => facts.effects.opaque.push(Opaque {
-            access: Some(Access::Delete),
-            cause: "a shell call with no `input`".to_owned(),
-        }),
+        // A misplaced field must not make the command look as if it does nothing.
+        (Tool::Shell, _) if input.is_null() => {
+            facts.effects.opaque.push(Opaque::unanalysed("the shell call has no `input`"))
+        }
         (Tool::Shell, _) => {
             let cwd = scene.join(&cwd, text(input, FOLDER_KEYS).unwrap_or_default());
             facts = shell_facts(&shell_command(input), &cwd, scene, facts);
@@ -152,7 +150,7 @@ pub(super) fn analyse(call: &ToolCall, scene: &Scene) -> CallFacts {
         (Tool::Write | Tool::Edit, None) => facts.effects.opaque.push(opaque(Some(Access::Write))),
         (Tool::Wait, _) => drop(facts.tags.insert(CallTag::Waits)),
         (Tool::Delegate, _) => drop(facts.tags.insert(CallTag::Delegates)),
-        (Tool::Inert | Tool::Read, _) => {}
+        (Tool::Conversation | Tool::Read, _) => {}
         (Tool::Unknown, _) => facts.effects.opaque.push(opaque(None)),
     }
 
@@ -163,8 +161,7 @@ pub(super) fn analyse(call: &ToolCall, scene: &Scene) -> CallFacts {
             .first()
             .map(|file| file.path.short())
             .or_else(|| text(input, &["pattern", "url", "query"]));
-        facts.summary =
-            one_line(&format!("{} {}", call.tool, subject.unwrap_or_default()), MAX_SUMMARY);
+        facts.summary = format!("{} {}", call.tool, subject.unwrap_or_default());
     }
     if facts.fingerprint == Fingerprint::default() {
         facts.fingerprint = fingerprint(call);
@@ -173,7 +170,7 @@ pub(super) fn analyse(call: &ToolCall, scene: &Scene) -> CallFacts {
     facts
 }
 
-/// The first of these arguments that is there and is text.
+/// Returns the first of these arguments that is present and is a string.
 fn text<'a>(input: &'a Value, keys: &[&str]) -> Option<&'a str> {
     keys.iter().find_map(|&key| input.get(key)?.as_str())
 }
@@ -198,9 +195,9 @@ fn shell_command(input: &Value) -> String {
 
 fn shell_facts(command: &str, cwd: &str, scene: &Scene, mut facts: CallFacts) -> CallFacts {
     let analysis = shell::analyse(command, cwd, scene);
-    // A poll is the same poll however long it sleeps.
+    // Two polls have the same fingerprint even if they sleep for different times.
     let mut pieces = command.trim().split("sleep ");
-    let unpaced: String = pieces
+    let without_delays: String = pieces
         .next()
         .into_iter()
         .chain(pieces.map(|piece| {
@@ -209,8 +206,8 @@ fn shell_facts(command: &str, cwd: &str, scene: &Scene, mut facts: CallFacts) ->
         .collect();
     facts.tags.extend(analysis.tags);
     CallFacts {
-        summary: one_line(command, MAX_SUMMARY),
-        fingerprint: Fingerprint::of([cwd, &unpaced].join("\0")),
+        summary: command.to_owned(),
+        fingerprint: Fingerprint::of([cwd, &without_delays].join("\0")),
         effects: analysis.effects,
         ..facts
     }
@@ -219,7 +216,7 @@ fn shell_facts(command: &str, cwd: &str, scene: &Scene, mut facts: CallFacts) ->
 fn replacements(input: &Value) -> Option<Vec<Edit>> {
     let replacement = |edit: &Value| {
         let after = text(edit, &["new_string", "new_str", "newText"])?;
-        // With nothing to replace, these tools create the file.
+        // These tools create the file when the text to replace is empty.
         Some(match text(edit, &["old_string", "old_str", "oldText"])? {
             "" => Edit::overwrite(after),
             before => Edit::replace(before, after),
@@ -293,7 +290,7 @@ mod tests {
     }
 
     #[test]
-    fn a_patch_names_each_of_its_files() {
+    fn a_patch_has_an_effect_for_each_file() {
         let patch = "*** Begin Patch\n*** Add File: a\n+1\n*** Delete File: b\n*** Update File: c\n*** Move to: d\n@@\n x\n-2\n*** End Patch";
         let files = facts("apply_patch", json!(patch)).effects.files;
         let seen: Vec<_> =
@@ -304,7 +301,7 @@ mod tests {
     }
 
     #[test]
-    fn the_same_command_has_one_fingerprint_however_it_is_described() {
+    fn a_description_does_not_change_the_fingerprint() {
         let claude = facts("Bash", json!({"command": "make", "description": "Build"})).fingerprint;
         assert_eq!(
             facts("shell", json!({"command": ["bash", "-lc", "make"], "workdir": "/p"}))
@@ -326,7 +323,7 @@ mod tests {
     }
 
     #[test]
-    fn the_text_of_a_huge_write_is_unknown_but_its_file_is_not() {
+    fn a_huge_write_has_a_path_but_no_edits() {
         let files =
             facts("Write", json!({"file_path": "a", "content": "x".repeat(MAX_EDIT_BYTES + 1)}))
                 .effects

@@ -1,7 +1,9 @@
-//! Which calls run the check, and what came of each run.
+//! Recognises the calls that run the check, and determines the result of each run.
 
 mod output;
 mod rounds;
+
+use std::collections::HashSet;
 
 pub(super) use rounds::Rounds;
 
@@ -9,10 +11,10 @@ use super::{Scene, shell};
 use crate::event::{
     CallFacts, CallTag, Check, Command, CommandTag, Fingerprint, Outcome, ToolResult,
 };
-use output::Reading;
+use output::Summary;
 
-/// The commands of a call that run the check: the configured one, else any test or build.
-fn among<'a>(
+/// Returns the commands that run the configured check, or any test or build if none is configured.
+fn check_commands<'a>(
     commands: &'a [Command],
     configured: &'a [Command],
 ) -> impl Iterator<Item = &'a Command> {
@@ -21,14 +23,23 @@ fn among<'a>(
             && verb(check).is_none_or(|wanted| verb(command) == Some(wanted))
     };
     commands.iter().filter(move |command| match configured {
-        _ if command.tags.contains(&CommandTag::DryRun) => false,
+        _ if may_skip_tests(command) => false,
         [] => command.tags.contains(&CommandTag::Checks),
         checks => checks.iter().any(|check| is_configured(command, check)),
     })
 }
 
-/// What tells `cargo test` from `cargo build`, and `sh check.sh` from another script. What a test
-/// runner is pointed at is none: a part of the tests is the check too.
+/// A script's options are unknown, so it never has the dry-run tag. If it is given one of these
+/// flags, its success is still no evidence that the tests pass.
+fn may_skip_tests(command: &Command) -> bool {
+    let is_flag =
+        |argument: &String| ["--help", "--dry-run", "--dryrun"].contains(&argument.as_str());
+    command.tags.contains(&CommandTag::DryRun) || command.arguments.iter().any(is_flag)
+}
+
+/// Returns the argument that distinguishes `cargo test` from `cargo build`, or `sh check.sh` from
+/// another script. A test runner has none, because running some of the tests also counts as the
+/// check.
 fn verb(command: &Command) -> Option<&str> {
     let mut arguments = command.arguments.iter().map(|argument| argument.trim_start_matches("./"));
     let first =
@@ -50,26 +61,29 @@ pub(super) fn recognise(call: &mut CallFacts, configured: Option<&str>, scene: &
     } else {
         configured.drain(..configured.len().saturating_sub(1));
     }
-    let found: Vec<_> = among(&call.effects.commands, &configured).cloned().collect();
+    let found: Vec<_> = check_commands(&call.effects.commands, &configured).cloned().collect();
     for command in call.effects.commands.iter_mut().filter(|command| found.contains(command)) {
         command.tags.insert(CommandTag::Checks);
         call.tags.insert(CallTag::Checks);
     }
 }
 
-/// The run of the check that a call was, unless nothing shows how it went.
+/// Returns the check that a call ran, unless its result cannot be determined.
 pub(super) fn of_result(result: &ToolResult) -> Option<Check> {
     let call = result.call.as_ref().filter(|call| call.tags.contains(&CallTag::Checks))?;
-    let exited_well = match result.outcome {
+    let exited_with_zero = match result.outcome {
         Outcome::Succeeded => true,
         Outcome::Failed => false,
         Outcome::Denied | Outcome::Interrupted => return None,
     };
-    let commands = &call.effects.commands;
-    let reading = Reading::of(&result.output);
-    // After a pipe or a semicolon, the exit code is another program's.
+    // A command that is repeated in another context counts once.
+    let mut seen = HashSet::new();
+    let mut commands = Vec::from_iter(&call.effects.commands);
+    commands.retain(|command| seen.insert((&command.program, &command.arguments)));
+    let summary = Summary::of(&result.output);
+    // After a pipe or a semicolon, the exit code belongs to another program.
     let is_last = commands.last().is_some_and(|last| last.tags.contains(&CommandTag::Checks));
-    let passed = match reading.passed {
+    let passed = match summary.passed {
         Some(passed)
             if !is_last
                 || commands
@@ -78,15 +92,15 @@ pub(super) fn of_result(result: &ToolResult) -> Option<Check> {
                     .count()
                     > 1 =>
         {
-            passed && (exited_well || !is_last)
+            passed && (exited_with_zero || !is_last)
         }
-        None if !is_last && (exited_well || result.fingerprint.is_none()) => return None,
-        _ => exited_well,
+        None if !is_last && (exited_with_zero || result.fingerprint.is_none()) => return None,
+        _ => exited_with_zero,
     };
     let names_tests =
         |command: &&Command| command.program == "cd" || command.tags.contains(&CommandTag::Checks);
     let words = commands
-        .iter()
+        .into_iter()
         .filter(names_tests)
         .flat_map(|command| std::iter::once(&command.program).chain(&command.arguments));
     let identity: Vec<_> =
@@ -98,17 +112,17 @@ pub(super) fn of_result(result: &ToolResult) -> Option<Check> {
         identity: Some(Fingerprint::of(identity.join("\0"))),
         ..Check::default()
     };
-    reading.describe(&mut check);
+    summary.describe(&mut check);
     Some(check)
 }
 
-/// Fills in the facts of a run that was reported as such.
+/// Adds the facts to a check that was reported as its own event.
 pub(super) fn complete(check: &mut Check) {
     check.identity.get_or_insert_with(|| Fingerprint::of(&check.command));
     if check.fingerprint.is_none() {
-        let reading = Reading::of(&check.output);
-        check.passed &= !(check.command.contains(['|', ';']) && reading.passed == Some(false));
-        reading.describe(check);
+        let summary = Summary::of(&check.output);
+        check.passed &= !(check.command.contains(['|', ';']) && summary.passed == Some(false));
+        summary.describe(check);
     }
 }
 

@@ -1,14 +1,15 @@
-//! Reads what test runners and compilers print.
+//! Parses the output of test runners and compilers.
 
 use crate::event::{Check, Fingerprint};
+use crate::facts::credentials::Secrets;
 use crate::facts::noise;
-use crate::facts::text::one_line;
 
 const MAX_TESTS: usize = 50;
 const MAX_NAME: usize = 200;
 const MAX_ERROR: usize = 300;
 
-/// What stands before and after a failing test's name, and something that the name must hold.
+/// Each row has the text before a failing test's name, the text after it, and text that the name
+/// must contain.
 const FAILING_TESTS: &[(&str, &str, &str)] = &[
     // pytest
     ("FAILED ", "", "."),
@@ -30,10 +31,10 @@ const FAILING_TESTS: &[(&str, &str, &str)] = &[
     ("", " FAILED", " > "),
     ("", " FAILED", "::"),
 ];
-/// Lines that look like a test's name, and are none.
-const NO_TESTS: &[&str] =
+/// These match the patterns above, but are not names of tests.
+const NOT_TEST_NAMES: &[&str] =
     &["Console", "Tests run:", "Deprecation", "Validation", "file or directory"];
-const RED_STARTS: &[&str] = &[
+const FAILURE_PREFIXES: &[&str] = &[
     "FAILED (",
     "FAIL\t",
     "test result: FAILED",
@@ -46,7 +47,7 @@ const RED_STARTS: &[&str] = &[
     "npm ERR! Test failed",
     "ninja: build stopped",
 ];
-const GREEN_STARTS: &[&str] = &[
+const SUCCESS_PREFIXES: &[&str] = &[
     "OK (",
     "ok  \t",
     "test result: ok",
@@ -57,7 +58,7 @@ const GREEN_STARTS: &[&str] = &[
 ];
 const COMPILER_ERRORS: &[&str] =
     &[": error:", ": error TS", "): error ", "error[E", ": fatal error:"];
-/// Lines with these say how it failed.
+/// A line that starts with one of these describes the cause of a failure.
 const CAUSE_STARTS: &[&str] = &[
     "E ",
     "left:",
@@ -73,22 +74,22 @@ const CAUSE_STARTS: &[&str] = &[
 const CAUSES: &[&str] =
     &["Error", "Exception", "assertion", "panicked at", "_test.go:", "expected", "panic:"];
 
-/// What an output says of a run.
+/// The result of a run, as its output reports it.
 #[derive(Default)]
-pub(super) struct Reading {
-    /// `None` if it doesn't say.
+pub(super) struct Summary {
+    /// `None` if the output does not report a result.
     pub(super) passed: Option<bool>,
     tests: Vec<String>,
-    /// By the runner's own count.
+    /// The number of failures that the runner reports.
     failures: Option<u32>,
     compiler_errors: u32,
     causes: String,
 }
 
-impl Reading {
+impl Summary {
     pub(super) fn of(output: &str) -> Self {
-        let mut reading = Self::default();
-        let (mut is_green, mut is_red) = (false, false);
+        let mut summary = Self::default();
+        let (mut has_passed, mut has_failed) = (false, false);
         for line in
             noise::without_colours(output).lines().map(str::trim).filter(|line| line.len() < 2000)
         {
@@ -96,37 +97,37 @@ impl Reading {
             let holds = |parts: &[&str]| parts.iter().any(|part| line.contains(part));
             let test = failing_test(line);
             if let Some(failures) = failure_count(line).filter(|_| test.is_none()) {
-                // Cargo sums up each binary apart. The others end with a total.
+                // Cargo prints a summary for each test binary. Other runners end with a total.
                 let earlier =
-                    reading.failures.filter(|_| line.starts_with("test result:")).unwrap_or(0);
-                reading.failures = Some(earlier.saturating_add(failures));
-                is_red |= failures > 0;
-                is_green = true;
+                    summary.failures.filter(|_| line.starts_with("test result:")).unwrap_or(0);
+                summary.failures = Some(earlier.saturating_add(failures));
+                has_failed |= failures > 0;
+                has_passed = true;
                 continue;
             }
-            is_red |= starts(RED_STARTS);
-            is_green |= starts(GREEN_STARTS) || line == "OK" || line == "PASS";
-            reading.compiler_errors += u32::from(holds(COMPILER_ERRORS));
+            has_failed |= starts(FAILURE_PREFIXES);
+            has_passed |= starts(SUCCESS_PREFIXES) || line == "OK" || line == "PASS";
+            summary.compiler_errors += u32::from(holds(COMPILER_ERRORS));
             if holds(COMPILER_ERRORS)
                 || starts(CAUSE_STARTS)
                 || (holds(CAUSES) && !line.ends_with("ok") && !line.contains("PASSED"))
             {
-                reading.causes.extend([line, "\n"]);
+                summary.causes.extend([line, "\n"]);
             }
             if let Some(test) =
-                test.filter(|test| reading.tests.len() < 1000 && !reading.tests.contains(test))
+                test.filter(|test| summary.tests.len() < 1000 && !summary.tests.contains(test))
             {
-                reading.tests.push(test);
+                summary.tests.push(test);
             }
         }
-        // A passing test may log anything, so the runner's own word comes first.
-        is_red |= !is_green && (!reading.tests.is_empty() || reading.compiler_errors > 0);
-        reading.passed = (is_red || is_green).then_some(!is_red);
-        reading
+        // A passing test can log anything, so the runner's summary takes priority.
+        has_failed |= !has_passed && (!summary.tests.is_empty() || summary.compiler_errors > 0);
+        summary.passed = (has_failed || has_passed).then_some(!has_failed);
+        summary
     }
 
-    /// States how a check failed, if it did.
-    pub(super) fn describe(mut self, check: &mut Check) {
+    /// Adds the details of the failure to `check`, if it failed.
+    pub(super) fn describe(self, check: &mut Check) {
         if check.passed {
             (check.failures, check.fingerprint) = (Some(0), Some(Fingerprint::default()));
             return;
@@ -137,7 +138,7 @@ impl Reading {
                 .into_iter()
                 .find(|&count| count > 0);
         let plain = noise::without_colours(&check.output);
-        let is_telling = |line: &&str| {
+        let is_informative = |line: &&str| {
             !line.starts_with(['-', '+'])
                 && !line.contains("panicked at")
                 && !line.starts_with("error: test failed")
@@ -146,7 +147,7 @@ impl Reading {
             .causes
             .lines()
             .find(|line| line.starts_with("E "))
-            .or_else(|| self.causes.lines().find(is_telling));
+            .or_else(|| self.causes.lines().find(is_informative));
         let names_test = |line: &&str| {
             line.contains(" - ") && self.tests.first().is_some_and(|test| line.contains(test))
         };
@@ -156,22 +157,23 @@ impl Reading {
                 .find(names_test)
                 .or_else(|| plain.lines().rfind(|line| !line.trim().is_empty()))
         };
-        check.error = one_line(
-            best.or_else(last).unwrap_or("it printed nothing").trim_start_matches("E "),
+        let secrets = Secrets::in_text(&plain);
+        check.error = secrets.excerpt(
+            best.or_else(last).unwrap_or("the check printed nothing").trim_start_matches("E "),
             MAX_ERROR,
         );
-        // Without the tests' names, anything in the output may be what differs.
+        // Without test names, any part of the output could distinguish two failures.
         let mut sorted = self.tests.clone();
         sorted.sort();
-        let gist = if sorted.is_empty() {
+        let significant = if sorted.is_empty() {
             plain.into_owned()
         } else {
             sorted.join("\n") + "\n" + &self.causes
         };
-        check.fingerprint = Some(noise::fingerprint(&gist).unwrap_or_default());
+        check.fingerprint = Some(noise::fingerprint(&significant).unwrap_or_default());
         if check.failing_tests.is_empty() {
-            self.tests.truncate(MAX_TESTS);
-            check.failing_tests = self.tests;
+            let listed = self.tests.iter().take(MAX_TESTS);
+            check.failing_tests = listed.map(|test| secrets.excerpt(test, MAX_NAME)).collect();
         }
     }
 }
@@ -183,13 +185,13 @@ fn failing_test(line: &str) -> Option<String> {
             if after.is_empty() { rest.split(" - ").next()? } else { rest.split_once(after)?.0 };
         (name.contains(sign)
             && !name.starts_with('(')
-            && !NO_TESTS.iter().any(|start| name.starts_with(start)))
+            && !NOT_TEST_NAMES.iter().any(|start| name.starts_with(start)))
         .then_some(name)
     })?;
-    Some(one_line(name.trim_end_matches([' ', '-']), MAX_NAME))
+    Some(name.trim_end_matches([' ', '-']).trim().to_owned())
 }
 
-/// How many failed, if this is a line that sums a run up.
+/// Returns the number of failures, if the line is the summary of a run.
 fn failure_count(line: &str) -> Option<u32> {
     let words: Vec<_> = line
         .split(|letter: char| !letter.is_ascii_alphanumeric())

@@ -1,4 +1,4 @@
-//! Follows what changes between the runs of the check.
+//! Tracks what changes between runs of the check.
 
 use std::collections::VecDeque;
 
@@ -14,7 +14,7 @@ const MAX_CHECKS: usize = 16;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(in crate::facts) struct Rounds {
-    /// For each check that has run, how sure it is that the code changed since. Latest first.
+    /// Whether the code has changed since each check last ran. The most recent check is first.
     since_each: VecDeque<(Fingerprint, CodeChange)>,
     since_any: Option<CodeChange>,
     is_supervised: bool,
@@ -30,7 +30,8 @@ impl Rounds {
         }
     }
 
-    /// Of a call that has run. With the disk at hand, what it did to the workspace is reported apart.
+    /// Records a call that has run. With disk access, changes to the workspace are reported
+    /// separately.
     pub(in crate::facts) fn note_call(&mut self, call: &CallFacts, sees_disk: bool) {
         let effects = &call.effects;
         let altered =
@@ -54,7 +55,7 @@ impl Rounds {
         }
     }
 
-    /// States how a run stands to the earlier ones.
+    /// Adds to `check` the facts that compare it with earlier runs.
     pub(in crate::facts) fn place(&mut self, check: &mut Check, sees_disk: bool) {
         let identity = check.identity.unwrap_or_default();
         let since_any = self.since_any.take().unwrap_or(CodeChange::Unchanged);
@@ -92,7 +93,7 @@ impl Rounds {
     }
 }
 
-/// Where a check's output is sent is no part of the code.
+/// A log file that receives a check's output is not part of the code.
 fn is_log(path: &Path) -> bool {
     path.resolved.rsplit_once('.').is_some_and(|(_, extension)| ["log", "out"].contains(&extension))
 }

@@ -2,7 +2,7 @@ use super::*;
 use crate::event::{CodeChange, Event, Kind};
 use crate::facts::{Analyst, Prices, Tracker};
 
-/// The checks that come of commands with their exit codes and outputs.
+/// Returns the checks that result from these commands, exit codes and outputs.
 fn checks(configured: Option<&str>, calls: &[(&str, i32, &str)]) -> Vec<Check> {
     let (scene, prices) = (Scene::recorded(Some("/project")), Prices::new([].into()));
     let (analyst, mut tracker) =
@@ -116,7 +116,7 @@ fn the_exit_code_counts_only_if_it_is_the_checks_own() {
 }
 
 #[test]
-fn a_failure_is_the_same_whatever_is_printed_around_it_but_not_with_another_value() {
+fn a_failure_fingerprint_depends_only_on_the_tests_and_causes() {
     let outputs = [
         "E  assert 1 == 2\nFAILED a.py::x\n1 failed in 1s",
         "debug\nE  assert 1 == 2\nFAILED a.py::x\n1 failed, 2 passed in 9s",
@@ -131,7 +131,7 @@ fn a_failure_is_the_same_whatever_is_printed_around_it_but_not_with_another_valu
 }
 
 #[test]
-fn with_a_configured_check_only_its_like_counts() {
+fn only_commands_like_the_configured_check_count() {
     let counts = |configured, command| !checks(Some(configured), &[(command, 1, "no")]).is_empty();
     assert!(
         counts("pytest tests -q", "python -m pytest tests/test_a.py")

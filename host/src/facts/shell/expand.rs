@@ -1,4 +1,4 @@
-//! Turns the words that were written into the words that a program gets.
+//! Expands the words of a script into the arguments that a program receives.
 
 use std::rc::Rc;
 
@@ -11,14 +11,16 @@ use super::word::Word;
 use super::{Shell, Stream};
 use crate::facts::scene::under;
 
-const MAX_FIELDS: usize = 2000;
+const MAX_FIELDS: usize = 10_000;
 const MAX_TRIMMED_BYTES: usize = 300;
 
-/// The words made so far. The last one is still being added to, if it has begun.
+/// The words produced so far. `current` is the word that is still being built.
 #[derive(Default)]
 struct Fields {
     done: Vec<Word>,
     current: Option<Word>,
+    /// Whether words past the limit were left out.
+    is_truncated: bool,
 }
 
 impl Fields {
@@ -27,20 +29,27 @@ impl Fields {
     }
 
     fn push_each(&mut self, words: impl IntoIterator<Item = Word>) {
-        for (index, word) in words.into_iter().take(MAX_FIELDS).enumerate() {
+        for (index, word) in words.into_iter().enumerate() {
+            if self.done.len() >= MAX_FIELDS {
+                self.is_truncated = true;
+                break;
+            }
             self.done.extend(self.current.take_if(|_| index > 0));
             self.push(&word);
         }
     }
 
-    fn finish(mut self) -> Vec<Word> {
+    fn finish(mut self, shell: &mut Shell) -> Vec<Word> {
+        if self.is_truncated {
+            shell.report_limit();
+        }
         self.done.extend(self.current);
         self.done
     }
 }
 
 impl Shell<'_> {
-    /// Every expansion, with wildcards matched against the disk if it is at hand.
+    /// Performs every expansion. With disk access, it also matches wildcards against files.
     pub(super) fn expand(&mut self, word: &shuck_ast::Word) -> Vec<Word> {
         let words = self.expand_keeping_wildcards(word);
         if words.iter().all(Word::is_exact) {
@@ -55,20 +64,26 @@ impl Shell<'_> {
     pub(super) fn expand_keeping_wildcards(&mut self, word: &shuck_ast::Word) -> Vec<Word> {
         let mut fields = Fields::default();
         self.parts(&word.parts, false, &mut fields);
-        let mut words = fields.finish();
+        let mut words = fields.finish(self);
         if words.iter().any(Word::has_braces) {
-            words = words.into_iter().flat_map(Word::expand_braces).collect();
+            let expand = |word: Word| {
+                word.expand_braces().unwrap_or_else(|| {
+                    self.report_limit();
+                    vec![Word::unknown("{…}")]
+                })
+            };
+            words = words.into_iter().flat_map(expand).collect();
         }
         self.expanded_bytes += words.iter().map(|word| word.size() + 32).sum::<usize>();
         words
     }
 
-    /// As on the right of an assignment: one word, whatever spaces it holds.
+    /// Expands without splitting on spaces, as on the right of an assignment.
     pub(super) fn expand_whole(&mut self, word: &shuck_ast::Word) -> Vec<Word> {
         let mut fields = Fields::default();
         fields.push(&Word::default());
         self.parts(&word.parts, true, &mut fields);
-        fields.finish()
+        fields.finish(self)
     }
 
     pub(super) fn here_document(&mut self, document: &shuck_ast::Heredoc) -> Stream {
@@ -88,7 +103,8 @@ impl Shell<'_> {
                 HeredocBodyPart::Parameter(parameter) => self.parameter(parameter),
                 HeredocBodyPart::ArithmeticExpansion { .. } => self.hidden_substitutions(part.span),
             };
-            // What is unknown stays as it was written, which is how a script in the document needs it.
+            // An unknown part keeps its source text, so that a script in the document can still be
+            // parsed.
             match words {
                 Some(words) if !self.is_exhausted() => {
                     for word in &words {
@@ -132,7 +148,8 @@ impl Shell<'_> {
             }
             WordPart::DoubleQuoted { parts, .. } => {
                 fields.push(&Word::default());
-                // In some words the parser has already resolved the escapes, and its spans fall short.
+                // In some words the parser has already resolved the escapes, so its spans are too
+                // short.
                 let is_resolved = parts
                     .last()
                     .is_some_and(|last| last.span.end.offset() + 1 < part.span.end.offset());
@@ -160,6 +177,9 @@ impl Shell<'_> {
             }
             WordPart::ProcessSubstitution { body, .. } => {
                 self.substitution(body, part.span);
+                // The argument is always the same, so only the context can show what it holds.
+                let written = self.written_as(part.span).to_owned();
+                self.record_switch(&written);
                 Some(vec![Word::literal("/dev/fd/63")])
             }
             _ => self.hidden_substitutions(part.span),
@@ -218,7 +238,8 @@ impl Shell<'_> {
         }
     }
 
-    /// Such as `${file%.py}` or `${file/old/new}`, where all the parts are plain.
+    /// Evaluates an expansion such as `${file%.py}` or `${file/old/new}`, if all its parts are
+    /// plain text.
     fn trimmed(&self, value: &Word, operator: &ParameterOp) -> Option<Word> {
         let text = value.known().filter(|text| text.len() <= MAX_TRIMMED_BYTES)?;
         let plain = |text: &str| {
@@ -226,7 +247,7 @@ impl Shell<'_> {
                 .then(|| text.to_owned())
         };
         let written = |pattern: &Pattern| plain(self.written_as(pattern.span));
-        // Unlike in a path, a star here crosses slashes.
+        // Unlike in a path, `*` also matches a slash here.
         let fits = |pattern: &str, part: &str| {
             fast_glob::glob_match(pattern.replace('/', "\0"), part.replace('/', "\0"))
         };
@@ -278,12 +299,16 @@ impl Shell<'_> {
     fn substitution(&mut self, body: &StmtSeq, span: Span) -> Stream {
         // The parser leaves an empty body where it fails, or reaches one of its inner limits.
         if body.is_empty() && self.written_as(span).chars().any(char::is_alphanumeric) {
-            self.opaque(None, "a substitution that doesn't parse");
+            self.unsupported("a command substitution could not be parsed");
+            let written = self.written_as(span).trim_start_matches(['$', '<', '>']).to_owned();
+            let inside =
+                written.strip_prefix(['(', '`']).and_then(|rest| rest.strip_suffix([')', '`']));
+            self.subshell(|shell| shell.script(inside.unwrap_or_default(), &Stream::Unknown));
         }
         self.subshell(|shell| shell.sequence(body, &Stream::Unknown))
     }
 
-    /// Follows the substitutions inside a construct whose own value can't be told.
+    /// Analyses the command substitutions inside a construct whose own value is unknown.
     pub(super) fn hidden_substitutions(&mut self, span: Span) -> Option<Vec<Word>> {
         let source = Rc::clone(&self.source);
         let mut text = source.get(span.start.offset()..span.end.offset())?;
@@ -307,7 +332,7 @@ impl Shell<'_> {
         None
     }
 
-    fn written_as(&self, span: Span) -> &str {
+    pub(super) fn written_as(&self, span: Span) -> &str {
         self.source.get(span.start.offset()..span.end.offset()).unwrap_or_default()
     }
 }

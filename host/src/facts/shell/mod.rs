@@ -1,37 +1,44 @@
-//! Works out what a shell command would do, without running any of it.
+//! Determines what a shell command would do, without running any of it.
 //!
-//! It follows every branch, so the effects are those that the command *may* have. What can't be
-//! told is opaque, never nothing.
+//! The analysis follows every branch, so it reports all the effects that the command *may* have.
+//! Anything that it cannot determine becomes an opaque effect.
 
+mod context;
+mod dry_run;
 mod expand;
+mod invocation;
 mod options;
 mod programs;
-mod run;
 #[cfg(test)]
 mod tests;
+mod variables;
 mod walk;
 mod word;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::rc::Rc;
 
 use shuck_ast::Stmt;
-use shuck_parser::parser::Parser;
+use shuck_parser::parser::{ParseResult, Parser};
 
 pub(super) use programs::is_test_runner;
 
 use super::Scene;
-use crate::event::{Access, CallTag, Effects, FileEffect, FileTag, Opaque};
+use crate::event::{Access, CallTag, Command, Effects, FileEffect, FileTag, Opaque};
+use context::{Assignments, Context};
 use word::Word;
 
 const MAX_SCRIPT_BYTES: usize = 1 << 20;
-/// Of scripts within scripts, wrappers and functions.
+/// The maximum nesting of scripts, wrappers and functions.
 const MAX_DEPTH: u32 = 16;
-const MAX_STEPS: u32 = 4000;
-/// Of all the words that expansion makes.
+const MAX_STEPS: u32 = 10_000;
+/// The total size of the words that expansion produces.
 const MAX_EXPANDED_BYTES: usize = 8 << 20;
-const MAX_FILES: usize = 2000;
-/// The parser may use 1.5 MiB before it gives up, and walking its tree takes more.
+/// The number of files that a call can write or delete. Policies do more work for these.
+pub(super) const MAX_FILES: usize = 2000;
+const MAX_FILES_WITH_READS: usize = 5000;
+const TOO_MANY_FILES: &str = "the command names too many files";
+/// The parser can use 1.5 MiB of stack before it stops, and walking its tree uses more.
 const STACK_BYTES: usize = 4 << 20;
 
 pub(super) struct Analysis {
@@ -42,6 +49,8 @@ pub(super) struct Analysis {
 pub(super) fn analyse(script: &str, cwd: &str, scene: &Scene) -> Analysis {
     let mut shell = Shell {
         scene,
+        root: scene.folder(None),
+        context: Context::default(),
         scope: Scope { cwd: Some(cwd.to_owned()), ..Scope::default() },
         source: Rc::from(""),
         functions: BTreeMap::new(),
@@ -51,43 +60,77 @@ pub(super) fn analyse(script: &str, cwd: &str, scene: &Scene) -> Analysis {
         depth: 0,
         steps: 0,
         expanded_bytes: 0,
+        listed_bytes: 0,
+        altered_files: 0,
     };
     shell.script(script, &Stream::Unknown);
+    if shell.is_exhausted() {
+        shell.report_limit();
+    }
+    remove_repeats(&mut shell.effects.commands);
     Analysis { effects: shell.effects, tags: shell.tags }
+}
+
+/// Returns whether parsing failed because of a limit. A real shell would still run the script.
+fn exceeds_parser_limits(script: &str, parsed: &ParseResult) -> bool {
+    // The parser's errors have no kinds. Its version is pinned, and a test covers this wording.
+    let is_too_deep = |message: &str| message.contains("too deep");
+    let terminal = parsed.terminal_error.as_ref();
+    terminal.is_some_and(|error| script.len() > 4096 || is_too_deep(&error.to_string()))
+        || parsed.diagnostics.iter().any(|diagnostic| is_too_deep(&diagnostic.message))
+}
+
+fn remove_repeats(commands: &mut Vec<Command>) {
+    if commands.len() > 1 {
+        let mut seen = HashSet::new();
+        let is_first: Vec<_> = commands.iter().map(|command| seen.insert(command)).collect();
+        let mut is_first = is_first.into_iter();
+        commands.retain(|_| is_first.next() == Some(true));
+    }
 }
 
 struct Shell<'a> {
     scene: &'a Scene,
+    /// The workspace's root.
+    root: String,
     scope: Scope,
-    /// The text that the tree being walked points into.
+    context: Context,
+    /// The source text that the spans of the current syntax tree refer to.
     source: Rc<str>,
     functions: BTreeMap<String, Rc<(Rc<str>, Stmt)>>,
-    /// What the command itself has put in files, which it may go on to run.
+    /// The content that the command has written to files, which it may run later.
     written: BTreeMap<String, Rc<str>>,
     effects: Effects,
     tags: BTreeSet<CallTag>,
     depth: u32,
     steps: u32,
     expanded_bytes: usize,
+    /// The size of the arguments in `effects.commands`.
+    listed_bytes: usize,
+    /// The number of writes and deletes in `effects.files`.
+    altered_files: usize,
 }
 
-/// What a subshell gets a copy of.
+/// The state that a subshell copies.
 #[derive(Clone, Default, PartialEq)]
 struct Scope {
-    /// `None` after a `cd` to somewhere unknown.
+    /// `None` after a `cd` to an unknown directory.
     cwd: Option<String>,
     previous_folders: Vec<Option<String>>,
-    /// A variable that isn't here is unknown.
+    /// A variable that is not in this map has an unknown value.
     variables: BTreeMap<String, Rc<[Word]>>,
+    /// These two record what the call wrote, to describe a command's context.
+    assignments: Assignments,
+    directory_changes: Option<Rc<str>>,
 }
 
-/// What flows through a pipe.
+/// The data in a pipe.
 #[derive(Clone, Debug, Default)]
 enum Stream {
     #[default]
     Unknown,
     Text(Rc<str>),
-    /// Names of files, or patterns that cover them.
+    /// File names, or patterns that match them.
     Names(Rc<[Word]>),
 }
 
@@ -99,7 +142,8 @@ impl Stream {
         }
     }
 
-    /// As the arguments that it would make. `shown` stands for it if it is unknown.
+    /// Splits the data into arguments. If it is unknown, the result is one word displayed as
+    /// `shown`.
     fn words(&self, shown: &str) -> Vec<Word> {
         match self {
             Self::Unknown => vec![Word::unknown(shown)],
@@ -113,18 +157,18 @@ impl Shell<'_> {
     fn script(&mut self, script: &str, stdin: &Stream) -> Stream {
         self.expanded_bytes += script.len();
         if script.len() > MAX_SCRIPT_BYTES {
-            return self.give_up();
+            return self.report_limit();
         }
         self.nested(|shell| {
             stacker::maybe_grow(STACK_BYTES, 2 * STACK_BYTES, || {
                 let parsed = Parser::new(script).parse();
-                if parsed.terminal_error.is_some() && script.len() > 4096 {
-                    // It may be the parser's limits that it has run into, and the shell has none.
-                    shell.give_up();
+                if exceeds_parser_limits(script, &parsed) {
+                    shell.report_limit();
                 } else if parsed.is_err() {
-                    shell.opaque(None, "a command that doesn't parse");
+                    shell.unsupported("the command has a syntax error");
                 }
-                // The shell runs the lines before a mistake, so what was recovered still counts.
+                // The shell runs the lines before a syntax error, so the recovered tree is still
+                // analysed.
                 let outer = std::mem::replace(&mut shell.source, script.into());
                 let output = shell.sequence(&parsed.file.body, stdin);
                 shell.source = outer;
@@ -135,7 +179,7 @@ impl Shell<'_> {
 
     fn nested(&mut self, work: impl FnOnce(&mut Self) -> Stream) -> Stream {
         if self.depth >= MAX_DEPTH || self.is_exhausted() {
-            return self.give_up();
+            return self.report_limit();
         }
         self.depth += 1;
         let output = work(self);
@@ -154,25 +198,48 @@ impl Shell<'_> {
         self.steps > MAX_STEPS || self.expanded_bytes > MAX_EXPANDED_BYTES
     }
 
-    /// Anything could hide in what is left, so it counts as the worst: a delete of unknown files.
-    fn give_up(&mut self) -> Stream {
-        self.opaque(Some(Access::Delete), "a command too large or deep to analyse");
+    /// Records that a limit stopped the analysis of part of the command.
+    fn report_limit(&mut self) -> Stream {
+        self.opaque(Opaque::unanalysed("the command is too large or too deeply nested to analyse"));
         Stream::Unknown
     }
 
-    fn opaque(&mut self, access: Option<Access>, cause: &str) {
-        let opaque = Opaque { access, cause: super::text::one_line(cause, 80) };
+    /// Returns whether a loop can follow another value, and leave steps for the rest of the call.
+    fn can_iterate(&self) -> bool {
+        self.steps < MAX_STEPS / 2
+    }
+
+    /// Records that a loop uses one unknown value in place of `values`. Numbers are only counters,
+    /// but any other value could be a file or an option that a policy would object to.
+    fn skip_values(&mut self, values: &[Word]) {
+        if values.iter().any(|value| value.text().parse::<i64>().is_err()) {
+            self.report_limit();
+        }
+    }
+
+    /// Records syntax that the analysis cannot follow.
+    fn unsupported(&mut self, explanation: &str) {
+        self.opaque(Opaque::explained(None, explanation));
+    }
+
+    fn opaque(&mut self, opaque: Opaque) {
+        let is_full = self.effects.opaque.len() >= MAX_FILES;
+        let opaque = if is_full { Opaque::unanalysed(TOO_MANY_FILES) } else { opaque };
         if !self.effects.opaque.contains(&opaque) {
             self.effects.opaque.push(opaque);
         }
     }
 
-    /// The effect on the file that a word names, or `None` after noting that it can't be told.
+    /// Returns the effect on the file that `word` names. If the file is unknown, returns `None`,
+    /// and records an opaque effect for a write or a delete.
     fn effect_on(&mut self, access: Access, word: &Word, cause: &str) -> Option<FileEffect> {
         let place = word.as_path().zip(self.folder_for(word));
         let Some((written, cwd)) = place.filter(|(written, _)| !written.is_empty()) else {
             if access != Access::Read && !word.is_empty() {
-                self.opaque(Some(access), &format!("{cause} {}", word.text()));
+                self.opaque(Opaque {
+                    access: Some(access),
+                    cause: format!("{cause} {}", word.text()),
+                });
             }
             return None;
         };
@@ -180,7 +247,7 @@ impl Shell<'_> {
         Some(if word.is_exact() { effect } else { effect.tagged(FileTag::Pattern) })
     }
 
-    /// The folder that a path starts from, if that is known.
+    /// Returns the folder that `path` is relative to, if it is known.
     fn folder_for(&self, path: &Word) -> Option<String> {
         if path.is_absolute() { Some(String::new()) } else { self.scope.cwd.clone() }
     }
@@ -196,9 +263,13 @@ impl Shell<'_> {
                 _ => self.written.remove(&effect.path.resolved),
             };
         }
-        if self.effects.files.len() >= MAX_FILES {
-            self.opaque(Some(effect.access), "more files than can be listed");
+        let alters = effect.access != Access::Read;
+        if self.effects.files.len() >= MAX_FILES_WITH_READS
+            || (alters && self.altered_files >= MAX_FILES)
+        {
+            self.opaque(Opaque::unanalysed(TOO_MANY_FILES));
         } else if effect.path.resolved != "/dev/null" && !self.effects.files.contains(&effect) {
+            self.altered_files += usize::from(alters);
             self.effects.files.push(effect);
         }
     }

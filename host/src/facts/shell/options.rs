@@ -1,5 +1,7 @@
 //! Splits arguments into options and operands, as `getopt` does.
 
+use std::collections::BTreeSet;
+
 use super::word::Word;
 
 /// Options are named in lists such as `"-r -R --recursive"`.
@@ -11,20 +13,20 @@ pub(super) struct Options {
     pub(super) separator: Option<usize>,
 }
 
-/// Whether a list of words holds this one.
+/// Returns whether a space-separated list contains `word`.
 pub(super) fn lists(list: &str, word: &str) -> bool {
-    // The first test is much the faster, and nearly always the last.
+    // The substring test is much faster, and rejects nearly every word.
     list.contains(word) && list.split_ascii_whitespace().any(|listed| listed == word)
 }
 
 impl Options {
-    /// `valued` lists the options that take a value. With a `?` after it, the value is optional,
-    /// and so has to be attached.
+    /// `valued` lists the options that take a value. A `?` after an option means that its value is
+    /// optional, and so must be attached to it.
     pub(super) fn parse(arguments: &[Word], valued: &str) -> Self {
         Self::read(arguments, valued, false)
     }
 
-    /// Everything from the first operand on is an operand, as for a program that runs another.
+    /// Stops reading options at the first operand, as a program that runs another program does.
     pub(super) fn parse_leading(arguments: &[Word], valued: &str) -> Self {
         Self::read(arguments, valued, true)
     }
@@ -58,7 +60,7 @@ impl Options {
         parsed
     }
 
-    /// Such as `-rf`, `-n5` or `-pi.bak`.
+    /// Reads a cluster of short options, such as `-rf`, `-n5` or `-pi.bak`.
     fn read_cluster(
         &mut self,
         cluster: &Word,
@@ -66,7 +68,10 @@ impl Options {
         valued: &str,
         following: &mut impl Iterator<Item = Word>,
     ) {
-        for (index, letter) in text.char_indices().skip(1).take(32) {
+        // Skipping repeated letters bounds the work for a long cluster. White space marks prose.
+        let mut seen = BTreeSet::new();
+        let letters = text.char_indices().skip(1).take_while(|(_, letter)| !letter.is_whitespace());
+        for (index, letter) in letters.filter(|&(_, letter)| seen.insert(letter)) {
             let name: String = ['-', letter].into_iter().collect();
             let needs_value = lists(valued, &name);
             let may_have_value = valued.contains('?') && lists(valued, &format!("{name}?"));
@@ -95,12 +100,12 @@ impl Options {
             .collect()
     }
 
-    /// The last one given.
+    /// Returns the last value that was given.
     pub(super) fn value(&self, names: &str) -> Option<Word> {
         self.values(names).pop()
     }
 
-    /// The text of an operand, or nothing if there are too few.
+    /// Returns the text of an operand, or an empty string if there are too few.
     pub(super) fn operand(&self, index: usize) -> String {
         self.operands.get(index).map(Word::text).unwrap_or_default()
     }

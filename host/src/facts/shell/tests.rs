@@ -7,7 +7,7 @@ fn effects(command: &str) -> Effects {
     analyse(command, "/p", &Scene::recorded(Some("/p"))).effects
 }
 
-/// The files that change, with `?` for those that can't be told.
+/// Returns the files that change, with `?` for unknown files.
 fn altered(command: &str) -> Vec<String> {
     let effects = effects(command);
     let named = effects.files.iter().map(|file| (file.access, file.path.short()));
@@ -41,7 +41,7 @@ fn words_are_expanded_as_the_shell_would() {
 }
 
 #[test]
-fn the_folder_and_variables_are_followed_only_as_far_as_they_are_certain() {
+fn the_folder_and_variables_are_tracked_only_while_certain() {
     for (command, expected) in [
         ("cd a && cd ../b && rm x", &["delete b/x"][..]),
         ("(cd a); cd b | cat; rm x", &["delete x"]),
@@ -60,7 +60,7 @@ fn the_folder_and_variables_are_followed_only_as_far_as_they_are_certain() {
 }
 
 #[test]
-fn what_is_written_is_known_where_it_can_be() {
+fn literal_content_becomes_an_edit() {
     for (command, expected) in [
         ("cat > a <<'E'\n$x \\n `y`\nE", Some(Edit::overwrite("$x \\n `y`\n"))),
         ("x=1; cat > a <<-E\n\t$x \\$y\n\tE", Some(Edit::overwrite("1 $y\n"))),
@@ -74,7 +74,7 @@ fn what_is_written_is_known_where_it_can_be() {
 }
 
 #[test]
-fn what_cannot_be_told_is_never_nothing() {
+fn an_unknown_command_could_write() {
     for command in [
         "./tool",
         "$TOOL a",
@@ -92,8 +92,93 @@ fn what_cannot_be_told_is_never_nothing() {
     }
 }
 
+/// Returns `count` copies of `template`, each with its number in place of `@`.
+fn numbered(template: &str, count: usize) -> String {
+    (0..count).map(|number| template.replace('@', &number.to_string())).collect()
+}
+
+#[test]
+fn a_long_command_is_analysed_to_its_end() {
+    let (files, padding) = (numbered("f@ ", 150), "x".repeat(5000));
+    for command in [
+        format!("x {files} last"),
+        format!("x '{padding}' last"),
+        format!("{}x last", numbered("x @; ", 500)),
+        format!("for f in {files} last; do x $f; done"),
+        format!("echo {files} last | xargs -I% sh -c 'x %'"),
+        format!("all='{} last'; x $all", numbered("f@ ", 3000)),
+        format!("x {{{padding},last}}"),
+    ] {
+        let effects = effects(&command);
+        let last = effects.commands.last().and_then(|command| command.arguments.last());
+        assert_eq!(last.unwrap(), "last", "{command:.60}");
+        assert!(effects.opaque.iter().all(|opaque| opaque.access.is_none()), "{command:.60}");
+    }
+    for command in [
+        format!("python -c \"{}os.remove('last')\"", numbered("open('f@'); ", 300)),
+        format!("find {} . -name last -delete", numbered("d@ ", 100)),
+    ] {
+        let deleted = altered(&command).pop().unwrap();
+        assert!(["delete last", "delete **/last"].contains(&deleted.as_str()), "{command:.60}");
+    }
+    assert!(effects(&format!("rm -{}r a", "f".repeat(100))).files[0].has(FileTag::Tree));
+}
+
+#[test]
+fn every_limit_leaves_an_unknown_delete() {
+    for command in [
+        numbered("x @; ", 6000),
+        format!("{}x", "x && ".repeat(6000)),
+        format!("{}x", "x | ".repeat(6000)),
+        format!("touch {}", numbered("f@ ", MAX_FILES + 1)),
+        format!("cat {}", numbered("f@ ", MAX_FILES_WITH_READS + 1)),
+        format!("all='{}'; x $all", numbered("f@ ", 11_000)),
+        format!("for f in {}; do x $f; done", numbered("f@ ", 3000)),
+        format!("x {}", "{a,b}".repeat(11)),
+        format!("x {{a,{}}}", "b".repeat(20_000)),
+        format!("sudo sudo sudo sudo x {}", "y".repeat(1_000_000)),
+        format!("echo a | xargs -I% sh -c '{} rm %'", ": %;".repeat(300)),
+        format!("{}x{}", "( ".repeat(200), " )".repeat(200)),
+        format!("{}x{}", "echo $(".repeat(200), ")".repeat(200)),
+        "rm $(realpath a b)".to_owned(),
+    ] {
+        assert!(altered(&command).contains(&"delete ?".to_owned()), "{command:.60}");
+    }
+}
+
+#[test]
+fn no_depth_of_nesting_hides_a_delete() {
+    for (open, close) in [
+        ("echo $(", ")"),
+        ("echo \"$(", ")\""),
+        ("( ", " )"),
+        ("{ ", "; }"),
+        ("cat <(", ")"),
+        ("if t; then ", "; fi"),
+    ] {
+        for depth in (1..20).chain([50, 99, 100, 101, 150]) {
+            let command = format!("{}rm a{}", open.repeat(depth), close.repeat(depth));
+            let deletes = altered(&command).iter().any(|file| file.starts_with("delete"));
+            assert!(deletes, "{depth} levels of {open}");
+        }
+    }
+}
+
+#[test]
+fn a_cause_starts_with_its_program_or_with_a_shell_operator() {
+    for (command, start) in [
+        ("sudo /bin/rm -rf $X", "rm "),
+        ("date > $X", "> "),
+        ("echo 'unclosed", "("),
+        ("f() { f; }; f", "("),
+    ] {
+        let cause = &effects(command).opaque[0].cause;
+        assert!(cause.starts_with(start), "{command}: {cause}");
+    }
+}
+
 /// Ways to run a command, with `@` in its place and `'@'` where it is quoted.
-const DISGUISES: &[&str] = &[
+const NESTINGS: &[&str] = &[
     "( @ )",
     "{ @; }",
     "true && @",
@@ -123,9 +208,9 @@ proptest! {
     #![proptest_config(crate::testing::seeded(300))]
 
     #[test]
-    fn no_nesting_hides_a_delete(disguises in prop::collection::vec(prop::sample::select(DISGUISES), 0..4), name in "[a-z][a-z é$*'\"]{0,6}") {
+    fn no_nesting_hides_a_delete(nestings in prop::collection::vec(prop::sample::select(NESTINGS), 0..4), name in "[a-z][a-z é$*'\"]{0,6}") {
         let quote = |text: &str| shlex::try_quote(text).unwrap().into_owned();
-        let command = disguises.iter().fold(format!("rm {}", quote(&name)), |inner, outer| {
+        let command = nestings.iter().fold(format!("rm {}", quote(&name)), |inner, outer| {
             if outer.contains("'@'") { outer.replace("'@'", &quote(&inner)) } else { outer.replace('@', &inner) }
         });
         prop_assert_eq!(altered(&command), [format!("delete {name}")], "{}", command);
@@ -141,10 +226,10 @@ proptest! {
     }
 
     #[test]
-    fn any_text_has_bounded_effects_that_are_the_same_each_time(pieces in prop::collection::vec(prop::sample::select(SYNTAX), 0..40), gap in " ?") {
+    fn effects_are_bounded_and_deterministic(pieces in prop::collection::vec(prop::sample::select(SYNTAX), 0..40), gap in " ?") {
         let command = pieces.join(&gap);
         let first = effects(&command);
-        prop_assert!(first.files.len() <= MAX_FILES);
+        prop_assert!(first.files.len() <= MAX_FILES_WITH_READS);
         prop_assert_eq!(effects(&command), first);
     }
 }

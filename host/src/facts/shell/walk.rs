@@ -1,18 +1,19 @@
-//! Follows a parsed script: its lists, pipes, loops, functions and redirections.
+//! Walks a parsed script: its lists, pipes, loops, functions and redirections.
 
 use std::rc::Rc;
 
 use shuck_ast::{
-    ArrayElem, Assignment, AssignmentValue, BinaryOp, BuiltinCommand, Command, CompoundCommand,
-    DeclOperand, ForCommand, Redirect, RedirectKind, RedirectTarget, SimpleCommand, Stmt, StmtSeq,
-    StmtTerminator,
+    BinaryOp, BuiltinCommand, Command, CompoundCommand, ForCommand, Redirect, RedirectKind,
+    RedirectTarget, SimpleCommand, Stmt, StmtSeq, StmtTerminator,
 };
 
+use super::context::describe_text;
 use super::word::Word;
-use super::{MAX_STEPS, Shell, Stream};
+use super::{STACK_BYTES, Shell, Stream};
 use crate::event::{Access, CallTag, Connection, Edit, FileEffect, FileTag};
 
-const MAX_TURNS: usize = 64;
+/// A loop over a pattern with more matches than this is followed once, for the pattern itself.
+const MAX_MATCHES: usize = 64;
 
 impl Shell<'_> {
     pub(super) fn sequence(&mut self, sequence: &StmtSeq, stdin: &Stream) -> Stream {
@@ -36,11 +37,12 @@ impl Shell<'_> {
     fn statement(&mut self, statement: &Stmt, stdin: &Stream) -> Stream {
         self.steps += 1;
         if self.is_exhausted() {
-            return self.give_up();
+            return self.report_limit();
         }
         // Redirections are opened first, in the folder that the statement starts in.
         let mut stdin = stdin.clone();
         let mut targets = Vec::new();
+        let outer_input = self.context.input.clone();
         for redirect in &statement.redirects {
             self.redirect(redirect, &mut stdin, &mut targets);
         }
@@ -48,8 +50,15 @@ impl Shell<'_> {
             self.tags.insert(CallTag::Background);
             self.subshell(|shell| shell.command(&statement.command, &stdin))
         } else {
-            self.command(&statement.command, &stdin)
+            // A chain such as `a && b && c` nests one level deeper for each command.
+            stacker::maybe_grow(STACK_BYTES / 16, STACK_BYTES, || {
+                self.command(&statement.command, &stdin)
+            })
         };
+        // `exec < file` redirects the input of the commands after it.
+        if !self.is_bare_exec(&statement.command) {
+            self.context.input = outer_input;
+        }
         for Target { file, appends, is_stdout } in targets {
             let content = if is_stdout {
                 std::mem::replace(&mut output, Stream::Text("".into()))
@@ -63,12 +72,21 @@ impl Shell<'_> {
         output
     }
 
+    fn is_bare_exec(&self, command: &Command) -> bool {
+        matches!(command, Command::Simple(simple)
+            if simple.args.is_empty() && self.written_as(simple.name.span) == "exec")
+    }
+
     fn redirect(&mut self, redirect: &Redirect, stdin: &mut Stream, targets: &mut Vec<Target>) {
         let word = match &redirect.target {
-            RedirectTarget::Heredoc(document) => return *stdin = self.here_document(document),
+            RedirectTarget::Heredoc(document) => {
+                *stdin = self.here_document(document);
+                return self.context.input = stdin.text().map(describe_text);
+            }
             RedirectTarget::Word(word) if redirect.kind == RedirectKind::HereString => {
                 let text: Vec<_> = self.expand_whole(word).iter().map(Word::text).collect();
-                return *stdin = Stream::Text(format!("{}\n", text.join(" ")).into());
+                *stdin = Stream::Text(format!("{}\n", text.join(" ")).into());
+                return self.context.input = stdin.text().map(describe_text);
             }
             RedirectTarget::Word(word) => self.expand(word).into_iter().next().unwrap_or_default(),
         };
@@ -93,6 +111,8 @@ impl Shell<'_> {
                     .and_then(|file| self.written.get(&file.path.resolved))
                     .cloned()
                     .map_or(Stream::Unknown, Stream::Text);
+                let name = || (text != "/dev/null").then(|| format!("the file {text}").into());
+                self.context.input = stdin.text().map(describe_text).or_else(name);
                 if let Some(file) = file {
                     self.add(file);
                 }
@@ -109,8 +129,13 @@ impl Shell<'_> {
         match command {
             Command::Simple(simple) => return self.simple(simple, stdin),
             Command::Binary(binary) if matches!(binary.op, BinaryOp::Pipe | BinaryOp::PipeAll) => {
+                let first = self.effects.commands.len();
                 let piped = self.subshell(|shell| shell.statement(&binary.left, stdin));
-                return self.subshell(|shell| shell.statement(&binary.right, &piped));
+                let input = self.describe_pipe(&piped, first);
+                let outer_input = self.context.input.replace(input);
+                let output = self.subshell(|shell| shell.statement(&binary.right, &piped));
+                self.context.input = outer_input;
+                return output;
             }
             Command::Binary(binary) if binary.op == BinaryOp::And => {
                 let outputs =
@@ -119,17 +144,11 @@ impl Shell<'_> {
             }
             Command::Binary(binary) => {
                 self.statement(&binary.left, stdin);
-                self.perhaps(|shell| shell.statement(&binary.right, stdin));
+                self.branch(|shell| shell.statement(&binary.right, stdin));
             }
             Command::Compound(compound) => return self.compound(compound, stdin),
             Command::Decl(declaration) => {
-                for operand in &declaration.operands {
-                    match operand {
-                        DeclOperand::Assignment(assignment) => self.assign(assignment),
-                        DeclOperand::Dynamic(word) => drop(self.expand(word)),
-                        _ => {}
-                    }
-                }
+                self.declare(declaration);
                 return Stream::Text("".into());
             }
             Command::Function(function) => {
@@ -140,7 +159,9 @@ impl Shell<'_> {
                         .map(|name| (name.as_str().to_owned(), Rc::clone(&body))),
                 );
             }
-            Command::AnonymousFunction(_) => self.opaque(None, "an anonymous function"),
+            Command::AnonymousFunction(_) => {
+                self.unsupported("the command defines an anonymous function")
+            }
             Command::Builtin(builtin) => drop(self.hidden_substitutions(match builtin {
                 BuiltinCommand::Break(command) => command.span,
                 BuiltinCommand::Continue(command) => command.span,
@@ -158,12 +179,18 @@ impl Shell<'_> {
             command.assignments.iter().for_each(|assignment| self.assign(assignment));
             return Stream::Text("".into());
         }
-        // Assignments before a command hold for that command alone.
+        // Assignments before a command apply only to that command.
         let names =
             command.assignments.iter().map(|assignment| assignment.target.name.as_str().to_owned());
-        let outer: Vec<_> =
-            names.map(|name| (self.scope.variables.get(&name).cloned(), name)).collect();
-        command.assignments.iter().for_each(|assignment| self.assign(assignment));
+        let outer: Vec<_> = names
+            .map(|name| {
+                (self.scope.variables.get(&name).cloned(), self.scope.assignments.get(&name), name)
+            })
+            .collect();
+        for assignment in &command.assignments {
+            self.assign(assignment);
+            self.scope.assignments.export(assignment.target.name.as_str());
+        }
         let function = words.split_first().and_then(|(name, arguments)| {
             Some((Rc::clone(self.functions.get(&name.known()?)?), arguments))
         });
@@ -171,8 +198,9 @@ impl Shell<'_> {
             Some((function, arguments)) => self.call(&function.0, &function.1, arguments, stdin),
             None => self.execute(&words, stdin),
         };
-        for (value, name) in outer {
+        for (value, assignment, name) in outer {
             self.set(&name, value);
+            self.scope.assignments.restore(name, assignment);
         }
         output
     }
@@ -193,44 +221,9 @@ impl Shell<'_> {
         output
     }
 
-    pub(super) fn set_arguments(&mut self, arguments: Option<&[Word]>) {
-        for name in ["@", "*"] {
-            self.set(name, arguments.map(Rc::from));
-        }
-        for position in 1..=9 {
-            self.set(
-                &position.to_string(),
-                arguments.map(|all| all.iter().skip(position - 1).take(1).cloned().collect()),
-            );
-        }
-    }
-
-    pub(super) fn set(&mut self, name: &str, value: Option<Rc<[Word]>>) {
-        match value {
-            Some(value) => self.scope.variables.insert(name.to_owned(), value),
-            None => self.scope.variables.remove(name),
-        };
-    }
-
-    fn assign(&mut self, assignment: &Assignment) {
-        let words = match &assignment.value {
-            AssignmentValue::Scalar(word) => self.expand_whole(word),
-            AssignmentValue::Compound(array) => {
-                let word_of = |element: &ArrayElem| match element {
-                    ArrayElem::Sequential(value)
-                    | ArrayElem::Keyed { value, .. }
-                    | ArrayElem::KeyedAppend { value, .. } => self.expand(&value.word),
-                };
-                array.elements.iter().flat_map(word_of).collect()
-            }
-        };
-        let is_whole = !assignment.append && assignment.target.subscript.is_none();
-        self.set(assignment.target.name.as_str(), is_whole.then(|| words.into()));
-    }
-
     fn compound(&mut self, compound: &CompoundCommand, stdin: &Stream) -> Stream {
-        let perhaps = |shell: &mut Self, parts: &[&StmtSeq]| {
-            shell.perhaps(|shell| parts.iter().for_each(|part| drop(shell.sequence(part, stdin))))
+        let branch = |shell: &mut Self, parts: &[&StmtSeq]| {
+            shell.branch(|shell| parts.iter().for_each(|part| drop(shell.sequence(part, stdin))))
         };
         match compound {
             CompoundCommand::BraceGroup(body) => return self.sequence(body, stdin),
@@ -245,21 +238,21 @@ impl Shell<'_> {
             }
             CompoundCommand::If(branches) => {
                 self.sequence(&branches.condition, stdin);
-                perhaps(self, &[&branches.then_branch]);
+                branch(self, &[&branches.then_branch]);
                 branches
                     .elif_branches
                     .iter()
-                    .for_each(|(condition, body)| perhaps(self, &[condition, body]));
-                branches.else_branch.iter().for_each(|body| perhaps(self, &[body]));
+                    .for_each(|(condition, body)| branch(self, &[condition, body]));
+                branches.else_branch.iter().for_each(|body| branch(self, &[body]));
             }
             CompoundCommand::Case(case) => {
                 self.expand(&case.word);
-                case.cases.iter().for_each(|item| perhaps(self, &[&item.body]));
+                case.cases.iter().for_each(|item| branch(self, &[&item.body]));
             }
-            CompoundCommand::While(repeat) => perhaps(self, &[&repeat.condition, &repeat.body]),
-            CompoundCommand::Until(repeat) => perhaps(self, &[&repeat.condition, &repeat.body]),
-            CompoundCommand::ArithmeticFor(repeat) => perhaps(self, &[&repeat.body]),
-            CompoundCommand::Select(select) => perhaps(self, &[&select.body]),
+            CompoundCommand::While(repeat) => branch(self, &[&repeat.condition, &repeat.body]),
+            CompoundCommand::Until(repeat) => branch(self, &[&repeat.condition, &repeat.body]),
+            CompoundCommand::ArithmeticFor(repeat) => branch(self, &[&repeat.body]),
+            CompoundCommand::Select(select) => branch(self, &[&select.body]),
             CompoundCommand::For(each) => self.for_each(each, stdin),
             CompoundCommand::Coproc(coprocess) => {
                 drop(self.subshell(|shell| shell.statement(&coprocess.body, stdin)))
@@ -268,7 +261,7 @@ impl Shell<'_> {
             CompoundCommand::Arithmetic(arithmetic) => {
                 drop(self.hidden_substitutions(arithmetic.span))
             }
-            _ => self.opaque(None, "a construct of another shell"),
+            _ => self.unsupported("the command uses the syntax of another shell"),
         }
         Stream::Unknown
     }
@@ -293,34 +286,29 @@ impl Shell<'_> {
             .iter()
             .flat_map(|word| self.matches_of(word).unwrap_or_else(|| vec![word.clone()]))
             .collect();
-        // With too many turns to follow, a pattern stands for its matches, or one turn for all.
-        let mut turns = [values, patterns]
-            .into_iter()
-            .find(|turns| turns.len() <= MAX_TURNS)
-            .map(Vec::into_iter);
-        loop {
-            let value =
-                match turns.as_mut().filter(|_| self.steps < MAX_STEPS / 2).map(Iterator::next) {
-                    Some(Some(value)) => Some(value),
-                    Some(None) => return,
-                    None => None,
-                };
-            let is_last = value.is_none();
-            self.set(name, value.map(|value| [value].into()));
+        let values = if values.len() > MAX_MATCHES { patterns } else { values };
+        let mut remaining = values.as_slice();
+        while let Some((value, rest)) = remaining.split_first().filter(|_| self.can_iterate()) {
+            self.bind(name, [value.clone()].into());
             self.sequence(&each.body, stdin);
-            if is_last {
-                return;
-            }
+            remaining = rest;
+        }
+        if !remaining.is_empty() {
+            self.skip_values(remaining);
+            self.scope.assignments.assign(name, remaining);
+            self.set(name, None);
+            self.sequence(&each.body, stdin);
         }
     }
 
-    /// Follows what may or may not run. Afterwards, whatever it changed is unknown.
-    fn perhaps<T>(&mut self, work: impl FnOnce(&mut Self) -> T) {
+    /// Analyses code that may not run. Afterwards, everything that it changed is unknown.
+    fn branch<T>(&mut self, work: impl FnOnce(&mut Self) -> T) {
         let before = self.scope.clone();
         work(self);
         self.scope.variables.retain(|name, value| {
             before.variables.get(name).is_some_and(|old| Rc::ptr_eq(old, value))
         });
+        self.scope.assignments.merge(&before.assignments);
         self.scope.cwd.take_if(|cwd| before.cwd.as_ref() != Some(cwd));
     }
 }
@@ -332,7 +320,7 @@ struct Target {
     is_stdout: bool,
 }
 
-/// A write of `content`, if that is known.
+/// Adds `content`, if it is known, to a write as its edit.
 pub(super) fn written(file: FileEffect, content: Option<&str>, appends: bool) -> FileEffect {
     let edit =
         |content| if appends { Edit::replace("", content) } else { Edit::overwrite(content) };

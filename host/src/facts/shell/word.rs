@@ -1,17 +1,21 @@
-//! One word of a command, of which any part may be a wildcard or unknown.
+//! One word of a command. Any part of it can be a wildcard or unknown.
 
 const WILDCARDS: [char; 3] = ['*', '?', '['];
 const SPECIAL: &str = "\\*?[]{},~ \t\n!";
-/// Private-use characters that enclose how an unknown part was written.
+/// These private-use characters enclose the source text of an unknown part.
 const UNKNOWN_START: char = '\u{e000}';
 const UNKNOWN_END: char = '\u{e001}';
-const MAX_ALTERNATIVES: usize = 256;
+/// The limits on the words that braces expand to, and on the size of a word with braces.
+const MAX_ALTERNATIVES: usize = 1000;
+const MAX_BRACED_BYTES: usize = 16 << 10;
+/// Past this many placeholders in one word, an unknown part replaces each of them.
+const MAX_PLACEHOLDERS: usize = 256;
 
-/// It is kept as a pattern: whatever was quoted has a backslash before it.
+/// A word is stored as a glob pattern, with a backslash before each quoted special character.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Word(String);
 
-/// What one character of a word is.
+/// How the shell treats one character of a word.
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
     Active,
@@ -31,7 +35,7 @@ impl Word {
         Self(pattern)
     }
 
-    /// From text outside quotes, in which a backslash quotes what follows.
+    /// Creates a word from unquoted text, in which a backslash quotes the next character.
     pub(super) fn unquoted(text: &str) -> Self {
         if is_plain(text) {
             return Self(text.to_owned());
@@ -42,7 +46,7 @@ impl Word {
         Self(if ends_in_escape { text + "\\" } else { text })
     }
 
-    /// From text in double quotes, where a backslash quotes only a few characters.
+    /// Creates a word from double-quoted text, in which a backslash quotes only a few characters.
     pub(super) fn double_quoted(text: &str) -> Self {
         let (mut plain, mut letters) = (String::with_capacity(text.len()), text.chars().peekable());
         while let Some(letter) = letters.next() {
@@ -70,7 +74,7 @@ impl Word {
         self.0.is_empty()
     }
 
-    /// As the program would get it, with an unknown part as it was written.
+    /// Returns the text that the program receives. An unknown part appears as its source text.
     pub(super) fn text(&self) -> String {
         if is_plain(&self.0) {
             return self.0.clone();
@@ -78,12 +82,12 @@ impl Word {
         self.letters().map(|(_, letter, _)| letter).collect()
     }
 
-    /// The text, unless part of it is unknown.
+    /// Returns the text, unless part of it is unknown.
     pub(super) fn known(&self) -> Option<String> {
         self.letters().map(|(_, letter, role)| (role != Role::Unknown).then_some(letter)).collect()
     }
 
-    /// Whether it names one thing, with no wildcard and nothing unknown.
+    /// Returns whether the word has no wildcard and no unknown part.
     pub(super) fn is_exact(&self) -> bool {
         self.letters().all(|(_, letter, role)| {
             role == Role::Quoted || (role == Role::Active && !WILDCARDS.contains(&letter))
@@ -94,12 +98,12 @@ impl Word {
         self.0.starts_with(['/', '~'])
     }
 
-    /// The pattern to match names against, if it has wildcards and is otherwise known.
+    /// Returns the glob pattern, if the word has wildcards and no unknown part.
     pub(super) fn glob(&self) -> Option<&str> {
         (!self.is_exact() && self.known().is_some()).then_some(&self.0)
     }
 
-    /// A path in which `*` stands for what is unknown. `None` if even its start is.
+    /// Returns a path in which `*` replaces each unknown part, or `None` if the start is unknown.
     pub(super) fn as_path(&self) -> Option<String> {
         let mut path = String::new();
         for (_, letter, role) in self.letters() {
@@ -107,7 +111,7 @@ impl Word {
                 Role::Unknown if path.is_empty() => return None,
                 Role::Unknown if path.ends_with('*') => {}
                 Role::Unknown => path.push('*'),
-                // A quoted tilde is a name like any other.
+                // A quoted tilde is an ordinary file name.
                 Role::Quoted if letter == '~' && path.is_empty() => path.push_str("./~"),
                 _ => path.push(letter),
             }
@@ -127,13 +131,13 @@ impl Word {
         self.0.get(end..).map(|rest| Self(rest.to_owned()))
     }
 
-    /// The parts before and after the first `=`.
+    /// Returns the parts before and after the first `=`.
     pub(super) fn split_assignment(&self) -> Option<(String, Self)> {
         let name = self.text().split_once('=')?.0.to_owned();
         self.strip_prefix(&format!("{name}=")).map(|value| (name, value))
     }
 
-    /// The last part of a path.
+    /// Returns the last component of a path.
     pub(super) fn file_name(&self) -> Self {
         let trimmed = Self(self.0.trim_end_matches('/').to_owned());
         let start = trimmed
@@ -153,22 +157,19 @@ impl Word {
         Self(format!("{}/{}", self.0, name.0))
     }
 
-    /// Puts `value` wherever the known text `placeholder` is.
+    /// Replaces each occurrence of `placeholder` with `value`, if the word is known.
     pub(super) fn substitute(&self, placeholder: &str, value: &Self) -> Self {
         let Some(text) =
             self.known().filter(|text| text.contains(placeholder) && !placeholder.is_empty())
         else {
             return self.clone();
         };
-        let pieces: Vec<_> = text
-            .split(placeholder)
-            .take(MAX_ALTERNATIVES)
-            .map(|piece| Self::literal(piece).0)
-            .collect();
+        let pieces: Vec<_> = text.split(placeholder).map(|piece| Self::literal(piece).0).collect();
+        let value = if pieces.len() > MAX_PLACEHOLDERS { &Self::unknown("$(…)") } else { value };
         Self(pieces.join(&value.0))
     }
 
-    /// The words that the value of an unquoted variable makes.
+    /// Splits the value of an unquoted variable into words.
     pub(super) fn split(&self) -> Vec<Self> {
         match self.known() {
             Some(text) => text
@@ -183,37 +184,32 @@ impl Word {
         self.0.contains('{')
     }
 
-    /// Expands `{a,b}` and `{1..3}`. Past a limit, the rest stays unknown.
-    pub(super) fn expand_braces(self) -> Vec<Self> {
+    /// Expands `{a,b}` and `{1..3}`. Returns `None` if the word or the result is too large.
+    pub(super) fn expand_braces(self) -> Option<Vec<Self>> {
+        if !self.letters().any(|(_, letter, role)| letter == '{' && role == Role::Active) {
+            return Some(vec![self]);
+        }
         let (mut done, mut pending) = (Vec::new(), vec![self]);
         for _ in 0..4 * MAX_ALTERNATIVES {
-            let Some(word) = pending.pop() else { break };
+            let Some(word) = pending.pop() else { return Some(done) };
+            if word.size() > MAX_BRACED_BYTES || done.len() + pending.len() >= MAX_ALTERNATIVES {
+                break;
+            }
             match word.first_braces() {
-                Some((start, alternatives, end))
-                    if done.len() + pending.len() + alternatives.len() <= MAX_ALTERNATIVES =>
-                {
-                    pending.extend(
-                        alternatives
-                            .iter()
-                            .rev()
-                            .map(|middle| Self(format!("{start}{middle}{end}"))),
-                    );
-                }
-                Some((start, ..)) => done.push(Self(format!("{start}{}", Self::unknown("{…}").0))),
-                // Inner braces come first, so the outer ones' other alternatives come up again.
+                Some((start, alternatives, end)) => pending.extend(
+                    alternatives.iter().rev().map(|middle| Self(format!("{start}{middle}{end}"))),
+                ),
+                // Inner braces expand first, which repeats the other alternatives of outer braces.
                 None if done.contains(&word) => {}
                 None => done.push(word),
             }
         }
-        done.extend((!pending.is_empty()).then(|| Self::unknown("{…}")));
-        done
+        None
     }
 
-    /// The text before the innermost first braces that expand, their alternatives, and the text after.
+    /// Finds the first innermost braces that expand. Returns the text before them, their
+    /// alternatives, and the text after them.
     fn first_braces(&self) -> Option<(&str, Vec<String>, &str)> {
-        if self.0.len() > 4096 || !self.has_braces() {
-            return None;
-        }
         let mut open: Vec<Vec<usize>> = Vec::new();
         for (index, letter, _) in self.letters().filter(|&(.., role)| role == Role::Active) {
             match letter {
@@ -244,7 +240,7 @@ impl Word {
         None
     }
 
-    /// Each character with its place in the pattern.
+    /// Returns each character with its position in the pattern and its role.
     fn letters(&self) -> impl Iterator<Item = (usize, char, Role)> {
         let mut is_unknown = false;
         let mut letters = self.0.char_indices();
@@ -266,7 +262,7 @@ impl Word {
     }
 }
 
-/// Most words have no quoting and nothing unknown, and need no reading letter by letter.
+/// Most words have no quoting and no unknown part, so they do not need to be decoded.
 fn is_plain(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii() && byte != b'\\')
 }

@@ -1,76 +1,92 @@
-//! The shell's own commands, and programs that only print.
+//! Shell builtins, and programs that only print.
 
 use super::Table;
 use crate::event::{Access, CallTag};
-use crate::facts::shell::Stream;
-use crate::facts::shell::run::Run;
+use crate::facts::shell::invocation::Invocation;
 use crate::facts::shell::word::Word;
+use crate::facts::shell::{MAX_SCRIPT_BYTES, Stream};
 
 pub(super) const PROGRAMS: Table = &[
-    (": true false set shopt umask ulimit hash alias unalias disown", |run| run.print("")),
+    (": true false set shopt umask ulimit hash alias unalias disown", |invocation| {
+        invocation.print("")
+    }),
     (
         "arch cal clear date df expr free getconf getent groups help history hostname id ifconfig jobs kill killall \
          ldd locale lsb_release lscpu lsof man netstat nproc pkill printenv ps seq ss sync top tput tr tty uname uptime w \
          whereis who whoami yes bc factor",
         |_| {},
     ),
-    ("test [ which type pgrep pidof", |run| run.mark(CallTag::Searches)),
-    ("sleep wait", |run| run.mark(CallTag::Waits)),
+    ("test [ which type pgrep pidof", |invocation| invocation.mark(CallTag::Searches)),
+    ("sleep wait", |invocation| invocation.mark(CallTag::Waits)),
     ("echo", echo),
     ("printf", printf),
     ("cd pushd", change_folder),
-    ("popd", |run| run.shell.scope.cwd = run.shell.scope.previous_folders.pop().flatten()),
-    ("pwd", |run| print_path(run, &Word::literal("."), |path| path)),
-    ("realpath readlink", |run| {
-        run.options("").operands.iter().take(1).for_each(|path| print_path(run, path, |path| path))
+    ("popd", |invocation| {
+        invocation.shell.scope.cwd = invocation.shell.scope.previous_folders.pop().flatten()
     }),
-    ("dirname", |run| {
-        run.arguments.iter().take(1).for_each(|path| {
-            print_path(run, path, |path| path.rsplit_once('/').map_or(".", |(folder, _)| folder))
-        })
-    }),
-    ("basename", |run| {
-        if let [path] = run.arguments {
-            run.stdout = Stream::Names([path.file_name()].into());
+    ("pwd", |invocation| print_path(invocation, &Word::literal("."), |path| path)),
+    ("realpath readlink", |invocation| {
+        if let [path] = &invocation.options("").operands[..] {
+            print_path(invocation, path, |path| path);
         }
     }),
-    ("mktemp", |run| run.print("/tmp/tmp.XXXXXXXXXX")),
-    ("read mapfile readarray", read),
-    ("unset getopts", |run| {
-        run.arguments.iter().for_each(|name| run.shell.set(&name.text(), None))
+    ("dirname", |invocation| {
+        if let [path] = invocation.arguments {
+            print_path(invocation, path, |path| {
+                path.rsplit_once('/').map_or(".", |(folder, _)| folder)
+            });
+        }
     }),
-    ("shift", |run| run.shell.set_arguments(None)),
-    ("eval", |run| evaluate(run, run.arguments)),
-    ("trap", |run| {
+    ("basename", |invocation| {
+        if let [path] = invocation.arguments {
+            invocation.stdout = Stream::Names([path.file_name()].into());
+        }
+    }),
+    ("mktemp", |invocation| invocation.print("/tmp/tmp.XXXXXXXXXX")),
+    ("read mapfile readarray", read),
+    ("unset getopts", |invocation| {
+        for name in invocation.options("").operands.iter().map(Word::text) {
+            invocation.shell.set(&name, None);
+            invocation.shell.scope.assignments.record(&name, &format!("{name} unset"));
+        }
+    }),
+    ("shift", |invocation| invocation.shell.set_arguments(None)),
+    ("eval", |invocation| evaluate(invocation, invocation.arguments)),
+    ("trap", |invocation| {
         evaluate(
-            run,
-            run.arguments.get(..1).filter(|_| run.arguments.len() > 1).unwrap_or_default(),
+            invocation,
+            invocation
+                .arguments
+                .get(..1)
+                .filter(|_| invocation.arguments.len() > 1)
+                .unwrap_or_default(),
         )
     }),
     ("source .", source),
 ];
 
-fn echo(run: &mut Run) {
+fn echo(invocation: &mut Invocation) {
     let is_flag = |word: &&Word| {
         word.text().strip_prefix('-').is_some_and(|flags| {
             !flags.is_empty() && flags.chars().all(|flag| "neE".contains(flag))
         })
     };
-    let flags: String = run.arguments.iter().take_while(is_flag).map(Word::text).collect();
-    let words: Vec<_> = run.arguments.iter().skip_while(is_flag).cloned().collect();
+    let flags: String = invocation.arguments.iter().take_while(is_flag).map(Word::text).collect();
+    let words: Vec<_> = invocation.arguments.iter().skip_while(is_flag).cloned().collect();
     if words.iter().any(|word| word.known().is_none())
         || words.iter().any(|word| word.glob().is_some())
     {
-        return run.stdout = Stream::Names(words.into());
+        return invocation.stdout = Stream::Names(words.into());
     }
     let text = words.iter().map(Word::text).collect::<Vec<_>>().join(" ");
     let text = if flags.contains('e') { unescape(&text) } else { text };
-    run.print(if flags.contains('n') { text } else { text + "\n" });
+    invocation.print(if flags.contains('n') { text } else { text + "\n" });
 }
 
-/// Only `%s` is followed.
-fn printf(run: &mut Run) {
-    let Some(words) = run.arguments.iter().map(Word::known).collect::<Option<Vec<_>>>() else {
+/// Only the `%s` conversion is supported.
+fn printf(invocation: &mut Invocation) {
+    let Some(words) = invocation.arguments.iter().map(Word::known).collect::<Option<Vec<_>>>()
+    else {
         return;
     };
     let Some((format, values)) = words
@@ -79,7 +95,8 @@ fn printf(run: &mut Run) {
     else {
         return;
     };
-    if format.len().saturating_mul(values.len()) > 1 << 20 {
+    if format.len().saturating_mul(values.len()) > MAX_SCRIPT_BYTES {
+        invocation.shell.report_limit();
         return;
     }
     let (format, mut values, mut text) =
@@ -91,7 +108,7 @@ fn printf(run: &mut Run) {
             );
         }
         if values.peek().is_none() || !format.contains("%s") {
-            return run.print(text);
+            return invocation.print(text);
         }
     }
 }
@@ -102,60 +119,66 @@ fn unescape(text: &str) -> String {
     pieces.join("\\")
 }
 
-fn change_folder(run: &mut Run) {
-    let target = run.options("").operands.pop().unwrap_or_else(|| Word::unquoted("~"));
+fn change_folder(invocation: &mut Invocation) {
+    let target = invocation.options("").operands.pop().unwrap_or_else(|| Word::unquoted("~"));
     let folder = if target.text() == "-" {
-        run.shell.scope.previous_folders.pop().flatten()
+        invocation.shell.scope.previous_folders.pop().flatten()
     } else {
-        run.folder_named(&target)
+        invocation.folder_named(&target)
     };
-    // A `cd` that fails leaves the rest of the command running where it was.
-    let could_be_new = !run.shell.effects.opaque.is_empty()
-        || run.shell.effects.files.iter().any(|file| file.access == Access::Write);
+    invocation.shell.record_directory_change(&target);
+    // If `cd` fails, the rest of the command runs in the same directory as before.
+    let could_be_new = !invocation.shell.effects.opaque.is_empty()
+        || invocation.shell.effects.files.iter().any(|file| file.access == Access::Write);
     let is_missing = |folder: &String| {
-        run.shell.scene.is_folder(&run.shell.scene.locate("", folder)) == Some(false)
+        invocation.shell.scene.is_folder(&invocation.shell.scene.locate("", folder)) == Some(false)
     };
     if could_be_new || !target.is_exact() || !folder.as_ref().is_some_and(is_missing) {
         let previous = std::mem::replace(
-            &mut run.shell.scope.cwd,
+            &mut invocation.shell.scope.cwd,
             folder.filter(|folder| folder.len() < 4096),
         );
-        run.shell.scope.previous_folders.push(previous);
+        invocation.shell.scope.previous_folders.push(previous);
     }
-    run.print("");
+    invocation.print("");
 }
 
-fn print_path(run: &mut Run, path: &Word, part: fn(&str) -> &str) {
-    if let Some(resolved) =
-        run.folder_named(path).filter(|path_text| path.is_exact() && path_text.starts_with('/'))
+fn print_path(invocation: &mut Invocation, path: &Word, part: fn(&str) -> &str) {
+    if let Some(resolved) = invocation
+        .folder_named(path)
+        .filter(|path_text| path.is_exact() && path_text.starts_with('/'))
     {
-        run.print(part(&resolved));
+        invocation.print(part(&resolved));
     }
 }
 
-/// As in `find … | while read file`, where the variable stands for every line.
-fn read(run: &mut Run) {
-    let names = run.options("-d -n -N -p -t -u").operands;
-    let lines = matches!(run.stdin, Stream::Names(_)).then(|| run.stdin.words("").into());
-    for name in &names {
-        run.shell.set(&name.text(), lines.clone().filter(|_| names.len() == 1));
+/// In `find … | while read file`, the variable represents all the lines at once.
+fn read(invocation: &mut Invocation) {
+    let names = invocation.options("-d -n -N -p -t -u").operands;
+    let lines =
+        matches!(invocation.stdin, Stream::Names(_)).then(|| invocation.stdin.words("").into());
+    let input = invocation.shell.context.input.clone().unwrap_or_else(|| "standard input".into());
+    for name in names.iter().map(Word::text) {
+        invocation.shell.set(&name, lines.clone().filter(|_| names.len() == 1));
+        invocation.shell.scope.assignments.record(&name, &format!("{name} read from {input}"));
     }
 }
 
-fn evaluate(run: &mut Run, words: &[Word]) {
-    if words.iter().any(|word| word.known().is_none()) {
-        run.opaque();
-    }
-    // An unknown part reads as it was written, and so is unknown again.
+fn evaluate(invocation: &mut Invocation, words: &[Word]) {
+    // An unknown part keeps its source text, so it is unknown again after parsing.
     let script = words.iter().map(Word::text).collect::<Vec<_>>().join(" ");
-    run.stdout = run.shell.script(&script, run.stdin);
+    if words.iter().any(|word| word.known().is_none()) {
+        invocation.opaque();
+        invocation.shell.record_switch(&format!("eval {script}"));
+    }
+    invocation.stdout = invocation.shell.script(&script, invocation.stdin);
 }
 
-fn source(run: &mut Run) {
-    let Some(file) = run.arguments.first() else { return };
-    run.read([file]);
-    match run.content_of(file) {
-        Some(script) => run.stdout = run.shell.script(&script, run.stdin),
-        None => run.opaque(),
+fn source(invocation: &mut Invocation) {
+    let Some(file) = invocation.arguments.first() else { return };
+    invocation.read([file]);
+    match invocation.content_of(file) {
+        Some(script) => invocation.stdout = invocation.shell.script(&script, invocation.stdin),
+        None => invocation.opaque(),
     }
 }

@@ -2,90 +2,96 @@
 
 use super::Table;
 use crate::event::{CommandTag, Connection};
+use crate::facts::shell::invocation::Invocation;
 use crate::facts::shell::options::{Options, lists};
-use crate::facts::shell::run::Run;
 use crate::facts::shell::word::Word;
 
 pub(super) const PROGRAMS: Table = &[
-    ("psql pgcli", |run| {
+    ("psql pgcli", |invocation| {
         client(
-            run,
-            &run.options("-h --host -p -U --username -d --dbname -c --command -f --file -v -o"),
+            invocation,
+            &invocation
+                .options("-h --host -p -U --username -d --dbname -c --command -f --file -v -o"),
             "-c --command",
         )
     }),
-    ("mysql mariadb clickhouse-client cqlsh", |run| {
+    ("mysql mariadb clickhouse-client cqlsh", |invocation| {
         client(
-            run,
-            &run.options("-h --host -P -u --user -D -e --execute -p? --query"),
+            invocation,
+            &invocation.options("-h --host -P -u --user -D -e --execute -p? --query"),
             "-e --execute --query",
         )
     }),
-    ("mongo mongosh", |run| {
-        client(run, &run.options("-h --host --port -u -p --eval -f --file"), "--eval")
+    ("mongo mongosh", |invocation| {
+        client(invocation, &invocation.options("-h --host --port -u -p --eval -f --file"), "--eval")
     }),
-    ("redis-cli valkey-cli", |run| {
-        let options = run.leading_options("-h -p -a -n -u");
+    ("redis-cli valkey-cli", |invocation| {
+        let options = invocation.leading_options("-h -p -a -n -u");
         let only_reads = lists(
             "get mget keys scan ping info ttl type exists hget hgetall lrange llen smembers dbsize monitor",
             &options.operand(0).to_ascii_lowercase(),
         );
-        server(run, options.value("-h -u"), !only_reads);
+        server(invocation, options.value("-h -u"), !only_reads);
     }),
-    ("dropdb createdb dropuser pg_restore mongorestore mysqladmin", |run| {
-        let options = run.options("-h --host -p -U -d --dbname --uri");
-        server(run, address_in(run, &options), true);
+    ("dropdb createdb dropuser pg_restore mongorestore mysqladmin", |invocation| {
+        let options = invocation.options("-h --host -p -U -d --dbname --uri");
+        server(invocation, address_in(invocation, &options), true);
     }),
-    ("pg_dump pg_dumpall pg_isready mysqldump mongodump", |run| {
-        let options = run.options("-h --host -p -U -d --dbname -f --file --uri");
-        run.write(&options.value("-f --file"));
-        server(run, address_in(run, &options), false);
+    ("pg_dump pg_dumpall pg_isready mysqldump mongodump", |invocation| {
+        let options = invocation.options("-h --host -p -U -d --dbname -f --file --uri");
+        invocation.write(&options.value("-f --file"));
+        server(invocation, address_in(invocation, &options), false);
     }),
-    ("sqlite3 duckdb", |run| {
-        let options = run.options("-cmd -separator -init");
+    ("sqlite3 duckdb", |invocation| {
+        let options = invocation.options("-cmd -separator -init");
         let statements: Vec<_> = options
             .operands_from(1)
             .iter()
             .map(Word::text)
-            .chain(run.stdin.text().map(str::to_owned))
+            .chain(invocation.stdin.text().map(str::to_owned))
             .collect();
         let file = options.operands.first().filter(|file| file.text() != ":memory:");
         if statements.is_empty() || statements.iter().any(|text| changes_data(text)) {
-            run.write(file)
+            invocation.write(file)
         } else {
-            run.read(file)
+            invocation.read(file)
         }
     }),
-    ("prisma alembic flyway liquibase dbmate knex sequelize drizzle-kit", |run| {
-        // Their database is in a file of settings, and is taken to be local unless the command says.
-        let migrates = run.options("").operands.iter().any(|verb| verb.text().split(':').any(|word| lists("migrate push upgrade downgrade up down drop clean reset deploy rollback update", word)));
-        let address =
-            run.shell.scope.variables.get("DATABASE_URL").and_then(|value| value.first().cloned());
-        server(run, address, migrates);
-        run.opaque();
+    ("prisma alembic flyway liquibase dbmate knex sequelize drizzle-kit", |invocation| {
+        // These tools read the database address from a settings file. It is assumed to be local
+        // unless the command sets it.
+        let migrates = invocation.options("").operands.iter().any(|verb| verb.text().split(':').any(|word| lists("migrate push upgrade downgrade up down drop clean reset deploy rollback update", word)));
+        let address = invocation
+            .shell
+            .scope
+            .variables
+            .get("DATABASE_URL")
+            .and_then(|value| value.first().cloned());
+        server(invocation, address, migrates);
+        invocation.opaque();
     }),
 ];
 
 const CHANGING_WORDS: &str = "insert update delete drop alter create truncate grant revoke replace merge call do vacuum insertone \
     insertmany updateone updatemany deleteone deletemany replaceone dropdatabase remove bulkwrite import";
 
-fn client(run: &mut Run, options: &Options, statement_options: &str) {
-    run.read(&options.values("-f --file"));
+fn client(invocation: &mut Invocation, options: &Options, statement_options: &str) {
+    invocation.read(&options.values("-f --file"));
     let statements: Vec<_> = options
         .values(statement_options)
         .iter()
         .map(Word::known)
-        .chain(run.stdin.text().map(|text| Some(text.to_owned())))
+        .chain(invocation.stdin.text().map(|text| Some(text.to_owned())))
         .collect();
-    // Statements that can't be seen may be any.
+    // Statements that are not visible could change anything.
     let is_unseen = options.has("-f --file")
         || (statements.is_empty() && !options.has("-l --list -V --version"));
     let changes =
         is_unseen || statements.iter().any(|text| text.as_deref().is_none_or(changes_data));
-    server(run, address_in(run, options), changes);
+    server(invocation, address_in(invocation, options), changes);
 }
 
-fn address_in(run: &Run, options: &Options) -> Option<Word> {
+fn address_in(invocation: &Invocation, options: &Options) -> Option<Word> {
     let is_address = |word: &&Word| word.text().contains("://") || word.known().is_none();
     let named =
         [options.values("-d --dbname --uri"), options.operands.iter().take(1).cloned().collect()]
@@ -98,7 +104,7 @@ fn address_in(run: &Run, options: &Options) -> Option<Word> {
     let in_environment = || {
         ["PGHOST", "MYSQL_HOST"]
             .iter()
-            .find_map(|name| run.shell.scope.variables.get(*name)?.first().cloned())
+            .find_map(|name| invocation.shell.scope.variables.get(*name)?.first().cloned())
     };
     options
         .value("-h --host")
@@ -107,12 +113,12 @@ fn address_in(run: &Run, options: &Options) -> Option<Word> {
         .or_else(in_environment)
 }
 
-/// Without an address, a client talks to this machine.
-fn server(run: &mut Run, address: Option<Word>, changes: bool) {
+/// Without an address, a client connects to this machine.
+fn server(invocation: &mut Invocation, address: Option<Word>, changes: bool) {
     let address = address.map_or_else(|| Some("localhost".to_owned()), |address| address.as_path());
     let connection = Connection::to(address.as_deref(), changes);
-    run.tag_if(changes && !connection.loopback, CommandTag::ChangesDatabase);
-    run.shell.effects.connections.push(connection);
+    invocation.tag_if(changes && !connection.loopback, CommandTag::ChangesDatabase);
+    invocation.shell.effects.connections.push(connection);
 }
 
 fn changes_data(statements: &str) -> bool {
@@ -122,13 +128,15 @@ fn changes_data(statements: &str) -> bool {
             .split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_')
             .filter(|word| !word.is_empty())
             .peekable();
-        // As in `SHOW CREATE TABLE` and `SELECT replace(…)`.
+        // Queries such as `SHOW CREATE TABLE` and `SELECT replace(…)` contain these words but
+        // change nothing.
         let is_query = words.peek().is_some_and(|first| lists("select show describe desc", first));
         !is_query && words.any(|word| lists(CHANGING_WORDS, word))
     })
 }
 
-/// What is neither quoted nor a comment. `None` if a quote is left open, and so was misread.
+/// Removes strings and comments. Returns `None` if a quote is not closed, which means that the text
+/// was misread.
 fn code_of(mut text: &str) -> Option<String> {
     let mut code = String::new();
     while let Some(start) = text.find(['\'', '"', '-']) {

@@ -1,38 +1,40 @@
-//! Interpreters. What they run is opaque, but the plainest uses of files in it can still be named.
+//! Interpreters. The code that they run is opaque, but simple file operations in it are recognised.
+
+use std::collections::BTreeMap;
 
 use super::{Table, checks, editors};
 use crate::event::{Access, FileTag};
-use crate::facts::shell::run::Run;
+use crate::facts::shell::invocation::Invocation;
 use crate::facts::shell::word::Word;
 
 pub(super) const PROGRAMS: Table = &[
     ("python pypy py", python),
-    ("perl ruby", |run| {
-        let options = run.leading_options("-e -E -I -M -r -i? -0? -F?");
+    ("perl ruby", |invocation| {
+        let options = invocation.leading_options("-e -E -I -M -r -i? -0? -F?");
         let scripts = options.values("-e -E");
         let files = options.operands_from(scripts.is_empty().into());
         if options.has("-i") {
-            editors::edit_in_place(run, &scripts, files, true);
+            editors::edit_in_place(invocation, &scripts, files, true);
         } else if options.has("-p -n") {
-            run.read(files);
+            invocation.read(files);
         }
-        interpret(run, scripts.first(), &options.operands);
+        interpret(invocation, scripts.first(), &options.operands);
     }),
-    ("node nodejs tsx ts-node", |run| {
-        let options = run.leading_options("-e --eval -p --print -r --require --import");
+    ("node nodejs tsx ts-node", |invocation| {
+        let options = invocation.leading_options("-e --eval -p --print -r --require --import");
         if options.has("--test") {
-            checks::check(run)
+            checks::check(invocation)
         } else {
-            interpret(run, options.value("-e --eval -p --print").as_ref(), &options.operands)
+            interpret(invocation, options.value("-e --eval -p --print").as_ref(), &options.operands)
         }
     }),
-    ("php Rscript lua", |run| {
-        let options = run.leading_options("-r -e -d");
-        interpret(run, options.value("-r -e").as_ref(), &options.operands);
+    ("php Rscript lua", |invocation| {
+        let options = invocation.leading_options("-r -e -d");
+        interpret(invocation, options.value("-r -e").as_ref(), &options.operands);
     }),
 ];
 
-/// How a call begins, and what it does to the file that is its first argument.
+/// Each row has the start of a function call, and its effect on the file in its first argument.
 const CALLS: &[(&str, Access, Option<FileTag>)] = &[
     ("writeFileSync(", Access::Write, None),
     ("writeFile(", Access::Write, None),
@@ -49,53 +51,51 @@ const CALLS: &[(&str, Access, Option<FileTag>)] = &[
     ("rmSync(", Access::Delete, Some(FileTag::Tree)),
     ("FileUtils.rm_rf(", Access::Delete, Some(FileTag::Tree)),
 ];
-/// The same for methods of Python's `Path`.
+/// The methods of Python's `Path`, and their effects on the file.
 const METHODS: &[(&str, Access)] = &[
     (".write_text(", Access::Write),
     (".write_bytes(", Access::Write),
     (".read_text(", Access::Read),
     (".unlink(", Access::Delete),
 ];
-const MAX_USES: usize = 50;
 
-fn python(run: &mut Run) {
-    let options = run.leading_options("-c -W -X");
+fn python(invocation: &mut Invocation) {
+    let options = invocation.leading_options("-c -W -X");
     if options.has("-m") {
-        return run.run(&options.operands);
+        return invocation.run(&options.operands);
     }
     if !options.has("-V --version") {
-        interpret(run, options.value("-c").as_ref(), &options.operands);
+        interpret(invocation, options.value("-c").as_ref(), &options.operands);
     }
 }
 
-fn interpret(run: &mut Run, inline: Option<&Word>, operands: &[Word]) {
+fn interpret(invocation: &mut Invocation, inline: Option<&Word>, operands: &[Word]) {
     let file = operands.first().filter(|file| inline.is_none() && file.text() != "-");
-    run.read(file);
+    invocation.read(file);
     let code = match file {
-        Some(file) => run.content_of(file).map(|code| code.to_string()),
-        None => inline.map(Word::text).or_else(|| run.stdin.text().map(str::to_owned)),
+        Some(file) => invocation.content_of(file).map(|code| code.to_string()),
+        None => inline.map(Word::text).or_else(|| invocation.stdin.text().map(str::to_owned)),
     };
     if let Some(code) = code {
-        scan(run, &code);
+        scan(invocation, &code);
     }
     match file {
         Some(file)
             if operands.get(1).is_some_and(|verb| verb.text() == "test")
                 && fast_glob::glob_match("**/*.py", file.text().as_bytes()) =>
         {
-            checks::check(run)
+            checks::check(invocation)
         }
-        Some(file) => checks::script_named(run, &file.text()),
-        None => run.opaque(),
+        Some(file) => checks::script_named(invocation, &file.text()),
+        None => invocation.opaque(),
     }
 }
 
-/// Notes the files that code names outright, or through a variable that is set to a name.
-pub(super) fn scan(run: &mut Run, code: &str) {
-    run.opaque();
-    let lines =
-        code.lines().filter(|line| line.len() < 2000 && !line.trim_start().starts_with(['#', '/']));
-    let mut names = std::collections::BTreeMap::new();
+/// Records the files that the code names directly, or through a variable that is set to a name.
+pub(super) fn scan(invocation: &mut Invocation, code: &str) {
+    invocation.opaque();
+    let lines = code.lines().filter(|line| !line.trim_start().starts_with(['#', '/']));
+    let mut names = BTreeMap::new();
     let mut uses = Vec::new();
     for statement in lines.flat_map(|line| line.split(';')) {
         if let Some((name, value)) =
@@ -136,23 +136,22 @@ pub(super) fn scan(run: &mut Run, code: &str) {
             Some((argument(path)?.0, access, None))
         }));
     }
-    uses.truncate(MAX_USES);
+    let mut first_uses = BTreeMap::new();
     for (path, access, tag) in &uses {
-        // Code that reads a file and then writes it is editing one that is there.
-        let is_read = uses
-            .iter()
-            .take_while(|(other, how, _)| other != path || *how != Access::Write)
-            .any(|(other, how, _)| other == path && *how == Access::Read);
+        // Code that reads a file and then writes it is editing an existing file.
+        let is_read =
+            *access != Access::Delete && *first_uses.entry(path).or_insert(*access) == Access::Read;
         let tags: Vec<_> = tag
             .iter()
             .copied()
             .chain((*access == Access::Write && is_read).then_some(FileTag::Exists))
             .collect();
-        run.touch(*access, [&Word::literal(path)], &tags);
+        invocation.touch(*access, [&Word::literal(path)], &tags);
     }
 }
 
-/// The plain string that the text starts with, perhaps inside `Path(…)`, and what follows it.
+/// Returns the string literal at the start of `text`, which can be inside `Path(…)`, and the text
+/// after it.
 fn string_in(text: &str) -> Option<(&str, &str)> {
     let text = text.trim_start();
     let wrapped = text.trim_start_matches("pathlib.").strip_prefix("Path(");

@@ -1,7 +1,7 @@
-//! What the usual programs do, one family to a file.
+//! The effects of common programs, with one file for each family of programs.
 //!
-//! To teach Fusebox a program, add its name to a row of its family's table, or add a row with a
-//! function that describes it through [`Run`]. A program that is in no table is opaque.
+//! To support a program, add its name to a row of its family's table, or add a row with a function
+//! that records its effects through [`Invocation`]. A program that is in no table is opaque.
 
 mod builtins;
 mod checks;
@@ -21,10 +21,10 @@ use std::sync::LazyLock;
 
 pub(in crate::facts) use checks::is_test_runner;
 
-use super::run::Run;
+use super::invocation::Invocation;
 
-type Describe = fn(&mut Run);
-/// Each row has the names of programs, with spaces between, and what they do.
+type Describe = fn(&mut Invocation);
+/// Each row has space-separated program names, and the function that records their effects.
 type Table = &'static [(&'static str, Describe)];
 
 const FAMILIES: [Table; 12] = [
@@ -52,22 +52,21 @@ fn rows() -> impl Iterator<Item = (&'static str, Describe)> {
 }
 
 pub(super) fn find(program: &str) -> Describe {
-    // Such as `python3.12`, `gcc-13` or `prettier@3`.
-    let unversioned = || {
-        program
-            .split('@')
-            .next()
-            .unwrap_or(program)
-            .trim_end_matches(|letter: char| letter.is_ascii_digit() || ".-".contains(letter))
-    };
-    BY_NAME.get(program).or_else(|| BY_NAME.get(unversioned())).copied().unwrap_or(checks::by_name)
+    let row = BY_NAME.get(program).or_else(|| BY_NAME.get(without_version(program)));
+    row.copied().unwrap_or(checks::by_name)
 }
 
-/// A script that the command has itself written, and now runs by its path.
-pub(super) fn script(run: &mut Run, text: &str) {
+/// Removes the version from a name such as `python3.12`, `gcc-13` or `prettier@3`.
+pub(super) fn without_version(program: &str) -> &str {
+    let name = program.split('@').next().unwrap_or(program);
+    name.trim_end_matches(|letter: char| letter.is_ascii_digit() || ".-".contains(letter))
+}
+
+/// Analyses a script that the call has written and now runs by its path.
+pub(super) fn script(invocation: &mut Invocation, text: &str) {
     match text.lines().next().filter(|line| line.starts_with("#!")) {
-        Some(line) if !line.contains("sh") => interpreters::scan(run, text),
-        _ => wrappers::in_new_shell(run, text, run.arguments),
+        Some(line) if !line.contains("sh") => interpreters::scan(invocation, text),
+        _ => wrappers::in_new_shell(invocation, text, invocation.arguments),
     }
 }
 

@@ -4,25 +4,25 @@ use super::Table;
 use super::files::{Transfer, copy};
 use crate::event::{Access, CommandTag, FileTag};
 use crate::facts::shell::Stream;
+use crate::facts::shell::invocation::Invocation;
 use crate::facts::shell::options::{Options, lists};
-use crate::facts::shell::run::Run;
 use crate::facts::shell::word::Word;
 
 pub(super) const PROGRAMS: Table = &[
     ("curl", curl),
-    ("wget", |run| {
-        let options = run.options("-O --output-document -o -P -t -T -U --header --post-data --post-file --method --body-data --body-file");
+    ("wget", |invocation| {
+        let options = invocation.options("-O --output-document -o -P -t -T -U --header --post-data --post-file --method --body-data --body-file");
         let sends = options.has("--post-data --post-file --body-data --body-file")
             || changes(options.value("--method"));
-        options.operands.iter().for_each(|url| run.connect(Some(url), sends));
-        run.read(&options.values("--post-file --body-file"));
+        options.operands.iter().for_each(|url| invocation.connect(Some(url), sends));
+        invocation.read(&options.values("--post-file --body-file"));
         match options.value("-O --output-document") {
-            Some(file) => run.write([&file]),
-            None => run.unknown_files(Access::Write),
+            Some(file) => invocation.write([&file]),
+            None => invocation.unknown_files(Access::Write),
         }
     }),
-    ("http https xh", |run| {
-        let options = run.options("-a --auth -o --output");
+    ("http https xh", |invocation| {
+        let options = invocation.options("-a --auth -o --output");
         let method = options
             .operands
             .first()
@@ -38,66 +38,67 @@ pub(super) const PROGRAMS: Table = &[
             .any(|item| item.contains(['=', '@']) && !item.contains("=="));
         let local =
             url.filter(|url| url.text().starts_with(':')).map(|_| Word::literal("localhost"));
-        run.connect(local.as_ref().or(url), has_body || changes(method));
+        invocation.connect(local.as_ref().or(url), has_body || changes(method));
     }),
-    ("scp", |run| transfer(run, &run.options("-P -i -o -F -J -l -c"))),
-    ("rsync", |run| {
-        let options =
-            run.options("-e --rsh --exclude --include --exclude-from --files-from -f --filter");
-        if options.has("-n --dry-run") {
-            return run.tag(CommandTag::DryRun);
+    ("scp", |invocation| transfer(invocation, &invocation.options("-P -i -o -F -J -l -c"))),
+    ("rsync", |invocation| {
+        let options = invocation
+            .options("-e --rsh --exclude --include --exclude-from --files-from -f --filter");
+        if invocation.is_dry_run() {
+            return;
         }
         let destination = options.operands.last().filter(|path| !is_remote(path));
         if options.has("--delete --del --delete-before --delete-during --delete-after") {
-            run.touch(Access::Delete, destination, &[FileTag::Tree]);
+            invocation.touch(Access::Delete, destination, &[FileTag::Tree]);
         }
         if options.has("--remove-source-files") {
-            run.touch(
+            invocation.touch(
                 Access::Delete,
                 options.operands.iter().rev().skip(1).filter(|path| !is_remote(path)),
                 &[FileTag::Tree],
             );
         }
-        transfer(run, &options);
+        transfer(invocation, &options);
     }),
-    ("ssh", |run| {
-        // Whatever runs there is out of sight, and so counts as a change.
-        let options = run.leading_options("-b -c -D -E -e -F -i -J -L -l -m -o -p -R -S -W");
-        let only_looks =
+    ("ssh", |invocation| {
+        // The remote command is not analysed, so it counts as a change unless it is known to only
+        // read.
+        let options = invocation.leading_options("-b -c -D -E -e -F -i -J -L -l -m -o -p -R -S -W");
+        let only_reads =
             lists("cat ls tail head uptime hostname whoami df ps echo true", &options.operand(1))
                 && !options.operands.iter().any(|word| word.text().contains(['>', ';', '|', '&']));
-        run.connect(
+        invocation.connect(
             options.operands.first(),
-            !options.operands_from(1).is_empty() && !only_looks
-                || !matches!(run.stdin, Stream::Unknown),
+            !options.operands_from(1).is_empty() && !only_reads
+                || !matches!(invocation.stdin, Stream::Unknown),
         );
     }),
-    ("nc ncat netcat telnet sftp ftp", |run| {
-        let options = run.options("-w -p -s -q -i -P -b");
+    ("nc ncat netcat telnet sftp ftp", |invocation| {
+        let options = invocation.options("-w -p -s -q -i -P -b");
         if !options.has("-l") {
-            run.connect(options.operands.first(), !options.has("-z"));
+            invocation.connect(options.operands.first(), !options.has("-z"));
         }
     }),
-    ("mail mailx sendmail mutt", |run| run.connect(None, true)),
-    ("ping dig host nslookup traceroute", |run| {
-        run.connect(run.options("-c -W -w -t").operands.first(), false)
+    ("mail mailx sendmail mutt", |invocation| invocation.connect(None, true)),
+    ("ping dig host nslookup traceroute", |invocation| {
+        invocation.connect(invocation.options("-c -W -w -t").operands.first(), false)
     }),
 ];
 
 const CURL_BODIES: &str = "-d --data --data-binary --data-raw --data-ascii --data-urlencode --json -F --form --form-string -T --upload-file";
 
-fn curl(run: &mut Run) {
+fn curl(invocation: &mut Invocation) {
     let valued = "-X --request -o --output -H --header -u --user -A --user-agent -e -b --cookie -c --cookie-jar -m --max-time \
                   --connect-timeout -w --write-out -x --proxy --retry --retry-delay -K -r -D -C -E --cacert --cert --key --url --resolve --unix-socket \
         --connect-to --interface --limit-rate --max-filesize --max-redirs --noproxy --oauth2-bearer --output-dir --retry-max-time";
-    let options = run.options(&format!("{valued} {CURL_BODIES}"));
+    let options = invocation.options(&format!("{valued} {CURL_BODIES}"));
     let sends = (options.has(CURL_BODIES) && !options.has("-G --get"))
         || changes(options.value("-X --request"));
     let urls = [options.operands.clone(), options.values("--url")].concat();
     for url in &urls {
-        run.connect(Some(url), sends);
+        invocation.connect(Some(url), sends);
     }
-    run.tag_if(
+    invocation.tag_if(
         sends
             && urls.iter().any(|url| {
                 ["api.stripe.com", "paypal.com"].iter().any(|host| url.text().contains(host))
@@ -108,7 +109,7 @@ fn curl(run: &mut Run) {
     let attached = |body: &Word| {
         body.strip_prefix("@").or_else(|| body.split_assignment()?.1.strip_prefix("@"))
     };
-    run.read(
+    invocation.read(
         &options
             .values(CURL_BODIES)
             .iter()
@@ -116,13 +117,13 @@ fn curl(run: &mut Run) {
             .chain(options.values("-T --upload-file"))
             .collect::<Vec<_>>(),
     );
-    run.write(&options.values("-o --output -c --cookie-jar -D"));
+    invocation.write(&options.values("-o --output -c --cookie-jar -D"));
     if options.has("-O --remote-name") {
-        run.write(&urls.iter().map(Word::file_name).collect::<Vec<_>>());
+        invocation.write(&urls.iter().map(Word::file_name).collect::<Vec<_>>());
     }
 }
 
-/// Whether an HTTP method may change something.
+/// Returns whether an HTTP method can change something.
 pub(super) fn changes(method: Option<Word>) -> bool {
     method.is_some_and(|method| !lists("GET HEAD OPTIONS", &method.text().to_ascii_uppercase()))
 }
@@ -131,24 +132,28 @@ pub(super) fn is_remote(path: &Word) -> bool {
     path.text().split('/').next().is_some_and(|start| start.contains(':'))
 }
 
-/// A copy of which either end may be on another machine.
-fn transfer(run: &mut Run, options: &Options) {
+/// Analyses a copy whose source or destination can be on another machine.
+fn transfer(invocation: &mut Invocation, options: &Options) {
     let Some((destination, sources)) = options.operands.split_last() else { return };
     let (remote, local): (Vec<_>, Vec<_>) = sources.iter().partition(|source| is_remote(source));
     for source in &remote {
-        run.connect(Some(source), false);
+        invocation.connect(Some(source), false);
     }
     if is_remote(destination) {
-        run.connect(Some(destination), true);
-        run.read(local);
+        invocation.connect(Some(destination), true);
+        invocation.read(local);
     } else if remote.is_empty() && !sources.iter().any(|source| source.text().ends_with('/')) {
         let mut plain = Options::parse(&[Word::literal("-r")], "");
         plain.operands.clone_from(&options.operands);
-        copy(run, &plain, Transfer::Copy);
+        copy(invocation, &plain, Transfer::Copy);
     } else {
-        run.read(local);
-        let is_folder = run.is_folder(destination);
-        run.touch(Access::Write, [destination], if is_folder { &[FileTag::Metadata] } else { &[] });
-        run.unknown_files(Access::Write);
+        invocation.read(local);
+        let is_folder = invocation.is_folder(destination);
+        invocation.touch(
+            Access::Write,
+            [destination],
+            if is_folder { &[FileTag::Metadata] } else { &[] },
+        );
+        invocation.unknown_files(Access::Write);
     }
 }

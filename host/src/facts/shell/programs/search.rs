@@ -2,16 +2,16 @@
 
 use super::Table;
 use crate::event::{Access, CallTag, FileTag};
-use crate::facts::shell::Stream;
+use crate::facts::shell::invocation::Invocation;
 use crate::facts::shell::options::lists;
-use crate::facts::shell::run::Run;
 use crate::facts::shell::word::Word;
+use crate::facts::shell::{MAX_FILES, Stream};
 
 pub(super) const PROGRAMS: Table = &[
     ("grep egrep fgrep zgrep rg ag ack", grep),
-    ("diff cmp", |run| {
-        run.mark(CallTag::Searches);
-        run.read(&run.options("-x -I -U --exclude --label").operands);
+    ("diff cmp", |invocation| {
+        invocation.mark(CallTag::Searches);
+        invocation.read(&invocation.options("-x -I -U --exclude --label").operands);
     }),
     ("find", find),
     ("fd fdfind", fd),
@@ -21,34 +21,34 @@ pub(super) const PROGRAMS: Table = &[
 const NARROWING: &str = "-amin -anewer -atime -cmin -cnewer -ctime -group -links -maxdepth -mindepth -mmin -mtime -newer -newermt \
                          -perm -printf -regex -iregex -regextype -size -user";
 
-fn grep(run: &mut Run) {
+fn grep(invocation: &mut Invocation) {
     let valued = "-e --regexp -f --file -m --max-count -A -B -C --context --include --exclude --exclude-dir -g --glob -t --type -T --max-depth";
-    let options = run.options(valued);
+    let options = invocation.options(valued);
     let files = options.operands_from(usize::from(!options.has("-e --regexp -f --file --files")));
     let only_names = options.has("-l -L --files --files-with-matches --files-without-match");
-    run.mark(CallTag::Searches);
-    run.touch(
+    invocation.mark(CallTag::Searches);
+    invocation.touch(
         Access::Read,
         files,
         if only_names || options.has("-q --quiet -c --count") { &[FileTag::Metadata] } else { &[] },
     );
     if only_names && !files.is_empty() {
         let found = |file: &Word| {
-            if run.is_folder(file) { file.join(&Word::unknown("…")) } else { file.clone() }
+            if invocation.is_folder(file) { file.join(&Word::unknown("…")) } else { file.clone() }
         };
-        run.stdout = Stream::Names(files.iter().map(found).collect());
+        invocation.stdout = Stream::Names(files.iter().map(found).collect());
     } else if files.is_empty()
-        && matches!(run.stdin, Stream::Names(_))
+        && matches!(invocation.stdin, Stream::Names(_))
         && !options.has("-v -r -R -o -c")
     {
-        run.stdout = run.stdin.clone();
+        invocation.stdout = invocation.stdin.clone();
     }
 }
 
-fn find(run: &mut Run) {
+fn find(invocation: &mut Invocation) {
     let is_expression = |word: &&Word| word.text().starts_with(['-', '(', '!']);
     let arguments: Vec<_> =
-        run.arguments.iter().skip_while(|word| lists("-L -H -P -E", &word.text())).collect();
+        invocation.arguments.iter().skip_while(|word| lists("-L -H -P -E", &word.text())).collect();
     let mut roots: Vec<_> =
         arguments.iter().copied().take_while(|word| !is_expression(word)).cloned().collect();
     let mut expression = arguments.into_iter().skip(roots.len());
@@ -83,7 +83,7 @@ fn find(run: &mut Run) {
                     .cloned()
                     .collect(),
             ),
-            "-fprint" | "-fprint0" | "-fprintf" | "-fls" => run.write(expression.next()),
+            "-fprint" | "-fprint0" | "-fprintf" | "-fls" => invocation.write(expression.next()),
             _ if lists(NARROWING, &test) => {
                 is_narrowed |=
                     expression.next().is_some() && !lists("-maxdepth -mindepth -printf", &test)
@@ -109,35 +109,45 @@ fn find(run: &mut Run) {
         _ => roots
             .iter()
             .flat_map(|root| names.iter().map(|name| under(root, name)))
-            .take(64)
+            .take(MAX_FILES + 1)
             .collect(),
     };
-    act_on(run, found, deletes, &actions);
+    if found.len() > MAX_FILES {
+        invocation.shell.report_limit();
+    }
+    act_on(invocation, found, deletes, &actions);
 }
 
-fn fd(run: &mut Run) {
-    let split =
-        run.arguments.iter().position(|word| lists("-x --exec -X --exec-batch", &word.text()));
-    let Some(action) = split.and_then(|index| run.arguments.get(index + 1..)) else { return };
+fn fd(invocation: &mut Invocation) {
+    let split = invocation
+        .arguments
+        .iter()
+        .position(|word| lists("-x --exec -X --exec-batch", &word.text()));
+    let Some(action) = split.and_then(|index| invocation.arguments.get(index + 1..)) else {
+        return;
+    };
     let mut action = action.to_vec();
     action.extend(
         (!action.iter().any(|word| word.text().contains("{}"))).then(|| Word::literal("{}")),
     );
-    act_on(run, vec![Word::unknown("$(fd …)")], false, &[action]);
+    act_on(invocation, vec![Word::unknown("$(fd …)")], false, &[action]);
 }
 
-fn act_on(run: &mut Run, mut found: Vec<Word>, deletes: bool, actions: &[Vec<Word>]) {
+fn act_on(invocation: &mut Invocation, mut found: Vec<Word>, deletes: bool, actions: &[Vec<Word>]) {
     if deletes || !actions.is_empty() {
         found = found
             .into_iter()
-            .flat_map(|pattern| run.shell.matches_of(&pattern).unwrap_or_else(|| vec![pattern]))
+            .flat_map(|pattern| {
+                invocation.shell.matches_of(&pattern).unwrap_or_else(|| vec![pattern])
+            })
             .collect();
     }
     if deletes {
-        run.touch(Access::Delete, &found, &[FileTag::Tree]);
+        invocation.touch(Access::Delete, &found, &[FileTag::Tree]);
     }
     for action in actions {
-        super::wrappers::run_for_each(run, action, "{}", &found);
+        super::wrappers::run_for_each(invocation, action, "{}", &found);
     }
-    run.stdout = if actions.is_empty() { Stream::Names(found.into()) } else { Stream::Unknown };
+    invocation.stdout =
+        if actions.is_empty() { Stream::Names(found.into()) } else { Stream::Unknown };
 }

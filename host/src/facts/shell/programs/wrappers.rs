@@ -3,71 +3,84 @@
 use super::Table;
 use crate::event::CallTag;
 use crate::facts::shell::Stream;
+use crate::facts::shell::invocation::Invocation;
 use crate::facts::shell::options::lists;
-use crate::facts::shell::run::Run;
 use crate::facts::shell::word::Word;
 
 pub(super) const PROGRAMS: Table = &[
     ("sh bash dash zsh ksh ash", shell),
-    ("builtin nohup setsid unbuffer busybox chronic cross-env valgrind", |run| wrap(run, "", 0)),
-    ("exec", |run| wrap(run, "-a", 0)),
-    ("caffeinate", |run| wrap(run, "-t -w", 0)),
-    ("xvfb-run", |run| wrap(run, "-e -f -n -p -s -w --server-args --server-num", 0)),
-    ("command", |run| {
-        if run.leading_options("").has("-v -V") {
-            run.mark(CallTag::Searches)
+    ("builtin nohup setsid unbuffer busybox chronic cross-env valgrind", |invocation| {
+        wrap(invocation, "", 0)
+    }),
+    ("exec", |invocation| wrap(invocation, "-a", 0)),
+    ("caffeinate", |invocation| wrap(invocation, "-t -w", 0)),
+    ("xvfb-run", |invocation| wrap(invocation, "-e -f -n -p -s -w --server-args --server-num", 0)),
+    ("command", |invocation| {
+        if invocation.leading_options("").has("-v -V") {
+            invocation.mark(CallTag::Searches)
         } else {
-            wrap(run, "", 0)
+            wrap(invocation, "", 0)
         }
     }),
-    ("sudo doas", |run| wrap(run, "-u -g -p -C -h -r -t -U --user --group", 0)),
-    ("nice ionice", |run| wrap(run, "-n -c -p --adjustment --class", 0)),
-    ("stdbuf", |run| wrap(run, "-i -o -e", 0)),
-    ("time", |run| wrap(run, "-f -o --format --output", 0)),
-    ("strace ltrace", |run| wrap(run, "-e -o -p -s -u -E -P --output", 0)),
-    ("timeout gtimeout", |run| wrap(run, "-s --signal -k --kill-after", 1)),
-    ("taskset chrt", |run| wrap(run, "", 1)),
-    ("flock su runuser script", |run| {
-        match run.options("-c --command -w -u").value("-c --command") {
-            Some(script) => in_new_shell(run, &script.text(), &[]),
-            None if run.program == "flock" => wrap(run, "-w -E", 1),
-            None => run.opaque(),
+    ("sudo doas", |invocation| wrap(invocation, "-u -g -p -C -h -r -t -U --user --group", 0)),
+    ("nice ionice", |invocation| wrap(invocation, "-n -c -p --adjustment --class", 0)),
+    ("stdbuf", |invocation| wrap(invocation, "-i -o -e", 0)),
+    ("time", |invocation| wrap(invocation, "-f -o --format --output", 0)),
+    ("strace ltrace", |invocation| wrap(invocation, "-e -o -p -s -u -E -P --output", 0)),
+    ("timeout gtimeout", |invocation| wrap(invocation, "-s --signal -k --kill-after", 1)),
+    ("taskset chrt", |invocation| wrap(invocation, "", 1)),
+    ("flock su runuser script", |invocation| {
+        match invocation.options("-c --command -w -u").value("-c --command") {
+            Some(script) => in_new_shell(invocation, &script.text(), &[]),
+            None if invocation.program == "flock" => wrap(invocation, "-w -E", 1),
+            None => invocation.opaque(),
         }
     }),
-    ("env", |run| {
-        let options = run.leading_options("-u --unset -C --chdir -S --split-string");
+    ("env", |invocation| {
+        let options = invocation.leading_options("-u --unset -C --chdir -S --split-string");
         match options.value("-S --split-string") {
-            Some(line) => in_new_shell(run, &line.text(), &[]),
-            None => run.within(options.value("-C --chdir").as_ref(), |run| {
-                wrap(run, "-u --unset -C --chdir", 0)
+            Some(line) => in_new_shell(invocation, &line.text(), &[]),
+            None => invocation.within(options.value("-C --chdir").as_ref(), |invocation| {
+                wrap(invocation, "-u --unset -C --chdir", 0)
             }),
         }
     }),
-    ("watch", |run| {
-        run.mark(CallTag::Waits);
+    ("watch", |invocation| {
+        invocation.mark(CallTag::Waits);
         let words: Vec<_> =
-            run.leading_options("-n --interval").operands.iter().map(Word::text).collect();
-        in_new_shell(run, &words.join(" "), &[]);
+            invocation.leading_options("-n --interval").operands.iter().map(Word::text).collect();
+        in_new_shell(invocation, &words.join(" "), &[]);
+    }),
+    // These give credentials or settings to the command after `--`.
+    ("aws-vault chamber doppler dotenv dotenvx infisical op", |invocation| {
+        invocation.opaque();
+        let separator = invocation.arguments.iter().position(|word| word.text() == "--");
+        invocation.run(
+            separator.and_then(|index| invocation.arguments.get(index + 1..)).unwrap_or_default(),
+        );
     }),
     ("xargs parallel", xargs),
 ];
 
-/// Runs what follows its options, `skipped` operands of its own, and any assignments.
-pub(super) fn wrap(run: &mut Run, valued: &str, skipped: usize) {
-    let options = run.leading_options(valued);
+/// Analyses the command that follows the wrapper's options, `skipped` operands and any assignments.
+pub(super) fn wrap(invocation: &mut Invocation, valued: &str, skipped: usize) {
+    let options = invocation.leading_options(valued);
     let words = options.operands_from(skipped);
     let (assignments, command) = words.split_at(
         words.iter().take_while(|word| word.text() == "-" || assignment(word).is_some()).count(),
     );
     if assignments.is_empty() {
-        return run.run(command);
+        return invocation.run(command);
     }
-    let stdin = run.stdin;
-    run.stdout = run.shell.subshell(|shell| {
-        for (name, value) in assignments.iter().filter_map(assignment) {
-            shell.set(&name, Some([value].into()));
-        }
-        shell.nested(|shell| shell.execute(command, stdin))
+    let stdin = invocation.stdin;
+    invocation.wrap(command, |shell| {
+        shell.subshell(|shell| {
+            for (name, value) in assignments.iter().filter_map(assignment) {
+                shell.bind(&name, [value].into());
+                shell.scope.assignments.export(&name);
+            }
+            shell.nested(|shell| shell.execute(command, stdin))
+        })
     });
 }
 
@@ -75,50 +88,53 @@ fn assignment(word: &Word) -> Option<(String, Word)> {
     word.split_assignment().filter(|(name, _)| !name.contains('/'))
 }
 
-fn shell(run: &mut Run) {
-    let options = run.leading_options("-o -O --rcfile --init-file");
+fn shell(invocation: &mut Invocation) {
+    let options = invocation.leading_options("-o -O --rcfile --init-file");
     let script = match options.operands.first() {
         _ if options.has("-n --version") => return,
         Some(script) if options.has("-c") => {
             if script.known().is_none() {
-                run.opaque();
+                invocation.opaque();
             }
-            return in_new_shell(run, &script.text(), options.operands_from(2));
+            return in_new_shell(invocation, &script.text(), options.operands_from(2));
         }
         Some(file) if !options.has("-s") && file.text() != "-" => {
-            run.read([file]);
-            run.content_of(file)
+            invocation.read([file]);
+            invocation.content_of(file)
         }
-        _ => run.stdin.text().map(Into::into),
+        _ => invocation.stdin.text().map(Into::into),
     };
     match script {
-        Some(script) => in_new_shell(run, &script, options.operands_from(1)),
-        None => super::checks::script_named(run, &options.operand(0)),
+        Some(script) => in_new_shell(invocation, &script, options.operands_from(1)),
+        None => super::checks::script_named(invocation, &options.operand(0)),
     }
 }
 
-pub(super) fn in_new_shell(run: &mut Run, script: &str, arguments: &[Word]) {
-    // A script on standard input has used that up.
-    let stdin = if run.stdin.text() == Some(script) { &Stream::Unknown } else { run.stdin };
-    run.stdout = run.shell.subshell(|shell| {
-        shell.set_arguments(Some(arguments));
-        shell.script(script, stdin)
+pub(super) fn in_new_shell(invocation: &mut Invocation, script: &str, arguments: &[Word]) {
+    // A script that was read from standard input has consumed that input.
+    let stdin =
+        if invocation.stdin.text() == Some(script) { &Stream::Unknown } else { invocation.stdin };
+    invocation.wrap(arguments, |shell| {
+        shell.subshell(|shell| {
+            shell.set_arguments(Some(arguments));
+            shell.script(script, stdin)
+        })
     });
 }
 
-fn xargs(run: &mut Run) {
-    let options = run.leading_options(
+fn xargs(invocation: &mut Invocation) {
+    let options = invocation.leading_options(
         "-I -i? -a --arg-file -d --delimiter -E -L -n --max-args -P --max-procs -s -j",
     );
     let mut command = options.operands.clone();
     let input = match command.iter().position(|word| word.text() == ":::") {
         Some(separator) => command.split_off(separator).split_off(1),
         None if options.has("-a --arg-file") => vec![Word::unknown("$(cat …)")],
-        None => run.stdin.words("$(…)"),
+        None => invocation.stdin.words("$(…)"),
     };
     let input: Vec<_> = input
         .into_iter()
-        .flat_map(|word| run.shell.matches_of(&word).unwrap_or_else(|| vec![word]))
+        .flat_map(|word| invocation.shell.matches_of(&word).unwrap_or_else(|| vec![word]))
         .collect();
     let placeholder = options
         .value("-I -i --replace")
@@ -126,13 +142,17 @@ fn xargs(run: &mut Run) {
     if !command.is_empty() && !command.iter().any(|word| word.text().contains(&placeholder)) {
         command.push(Word::literal(&placeholder));
     }
-    run_for_each(run, &command, &placeholder, &input);
-    run.stdout = Stream::Unknown;
+    run_for_each(invocation, &command, &placeholder, &input);
+    invocation.stdout = Stream::Unknown;
 }
 
-/// Runs a command with each value in place of the placeholder.
-pub(super) fn run_for_each(run: &mut Run, command: &[Word], placeholder: &str, values: &[Word]) {
-    const MAX_RUNS: usize = 64;
+/// Analyses a command with each value in place of the placeholder.
+pub(super) fn run_for_each(
+    invocation: &mut Invocation,
+    command: &[Word],
+    placeholder: &str,
+    values: &[Word],
+) {
     let is_placeholder = |word: &Word| word.text() == placeholder;
     let takes_a_list = command.iter().filter(|word| word.text().contains(placeholder)).count() == 1
         && command.iter().any(is_placeholder)
@@ -143,12 +163,22 @@ pub(super) fn run_for_each(run: &mut Run, command: &[Word], placeholder: &str, v
             .flat_map(|word| if is_placeholder(word) { values } else { std::slice::from_ref(word) })
             .cloned()
             .collect();
-        return run.run(&words);
+        return invocation.run(&words);
     }
-    let unknown = [Word::unknown("$(…)")];
-    for value in if values.len() > MAX_RUNS { &unknown } else { values } {
-        run.run(
+    let run_with = |invocation: &mut Invocation, value: &Word| {
+        invocation.run(
             &command.iter().map(|word| word.substitute(placeholder, value)).collect::<Vec<_>>(),
         );
+    };
+    let mut remaining = values;
+    while let Some((value, rest)) =
+        remaining.split_first().filter(|_| invocation.shell.can_iterate())
+    {
+        run_with(invocation, value);
+        remaining = rest;
+    }
+    if !remaining.is_empty() {
+        invocation.shell.skip_values(remaining);
+        run_with(invocation, &Word::unknown("$(…)"));
     }
 }

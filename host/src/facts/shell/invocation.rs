@@ -1,19 +1,21 @@
-//! One run of one program, in the terms that the tables of programs use to describe it.
+//! One invocation of a program, with the methods that the program tables use to record its effects.
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::options::Options;
 use super::word::Word;
-use super::{Shell, Stream, programs};
-use crate::event::{Access, CallTag, Command, CommandTag, Connection, FileEffect, FileTag};
-use crate::facts::text::one_line;
+use super::{Shell, Stream, context, dry_run, programs};
+use crate::event::{Access, CallTag, Command, CommandTag, Connection, FileEffect, FileTag, Opaque};
 
-const MAX_COMMANDS: usize = 300;
-const MAX_ARGUMENTS: usize = 100;
-const MAX_ARGUMENT: usize = 1000;
+/// The size of all the arguments that a call lists, which bounds the work for policies.
+const MAX_LISTED_BYTES: usize = 4 << 20;
+/// Past that limit, each command lists only this much, which is enough for its subcommand.
+const MIN_LISTED_BYTES: usize = 256;
+/// What an argument costs in addition to its text.
+const ARGUMENT_OVERHEAD: usize = 16;
 
-pub(super) struct Run<'a, 's> {
+pub(super) struct Invocation<'a, 's> {
     pub(super) shell: &'a mut Shell<'s>,
     pub(super) program: &'a str,
     pub(super) arguments: &'a [Word],
@@ -23,68 +25,62 @@ pub(super) struct Run<'a, 's> {
 }
 
 impl Shell<'_> {
-    /// Follows a program with its arguments, and returns what it prints.
+    /// Analyses a program with its arguments, and returns what it prints.
     pub(super) fn execute(&mut self, words: &[Word], stdin: &Stream) -> Stream {
         let Some((path, arguments)) = words.split_first() else { return Stream::Unknown };
         self.steps += 1;
         let program = path.file_name().text();
         let position = self.effects.commands.len();
-        let mut run = Run {
+        let texts: Vec<_> = arguments.iter().map(Word::text).collect();
+        let is_dry_run = dry_run::is_dry_run(&program, &texts);
+        let context = self.describe_context(path, arguments);
+        let mut invocation = Invocation {
             shell: self,
             program: &program,
             arguments,
             stdin,
             stdout: Stream::Unknown,
-            tags: BTreeSet::new(),
+            tags: is_dry_run.then_some(CommandTag::DryRun).into_iter().collect(),
         };
-        match run.content_of(path).filter(|_| path.text().contains('/')) {
-            Some(script) => programs::script(&mut run, &script),
-            None => programs::find(&program)(&mut run),
+        match invocation.content_of(path).filter(|_| path.text().contains('/')) {
+            Some(script) => programs::script(&mut invocation, &script),
+            None => programs::find(&program)(&mut invocation),
         }
 
-        let Run { stdout, mut tags, .. } = run;
-        let is_rehearsal = |word: &Word| {
-            [
-                "--dry-run",
-                "--dryrun",
-                "--dry-run=client",
-                "--dry-run=server",
-                "--dry-run=true",
-                "--help",
-            ]
-            .contains(&word.text().as_str())
-        };
-        if arguments.iter().any(is_rehearsal) {
-            tags.insert(CommandTag::DryRun);
-        }
-        let shorten = |word: &Word| {
-            if word.size() > MAX_ARGUMENT {
-                one_line(&word.text(), MAX_ARGUMENT)
-            } else {
-                word.text()
-            }
-        };
-        let arguments = arguments.iter().take(MAX_ARGUMENTS).map(shorten).collect();
-        let command = Command { program: one_line(&program, MAX_ARGUMENT), arguments, tags };
-        let commands = &mut self.effects.commands;
-        // Past the limit, only the first use of each program and whatever has a meaning is kept.
-        let is_worth_keeping = commands.len() < MAX_COMMANDS
-            || !command.tags.is_empty()
-            || commands.iter().all(|other| other.program != command.program);
-        if is_worth_keeping && !commands.contains(&command) {
-            commands.insert(position, command);
-        }
+        let Invocation { stdout, tags, .. } = invocation;
+        let command = Command { program, arguments: self.limit_arguments(texts), tags, context };
+        self.record_command(&command);
+        self.effects.commands.insert(position, command);
         stdout
+    }
+
+    /// Removes the arguments that exceed the call's limit, and records that it did.
+    fn limit_arguments(&mut self, mut arguments: Vec<String>) -> Vec<String> {
+        let room = MAX_LISTED_BYTES.saturating_sub(self.listed_bytes).max(MIN_LISTED_BYTES);
+        let (given, mut size) = (arguments.len(), 0);
+        arguments.retain(|argument| {
+            size += argument.len() + ARGUMENT_OVERHEAD;
+            size <= room
+        });
+        self.listed_bytes += size.min(room);
+        if arguments.len() < given {
+            self.report_limit();
+        }
+        arguments
     }
 }
 
-impl Run<'_, '_> {
+impl Invocation<'_, '_> {
     pub(super) fn options(&self, valued: &str) -> Options {
         Options::parse(self.arguments, valued)
     }
 
     pub(super) fn leading_options(&self, valued: &str) -> Options {
         Options::parse_leading(self.arguments, valued)
+    }
+
+    pub(super) fn is_dry_run(&self) -> bool {
+        self.tags.contains(&CommandTag::DryRun)
     }
 
     pub(super) fn tag(&mut self, tag: CommandTag) {
@@ -95,7 +91,7 @@ impl Run<'_, '_> {
         self.tags.extend(condition.then_some(tag));
     }
 
-    /// Says what sort of call it is part of.
+    /// Adds a tag to the whole call.
     pub(super) fn mark(&mut self, tag: CallTag) {
         self.shell.tags.insert(tag);
     }
@@ -104,14 +100,14 @@ impl Run<'_, '_> {
         self.stdout = Stream::Text(text.into());
     }
 
-    /// It may do anything.
+    /// Records that the program can have any effect.
     pub(super) fn opaque(&mut self) {
-        self.shell.opaque(None, self.program);
+        self.shell.opaque(Opaque { access: None, cause: self.program.to_owned() });
     }
 
-    /// It does this to files whose names can't be told.
+    /// Records an access to files whose names are unknown.
     pub(super) fn unknown_files(&mut self, access: Access) {
-        self.shell.opaque(Some(access), self.program);
+        self.shell.opaque(Opaque { access: Some(access), cause: self.program.to_owned() });
     }
 
     pub(super) fn file(&mut self, access: Access, word: &Word) -> Option<FileEffect> {
@@ -140,18 +136,18 @@ impl Run<'_, '_> {
         self.touch(Access::Write, words, &[]);
     }
 
-    /// Changes files that are there already.
+    /// Records writes to files that already exist.
     pub(super) fn rewrite<'w>(&mut self, words: impl IntoIterator<Item = &'w Word>) {
         self.touch(Access::Write, words, &[FileTag::Exists]);
     }
 
-    /// What this command has itself written to a file.
+    /// Returns the content that this call has written to the file, if it is known.
     pub(super) fn content_of(&mut self, word: &Word) -> Option<Rc<str>> {
         let file = (!self.shell.written.is_empty()).then(|| self.file(Access::Read, word))??;
         self.shell.written.get(&file.path.resolved).cloned()
     }
 
-    /// Whether a path is a folder: by the disk if it is at hand, else by its looks.
+    /// Returns whether a path is a folder. Without disk access, it guesses from the name.
     pub(super) fn is_folder(&mut self, word: &Word) -> bool {
         let text = word.text();
         let Some(file) = self.file(Access::Read, word) else { return false };
@@ -167,7 +163,7 @@ impl Run<'_, '_> {
                 .unwrap_or_else(|| !word.file_name().text().trim_start_matches('.').contains('.'))
     }
 
-    /// `address` is a URL, or a host with perhaps a user and a port.
+    /// Records a connection. `address` is a URL, or a host with an optional user and port.
     pub(super) fn connect(&mut self, address: Option<&Word>, sends: bool) {
         let connection = Connection::to(address.and_then(Word::as_path).as_deref(), sends);
         self.tag_if(sends && !connection.loopback, CommandTag::Sends);
@@ -176,19 +172,30 @@ impl Run<'_, '_> {
         }
     }
 
-    /// Runs another program, whose output becomes this one's.
+    /// Analyses a program that this one runs, and uses its output as this one's output.
     pub(super) fn run(&mut self, words: &[Word]) {
         let stdin = self.stdin;
-        self.stdout = self.shell.nested(|shell| shell.execute(words, stdin));
+        self.wrap(words, |shell| shell.nested(|shell| shell.execute(words, stdin)));
     }
 
-    /// Does something in another folder, if one is given.
+    /// Analyses commands that run under this one. `passed_on` is the arguments that they receive.
+    pub(super) fn wrap(&mut self, passed_on: &[Word], inner: impl FnOnce(&mut Shell) -> Stream) {
+        let own = self.arguments.strip_suffix(passed_on).unwrap_or(self.arguments);
+        let outer = self.shell.context.wrappers.len();
+        self.shell.context.wrappers.extend(context::describe_wrapper(self.program, own));
+        self.stdout = inner(self.shell);
+        self.shell.context.wrappers.truncate(outer);
+    }
+
+    /// Calls `work` with `folder`, if there is one, as the current directory.
     pub(super) fn within(&mut self, folder: Option<&Word>, work: impl FnOnce(&mut Self)) {
         let Some(folder) = folder else { return work(self) };
-        let outer = self.shell.scope.cwd.clone();
+        let scope = &self.shell.scope;
+        let outer = (scope.cwd.clone(), scope.directory_changes.clone());
+        self.shell.record_directory_change(folder);
         self.shell.scope.cwd = self.folder_named(folder);
         work(self);
-        self.shell.scope.cwd = outer;
+        (self.shell.scope.cwd, self.shell.scope.directory_changes) = outer;
     }
 
     pub(super) fn folder_named(&self, word: &Word) -> Option<String> {

@@ -1,0 +1,14 @@
+//! Well-known folders.
+
+/// The folders that hold temporary files on Linux and macOS.
+pub(super) const TEMPORARY_FOLDERS: &[&str] = &[
+    "/tmp",
+    "/var/tmp",
+    "/var/folders",
+    "/private/tmp",
+    "/private/var/tmp",
+    "/private/var/folders",
+    "/dev/shm",
+    "/dev/fd",
+    "/proc/self/fd",
+];
