@@ -1,4 +1,4 @@
-//! Shell commands in their many spellings.
+//! The verdicts on many ways of writing a shell command.
 
 use std::fs;
 
@@ -8,7 +8,7 @@ use super::project;
 use crate::world::repository;
 
 #[test]
-fn each_gets_the_right_verdict() {
+fn each_command_gets_its_expected_verdict() {
     let world = project();
     let (mut expected, mut wrong) = ("", Vec::new());
     let cases = fs::read_to_string(repository("tests/cases/commands.txt")).unwrap();
