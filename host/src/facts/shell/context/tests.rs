@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use crate::event::Event;
-use crate::facts::{Analyst, Prices, Scene};
+use crate::facts::{Analyst, Prices, Scene, shell};
 
 /// Returns the context of each `apply` command in a call.
 fn contexts(input: Value) -> Vec<Option<String>> {
@@ -91,6 +91,17 @@ fn whatever_selects_the_target_changes_the_context() {
         assert_ne!(dev, prod, "{template}");
         assert!(dev.is_some_and(|dev| dev.len() < 400 && !dev.contains("secret123")), "{template}");
     }
+}
+
+#[test]
+fn a_change_to_a_missing_directory_is_part_of_the_context() {
+    let folder = tempfile::tempdir().unwrap();
+    let root = folder.path().to_string_lossy();
+    let scene = Scene::live(&root, Vec::new(), Box::new(Vec::new));
+    let [dev, prod] = ["cd dev; apply", "cd prod; apply"].map(|command| {
+        shell::analyse(command, &root, &scene).effects.commands.pop().unwrap().context
+    });
+    assert_ne!(dev, prod);
 }
 
 #[test]

@@ -139,6 +139,9 @@ fn change_folder(invocation: &mut Invocation) {
             folder.filter(|folder| folder.len() < 4096),
         );
         invocation.shell.scope.previous_folders.push(previous);
+    } else {
+        // Another process could create the directory before the command runs.
+        invocation.shell.record_switch(&format!("cd {}", folder.unwrap_or_default()));
     }
     invocation.print("");
 }
