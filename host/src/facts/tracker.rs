@@ -1,23 +1,36 @@
 //! Adds the facts that follow from earlier events of the session.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
 use super::acquaintance::Acquaintance;
 use super::checks::{self, Rounds};
 use super::plans::Tasks;
-use crate::event::{CallFacts, CallTag, Event, Fingerprint, Kind, Outcome, ToolResult};
+use crate::event::{CallFacts, CallTag, Event, Fingerprint, Kind, Opaque, Outcome, ToolResult};
 
+/// The facts of at most this many open calls are kept.
 const MAX_OPEN_CALLS: usize = 64;
+
+/// These replace the facts of an evicted call, which may change any file.
+static EVICTED_FACTS: LazyLock<CallFacts> = LazyLock::new(|| {
+    let mut facts = CallFacts::default();
+    facts.effects.opaque.push(Opaque { access: None, cause: "too many open calls".to_owned() });
+    facts
+});
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Tracker {
-    /// Whether changes on disk are reported, so that they needn't be inferred from calls.
+    /// Whether changes on disk are reported, so that they do not have to be inferred from calls.
     pub(crate) sees_disk: bool,
-    /// Calls without a result yet, oldest first.
+    /// The calls that have no result yet, oldest first.
     open: VecDeque<OpenCall>,
+    /// The calls that could write and no longer fit in `open`, by id, each with its subagent. They
+    /// still count as running, so that their changes are not attributed to the user.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    evicted: BTreeMap<String, Option<String>>,
     /// The ids of the calls that ended last, which a client may report a second time.
     ended: VecDeque<Fingerprint>,
     files: Acquaintance,
@@ -33,7 +46,7 @@ struct OpenCall {
 }
 
 impl Tracker {
-    /// Returns the event, with the events that it implies, in the order in which they happened.
+    /// Returns the event and the events that it implies, in the order in which they happened.
     pub(crate) fn follow(&mut self, mut event: Event) -> Vec<Event> {
         let mut events = Vec::new();
         if event.starts_turn() || matches!(event.kind, Kind::Interrupt | Kind::SessionEnd(_)) {
@@ -50,12 +63,11 @@ impl Tracker {
                 }
                 if let Some(facts) = &mut call.facts {
                     self.files.recognise(&mut facts.effects.files, self.sees_disk);
-                    self.open.push_back(OpenCall {
+                    self.add_open_call(OpenCall {
                         id: call.id.clone(),
                         subagent: event.subagent.clone(),
                         facts: facts.clone(),
                     });
-                    self.open.drain(..self.open.len().saturating_sub(MAX_OPEN_CALLS));
                 }
             }
             Kind::ToolResult(result) => {
@@ -80,6 +92,8 @@ impl Tracker {
         self.rounds.has_changed_files
     }
 
+    /// Whether a call has no result yet and its facts are still known. If they are not, the caller
+    /// sends the call again before its result.
     pub(crate) fn is_open(&self, id: &str) -> bool {
         self.open.iter().any(|call| call.id == id)
     }
@@ -88,25 +102,36 @@ impl Tracker {
         !self.is_open(id) && self.ended.contains(&Fingerprint::of(id))
     }
 
-    /// The ids of one agent's calls that have no result yet.
+    /// Returns the ids of one agent's calls that have no result yet.
     pub(crate) fn open_calls(&self, subagent: Option<&str>) -> impl Iterator<Item = &str> {
-        self.open
-            .iter()
-            .filter(move |call| call.subagent.as_deref() == subagent)
-            .map(|call| call.id.as_str())
+        let open = self.open.iter().map(|call| (&call.id, &call.subagent));
+        let all = self.evicted.iter().chain(open);
+        all.filter(move |(_, owner)| owner.as_deref() == subagent).map(|(id, _)| id.as_str())
     }
 
-    /// The calls under way that could change files, with their ids.
+    /// Returns the running calls that could change files, with their ids.
     pub(crate) fn writers(&self) -> impl Iterator<Item = (&str, &CallFacts)> {
-        self.open
-            .iter()
-            .filter(|call| call.facts.effects.could_write())
-            .map(|call| (call.id.as_str(), &*call.facts))
+        let evicted = self.evicted.keys().map(|id| (id.as_str(), &*EVICTED_FACTS));
+        let open = self.open.iter().map(|call| (call.id.as_str(), &*call.facts));
+        evicted.chain(open.filter(|(_, facts)| facts.effects.could_write()))
     }
 
-    /// A call that was cut short gets no result from the client. Subagents may run on through a prompt.
+    fn add_open_call(&mut self, call: OpenCall) {
+        self.evicted.remove(&call.id);
+        self.open.push_back(call);
+        if self.open.len() > MAX_OPEN_CALLS
+            && let Some(oldest) = self.open.pop_front()
+            && oldest.facts.effects.could_write()
+        {
+            self.evicted.insert(oldest.id, oldest.subagent);
+        }
+    }
+
+    /// Ends the calls that `cause` interrupts, because the client sends no result for them. The
+    /// calls of subagents can continue after a prompt.
     fn close_open_calls(&mut self, cause: &Event) -> Vec<Event> {
         let ends_all = matches!(cause.kind, Kind::SessionEnd(_));
+        self.evicted.retain(|_, subagent| !ends_all && *subagent != cause.subagent);
         let (closed, open): (VecDeque<_>, _) =
             self.open.drain(..).partition(|call| ends_all || call.subagent == cause.subagent);
         self.open = open;
@@ -126,6 +151,7 @@ impl Tracker {
             .iter()
             .position(|call| call.id == result.id)
             .and_then(|index| self.open.remove(index));
+        self.evicted.remove(&result.id);
         self.ended.push_front(Fingerprint::of(&result.id));
         self.ended.truncate(MAX_OPEN_CALLS);
         result.call = result.call.take().or(open.map(|call| call.facts));
@@ -143,6 +169,35 @@ impl Tracker {
         {
             self.files.remember(&call.effects.files);
             self.rounds.note_call(call, self.sees_disk);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::facts::{Analyst, Prices, Scene};
+
+    /// Starts a script, and then enough read-only calls to evict it.
+    fn tracker_with_evicted_script() -> Tracker {
+        let (scene, prices) = (Scene::recorded(Some("/project")), Prices::default());
+        let reads = (0..MAX_OPEN_CALLS).map(|id| Event::shell(id.to_string(), "cat a.txt"));
+        let mut tracker = Tracker::default();
+        for mut event in [Event::shell("script", "./fix")].into_iter().chain(reads) {
+            Analyst { scene: &scene, prices: &prices, check: None }.complete(&mut event);
+            tracker.follow(event);
+        }
+        tracker
+    }
+
+    #[test]
+    fn an_evicted_call_counts_as_a_writer_until_it_ends() {
+        for end in [Event::tool_result("script", Outcome::Succeeded, ""), Event::prompt("Stop.")] {
+            let mut tracker = tracker_with_evicted_script();
+            let writers = tracker.writers().map(|(id, call)| (id, call.effects.opaque.len()));
+            assert_eq!(Vec::from_iter(writers), [("script", 1)]);
+            tracker.follow(end);
+            assert_eq!(tracker.writers().count(), 0);
         }
     }
 }
