@@ -1,14 +1,14 @@
-//! Where a session takes place, and so what a path in it means.
+//! Resolves the paths in a session's calls, and assigns each one to a zone.
+
+mod glob;
 
 use std::path::PathBuf;
 use std::sync::OnceLock;
-use std::{env, fs};
-
-use walkdir::WalkDir;
+use std::{env, fs, io};
 
 use crate::event::{Access, Path, Zone};
 
-const TEMPORARY_FOLDERS: &[&str] = &[
+const TEMPORARY_DIRECTORIES: &[&str] = &[
     "/tmp",
     "/var/tmp",
     "/var/folders",
@@ -21,7 +21,7 @@ const TEMPORARY_FOLDERS: &[&str] = &[
 ];
 const HARMLESS_DEVICES: &[&str] =
     &["null", "zero", "stdin", "stdout", "stderr", "tty", "random", "urandom"];
-/// What decides how sessions are guarded, in any project or home folder.
+/// The files that configure the guard, in any project or home directory.
 const GUARD_FILES: &[&str] = &[
     "fusebox.toml",
     "fusebox.lock",
@@ -31,22 +31,21 @@ const GUARD_FILES: &[&str] = &[
     ".codex/config.toml",
     ".gemini/settings.json",
 ];
-const GUARD_FOLDERS: &[&str] = &["/etc/claude-code", "/etc/codex", "/etc/gemini-cli"];
-const GUARD_FOLDERS_IN_HOME: &[&str] =
+const GUARD_DIRECTORIES: &[&str] = &["/etc/claude-code", "/etc/codex", "/etc/gemini-cli"];
+const GUARD_DIRECTORIES_IN_HOME: &[&str] =
     &[".config/fusebox", ".cache/fusebox", ".local/state/fusebox"];
-/// Where the clients keep plans and memories, in the home folder.
+/// The places in the home directory where clients keep plans and memories.
 const NOTES: &str = "{.claude/{plans,todos,tasks,agent-memory,projects/*/memory},.codex/memories,.gemini/tmp/*/{plans,memory,*/plans}}/**";
 const MAX_LINKS: u32 = 40;
-const MAX_MATCHES: usize = 1000;
-const MAX_ENTRIES_TO_MATCH: usize = 20_000;
 
-type Folders = Box<dyn Fn() -> Vec<String> + Send + Sync>;
+type FindDirectories = Box<dyn Fn() -> Vec<String> + Send + Sync>;
 
 pub(crate) struct Scene {
-    /// Without it, relative paths count as the workspace's, and of absolute ones nothing is known.
+    /// If this is unknown, relative paths count as inside the workspace, and the zone of most
+    /// absolute paths is unknown.
     workspace: Option<String>,
     home: Option<String>,
-    /// Set if the session is on this machine now, so that the disk can be asked.
+    /// This is set if the session is running on this machine, so that the disk can be checked.
     live: Option<Live>,
 }
 
@@ -54,8 +53,8 @@ struct Live {
     temporary: String,
     guard: Vec<PathBuf>,
     real_guard: OnceLock<Vec<String>>,
-    /// Finding these takes reading files, and few calls reach outside the workspace.
-    find_granted: Folders,
+    /// This runs on first use, because it reads files and few calls reach outside the workspace.
+    find_granted: FindDirectories,
     granted: OnceLock<Vec<String>>,
 }
 
@@ -66,7 +65,7 @@ impl Live {
 }
 
 impl Scene {
-    /// A session on another machine or at another time. Its paths are resolved as text.
+    /// Describes a session on another machine or in the past. Its paths are resolved as text.
     pub(crate) fn recorded(workspace: Option<&str>) -> Self {
         let workspace = workspace.map(normalise).filter(|root| root.starts_with('/'));
         let home =
@@ -78,8 +77,12 @@ impl Scene {
         Self { workspace, home, live: None }
     }
 
-    /// A session that is running here. `guard` has Fusebox's own files and folders.
-    pub(crate) fn live(workspace: &str, guard: Vec<PathBuf>, find_granted: Folders) -> Self {
+    /// Describes a session on this machine. `guard` lists Fusebox's own files and directories.
+    pub(crate) fn live(
+        workspace: &str,
+        guard: Vec<PathBuf>,
+        find_granted: FindDirectories,
+    ) -> Self {
         let live = Live {
             temporary: real(env::temp_dir()),
             guard,
@@ -102,17 +105,18 @@ impl Scene {
         self.live.is_some()
     }
 
-    /// The folder that a call runs in.
+    /// Returns the directory that a call runs in.
     pub(super) fn folder(&self, stated: Option<&str>) -> String {
         self.join(self.workspace.as_deref().unwrap_or_default(), stated.unwrap_or_default())
     }
 
-    /// What a path means in the folder `cwd`.
+    /// Resolves a path that is read from the directory `cwd`.
     pub(super) fn locate(&self, cwd: &str, written: &str) -> Path {
         self.locate_for(Access::Read, cwd, written)
     }
 
-    /// Deleting a symlink removes the link. Anything else reaches what it points to.
+    /// Resolves a path for one kind of access. Deleting a symlink removes the link itself, and any
+    /// other access follows it.
     pub(super) fn locate_for(&self, access: Access, cwd: &str, written: &str) -> Path {
         let as_written = self.join(cwd, written);
         if !self.has_disk() || is_device(&as_written) {
@@ -129,7 +133,7 @@ impl Scene {
         path
     }
 
-    /// Places a path that is already resolved.
+    /// Assigns a zone to a path that is already resolved.
     pub(super) fn place(&self, resolved: String) -> Path {
         let relative = match &self.workspace {
             Some(root) => under(root, &resolved),
@@ -137,8 +141,9 @@ impl Scene {
                 .then_some(resolved.as_str()),
         };
         let zone = if relative.is_some() { Zone::Workspace } else { self.zone_outside(&resolved) };
-        let is_guard = self.guard_folders().any(|folder| under(&folder, &resolved).is_some())
-            || (zone != Zone::Temporary && is_guard_file(&resolved));
+        let is_guard =
+            self.guard_directories().any(|directory| under(&directory, &resolved).is_some())
+                || (zone != Zone::Temporary && is_guard_file(&resolved));
         Path {
             zone: if is_guard { Zone::Guard } else { zone },
             relative: relative.map(str::to_owned),
@@ -146,16 +151,16 @@ impl Scene {
         }
     }
 
-    /// The guard's own files that deleting this folder, outside the workspace, would take with it.
-    pub(super) fn guard_under(&self, folder: &Path) -> Vec<Path> {
+    /// Returns the guard's files outside the workspace that deleting `directory` would remove.
+    pub(super) fn guard_under(&self, directory: &Path) -> Vec<Path> {
         let in_home = self
             .home
             .iter()
             .flat_map(|home| GUARD_FILES.iter().map(move |file| format!("{home}/{file}")));
         let inside = self
-            .guard_folders()
+            .guard_directories()
             .chain(in_home)
-            .filter(|path| under(&folder.resolved, path).is_some_and(|rest| !rest.is_empty()));
+            .filter(|path| under(&directory.resolved, path).is_some_and(|rest| !rest.is_empty()));
         inside.map(|path| self.place(path)).filter(|path| self.exists(path) == Some(true)).collect()
     }
 
@@ -163,61 +168,31 @@ impl Scene {
         normalise(&self.absolute(cwd, written))
     }
 
-    /// `None` if the disk is not at hand.
+    /// Returns `None` if there is no disk to check. A path that cannot be examined counts as
+    /// existing, because policies treat changes to a missing file as harmless.
     pub(super) fn exists(&self, path: &Path) -> Option<bool> {
-        self.has_disk().then(|| fs::symlink_metadata(&path.resolved).is_ok())
-    }
-
-    pub(super) fn is_folder(&self, path: &Path) -> Option<bool> {
         self.has_disk()
-            .then(|| fs::symlink_metadata(&path.resolved).is_ok_and(|metadata| metadata.is_dir()))
+            .then(|| !fs::symlink_metadata(&path.resolved).is_err_and(|error| is_absent(&error)))
     }
 
-    /// The paths that a pattern matches. `None` if the disk is not at hand, or there are too many.
+    /// Returns `None` if there is no disk to check, or if the path cannot be examined.
+    pub(super) fn is_folder(&self, path: &Path) -> Option<bool> {
+        self.live.as_ref()?;
+        match fs::symlink_metadata(&path.resolved) {
+            Ok(metadata) => Some(metadata.is_dir()),
+            Err(error) => is_absent(&error).then_some(false),
+        }
+    }
+
+    /// Returns the paths that a pattern matches. Returns `None` if there is no disk to check, if
+    /// there are too many, or if a directory that could contain a match cannot be read.
     pub(super) fn glob(&self, cwd: &str, pattern: &str) -> Option<Vec<String>> {
         self.live.as_ref()?;
         let parts: Vec<_> = pattern.split('/').collect();
         let (fixed, wild) =
             parts.split_at(parts.iter().position(|part| part.contains(['*', '?', '[']))?);
-        let start = self.join(
-            cwd,
-            &format!(
-                "{}{}",
-                fixed.join("/").replace('\\', ""),
-                if fixed.is_empty() { "" } else { "/" }
-            ),
-        );
-        let wild: Vec<_> = wild.iter().copied().filter(|part| !part.is_empty()).collect();
-        let (is_deep, rest) = (wild.contains(&"**"), wild.join("/"));
-
-        let could_match = |entry: &walkdir::DirEntry| {
-            let name = entry.file_name().to_string_lossy();
-            match entry.depth().checked_sub(1).and_then(|level| wild.get(level)) {
-                _ if is_deep => name != ".git",
-                Some(part) => {
-                    fast_glob::glob_match(part, name.as_bytes())
-                        && (!name.starts_with('.') || part.starts_with('.'))
-                }
-                None => true,
-            }
-        };
-        let walk = WalkDir::new(&start)
-            .max_depth(if is_deep { usize::MAX } else { wild.len() })
-            .follow_links(!is_deep)
-            .sort_by_file_name();
-        let mut matches = Vec::new();
-        for (count, entry) in walk.into_iter().filter_entry(could_match).flatten().enumerate() {
-            let path = entry.path().to_string_lossy();
-            if entry.depth() > 0
-                && under(&start, &path).is_some_and(|found| fast_glob::glob_match(&rest, found))
-            {
-                matches.push(path.into_owned());
-            }
-            if count > MAX_ENTRIES_TO_MATCH || matches.len() > MAX_MATCHES {
-                return None;
-            }
-        }
-        Some(matches)
+        let start: String = fixed.iter().flat_map(|part| [part, "/"]).collect();
+        glob::expand(&self.join(cwd, &start.replace('\\', "")), wild)
     }
 
     fn absolute(&self, cwd: &str, written: &str) -> String {
@@ -228,35 +203,36 @@ impl Scene {
         }
     }
 
-    fn guard_folders(&self) -> impl Iterator<Item = String> {
+    fn guard_directories(&self) -> impl Iterator<Item = String> {
         let home = self.home.as_deref().unwrap_or("~");
-        let in_home = GUARD_FOLDERS_IN_HOME.iter().map(move |folder| format!("{home}/{folder}"));
-        GUARD_FOLDERS
+        let in_home =
+            GUARD_DIRECTORIES_IN_HOME.iter().map(move |directory| format!("{home}/{directory}"));
+        GUARD_DIRECTORIES
             .iter()
-            .map(|&folder| folder.to_owned())
+            .map(|&directory| directory.to_owned())
             .chain(in_home)
             .chain(self.live.iter().flat_map(Live::real_guard).cloned())
     }
 
     fn zone_outside(&self, path: &str) -> Zone {
         let in_home = under(self.home.as_deref().unwrap_or("~"), path);
-        let mut temporary = TEMPORARY_FOLDERS
+        let mut temporary = TEMPORARY_DIRECTORIES
             .iter()
             .copied()
             .chain(self.live.iter().map(|live| live.temporary.as_str()));
-        // A home may lie in a temporary folder, and a temporary folder in a home. The nearer one counts.
-        let is_temporary = |folder| {
-            under(folder, path)
+        // A home directory can be inside a temporary one, or the reverse. The inner one decides.
+        let is_temporary = |directory| {
+            under(directory, path)
                 .is_some_and(|rest| in_home.is_none_or(|from_home| rest.len() < from_home.len()))
         };
         let is_granted = |live: &Live| {
             let granted = live.granted.get_or_init(|| {
                 (live.find_granted)()
                     .iter()
-                    .map(|folder| follow_links(&self.folder(Some(folder)), true))
+                    .map(|directory| follow_links(&self.folder(Some(directory)), true))
                     .collect()
             });
-            granted.iter().any(|folder| under(folder, path).is_some())
+            granted.iter().any(|directory| under(directory, path).is_some())
         };
         if in_home.is_some_and(|rest| {
             rest == ".gemini/GEMINI.md" || fast_glob::glob_match(NOTES, format!("{rest}/x"))
@@ -278,8 +254,16 @@ impl Scene {
 
 pub(super) fn is_guard_file(path: &str) -> bool {
     GUARD_FILES.iter().any(|file| {
-        path.strip_suffix(file).is_some_and(|folder| folder.is_empty() || folder.ends_with('/'))
+        path.strip_suffix(file)
+            .is_some_and(|directory| directory.is_empty() || directory.ends_with('/'))
     })
+}
+
+/// Whether an error shows that nothing is at a path.
+fn is_absent(error: &io::Error) -> bool {
+    use io::ErrorKind::{InvalidFilename, InvalidInput, NotADirectory, NotFound};
+
+    matches!(error.kind(), NotFound | NotADirectory | InvalidFilename | InvalidInput)
 }
 
 fn is_device(path: &str) -> bool {
@@ -288,13 +272,13 @@ fn is_device(path: &str) -> bool {
         || under("/proc/self/fd", path).is_some()
 }
 
-/// The rest of `path`, if it is `folder` or lies under it.
-pub(super) fn under<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
-    let rest = path.strip_prefix(folder.trim_end_matches('/'))?;
+/// Returns the rest of `path` if it is `directory` or is under it.
+pub(super) fn under<'a>(directory: &str, path: &'a str) -> Option<&'a str> {
+    let rest = path.strip_prefix(directory.trim_end_matches('/'))?;
     if rest.is_empty() { Some(rest) } else { rest.strip_prefix('/') }
 }
 
-/// Takes out `.`, `..` and doubled slashes.
+/// Removes `.`, `..` and repeated slashes.
 fn normalise(path: &str) -> String {
     let is_absolute = path.starts_with('/');
     let mut parts: Vec<&str> = Vec::new();
@@ -317,7 +301,8 @@ fn real(path: impl AsRef<std::path::Path>) -> String {
     follow_links(&path.as_ref().to_string_lossy(), true)
 }
 
-/// Resolves a path as the system would. Unlike `canonicalize`, it goes on where the path doesn't exist yet.
+/// Resolves a path as the system would. Unlike `canonicalize`, this accepts a path that does not
+/// exist yet.
 fn follow_links(path: &str, follow_last: bool) -> String {
     if !path.starts_with('/') || path.len() > 4096 {
         return normalise(path);
@@ -354,7 +339,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn paths_are_placed() {
+    fn paths_are_resolved_and_assigned_a_zone() {
         let scene = Scene::recorded(Some("/home/dev/project/"));
         for (written, short, zone) in [
             ("lib.py", "src/lib.py", Zone::Workspace),
