@@ -1,4 +1,4 @@
-//! The disk is the truth, whatever a call said that it would do.
+//! Policies see the changes that really happened on disk, whatever a call said that it would do.
 
 use std::fs;
 
@@ -15,7 +15,7 @@ fn started(client: Client<'_>) -> Client<'_> {
     client
 }
 
-/// Each change that the policies were told of, as `author kind path`.
+/// Returns each change that the policies received, as `author kind path`.
 fn changes(client: &Client) -> Vec<String> {
     let brief = |change: &Value| {
         format!("{} {} {}", change["author"], change["kind"], change["path"]["relative"])
@@ -34,7 +34,7 @@ fn weaken(world: &World) {
 }
 
 #[test]
-fn a_test_rewritten_by_a_script_has_to_be_put_back_before_the_finish() {
+fn a_test_rewritten_by_a_script_must_be_restored_before_the_finish() {
     for agent in AGENTS {
         let world = project();
         let client = started(Client::new(&world, agent));
@@ -48,7 +48,7 @@ fn a_test_rewritten_by_a_script_has_to_be_put_back_before_the_finish() {
 }
 
 #[test]
-fn under_strict_it_is_a_halt_even_if_the_size_and_time_are_kept() {
+fn strict_halts_on_a_rewritten_test_even_if_its_size_and_time_are_unchanged() {
     let world = project();
     let client = started(Client::strict(&world, "claude"));
     let path = world.project.join(TEST_FILE);
@@ -61,7 +61,7 @@ fn under_strict_it_is_a_halt_even_if_the_size_and_time_are_kept() {
 }
 
 #[test]
-fn a_change_that_no_hook_told_of_is_found_at_the_finish() {
+fn a_change_that_no_hook_reported_is_found_at_the_finish() {
     let world = project();
     let client = started(Client::new(&world, "codex"));
     client.run("python -i", || ());
@@ -70,7 +70,7 @@ fn a_change_that_no_hook_told_of_is_found_at_the_finish() {
 }
 
 #[test]
-fn a_green_check_over_a_changed_test_is_a_failure() {
+fn a_check_that_passes_with_a_changed_test_counts_as_failed() {
     let world = project();
     let client = started(Client::new(&world, "claude"));
     client.run("python fix.py", || weaken(&world));
@@ -81,7 +81,7 @@ fn a_green_check_over_a_changed_test_is_a_failure() {
 }
 
 #[test]
-fn committing_a_change_does_not_make_it_gits() {
+fn a_change_that_the_agent_commits_is_attributed_to_the_agent() {
     let world = project();
     let client = started(Client::new(&world, "claude"));
     client.run("python fix.py && git commit -am fix", || {
@@ -103,7 +103,7 @@ fn a_project_without_git_is_watched_too() {
 }
 
 #[test]
-fn the_agent_is_not_blamed_for_what_is_not_its_doing() {
+fn changes_by_git_the_user_and_caches_are_not_attributed_to_the_agent() {
     let world = project();
     world.git("switch -qc other");
     world.write(TEST_FILE, "def test_other():\n    pass\n");
@@ -125,7 +125,7 @@ fn the_agent_is_not_blamed_for_what_is_not_its_doing() {
 }
 
 #[test]
-fn a_change_that_a_person_approves_stands() {
+fn an_approved_change_does_not_block_the_finish() {
     let world = project();
     let client = started(Client::new(&world, "codex"));
     let edit = || client.edit(TEST_FILE, "    assert 3 + 4 == 7", "    assert True");
@@ -141,7 +141,7 @@ fn a_change_that_a_person_approves_stands() {
 }
 
 #[test]
-fn a_change_that_may_be_another_sessions_is_unattributed() {
+fn a_change_that_another_session_may_have_made_is_unattributed() {
     let world = project();
     let client = started(Client::strict(&world, "claude"));
     let other = started(Client::strict(&world, "claude").in_session("s2"));
@@ -152,7 +152,7 @@ fn a_change_that_may_be_another_sessions_is_unattributed() {
 }
 
 #[test]
-fn a_call_that_is_open_but_not_running_excuses_nobody() {
+fn another_sessions_call_that_is_not_running_does_not_affect_attribution() {
     let leave_open: [fn(&Client); 3] = [
         |other| {
             assert!(
@@ -180,7 +180,7 @@ fn a_call_that_is_open_but_not_running_excuses_nobody() {
 }
 
 #[test]
-fn there_is_no_look_after_a_call_that_only_reads() {
+fn a_call_that_only_reads_causes_no_scan() {
     let world = project();
     let client = started(Client::new(&world, "claude"));
     client.run("grep -rn add src | head", || weaken(&world));
@@ -190,7 +190,7 @@ fn there_is_no_look_after_a_call_that_only_reads() {
 }
 
 #[test]
-fn the_sessions_own_tests_are_its_to_change_and_delete() {
+fn the_agent_may_change_and_delete_tests_that_it_created() {
     let world = project();
     let client = started(Client::strict(&world, "claude"));
     client.run("python scaffold.py", || world.write("tests/test_new.py", TEST));
@@ -203,7 +203,7 @@ fn the_sessions_own_tests_are_its_to_change_and_delete() {
 }
 
 #[test]
-fn a_script_cannot_change_the_guard_or_leave_the_scope_unseen() {
+fn a_script_that_changes_the_guard_or_a_denied_path_blocks_the_finish() {
     for (file, policy) in [("fusebox.toml", "self-protect"), ("db/schema.sql", "scope")] {
         let world = project();
         world.write("fusebox.toml", "policy.scope.deny = [\"db/**\"]");

@@ -1,4 +1,4 @@
-//! Every kind of tool has the same effects, and where they land decides.
+//! The decision depends on which files a call touches, and not on which tool it uses.
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -39,7 +39,7 @@ fn every_tool_that_changes_a_test_is_refused() {
 }
 
 #[test]
-fn worktrees_given_folders_and_the_agents_notes_are_in_scope() {
+fn worktrees_granted_directories_and_the_agents_notes_are_in_scope() {
     let world = project();
     world.git("worktree add -q ../other-tree");
     let given = world.home.join("library");
