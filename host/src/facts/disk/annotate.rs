@@ -1,4 +1,4 @@
-//! Adds to a call's effects what the disk knows of its files.
+//! Adds facts from the disk to the files that a call would touch.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -7,60 +7,62 @@ use cap_std::fs::Dir;
 use walkdir::WalkDir;
 
 use super::Disk;
+use super::baselines::Baselines;
 use super::content::{Content, hunks};
-use super::git::Git;
-use super::ignored::Ignored;
-use crate::event::{Access, Edit, FileEffect, FileTag, Fingerprint, Zone};
+use super::git::fingerprints_at_head;
+use super::ignored::IgnoreRules;
+use crate::event::{Access, Edit, FileEffect, FileTag, Path, Zone};
 use crate::facts::scene::under;
 
-/// How many of the files in deleted or moved folders are named one by one.
+/// At most this many files in deleted or moved directories get an effect of their own. A directory
+/// that is not listed completely is never tagged as own or committed.
 const MAX_MEMBERS: usize = 400;
+/// The result of an edit that matches more often than this is not predicted.
+const MAX_REPLACEMENTS: usize = 100;
 
 impl Disk<'_> {
+    /// Tags the files of a call, predicts its edits, and adds the files in the directories that it
+    /// deletes or moves.
     pub(crate) fn annotate(&mut self, files: &mut Vec<FileEffect>) -> io::Result<()> {
         let mut moved_here = BTreeSet::new();
         for file in files.iter_mut() {
             self.tag_existence(file, moved_here.contains(&file.path.resolved));
-            moved_here.extend(
-                (file.access == Access::Write && file.has(FileTag::Moved))
-                    .then(|| file.path.resolved.clone()),
-            );
+            if file.access == Access::Write && file.has(FileTag::Moved) {
+                moved_here.insert(file.path.resolved.clone());
+            }
         }
         if files.iter().all(|file| file.access == Access::Read) {
             return Ok(());
         }
-        let Ok(dir) = Dir::open_ambient_dir(&self.root, cap_std::ambient_authority()) else {
-            return Ok(());
-        };
-        let mut ignored = Ignored::new(&self.root, BTreeSet::new());
-        let whole_trees = self.add_members(files, &mut ignored);
+        // If the baselines are lost, no file counts as the agent's own until a scan rebuilds them.
+        let baselines: Baselines = self.store.load(self.watch.baselines)?.unwrap_or_default();
+        let mut rules = IgnoreRules::new(&self.root);
+        let listed_directories = self.add_members(files, &mut rules, &baselines)?;
+        let Some(dir) = self.open_workspace()? else { return Ok(()) };
 
         let mut written = BTreeSet::new();
         for file in files.iter_mut().filter(|file| file.access != Access::Read) {
             let Some(relative) = file.path.relative.clone() else { continue };
-            if ignored.is_ignored(&relative, file.has(FileTag::Tree))
-                && !relative.split('/').any(|name| name == ".git")
-            {
-                file.tags.insert(FileTag::Ignored);
-            }
-            file.tags.extend(
-                self.ledger()
-                    .entry(&relative)
-                    .is_some_and(|entry| entry.is_own)
-                    .then_some(FileTag::Own),
-            );
+            // A pattern that was not expanded may match files that are not ignored.
+            let is_ignored = !relative.split('/').any(|name| name == ".git")
+                && self.is_ignored(&mut rules, &baselines, &relative, file.has(FileTag::Tree))?
+                && !(file.has(FileTag::Pattern) && self.matches_watched(&baselines, &relative)?);
+            file.tags.extend(is_ignored.then_some(FileTag::Ignored));
+            let is_own = baselines.entry(&relative).is_some_and(|entry| entry.is_own);
+            file.tags.extend(is_own.then_some(FileTag::Own));
             if file.has(FileTag::Reverts) {
-                file.tags.extend(self.would_restore(&relative)?.then_some(FileTag::Restores));
+                let restores = self.would_restore(&baselines, &relative)?;
+                file.tags.extend(restores.then_some(FileTag::Restores));
             } else if file.access == Access::Write
                 && !file.has(FileTag::Metadata)
                 && written.insert(relative.clone())
             {
-                self.foresee(&dir, &relative, file);
+                self.predict_edits(&dir, &baselines, &relative, file)?;
             }
         }
         self.tag_committed(&dir, files)?;
-        for tree in whole_trees {
-            tag_as_members_are(files, &tree);
+        for directory in listed_directories {
+            tag_from_members(files, &directory);
         }
         Ok(())
     }
@@ -85,139 +87,137 @@ impl Disk<'_> {
         }
     }
 
-    /// Names the files in each folder that is deleted or moved. Returns the folders of which all are named.
-    fn add_members(&self, files: &mut Vec<FileEffect>, ignored: &mut Ignored) -> Vec<String> {
-        let (mut members, mut whole_trees) = (Vec::new(), Vec::new());
-        for (index, tree) in files
-            .iter()
-            .enumerate()
-            .filter(|(_, file)| file.access == Access::Delete && file.has(FileTag::Tree))
-        {
-            let member = |access, path, tag| FileEffect {
-                tags: tree
-                    .tags
-                    .iter()
-                    .copied()
-                    .filter(|&tag| tag == FileTag::Moved)
-                    .chain([tag])
-                    .collect(),
-                ..FileEffect::new(access, path)
-            };
-            members.extend(
-                self.scene
-                    .guard_under(&tree.path)
-                    .into_iter()
-                    .map(|path| member(Access::Delete, path, FileTag::Exists)),
-            );
-            let is_listed =
-                tree.path.relative.as_ref().is_some_and(|folder| !ignored.is_ignored(folder, true));
-            if !is_listed || self.scene.is_folder(&tree.path) != Some(true) {
+    /// Whether a glob pattern matches a tracked or watched file.
+    fn matches_watched(&self, baselines: &Baselines, pattern: &str) -> io::Result<bool> {
+        let existing = baselines.entries_under("").filter(|(_, entry)| entry.current.is_some());
+        let mut paths = existing.map(|(path, _)| path).chain(self.tracked()?.iter());
+        let inside = format!("{pattern}/**");
+        Ok(paths.any(|path| {
+            fast_glob::glob_match(pattern, path) || fast_glob::glob_match(&inside, path)
+        }))
+    }
+
+    /// Adds an effect for each file in the directories that are deleted or moved. Returns the
+    /// directories that were listed completely.
+    fn add_members(
+        &self,
+        files: &mut Vec<FileEffect>,
+        rules: &mut IgnoreRules,
+        baselines: &Baselines,
+    ) -> io::Result<Vec<String>> {
+        let mut is_ignored = |directory: &Path| match &directory.relative {
+            Some(relative) => self.is_ignored(rules, baselines, relative, true),
+            None => Ok(false),
+        };
+        let (mut members, mut listed) = (Vec::new(), Vec::new());
+        for (index, tree) in files.iter().enumerate() {
+            if tree.access != Access::Delete || !tree.has(FileTag::Tree) {
+                continue;
+            }
+            let guard_files = self.scene.guard_under(&tree.path).into_iter();
+            members.extend(guard_files.map(|path| member(tree, Access::Delete, path)));
+            if tree.path.relative.is_none()
+                || self.scene.is_folder(&tree.path) != Some(true)
+                || is_ignored(&tree.path)?
+            {
                 continue;
             }
             let destination = files
                 .get(index + 1)
                 .filter(|next| tree.has(FileTag::Moved) && next.has(FileTag::Moved));
-            let mut walk =
-                WalkDir::new(&tree.path.resolved).min_depth(1).sort_by_file_name().into_iter();
-            while let Some(Ok(entry)) = walk.next().filter(|_| members.len() < MAX_MEMBERS) {
-                let path = self.scene.place(entry.path().to_string_lossy().into_owned());
-                let is_folder = entry.file_type().is_dir();
-                if is_folder
-                    && !path
-                        .relative
-                        .as_ref()
-                        .is_some_and(|folder| ignored.is_ignored(folder, true))
-                {
-                    continue;
-                }
-                let arrives = destination
-                    .zip(under(&tree.path.resolved, &path.resolved))
-                    .map(|(to, rest)| format!("{}/{rest}", to.path.resolved));
-                members.push(member(Access::Delete, path, FileTag::Exists));
-                if is_folder {
-                    walk.skip_current_dir();
-                    members.last_mut().map(|folder| folder.tags.insert(FileTag::Tree));
-                }
-                members.extend(
-                    arrives.map(|path| {
-                        member(Access::Write, self.scene.place(path), FileTag::Missing)
-                    }),
-                );
+            if self.list_members(tree, destination, &mut is_ignored, &mut members)? {
+                listed.push(tree.path.resolved.clone());
             }
-            whole_trees.extend((members.len() < MAX_MEMBERS).then(|| tree.path.resolved.clone()));
         }
         files.extend(members);
-        whole_trees
+        Ok(listed)
     }
 
-    /// Whether taking a path from `HEAD` would undo the agent's changes, and nobody else's.
-    fn would_restore(&mut self, path: &str) -> io::Result<bool> {
-        let entries: BTreeMap<_, _> = self.ledger().entries_under(path).into_iter().collect();
-        let (mut undoes_own, mut loses_work) = (false, false);
-        Git::new(&self.root).read(
-            Some("HEAD"),
-            &entries.keys().cloned().collect::<Vec<_>>(),
-            |path, committed| {
-                if let Some((entry, committed)) = entries
-                    .get(path)
-                    .zip(committed)
-                    .filter(|(entry, committed)| entry.current != Some(committed.fingerprint))
-                {
-                    // What the agent did since its own commit is its own to throw away, too.
-                    *(if entry.baseline == Some(committed.fingerprint) || entry.is_own {
-                        &mut undoes_own
-                    } else {
-                        &mut loses_work
-                    }) = true;
-                }
-                Ok(())
-            },
-        )?;
-        Ok(undoes_own && !loses_work)
-    }
-
-    /// Works out the file's new content, so that policies see whole lines and what is around them.
-    fn foresee(&mut self, dir: &Dir, relative: &str, file: &mut FileEffect) {
-        let now = Content::read(dir, relative).and_then(|content| content.text);
-        let original = || {
-            let (folder, name) = file.copy_of.as_ref()?.rsplit_once('/')?;
-            Content::read(
-                &Dir::open_ambient_dir(format!("{folder}/"), cap_std::ambient_authority()).ok()?,
-                name,
-            )?
-            .text
-        };
-        let apply = |text: Option<String>, edit: &Edit| match edit
-            .before
-            .as_deref()
-            .map(|before| before.replace("\r\n", "\n"))
-        {
-            None => Some(Some(edit.after.replace("\r\n", "\n"))),
-            Some(before) if before.is_empty() => Some(Some(text.unwrap_or_default() + &edit.after)),
-            Some(before) => {
-                let text =
-                    text.filter(|text| (1..=100).contains(&text.matches(&before).count()))?;
-                Some(Some(text.replace(&before, &edit.after)))
+    /// Adds the files in `tree` to `members`. An ignored directory counts as one member. Returns
+    /// whether the list is complete.
+    fn list_members(
+        &self,
+        tree: &FileEffect,
+        destination: Option<&FileEffect>,
+        is_ignored: &mut impl FnMut(&Path) -> io::Result<bool>,
+        members: &mut Vec<FileEffect>,
+    ) -> io::Result<bool> {
+        let mut is_complete = true;
+        let mut walk =
+            WalkDir::new(&tree.path.resolved).min_depth(1).sort_by_file_name().into_iter();
+        while let Some(entry) = walk.next() {
+            if members.len() >= MAX_MEMBERS {
+                return Ok(false);
             }
+            let Ok(entry) = entry else {
+                is_complete = false;
+                continue;
+            };
+            let path = self.scene.place(entry.path().to_string_lossy().into_owned());
+            let is_directory = entry.file_type().is_dir();
+            if is_directory && !is_ignored(&path)? {
+                continue;
+            }
+            let moved = destination.zip(under(&tree.path.resolved, &path.resolved));
+            let moved =
+                moved.map(|(to, rest)| self.scene.place(format!("{}/{rest}", to.path.resolved)));
+            let mut deleted = member(tree, Access::Delete, path);
+            if is_directory {
+                walk.skip_current_dir();
+                deleted.tags.insert(FileTag::Tree);
+            }
+            members.push(deleted);
+            members.extend(moved.map(|path| member(tree, Access::Write, path)));
+        }
+        Ok(is_complete)
+    }
+
+    /// Whether restoring a path from `HEAD` would undo the agent's changes and nobody else's.
+    fn would_restore(&self, baselines: &Baselines, path: &str) -> io::Result<bool> {
+        if baselines.is_rebuilt {
+            return Ok(false);
+        }
+        let paths = baselines.entries_under(path).map(|(path, _)| path);
+        let at_head = fingerprints_at_head(&self.root, paths)?;
+        let mut reverted = at_head
+            .into_iter()
+            .filter_map(|(path, committed)| Some((baselines.entry(&path)?, Some(committed))))
+            .filter(|(entry, committed)| entry.current != *committed)
+            .peekable();
+        // The agent may also discard what it did to its own files since it committed them.
+        Ok(reverted.peek().is_some()
+            && reverted.all(|(entry, committed)| entry.baseline == committed || entry.is_own))
+    }
+
+    /// Computes the file's new content, so that policies see whole lines with their context. If
+    /// that is not possible, the edits stay as the call stated them.
+    fn predict_edits(
+        &self,
+        dir: &Dir,
+        baselines: &Baselines,
+        relative: &str,
+        file: &mut FileEffect,
+    ) -> io::Result<()> {
+        let current = Content::read(dir, relative)?.and_then(|content| content.text);
+        let predicted = match &file.edits {
+            Some(edits) => apply_edits(current.clone(), edits),
+            None => file.copy_of.as_deref().and_then(read_text),
         };
-        let then = match &file.edits {
-            Some(edits) => edits.iter().try_fold(now.clone(), apply).flatten(),
-            None => original(),
-        };
-        let Some(then) = then else { return };
-        let baseline = self
-            .ledger()
-            .entry(relative)
-            .filter(|entry| entry.baseline != entry.current)
-            .and_then(|entry| entry.baseline);
-        if baseline.and_then(|baseline| self.texts().get(baseline)).is_some_and(|text| text == then)
+        let Some(predicted) = predicted else { return Ok(()) };
+        let changed = baselines.entry(relative).filter(|entry| entry.baseline != entry.current);
+        if let Some(baseline) = changed.and_then(|entry| entry.baseline)
+            && self.store.contents().load(baseline)?.is_some_and(|text| text == predicted)
         {
             file.tags.insert(FileTag::Restores);
         }
-        file.edits =
-            Some(now.map_or_else(|| vec![Edit::overwrite(&then)], |now| hunks(&now, &then)));
+        file.edits = Some(match current {
+            Some(current) => hunks(&current, &predicted),
+            None => vec![Edit::overwrite(&predicted)],
+        });
+        Ok(())
     }
 
+    /// Tags the deleted files that git could restore exactly.
     fn tag_committed(&self, dir: &Dir, files: &mut [FileEffect]) -> io::Result<()> {
         let is_candidate = |file: &&mut FileEffect| {
             file.access == Access::Delete
@@ -230,48 +230,65 @@ impl Disk<'_> {
             .filter(is_candidate)
             .filter_map(|file| Some((file.path.relative.clone()?, file)))
             .collect();
-        Git::new(&self.root).read(
-            Some("HEAD"),
-            &deleted.keys().cloned().collect::<Vec<_>>(),
-            |path, committed| {
-                let fingerprint = |content: Option<Content>| -> Option<Fingerprint> {
-                    Some(content?.fingerprint)
-                };
-                if let Some((file, committed)) = deleted.get_mut(path).zip(fingerprint(committed)) {
-                    file.tags.remove(&FileTag::Ignored);
-                    file.tags.extend(
-                        (fingerprint(Content::read(dir, path)) == Some(committed))
-                            .then_some(FileTag::Committed),
-                    );
-                }
-                Ok(())
-            },
-        )
+        for (path, committed) in fingerprints_at_head(&self.root, deleted.keys())? {
+            let Some(file) = deleted.get_mut(&path) else { continue };
+            file.tags.remove(&FileTag::Ignored);
+            if Content::read(dir, &path)?.is_some_and(|content| content.fingerprint == committed) {
+                file.tags.insert(FileTag::Committed);
+            }
+        }
+        Ok(())
     }
 }
 
-/// A folder is the session's own, or committed, if all that matters in it is.
-fn tag_as_members_are(files: &mut [FileEffect], folder: &str) {
+/// Returns the effect on one file of deleting or moving `tree`.
+fn member(tree: &FileEffect, access: Access, path: Path) -> FileEffect {
+    let mut file = FileEffect::new(access, path);
+    file.tags.insert(if access == Access::Delete { FileTag::Exists } else { FileTag::Missing });
+    file.tags.extend(tree.has(FileTag::Moved).then_some(FileTag::Moved));
+    file
+}
+
+/// Returns `None` if an edit does not apply.
+fn apply_edits(text: Option<String>, edits: &[Edit]) -> Option<String> {
+    let apply = |text: Option<String>, edit: &Edit| {
+        let edited = match edit.before.as_deref().map(|before| before.replace("\r\n", "\n")) {
+            None => edit.after.replace("\r\n", "\n"),
+            Some(before) if before.is_empty() => text.unwrap_or_default() + &edit.after,
+            Some(before) => text
+                .filter(|text| (1..=MAX_REPLACEMENTS).contains(&text.matches(&before).count()))?
+                .replace(&before, &edit.after),
+        };
+        Some(Some(edited))
+    };
+    edits.iter().try_fold(text, apply).flatten()
+}
+
+/// Reads the source of a copy, which can be anywhere. After a failure, the edits remain unknown.
+fn read_text(path: &str) -> Option<String> {
+    let (directory, name) = path.rsplit_once('/')?;
+    let dir = Dir::open_ambient_dir(format!("{directory}/"), cap_std::ambient_authority()).ok()?;
+    Content::read(&dir, name).ok()??.text
+}
+
+/// Tags a directory as own or committed if all of its files are, apart from the ignored ones.
+fn tag_from_members(files: &mut [FileEffect], directory: &str) {
     let is_member = |file: &&FileEffect| {
         file.access == Access::Delete
-            && under(folder, &file.path.resolved).is_some_and(|rest| !rest.is_empty())
+            && under(directory, &file.path.resolved).is_some_and(|rest| !rest.is_empty())
     };
-    let members: Vec<_> = files
+    let mut not_own = files
         .iter()
         .filter(is_member)
         .filter(|file| !file.has(FileTag::Ignored) || file.path.zone == Zone::Guard)
-        .collect();
-    let tag = match members
-        .iter()
         .filter(|file| !file.has(FileTag::Own))
-        .map(|file| file.has(FileTag::Committed))
-        .min()
-    {
+        .peekable();
+    let tag = match not_own.peek() {
         None => Some(FileTag::Own),
-        Some(are_all_committed) => are_all_committed.then_some(FileTag::Committed),
+        Some(_) => not_own.all(|file| file.has(FileTag::Committed)).then_some(FileTag::Committed),
     };
     files
         .iter_mut()
-        .filter(|file| file.access == Access::Delete && file.path.resolved == folder)
+        .filter(|file| file.access == Access::Delete && file.path.resolved == directory)
         .for_each(|file| file.tags.extend(tag));
 }

@@ -1,79 +1,116 @@
-//! What a file holds, and how two versions of it differ.
+//! Reads the content of a file, and compares two versions of it.
 
-use std::fs::{self, File};
-use std::io::{self, Read, Write};
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::io::{self, Read};
 use std::time::Duration;
 
-use cap_std::fs::Dir;
+use cap_std::fs::{Dir, Metadata};
 use similar::TextDiff;
 
+use super::lookup::Lookup;
+use super::names;
+use super::snapshot::metadata_fingerprint;
 use crate::event::{Edit, Fingerprint};
 use crate::facts::credentials;
-use crate::files::private_folder;
 
-/// A larger file is known by its start and its size.
-const MAX_TEXT_BYTES: u64 = 2 << 20;
-/// Enough for a policy to see the statement or the test that a changed line is in.
+/// Policies do not get the text of a larger file.
+const MAX_TEXT_BYTES: usize = 2 << 20;
+/// A larger file is not read. Any change to its metadata counts as a change to its content.
+const MAX_HASHED_BYTES: u64 = 32 << 20;
+/// This is enough for a policy to see the statement or the test that contains a changed line.
 const CONTEXT_LINES: usize = 4;
 const MAX_DIFF_TIME: Duration = Duration::from_millis(200);
 
 pub(super) struct Content {
     pub(super) fingerprint: Fingerprint,
-    /// With its credentials replaced, unless it is large or isn't text.
+    /// The text with its credentials masked. `None` if the file is large, binary or was not read.
     pub(super) text: Option<String>,
+    pub(super) is_unreadable: bool,
 }
 
 impl Content {
-    /// A symlink holds its target, as it does for git. `None` if there is no such file.
-    pub(super) fn read(root: &Dir, path: &str) -> Option<Self> {
-        let metadata = root.symlink_metadata(path).ok().filter(|metadata| !metadata.is_dir())?;
-        let read = || {
-            if metadata.is_symlink() {
-                return Self::from_reader(
-                    &mut root.read_link_contents(path).ok()?.as_os_str().as_encoded_bytes(),
-                )
-                .ok();
-            }
-            // Opening a pipe would block.
-            let mut start = Vec::new();
-            metadata
-                .is_file()
-                .then(|| root.open(path))?
-                .ok()?
-                .take(MAX_TEXT_BYTES + 1)
-                .read_to_end(&mut start)
-                .ok()?;
-            Some(Self::new(start, metadata.len()))
+    /// The earlier content of a file, when all that is known is that the file existed. It differs
+    /// from the content of every file on disk.
+    pub(super) const UNKNOWN: Self = Self::without_text(Fingerprint(0));
+
+    /// Returns `None` if there is no such file. As in git, the content of a symlink is its target.
+    pub(super) fn read(root: &Dir, path: &str) -> io::Result<Option<Self>> {
+        Self::read_if(root, path, |_| true)
+    }
+
+    /// Like [`Content::read`], but uses only the metadata unless `should_read` returns true.
+    pub(super) fn read_if(
+        root: &Dir,
+        path: &str,
+        should_read: impl FnOnce(&Metadata) -> bool,
+    ) -> io::Result<Option<Self>> {
+        let unreadable =
+            |fingerprint| Self { is_unreadable: true, ..Self::without_text(fingerprint) };
+        let file = names::decode(path);
+        let metadata = match Lookup::of(root.symlink_metadata(&file), path)? {
+            Lookup::Found(metadata) if !metadata.is_dir() => metadata,
+            Lookup::Found(_) | Lookup::Absent => return Ok(None),
+            Lookup::Unreadable => return Ok(Some(unreadable(Fingerprint::of("\0unreadable")))),
         };
-        Some(read().unwrap_or(Self { fingerprint: Fingerprint::default(), text: None }))
+        // Opening a pipe would block.
+        let has_content = metadata.is_file() || metadata.is_symlink();
+        if !has_content || metadata.len() > MAX_HASHED_BYTES || !should_read(&metadata) {
+            return Ok(Some(Self::without_text(metadata_fingerprint(&metadata))));
+        }
+        let bytes = if metadata.is_symlink() {
+            root.read_link_contents(&file)
+                .map(|target| target.into_os_string().into_encoded_bytes())
+        } else {
+            root.open(&file).and_then(read_bounded)
+        };
+        Ok(match Lookup::of(bytes, path)? {
+            Lookup::Found(bytes) => Some(Self::new(&bytes)),
+            Lookup::Absent => None,
+            Lookup::Unreadable => Some(unreadable(metadata_fingerprint(&metadata))),
+        })
     }
 
-    pub(super) fn from_reader(reader: &mut impl Read) -> io::Result<Self> {
-        let mut start = Vec::new();
-        let size = reader.take(MAX_TEXT_BYTES + 1).read_to_end(&mut start)? as u64
-            + io::copy(reader, &mut io::sink())?;
-        Ok(Self::new(start, size))
+    /// Reads a git blob of `size` bytes to its end.
+    pub(super) fn from_blob(blob: &mut impl Read, size: u64) -> io::Result<Self> {
+        if size > MAX_HASHED_BYTES {
+            return io::copy(blob, &mut io::sink()).map(|_| Self::UNKNOWN);
+        }
+        read_bounded(blob).map(|bytes| Self::new(&bytes))
     }
 
-    fn new(mut start: Vec<u8>, size: u64) -> Self {
-        if size > MAX_TEXT_BYTES {
-            start.extend(size.to_le_bytes());
-            return Self { fingerprint: Fingerprint::of(start), text: None };
+    fn new(bytes: &[u8]) -> Self {
+        if bytes.len() > MAX_TEXT_BYTES || memchr::memchr(0, bytes).is_some() {
+            return Self::without_text(Fingerprint::of(bytes));
         }
-        if memchr::memchr(0, &start).is_some() {
-            return Self { fingerprint: Fingerprint::of(start), text: None };
-        }
-        // Git may change line endings between a commit and the disk.
-        let mut text = String::from_utf8_lossy(&start).replace("\r\n", "\n");
-        let fingerprint = Fingerprint::of(&text);
+        let bytes = with_unix_line_endings(bytes);
+        let mut text = String::from_utf8_lossy(&bytes).into_owned();
         credentials::redact(&mut text);
-        Self { fingerprint, text: Some(text) }
+        Self { fingerprint: Fingerprint::of(bytes), text: Some(text), is_unreadable: false }
+    }
+
+    const fn without_text(fingerprint: Fingerprint) -> Self {
+        Self { fingerprint, text: None, is_unreadable: false }
     }
 }
 
-/// The changed lines, with some context.
+/// The bound protects against a file that grows while it is read.
+fn read_bounded(reader: impl Read) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    reader.take(MAX_HASHED_BYTES).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// Git may convert line endings between a commit and the disk, so they must not count as a change.
+fn with_unix_line_endings(bytes: &[u8]) -> Vec<u8> {
+    let mut converted = Vec::with_capacity(bytes.len());
+    let mut start = 0;
+    for end in memchr::memmem::find_iter(bytes, b"\r\n").chain([bytes.len()]) {
+        converted.extend_from_slice(bytes.get(start..end).unwrap_or_default());
+        start = end + 1;
+    }
+    converted
+}
+
+/// Returns the changed lines, with some context.
 pub(super) fn hunks(before: &str, after: &str) -> Vec<Edit> {
     let diff = TextDiff::configure().timeout(MAX_DIFF_TIME).diff_lines(before, after);
     let hunk = |group: &Vec<similar::DiffOp>| {
@@ -90,37 +127,4 @@ pub(super) fn hunks(before: &str, after: &str) -> Vec<Edit> {
         Edit::replace(before, after)
     };
     diff.grouped_ops(CONTEXT_LINES).iter().map(hunk).collect()
-}
-
-/// Copies of what files held before the session changed them, by fingerprint.
-pub(super) struct Texts(PathBuf);
-
-impl Texts {
-    pub(super) fn new(folder: PathBuf) -> Self {
-        Self(folder)
-    }
-
-    pub(super) fn keep(&self, content: &Content) -> io::Result<()> {
-        content.text.as_ref().map_or(Ok(()), |text| {
-            write_private(&self.0.join(content.fingerprint.to_string()), text.as_bytes())
-        })
-    }
-
-    pub(super) fn get(&self, fingerprint: Fingerprint) -> Option<String> {
-        fs::read_to_string(self.0.join(fingerprint.to_string())).ok()
-    }
-}
-
-/// Under another name first, so that a crash leaves no part of a file where a whole one was.
-pub(super) fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    path.parent().into_iter().try_for_each(private_folder)?;
-    let draft = path.with_extension("draft");
-    File::options()
-        .write(true)
-        .create(true)
-        .truncate(true)
-        .mode(0o600)
-        .open(&draft)?
-        .write_all(bytes)?;
-    fs::rename(draft, path)
 }

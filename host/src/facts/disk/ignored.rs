@@ -1,12 +1,13 @@
-//! Which files are not the project's own: what git ignores, and the caches that tools leave behind.
+//! The rules that select files to ignore: git's ignore files, and the names of well-known caches.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs;
-use std::ops::Bound;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
+use super::names;
 use crate::facts::scene::is_guard_file;
 
 const CACHES: &[&str] = &[
@@ -32,87 +33,79 @@ const CACHES: &[&str] = &[
     ".DS_Store",
 ];
 const CACHE_ENDINGS: &[&str] = &[".pyc", ".egg-info", ".tsbuildinfo", ".swp"];
-/// Hook settings are often ignored, and matter all the same.
-const CLIENT_FOLDERS: &[&str] = &[".claude", ".codex", ".gemini"];
+/// These directories are often ignored, but they hold hook settings, which must be watched.
+const CLIENT_DIRECTORIES: &[&str] = &[".claude", ".codex", ".gemini"];
 
-pub(super) struct Ignored {
+pub(super) struct IgnoreRules {
     root: PathBuf,
-    /// What git tracks is never ignored.
-    tracked: BTreeSet<String>,
-    /// The rules of each folder, read when they are first needed.
-    rules: BTreeMap<PathBuf, Gitignore>,
+    /// The rules of each directory, read on first use. `None` if they cannot be read.
+    by_directory: BTreeMap<PathBuf, Option<Gitignore>>,
     global: Option<Gitignore>,
 }
 
-impl Ignored {
-    pub(super) fn new(root: &Path, tracked: BTreeSet<String>) -> Self {
-        Self { root: root.to_owned(), tracked, rules: BTreeMap::new(), global: None }
+impl IgnoreRules {
+    pub(super) fn new(root: &Path) -> Self {
+        Self { root: root.to_owned(), by_directory: BTreeMap::new(), global: None }
     }
 
-    pub(super) fn is_tracked(&self, path: &str) -> bool {
-        self.tracked.contains(path)
-    }
-
-    /// For a path from the root.
-    pub(super) fn is_ignored(&mut self, path: &str, is_folder: bool) -> bool {
-        let prefix = format!("{path}/");
-        let holds_tracked = || {
-            self.tracked
-                .range::<str, _>((Bound::Included(prefix.as_str()), Bound::Unbounded))
-                .next()
-                .is_some_and(|first| first.starts_with(&prefix))
-        };
-        if path.is_empty()
-            || self.is_tracked(path)
-            || (is_folder && holds_tracked())
-            || CLIENT_FOLDERS.contains(&path)
-            || is_guard_file(path)
-        {
+    /// Whether a rule matches a path that is relative to the workspace. A rule or a marker file
+    /// that cannot be read does not match, so a failure never causes a file to be ignored.
+    pub(super) fn matches(&mut self, path: &str, is_directory: bool) -> bool {
+        if path.is_empty() || CLIENT_DIRECTORIES.contains(&path) || is_guard_file(path) {
             return false;
         }
-        let absolute = self.root.join(path);
+        let absolute = self.root.join(names::decode(path));
         let is_cache = |name: &str| {
             CACHES.contains(&name) || CACHE_ENDINGS.iter().any(|ending| name.ends_with(ending))
         };
-        // Another worktree is another session's.
+        // Another worktree belongs to another session.
         let is_worktree = || {
-            fs::read_to_string(absolute.join(".git")).is_ok_and(|link| link.contains("/worktrees/"))
+            let link = absolute.join(".git");
+            link.is_file() && fs::read_to_string(link).is_ok_and(|to| to.contains("/worktrees/"))
         };
         let is_marked =
             || ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|marker| absolute.join(marker).exists());
         path.split('/').any(is_cache)
-            || self.matches_rules(&absolute, is_folder)
-            || (is_folder && (is_marked() || is_worktree()))
+            || self.matches_git_rules(&absolute, is_directory)
+            || (is_directory && (is_marked() || is_worktree()))
     }
 
-    fn matches_rules(&mut self, path: &Path, is_folder: bool) -> bool {
-        for folder in path.ancestors().skip(1) {
-            let rules = self.rules.entry(folder.to_owned()).or_insert_with(|| {
-                let mut rules = GitignoreBuilder::new(folder);
-                for file in [".git/info/exclude", ".gitignore"]
-                    .map(|name| folder.join(name))
-                    .iter()
-                    .filter(|file| file.is_file())
-                {
-                    // Like git, go on without a line that makes no sense.
-                    rules.add(file);
-                }
-                rules.build().unwrap_or_else(|_| Gitignore::empty())
-            });
-            let found = rules.matched_path_or_any_parents(path, is_folder);
+    fn matches_git_rules(&mut self, path: &Path, is_directory: bool) -> bool {
+        for directory in path.ancestors().skip(1) {
+            let rules = self.by_directory.entry(directory.to_owned());
+            // Rules that cannot be read might contain an exception for this path.
+            let Some(rules) = rules.or_insert_with(|| read_rules(directory)) else { return false };
+            let found = rules.matched_path_or_any_parents(path, is_directory);
             if !found.is_none() {
                 return found.is_ignore();
             }
-            // The rules of folders above count only as far as the repository reaches.
-            if self.root.starts_with(folder)
-                && (folder.join(".git").exists()
-                    || !folder.ancestors().any(|above| above.join(".git").exists()))
+            // Rules above the workspace apply only up to the root of the repository.
+            if self.root.starts_with(directory)
+                && (directory.join(".git").exists()
+                    || !directory.ancestors().any(|above| above.join(".git").exists()))
             {
                 break;
             }
         }
         let global =
             self.global.get_or_insert_with(|| GitignoreBuilder::new(&self.root).build_global().0);
-        global.matched(path, is_folder).is_ignore()
+        global.matched(path, is_directory).is_ignore()
     }
+}
+
+/// Returns `None` if one of the directory's ignore files cannot be read.
+fn read_rules(directory: &Path) -> Option<Gitignore> {
+    let mut rules = GitignoreBuilder::new(directory);
+    for file in [".git/info/exclude", ".gitignore"].map(|name| directory.join(name)) {
+        let bytes = match fs::metadata(&file).map_err(|error| error.kind()) {
+            Ok(metadata) if metadata.is_file() => fs::read(&file).ok()?,
+            Ok(_) | Err(ErrorKind::NotFound | ErrorKind::NotADirectory) => continue,
+            Err(_) => return None,
+        };
+        for line in names::encode(&bytes).trim_start_matches('\u{feff}').lines() {
+            // Git also skips a line that is not a valid pattern.
+            rules.add_line(None, line).ok();
+        }
+    }
+    rules.build().ok()
 }

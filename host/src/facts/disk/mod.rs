@@ -1,195 +1,126 @@
-//! Looks at what really changed in the workspace. It never writes there.
+//! Finds out what changed in the workspace. This module never writes there.
 //!
-//! A look compares each file's size, times and inode with the last look's, and reads only those
-//! that differ. What a file held before comes from the commit that the session started on, or from
-//! a copy taken then if the file differed from that.
+//! A scan compares each file's size, times and inode with those from the previous scan, and reads
+//! only the files that differ. A file's earlier content comes from the commit that the session
+//! started on, or from a copy made at the start if the file differed from that commit.
+//!
+//! A failure never counts as "unchanged". If git or the disk fails, the scan returns an error and
+//! leaves the [`Watch`] as it was, so the next scan finds the same changes. If only a part of the
+//! workspace cannot be watched, the scan continues and records a [`WatchGap`].
 
 mod annotate;
+mod baselines;
 mod content;
 mod git;
 mod ignored;
-mod ledger;
+mod lookup;
+mod names;
+mod reflog;
+mod scan;
 mod snapshot;
+mod store;
+#[cfg(test)]
+mod tests;
+mod tracked;
+mod watch;
 
-use std::collections::BTreeSet;
+use std::cell::OnceCell;
+use std::io;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use cap_std::fs::Dir;
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
 pub(crate) use git::worktrees;
+pub(crate) use watch::{Watch, WatchGap};
 
 use super::Scene;
-use crate::event::{Author, Change};
-use content::{Content, Texts};
-use git::{Git, Reflog};
-use ignored::Ignored;
-use ledger::Ledger;
-use snapshot::Snapshot;
+use baselines::Baselines;
+use git::Git;
+use ignored::IgnoreRules;
+use store::Store;
+use tracked::TrackedFiles;
 
-/// Past these, the folder is no project, and looking at it would hold up every call.
-const MAX_FILES_IN_REPOSITORY: usize = 500_000;
-const MAX_FILES_ELSEWHERE: usize = 50_000;
-
-/// What a session keeps in the journal between looks. The rest is in numbered files, which are
-/// written before the journal names them, so a crash at any point leaves the two in step.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct Watch {
-    /// Zero before the first look.
-    snapshot: u64,
-    ledger: u64,
-    commit: Option<String>,
-    reflog: Option<Reflog>,
-    pub(crate) is_too_large: bool,
-}
-
+/// The workspace on disk, together with what one session has recorded about it.
 pub(crate) struct Disk<'a> {
     scene: &'a Scene,
     root: PathBuf,
-    /// The session's own folder, outside the workspace.
-    store: PathBuf,
+    store: Store,
     watch: &'a mut Watch,
-    ledger: Option<Ledger>,
+    /// Loaded on first use, because the list is large and most calls do not need it.
+    tracked: OnceCell<TrackedFiles>,
 }
 
 impl<'a> Disk<'a> {
+    /// `store` is the session's own directory, outside the workspace.
     pub(crate) fn new(scene: &'a Scene, store: &Path, watch: &'a mut Watch) -> Self {
         Self {
             scene,
             root: scene.workspace().unwrap_or(".").into(),
-            store: store.to_owned(),
+            store: Store::new(store),
             watch,
-            ledger: None,
+            tracked: OnceCell::new(),
         }
     }
 
-    /// What changed since the last look. `blame` says who changed a path, unless it was git.
-    /// `is_agent_at_work` says whether commits since the last look are the session's own.
-    pub(crate) fn look(
+    /// Opens the workspace. If it does not exist, records a gap and returns `None`.
+    fn open_workspace(&mut self) -> io::Result<Option<Dir>> {
+        use io::ErrorKind::{NotADirectory, NotFound};
+
+        match Dir::open_ambient_dir(&self.root, cap_std::ambient_authority()) {
+            Ok(dir) => {
+                self.watch.close_gap(&WatchGap::WorkspaceMissing);
+                Ok(Some(dir))
+            }
+            Err(error) if matches!(error.kind(), NotFound | NotADirectory) => {
+                self.watch.record_gap(WatchGap::WorkspaceMissing);
+                Ok(None)
+            }
+            Err(error) => Err(lookup::failure("read", &self.root, &error)),
+        }
+    }
+
+    /// Whether a path, relative to the workspace, is ignored.
+    ///
+    /// A file that git tracks or that the session already watches is never ignored, and neither is
+    /// a directory that contains one. A new ignore rule therefore cannot hide an existing file.
+    fn is_ignored(
+        &self,
+        rules: &mut IgnoreRules,
+        baselines: &Baselines,
+        path: &str,
+        is_directory: bool,
+    ) -> io::Result<bool> {
+        Ok(rules.matches(path, is_directory)
+            && !baselines.has_file_at_or_under(path)
+            && !self.tracked()?.has_file_at_or_under(path))
+    }
+
+    /// Returns the stored list of tracked files, or asks git if no list is stored.
+    fn tracked(&self) -> io::Result<&TrackedFiles> {
+        if let Some(tracked) = self.tracked.get() {
+            return Ok(tracked);
+        }
+        let tracked = match self.store.load(self.watch.tracked)? {
+            Some(tracked) => tracked,
+            None => TrackedFiles::list(&self.root, self.watch.commit.as_deref())?,
+        };
+        Ok(self.tracked.get_or_init(|| tracked))
+    }
+
+    /// Runs a query on the commit that the session started on. Returns `None` if there was no such
+    /// commit, or if the repository has since been removed or replaced, which is a gap.
+    fn query_start_commit<T>(
         &mut self,
-        is_agent_at_work: bool,
-        blame: &mut dyn FnMut(&crate::event::Path) -> Author,
-    ) -> io::Result<Vec<Change>> {
-        let dir = match Dir::open_ambient_dir(&self.root, cap_std::ambient_authority()) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
-            _ if self.watch.is_too_large => return Ok(Vec::new()),
-            dir => dir?,
-        };
-        // Without its files, which a person may have cleared away, a session starts afresh.
-        let Some(mut snapshot) = self.load::<Snapshot>("snapshot", self.watch.snapshot) else {
-            return self.first_look(&dir).map(|()| Vec::new());
-        };
-        let git = Git::new(&self.root);
-        let moves = self.watch.reflog.as_mut().map(Reflog::read_on).unwrap_or_default();
-        let Some(scan) = snapshot.refresh(
-            &dir,
-            &mut Ignored::new(&self.root, BTreeSet::new()),
-            MAX_FILES_IN_REPOSITORY,
-        ) else {
-            self.watch.is_too_large = true;
-            return Ok(Vec::new());
-        };
-        if scan.is_stale {
-            self.watch.snapshot = self.save("snapshot", self.watch.snapshot, &snapshot)?;
+        query: impl FnOnce(&Git, &str) -> io::Result<T>,
+    ) -> io::Result<Option<T>> {
+        let Some(commit) = &self.watch.commit else { return Ok(None) };
+        if let Some(git) = Git::discover(&self.root) {
+            match query(&git, commit) {
+                Err(_) if git.has_discarded(commit) => {}
+                result => return result.map(Some),
+            }
         }
-        let own_commits: Vec<_> = moves
-            .iter()
-            .filter(|step| is_agent_at_work && step.makes_commit)
-            .map(|step| step.commit.as_str())
-            .collect();
-        if scan.touched.is_empty() && own_commits.is_empty() {
-            return Ok(Vec::new());
-        }
-
-        let (scene, texts, commit) = (self.scene, self.texts(), self.watch.commit.clone());
-        let root = self.root.clone();
-        let ledger = self.ledger();
-        ledger.committed_by_agent.extend(git.paths_changed_by(&own_commits));
-        let unknown: Vec<_> = scan
-            .touched
-            .iter()
-            .filter(|path| !ledger.knows(path) && !scan.new.contains(*path))
-            .cloned()
-            .collect();
-        git.read(commit.as_deref(), &unknown, |path, content| {
-            ledger.learn_baseline(path, content.as_ref(), &texts)
-        })?;
-
-        let mut in_head = std::collections::BTreeMap::new();
-        if !moves.is_empty() {
-            git.read(Some("HEAD"), &scan.touched, |path, content| {
-                in_head.insert(path.to_owned(), content.map(|content| content.fingerprint));
-                Ok(())
-            })?;
-        }
-        let mut changes = Vec::new();
-        for relative in &scan.touched {
-            let content = Content::read(&dir, relative);
-            let path = scene.place(root.join(relative).to_string_lossy().into_owned());
-            let is_checked_out = in_head.get(relative)
-                == Some(&content.as_ref().map(|content| content.fingerprint))
-                && !ledger.committed_by_agent.contains(relative);
-            let author =
-                |path: &crate::event::Path| if is_checked_out { Author::Git } else { blame(path) };
-            changes.extend(ledger.record(relative, path, content.as_ref(), author, &texts)?);
-        }
-        ledger.disown_renamed(&changes);
-        self.save_ledger()?;
-        Ok(changes)
-    }
-
-    /// Notes what is there, and keeps what git could not give back.
-    fn first_look(&mut self, dir: &Dir) -> io::Result<()> {
-        let git = Git::new(&self.root);
-        let start = git.start();
-        let limit = if start.is_some() { MAX_FILES_IN_REPOSITORY } else { MAX_FILES_ELSEWHERE };
-        let git::Start { commit, reflog, tracked, modified } = start.unwrap_or_default();
-        let (mut snapshot, mut ignored) = (Snapshot::default(), Ignored::new(&self.root, tracked));
-        let Some(scan) = snapshot.refresh(dir, &mut ignored, limit) else {
-            self.watch.is_too_large = true;
-            return Ok(());
-        };
-        let is_uncommitted = |path: &String| commit.is_none() || !ignored.is_tracked(path);
-        let uncommitted: BTreeSet<_> =
-            scan.touched.into_iter().filter(is_uncommitted).chain(modified).collect();
-        self.ledger = Some(Ledger::starting_with(dir, uncommitted, &self.texts())?);
-        (self.watch.commit, self.watch.reflog) = (commit, reflog);
-        self.watch.snapshot = self.save("snapshot", self.watch.snapshot, &snapshot)?;
-        self.save_ledger()
-    }
-
-    fn texts(&self) -> Texts {
-        Texts::new(self.store.join("texts"))
-    }
-
-    fn ledger(&mut self) -> &mut Ledger {
-        let ledger = self.ledger.take().or_else(|| self.load("ledger", self.watch.ledger));
-        self.ledger.insert(ledger.unwrap_or_default())
-    }
-
-    fn save_ledger(&mut self) -> io::Result<()> {
-        self.watch.ledger = self.save(
-            "ledger",
-            self.watch.ledger,
-            &self.ledger.as_ref().unwrap_or(&Ledger::default()),
-        )?;
-        Ok(())
-    }
-
-    fn load<T: DeserializeOwned>(&self, name: &str, number: u64) -> Option<T> {
-        postcard::from_bytes(&fs::read(self.store.join(format!("{name}-{number}"))).ok()?).ok()
-    }
-
-    /// Returns the new number. The journal still names the last one, and a hook looks at most twice.
-    fn save(&self, name: &str, last: u64, value: &impl Serialize) -> io::Result<u64> {
-        content::write_private(
-            &self.store.join(format!("{name}-{}", last + 1)),
-            &postcard::to_stdvec(value).map_err(io::Error::other)?,
-        )?;
-        fs::remove_file(self.store.join(format!("{name}-{}", last.wrapping_sub(2)))).ok();
-        Ok(last + 1)
+        self.watch.record_gap(WatchGap::CommitLost);
+        Ok(None)
     }
 }

@@ -1,188 +1,320 @@
-//! Finds the files that may have changed, without reading any.
+//! Finds the files that may have changed, without reading any of them.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::io;
 
 use cap_std::fs::{Dir, Metadata, MetadataExt};
+use jiff::Timestamp;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::ignored::Ignored;
+use super::lookup::Lookup;
+use super::names;
+use super::store::{Stored, decode_body};
 use crate::event::Fingerprint;
 
-/// Starting threads takes longer than looking at fewer files than this.
+/// For fewer files than this, starting threads takes longer than the scan.
 const FILES_FOR_THREADS: usize = 2000;
+/// File times come from a clock that can lag by this much.
+pub(super) const CLOCK_TICK_MS: u32 = 11;
+/// The same, on a file system that stores only whole seconds.
+const COARSE_CLOCK_TICK_MS: u32 = 2000;
 
-/// Every folder that isn't ignored, by its path from the root.
+/// Takes a path and whether it is a directory, and returns whether it is ignored.
+type IsIgnored<'a> = dyn FnMut(&str, bool) -> io::Result<bool> + 'a;
+
+/// The metadata of every watched file. Paths are relative to the workspace.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Snapshot(BTreeMap<String, Folder>);
+pub(super) struct Snapshot {
+    directories: BTreeMap<String, Directory>,
+    /// The directories that could not be read, each with the fingerprint of its own metadata if
+    /// that could be read. Their files keep their stamps until they can be examined again.
+    unreadable: BTreeMap<String, Option<Fingerprint>>,
+}
 
 #[derive(Default, Serialize, Deserialize)]
-struct Folder {
+struct Directory {
     stamp: Stamp,
     files: Vec<(String, Stamp)>,
 }
 
-/// Differs after any change, since no program can set a file's change time. `None` for a file that
-/// changed so lately that the clock might not tell the next change from that one.
+/// A hash of a file's metadata. It differs after any change, because no program can set a file's
+/// change time. It is `None` if the file changed so recently that another change could get the
+/// same time.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Stamp(Option<u64>);
 
+/// The differences between a snapshot and the disk.
 #[derive(Default)]
-pub(super) struct Scan {
-    /// Files that appeared, went, or have another stamp.
-    pub(super) touched: Vec<String>,
-    /// Those that appeared.
-    pub(super) new: BTreeSet<String>,
-    /// Whether the snapshot differs from the stored one.
+pub(super) struct Differences {
+    pub(super) files: BTreeMap<String, Difference>,
+    /// The directories that have become unreadable, or that have changed while unreadable.
+    pub(super) unreadable: Vec<String>,
+    /// Whether the snapshot has to be saved.
     pub(super) is_stale: bool,
 }
 
-impl Stamp {
-    fn of(metadata: &Metadata, now_ms: i64) -> Self {
-        let changed_ms =
-            metadata.ctime().saturating_mul(1000).saturating_add(metadata.ctime_nsec() / 1_000_000);
-        let tick_ms = if metadata.ctime_nsec() == 0 { 2000 } else { 11 };
-        let fields = [
-            metadata.ctime(),
-            metadata.ctime_nsec(),
-            metadata.mtime_nsec(),
-            metadata.size().cast_signed(),
-            metadata.ino().cast_signed(),
-        ];
-        Self(
-            (now_ms.abs_diff(changed_ms) > tick_ms)
-                .then(|| Fingerprint::of(fields.map(i64::to_le_bytes).as_flattened()).0),
-        )
-    }
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Difference {
+    Added,
+    /// The file's content may have changed.
+    Touched,
+    Removed,
+}
 
-    /// Takes the new value, and says whether there may have been a change.
-    fn update(&mut self, now: Self) -> bool {
-        std::mem::replace(self, now).0.is_none_or(|before| Some(before) != now.0)
-    }
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum DirectoryState {
+    Unchanged,
+    /// Entries may have been added.
+    Changed,
+    Unreadable,
+    Removed,
 }
 
 impl Default for Snapshot {
     fn default() -> Self {
-        Self(BTreeMap::from([(String::new(), Folder::default())]))
+        let directories = BTreeMap::from([(String::new(), Directory::default())]);
+        Self { directories, unreadable: BTreeMap::new() }
     }
 }
 
-enum Seen {
-    Same,
-    /// Names have come or gone.
-    Relisted,
-    Gone,
+impl Stored for Snapshot {
+    const NAME: &str = "snapshot";
+
+    fn migrate(body: &[u8]) -> Option<Self> {
+        let directories: BTreeMap<_, _> = decode_body(body)?;
+        directories.contains_key("").then(|| Self { directories, unreadable: BTreeMap::new() })
+    }
 }
 
 impl Snapshot {
-    /// `None` if there are more than `limit` files.
+    pub(super) fn files(&self) -> impl Iterator<Item = String> {
+        self.directories.iter().flat_map(|(path, directory)| directory.paths(path))
+    }
+
+    /// Makes the next refresh search for a file that may have been ignored until now.
+    pub(super) fn expect_file(&mut self, path: &str) {
+        for parent in parents(path) {
+            if let Some(directory) = self.directories.get_mut(parent) {
+                directory.stamp = Stamp(None);
+            }
+        }
+    }
+
+    /// Updates the snapshot from the disk. Returns `None` if there are more than `limit` files.
     pub(super) fn refresh(
         &mut self,
         root: &Dir,
-        ignored: &mut Ignored,
+        is_ignored: &mut IsIgnored,
         limit: usize,
-    ) -> Option<Scan> {
-        let now_ms = SystemTime::now()
-            .duration_since(UNIX_EPOCH)
-            .ok()
-            .and_then(|now| now.as_millis().try_into().ok())
-            .unwrap_or(0);
-        let mut count: usize = self.0.values().map(|folder| folder.files.len()).sum();
-        let examine =
-            |(path, folder): (&String, &mut Folder)| match folder.examine(root, path, now_ms) {
-                (Seen::Same, touched) if touched.is_empty() => None,
-                (seen, touched) => Some((path.clone(), seen, touched)),
-            };
-        let news: Vec<_> = if count < FILES_FOR_THREADS {
-            self.0.iter_mut().filter_map(examine).collect()
+    ) -> io::Result<Option<Differences>> {
+        let now = Timestamp::now();
+        let mut count: usize =
+            self.directories.values().map(|directory| directory.files.len()).sum();
+        let examine = |(path, directory): (&String, &mut Directory)| {
+            let mut files = Vec::new();
+            match directory.examine(root, path, now, &mut files) {
+                Ok(DirectoryState::Unchanged) if files.is_empty() => None,
+                state => Some(state.map(|state| (path.clone(), state, files))),
+            }
+        };
+        let examined: io::Result<Vec<_>> = if count < FILES_FOR_THREADS {
+            self.directories.iter_mut().filter_map(examine).collect()
         } else {
-            self.0.par_iter_mut().filter_map(examine).collect()
+            self.directories.par_iter_mut().filter_map(examine).collect()
         };
 
-        let mut scan = Scan { is_stale: !news.is_empty(), ..Scan::default() };
-        let mut to_list = Vec::new();
-        for (path, seen, touched) in news {
-            scan.touched.extend(touched);
-            match seen {
-                Seen::Same => {}
-                Seen::Relisted => to_list.push(path),
-                Seen::Gone => drop(self.0.remove(&path)),
+        let (mut found, mut unreadable) = (Differences::default(), BTreeSet::new());
+        let (mut to_list, mut removed) =
+            (BTreeSet::from_iter(self.unreadable.keys().cloned()), vec![]);
+        for (path, state, files) in examined? {
+            found.is_stale |= state != DirectoryState::Unreadable;
+            found.files.extend(files);
+            match state {
+                DirectoryState::Unchanged => {}
+                DirectoryState::Changed => drop(to_list.insert(path)),
+                DirectoryState::Unreadable => drop(unreadable.insert(path)),
+                DirectoryState::Removed => removed.push(path),
             }
         }
-        while let Some(path) = to_list.pop() {
-            let mut folder = self.0.remove(&path).unwrap_or_default();
-            let known: BTreeSet<_> = folder.files.iter().map(|(name, _)| name.clone()).collect();
-            for entry in root.read_dir(or_here(&path)).into_iter().flatten().flatten() {
-                let (Ok(name), Ok(kind)) = (entry.file_name().into_string(), entry.file_type())
-                else {
-                    continue;
-                };
-                let child = join(&path, &name);
-                let is_known =
-                    if kind.is_dir() { self.0.contains_key(&child) } else { known.contains(&name) };
-                if is_known
-                    || !(kind.is_dir() || kind.is_file() || kind.is_symlink())
-                    || ignored.is_ignored(&child, kind.is_dir())
-                {
-                    continue;
-                }
-                let stamp = entry
-                    .metadata()
-                    .map(|metadata| Stamp::of(&metadata, now_ms))
-                    .unwrap_or_default();
-                if kind.is_dir() {
-                    self.0.insert(child.clone(), Folder { stamp, files: Vec::new() });
-                    to_list.push(child);
-                } else {
-                    folder.files.push((name, stamp));
-                    scan.new.insert(child);
-                }
-                count += 1;
-            }
-            self.0.insert(path, folder);
+        for path in removed {
+            self.remove_tree(&path, &mut found);
+        }
+        while let Some(path) = to_list.pop_last() {
+            let Some(entries) = self.new_entries(root, &path, is_ignored)? else {
+                unreadable.insert(path);
+                continue;
+            };
+            count += entries.len();
             if count > limit {
-                return None;
+                return Ok(None);
+            }
+            for (name, metadata) in entries {
+                let (child, stamp) = (join(&path, &name), Stamp::of(&metadata, now));
+                found.is_stale = true;
+                if metadata.is_dir() {
+                    self.directories.insert(child.clone(), Directory { stamp, files: Vec::new() });
+                    to_list.insert(child);
+                } else if let Some(directory) = self.directories.get_mut(&path) {
+                    directory.files.push((name, stamp));
+                    found.files.insert(child, Difference::Added);
+                }
             }
         }
-        scan.touched.extend(scan.new.iter().cloned());
-        scan.touched.sort();
-        scan.touched.dedup();
-        Some(scan)
+        found.is_stale |= !found.files.is_empty();
+        self.set_unreadable(root, &unreadable, &mut found);
+        Ok(Some(found))
     }
-}
 
-impl Folder {
-    /// Also returns the files that may have changed.
-    fn examine(&mut self, root: &Dir, path: &str, now_ms: i64) -> (Seen, Vec<String>) {
-        let Ok((metadata, dir)) =
-            root.open_dir(or_here(path)).and_then(|dir| Ok((dir.dir_metadata()?, dir)))
-        else {
-            return (Seen::Gone, self.files.iter().map(|(name, _)| join(path, name)).collect());
-        };
-        let mut touched = Vec::new();
-        self.files.retain_mut(|(name, stamp)| {
-            let metadata = dir.symlink_metadata(&*name).ok().filter(|metadata| !metadata.is_dir());
-            if metadata.as_ref().is_none_or(|metadata| stamp.update(Stamp::of(metadata, now_ms))) {
-                touched.push(join(path, name));
+    /// Removes a directory and everything under it. If a symlink has replaced the directory, the
+    /// paths under it may still resolve, but they are no longer the same files.
+    fn remove_tree(&mut self, path: &str, found: &mut Differences) {
+        // `0` is the character after `/`.
+        let inside = self.directories.range(format!("{path}/")..format!("{path}0"));
+        let paths: Vec<_> = inside.map(|(path, _)| path.clone()).chain([path.to_owned()]).collect();
+        for path in paths {
+            if let Some(directory) = self.directories.remove(&path) {
+                found.files.extend(directory.paths(&path).map(|file| (file, Difference::Removed)));
             }
-            metadata.is_some()
-        });
-        (
-            if self.stamp.update(Stamp::of(&metadata, now_ms)) {
-                Seen::Relisted
-            } else {
-                Seen::Same
-            },
-            touched,
-        )
+        }
+    }
+
+    /// Lists the entries of a directory that are neither known nor ignored. Returns `None` if the
+    /// directory is unreadable.
+    fn new_entries(
+        &self,
+        root: &Dir,
+        path: &str,
+        is_ignored: &mut IsIgnored,
+    ) -> io::Result<Option<Vec<(String, Metadata)>>> {
+        let mut new = Vec::new();
+        let Some(directory) = self.directories.get(path) else { return Ok(Some(new)) };
+        let known: BTreeSet<_> = directory.files.iter().map(|(name, _)| name).collect();
+        let listing = root.read_dir(names::decode(path)).and_then(Iterator::collect);
+        let entries: Vec<cap_std::fs::DirEntry> = match Lookup::of(listing, path)? {
+            Lookup::Found(entries) => entries,
+            Lookup::Absent => return Ok(Some(new)),
+            Lookup::Unreadable => return Ok(None),
+        };
+        for entry in entries {
+            let name = names::encode(entry.file_name().as_encoded_bytes());
+            let child = join(path, &name);
+            if known.contains(&name) || self.directories.contains_key(&child) {
+                continue;
+            }
+            let metadata = match Lookup::of(entry.metadata(), &child)? {
+                Lookup::Found(metadata) => metadata,
+                Lookup::Absent => continue,
+                Lookup::Unreadable => return Ok(None),
+            };
+            let has_content = metadata.is_dir() || metadata.is_file() || metadata.is_symlink();
+            if has_content && !is_ignored(&child, metadata.is_dir())? {
+                new.push((name, metadata));
+            }
+        }
+        Ok(Some(new))
+    }
+
+    fn set_unreadable(&mut self, root: &Dir, paths: &BTreeSet<String>, found: &mut Differences) {
+        let mut unreadable = BTreeMap::new();
+        for path in paths.iter().filter(|path| self.directories.contains_key(*path)) {
+            let metadata = root.symlink_metadata(names::decode(path));
+            let fingerprint = metadata.as_ref().ok().map(metadata_fingerprint);
+            let is_outermost = parents(path).all(|parent| !paths.contains(parent));
+            if is_outermost && self.unreadable.get(path) != Some(&fingerprint) {
+                found.unreadable.push(path.clone());
+            }
+            unreadable.insert(path.clone(), fingerprint);
+        }
+        found.is_stale |= unreadable != self.unreadable;
+        self.unreadable = unreadable;
     }
 }
 
-fn or_here(path: &str) -> &str {
-    if path.is_empty() { "." } else { path }
+impl Directory {
+    /// Updates the stamps, and adds the known files that may have changed to `differences`.
+    fn examine(
+        &mut self,
+        root: &Dir,
+        path: &str,
+        now: Timestamp,
+        differences: &mut Vec<(String, Difference)>,
+    ) -> io::Result<DirectoryState> {
+        let open = || {
+            let path = names::decode(path);
+            let metadata = root.symlink_metadata(&path)?;
+            if !metadata.is_dir() {
+                return Err(io::ErrorKind::NotADirectory.into());
+            }
+            Ok((root.open_dir(&path)?, metadata))
+        };
+        let (dir, metadata) = match Lookup::of(open(), path)? {
+            Lookup::Found(opened) => opened,
+            Lookup::Absent => return Ok(DirectoryState::Removed),
+            Lookup::Unreadable => return Ok(DirectoryState::Unreadable),
+        };
+        let (mut removed, mut is_readable) = (BTreeSet::new(), true);
+        for (name, stamp) in &mut self.files {
+            match Lookup::of(dir.symlink_metadata(names::decode(name)), path)? {
+                Lookup::Found(metadata) if !metadata.is_dir() => {
+                    if stamp.update(Stamp::of(&metadata, now)) {
+                        differences.push((join(path, name), Difference::Touched));
+                    }
+                }
+                Lookup::Found(_) | Lookup::Absent => {
+                    differences.push((join(path, name), Difference::Removed));
+                    removed.insert(name.clone());
+                }
+                Lookup::Unreadable => is_readable = false,
+            }
+        }
+        self.files.retain(|(name, _)| !removed.contains(name));
+        Ok(if !is_readable {
+            DirectoryState::Unreadable
+        } else if self.stamp.update(Stamp::of(&metadata, now)) {
+            DirectoryState::Changed
+        } else {
+            DirectoryState::Unchanged
+        })
+    }
+
+    fn paths(&self, path: &str) -> impl Iterator<Item = String> {
+        self.files.iter().map(move |(name, _)| join(path, name))
+    }
 }
 
-fn join(folder: &str, name: &str) -> String {
-    if folder.is_empty() { name.to_owned() } else { format!("{folder}/{name}") }
+impl Stamp {
+    fn of(metadata: &Metadata, now: Timestamp) -> Self {
+        let changed_ms =
+            metadata.ctime().saturating_mul(1000).saturating_add(metadata.ctime_nsec() / 1_000_000);
+        let tick_ms = if metadata.ctime_nsec() == 0 { COARSE_CLOCK_TICK_MS } else { CLOCK_TICK_MS };
+        let is_settled = now.as_millisecond().abs_diff(changed_ms) > tick_ms.into();
+        Self(is_settled.then(|| metadata_fingerprint(metadata).0))
+    }
+
+    /// Stores the new value, and returns whether there may have been a change.
+    fn update(&mut self, new: Self) -> bool {
+        std::mem::replace(self, new).0.is_none_or(|old| Some(old) != new.0)
+    }
+}
+
+/// Hashes the times, size and inode of a file.
+pub(super) fn metadata_fingerprint(metadata: &Metadata) -> Fingerprint {
+    let fields = [
+        metadata.ctime(),
+        metadata.ctime_nsec(),
+        metadata.mtime_nsec(),
+        metadata.size().cast_signed(),
+        metadata.ino().cast_signed(),
+    ];
+    Fingerprint::of(fields.map(i64::to_le_bytes).as_flattened())
+}
+
+/// Returns the directories that contain `path`, from the nearest one up to the workspace.
+fn parents(path: &str) -> impl Iterator<Item = &str> {
+    std::path::Path::new(path).ancestors().skip(1).filter_map(std::path::Path::to_str)
+}
+
+fn join(directory: &str, name: &str) -> String {
+    if directory.is_empty() { name.to_owned() } else { format!("{directory}/{name}") }
 }
