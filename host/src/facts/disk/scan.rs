@@ -30,6 +30,8 @@ struct Scan {
     /// before the baselines were lost.
     recovered: BTreeSet<String>,
     has_head_moved: bool,
+    /// Whether the stored snapshot could be loaded.
+    has_snapshot: bool,
 }
 
 impl Disk<'_> {
@@ -110,9 +112,16 @@ impl Disk<'_> {
         else {
             return Ok(Vec::new());
         };
-        let mut scan = Scan { dir, baselines, found, recovered: BTreeSet::new(), has_head_moved };
+        let mut scan = Scan {
+            dir,
+            baselines,
+            found,
+            recovered: BTreeSet::new(),
+            has_head_moved,
+            has_snapshot,
+        };
         if !has_snapshot || !has_baselines {
-            self.recover(&mut scan, &snapshot, has_snapshot, has_baselines)?;
+            self.recover(&mut scan, &snapshot, has_baselines)?;
         }
         for path in std::mem::take(&mut scan.found.unreadable) {
             self.watch.record_gap(WatchGap::Unreadable(path));
@@ -179,7 +188,6 @@ impl Disk<'_> {
         &mut self,
         scan: &mut Scan,
         snapshot: &Snapshot,
-        has_snapshot: bool,
         has_baselines: bool,
     ) -> io::Result<()> {
         // Each loss is a new gap.
@@ -190,7 +198,7 @@ impl Disk<'_> {
             .unwrap_or_default();
 
         let files = &mut scan.found.files;
-        if !has_snapshot {
+        if !scan.has_snapshot {
             // An empty snapshot shows every file as added, and every unreadable directory as new.
             files.retain(|path, _| has_baselines && !committed.contains(path));
             let known = scan.baselines.entries_under("");
@@ -258,7 +266,7 @@ impl Disk<'_> {
         scan: &mut Scan,
         author_of: &mut dyn FnMut(&Path) -> Author,
     ) -> io::Result<Vec<Change>> {
-        let Scan { dir, baselines, found, recovered, has_head_moved } = scan;
+        let Scan { dir, baselines, found, recovered, has_head_moved, has_snapshot } = scan;
         let at_head = has_head_moved
             .then(|| fingerprints_at_head(&self.root, found.files.keys()))
             .transpose()?;
@@ -284,8 +292,9 @@ impl Disk<'_> {
                     && self.tracked()?.contains(relative);
             let path = self.scene.place(self.root.join(relative).to_string_lossy().into_owned());
             let author = if is_checked_out { Author::Git } else { author_of(&path) };
-            if author != Author::Agent && recovered.contains(relative) {
-                // Reporting this as somebody else's change would excuse an earlier one by the agent.
+            // If the snapshot was intact, it showed that this change is not new. Otherwise, reporting
+            // it as somebody else's could excuse an earlier change by the agent.
+            if recovered.contains(relative) && (*has_snapshot || author != Author::Agent) {
                 baselines.set_current(relative, after);
                 continue;
             }

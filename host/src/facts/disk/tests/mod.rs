@@ -106,6 +106,11 @@ impl Project {
     }
 }
 
+/// Waits until the times of existing files are clearly in the past.
+fn wait_for_clock_tick() {
+    std::thread::sleep(std::time::Duration::from_millis(30));
+}
+
 #[test]
 fn a_missing_workspace_is_a_gap_and_its_changes_are_reported_when_it_returns() {
     let mut project = Project::committed().started();

@@ -165,8 +165,7 @@ fn removing_an_ignore_rule_does_not_make_a_file_the_agents() {
     let project = Project::committed();
     project.write(".git/info/exclude", "data.db\n");
     project.write("data.db", "rows");
-    // File times are only accurate to a tick of the clock.
-    std::thread::sleep(std::time::Duration::from_millis(30));
+    wait_for_clock_tick();
     let mut project = project.started();
     project.write(".git/info/exclude", "");
     project.write("new.txt", "new");

@@ -101,6 +101,17 @@ fn a_lost_baseline_does_not_turn_an_earlier_change_into_the_users() {
 }
 
 #[test]
+fn lost_baselines_do_not_turn_the_users_uncommitted_work_into_the_agents() {
+    let project = Project::committed();
+    project.write(TEST_FILE, "");
+    wait_for_clock_tick();
+    let mut project = project.started();
+    remove_stored(&project, "ledger");
+    assert_eq!(project.scan(), NOTHING);
+    assert_eq!(project.watch.take_gaps(), [WatchGap::BaselineLost]);
+}
+
+#[test]
 fn a_damaged_copy_makes_the_edits_unknown() {
     let mut project = Project::without_git().started();
     for copy in fs::read_dir(project.store.join("texts")).unwrap() {
