@@ -4,4 +4,4 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source tests/tools.sh
-cargo test --locked --workspace --test outside -- --ignored "$@"
+cargo test --locked --workspace --lib --test outside -- --ignored "$@"

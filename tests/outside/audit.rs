@@ -138,7 +138,7 @@ fn an_export_verifies_where_there_is_nothing_else_and_exposes_any_change() {
     assert_refused(verify(&file), "it has been altered");
 
     forge(&world, |record| record["time"] = json!("2001-01-01T00:00:00Z"));
-    assert_refused(verify(&export("stranger.key")), "by no key that you trust");
+    assert_refused(verify(&export("stranger.key")), "not signed by a trusted key");
 }
 
 #[test]

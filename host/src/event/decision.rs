@@ -72,6 +72,14 @@ impl Finding {
         format!("{}/{}", self.policy, self.rule)
     }
 
+    /// Returns the message, followed by the context in parentheses if there is one.
+    pub fn message_with_context(&self) -> String {
+        match &self.context {
+            Some(context) => format!("{} ({context})", self.message.trim_end_matches('.')),
+            None => self.message.clone(),
+        }
+    }
+
     /// Creates a finding without a target.
     pub fn new(
         policy: impl Into<String>,

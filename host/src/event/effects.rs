@@ -208,6 +208,14 @@ pub struct Command {
     pub context: Option<String>,
 }
 
+impl Command {
+    /// Returns the program and its arguments, separated by spaces.
+    pub fn line(&self) -> String {
+        let words = std::iter::once(&self.program).chain(&self.arguments);
+        words.map(String::as_str).collect::<Vec<_>>().join(" ")
+    }
+}
+
 vocabulary! {
     /// What a [`Command`] does.
     #[non_exhaustive]

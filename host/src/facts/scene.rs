@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::{env, fs, io};
 
+use super::folders::TEMPORARY_FOLDERS;
 use crate::event::{Access, Path, Zone};
 
 const TEMPORARY_DIRECTORIES: &[&str] = &[

@@ -92,7 +92,7 @@ impl Explanation {
             let notes = if notes.is_empty() {
                 String::new()
             } else {
-                format!("  {FAINT}{}{FAINT:#}", notes.join(", "))
+                format!("  {FAINT}{}{FAINT:#}", Inert(notes.join(", ")))
             };
             writeln!(out, "  {verb:<7} {}{notes}", Inert(subject))
         };
@@ -103,7 +103,12 @@ impl Explanation {
             row(
                 "run",
                 &words.collect::<Vec<_>>().join(" "),
-                command.tags.iter().map(|tag| tag.as_str()).collect(),
+                command
+                    .tags
+                    .iter()
+                    .map(|tag| tag.as_str())
+                    .chain(command.context.as_deref())
+                    .collect(),
             )?;
         }
         for file in &effects.files {

@@ -66,7 +66,7 @@ pub(crate) fn write_finding(
     is_shadow: bool,
     with_remedy: bool,
 ) -> io::Result<()> {
-    let Finding { policy, rule, action, message, remedy, .. } = finding;
+    let Finding { policy, rule, action, remedy, .. } = finding;
     let (colour, mode) =
         if is_shadow { (FAINT, " (shadow)") } else { (style::of_action(*action), "") };
     writeln!(
@@ -74,7 +74,7 @@ pub(crate) fn write_finding(
         "  {place}{colour}{action:<5}{colour:#}  {STRONG}{}/{}{STRONG:#}{mode}: {}",
         Inert(policy),
         Inert(rule),
-        Inert(message)
+        Inert(finding.message_with_context())
     )?;
     if with_remedy {
         writeln!(

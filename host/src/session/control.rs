@@ -6,7 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{Halt, HaltCause};
 use crate::config::HaltEnds;
-use crate::event::{Action, Decision, Event, Finding, Fingerprint, Kind, Outcome, Runner};
+use crate::event::{
+    Action, CallFacts, Command, Decision, Event, Finding, Fingerprint, Kind, Outcome, Runner,
+};
+use crate::facts::text::one_line;
 
 const MAX_APPROVALS: usize = 500;
 const MAX_TOLD: usize = 32;
@@ -40,6 +43,8 @@ struct Approval {
     policy: String,
     rule: String,
     target: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    context: Option<String>,
 }
 
 impl From<&Finding> for Approval {
@@ -48,6 +53,7 @@ impl From<&Finding> for Approval {
             policy: finding.policy.clone(),
             rule: finding.rule.clone(),
             target: finding.target.clone(),
+            context: finding.context.clone(),
         }
     }
 }
@@ -85,10 +91,8 @@ impl Control {
             self.refused_finishes = 0;
             self.told.clear();
         }
-        let mut decision = decision.filter_map(|mut finding| {
-            if finding.action == Action::Ask && finding.target.is_none() {
-                finding.target = event.call().map(|call| format!("call {}", call.fingerprint));
-            }
+        let mut decision = decision.filter_map(|finding| {
+            let finding = with_scope(finding, event);
             (finding.action != Action::Ask || !self.approvals.contains(&(&finding).into()))
                 .then_some(finding)
         });
@@ -208,4 +212,40 @@ fn approval_code(session: &str, findings: &[Finding]) -> String {
     };
     let entries: Vec<_> = findings.iter().map(entry).collect();
     format!("{:.8}", Fingerprint::of(format!("{session} [{}]", entries.join(", "))).to_string())
+}
+
+const MAX_CONTEXT_CHARS: usize = 600;
+
+/// Narrows a question about a tool call to what the user will be shown.
+///
+/// A finding without a target is about the whole call. A finding whose target starts with the name
+/// of a program is about the commands that run it. Both get the context of those commands, because
+/// the same command can reach another system from another directory or with other variables.
+fn with_scope(mut finding: Finding, event: &Event) -> Finding {
+    if let Some(call) = event.call().filter(|_| finding.action == Action::Ask) {
+        finding.context = shared_context(&commands_named(finding.target.as_deref(), call));
+        finding.target.get_or_insert_with(|| format!("call {}", call.fingerprint));
+    }
+    finding
+}
+
+fn commands_named<'a>(target: Option<&str>, call: &'a CallFacts) -> Vec<&'a Command> {
+    let commands = call.effects.commands.iter();
+    let Some(target) = target else { return commands.collect() };
+    let runs_program = |command: &&Command| {
+        let rest = target.strip_prefix(&command.program);
+        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(' '))
+    };
+    let (exact, others): (Vec<_>, _) =
+        commands.filter(runs_program).partition(|command| command.line() == target);
+    if exact.is_empty() { others } else { exact }
+}
+
+fn shared_context(commands: &[&Command]) -> Option<String> {
+    let contexts: BTreeSet<_> = commands.iter().map(|command| command.context.as_deref()).collect();
+    contexts.iter().flatten().next()?;
+    let phrases = contexts.iter().map(|context| context.unwrap_or("in the workspace root"));
+    let whole = phrases.collect::<Vec<_>>().join("; ");
+    let shown = one_line(&whole, MAX_CONTEXT_CHARS);
+    Some(if shown == whole { shown } else { format!("{shown} {}", Fingerprint::of(whole)) })
 }

@@ -95,7 +95,7 @@ pub(super) fn failure(cause: &str, is_refusal: bool) -> String {
 pub(crate) fn list(findings: &[Finding]) -> String {
     let line = |finding: &Finding| {
         let (message, remedy) = (
-            bounded(&finding.message, MAX_MESSAGE_BYTES),
+            bounded(&finding.message_with_context(), MAX_MESSAGE_BYTES),
             bounded(&finding.remedy, MAX_REMEDY_BYTES),
         );
         format!(

@@ -56,15 +56,12 @@ impl<'a> Onsite<'a> {
     pub(super) fn judge(&mut self, event: Event) -> anyhow::Result<Vec<Judged>> {
         let state = &mut self.sitting.session.state;
         state.core.tracker.sees_disk = !state.watching.watch.is_too_large;
-        if state.watching.watch.is_too_large {
-            state
-                .core
-                .unverified
-                .get_or_insert_with(|| "the workspace has too many files to watch".to_owned());
-            let notice = format!(
-                "{SIGNATURE}: this workspace has too many files to watch, so changes on disk go unchecked."
-            );
-            state.outbox.post_notice_once(Fingerprint::of("too large"), notice);
+        for gap in state.watching.watch.take_gaps() {
+            state.core.unverified.get_or_insert_with(|| gap.to_string());
+            state.outbox.post_notice(format!(
+                "{SIGNATURE}: {}. Review the agent's changes yourself.",
+                crate::facts::text::Inert(&gap)
+            ));
         }
         self.sitting.judge(self.guard, event)
     }

@@ -109,3 +109,22 @@ fn exit_code_is_kept_when_the_reader_of_the_output_has_gone() {
         assert_eq!((ran.code, ran.stderr.as_str()), (3, ""));
     }
 }
+
+#[test]
+fn run_does_not_pass_after_its_record_of_the_files_is_lost() {
+    let world = world();
+    let remove = crate::daemon::installed("rm");
+    let lose = format!("{} ../.local/state/fusebox/sessions/*/snapshot-*", remove.display());
+    assert_halted(&world, &run(&world, &[], &format!("{lose}; {FIX}")), 1, "fusebox/not-verified");
+}
+
+#[test]
+fn user_is_told_when_a_session_loses_its_record_of_the_files() {
+    let world = world();
+    let client = Client::new(&world, "claude");
+    client.prompt("Fix it.");
+    std::fs::remove_dir_all(world.home.join(".local/state/fusebox/sessions")).unwrap();
+    let reply = client.prompt("Go on.");
+    assert!(reply["systemMessage"].as_str().unwrap().contains("may have been missed"), "{reply}");
+    assert_eq!(client.prompt("Go on."), json!(null));
+}
