@@ -107,7 +107,7 @@ impl From<&Rule> for wit::Rule {
 impl From<Finding> for wit::Finding {
     fn from(finding: Finding) -> Self {
         Self {
-            rule: finding.label.unwrap_or_else(|| finding.rule.to_owned()),
+            rule: finding.name().to_owned(),
             action: match finding.action {
                 Action::Steer => wit::Action::Steer,
                 Action::Ask => wit::Action::Ask,

@@ -1,7 +1,7 @@
 //! Typed views of the vocabularies that the interface spells as strings, so that they can grow.
 
 use crate::{
-    Access, Call, Change, Check, CodeChange, Command, FileEffect, Fingerprint, Path, Tokens,
+    Access, Call, Change, Check, CodeChange, Command, FileEffect, Fingerprint, Opaque, Path, Tokens,
 };
 
 /// Declares an enum whose variants stand for words of the interface.
@@ -206,6 +206,17 @@ impl Command {
     }
 }
 
+impl Opaque {
+    /// Returns whether the program of `command` is responsible for this effect.
+    ///
+    /// When a program is responsible, [`cause`](Self::cause) is its name, optionally followed by a
+    /// space and details. The rest of the wording can change, so do not parse it.
+    pub fn is_caused_by(&self, command: &Command) -> bool {
+        let details = self.cause.strip_prefix(&command.program);
+        details.is_some_and(|details| details.is_empty() || details.starts_with(' '))
+    }
+}
+
 impl Change {
     /// Who made it.
     pub fn author(&self) -> Author {
@@ -244,4 +255,18 @@ pub fn fingerprint(text: &str) -> Fingerprint {
     text.bytes().fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
         (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::TestEvent;
+
+    #[test]
+    fn opaque_cause_matches_only_a_whole_program_name() {
+        let command = TestEvent::shell("rm $X").commands.remove(0);
+        let results = ["rm", "rm $X", "rmdir $X", "git rm"]
+            .map(|cause| Opaque { access: None, cause: cause.to_owned() }.is_caused_by(&command));
+        assert_eq!(results, [true, true, false, false]);
+    }
 }

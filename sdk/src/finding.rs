@@ -84,9 +84,23 @@ impl Finding {
         Self { label: Some(name.into()), ..self }
     }
 
-    /// Says what the finding is about, such as a path. A person's approval holds for one rule and
-    /// target. Without a target it holds for that exact call.
+    /// Sets the target: what the finding is about, such as a path.
+    ///
+    /// An approval applies to one rule and one target, so the target must identify everything that
+    /// the message shows. A finding without a target is approved for that exact call only. On an
+    /// event that is not a call, such as a finish, always set a target. Otherwise one approval
+    /// covers every later finding of the rule.
+    ///
+    /// The host also limits an approval to the call's directory and variables in two cases: the
+    /// finding has no target, or its target starts with the name of a program that the call runs,
+    /// as [`Command::line`](crate::Command::line) does. For example, approving `terraform apply` in
+    /// `envs/dev` does not approve it in `envs/prod`.
     pub fn about(self, target: impl Into<String>) -> Self {
         Self { target: Some(target.into()), ..self }
+    }
+
+    /// Returns the rule name that the host receives.
+    pub(crate) fn name(&self) -> &str {
+        self.label.as_deref().unwrap_or(self.rule)
     }
 }

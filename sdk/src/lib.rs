@@ -17,11 +17,13 @@ mod facts;
 mod finding;
 mod globs;
 mod limit;
+mod output;
+mod pending_restores;
 mod policy;
-mod recent;
+mod recent_map;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
-mod unrestored;
+mod wildcard;
 mod workspace;
 
 pub use bindings::fusebox::policy::events::{
@@ -34,10 +36,20 @@ pub use facts::{Author, CallTag, CommandTag, FileTag, Runner, Zone, fingerprint}
 pub use finding::{Action, Finding, Rule};
 pub use globs::Globs;
 pub use limit::Limit;
+pub use output::limit_findings;
+pub use pending_restores::PendingRestores;
 pub use policy::{Capability, Policy, SettingsError};
-pub use recent::Recent;
-pub use unrestored::Unrestored;
+pub use recent_map::RecentMap;
+pub use wildcard::{Wildcards, matches_wildcard};
 pub use workspace::ReadError;
+
+/// The former name of [`PendingRestores`].
+#[deprecated(note = "renamed to `PendingRestores`")]
+pub type Unrestored = PendingRestores;
+
+/// The former name of [`RecentMap`].
+#[deprecated(note = "renamed to `RecentMap`")]
+pub type Recent<T, const N: usize> = RecentMap<T, N>;
 
 /// Unlike the standard library's, it starts in the memory that the linker set aside. Growing the
 /// memory would take two system calls on every event.

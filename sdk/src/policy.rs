@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::facts::vocabulary;
-use crate::{Event, Finding, Kind, Rule};
+use crate::{Event, Finding, Kind, Rule, limit_findings};
 
 /// A detector. The type's fields are its settings, read from its table in `fusebox.toml`.
 ///
@@ -116,7 +116,7 @@ pub(crate) fn step<P: Policy>(
         [] => P::State::default(),
         json => serde_json::from_slice(json)?,
     };
-    let findings = policy.evaluate(&mut state, event);
+    let findings = limit_findings(policy.evaluate(&mut state, event));
     let new_state = serde_json::to_vec(&state)?;
     Ok((findings, (new_state != stored).then_some(new_state)))
 }

@@ -213,13 +213,19 @@ impl TestEvent {
     }
 
     /// Adds usage: this many input tokens, of a window of 200,000.
-    pub fn costing(self, tokens: u64, cost_usd: Option<f64>) -> Self {
+    pub fn with_usage(self, tokens: u64, cost_usd: Option<f64>) -> Self {
         let tokens = Tokens { input: tokens, cache_read: 0, cache_write: 0, output: 0 };
         let model = Some("test-model".to_owned());
         Self {
             usage: Some(Usage { model, tokens, cost_usd, context_window: Some(200_000) }),
             ..self
         }
+    }
+
+    /// The former name of [`with_usage`](Self::with_usage).
+    #[deprecated(note = "renamed to `with_usage`")]
+    pub fn costing(self, tokens: u64, cost_usd: Option<f64>) -> Self {
+        self.with_usage(tokens, cost_usd)
     }
 
     /// Adds a file that the call touches.
@@ -251,11 +257,17 @@ impl TestEvent {
     }
 
     /// Tags the call's last command.
-    pub fn doing(mut self, tag: CommandTag) -> Self {
+    pub fn with_command_tag(mut self, tag: CommandTag) -> Self {
         if let Some(command) = self.commands.last_mut() {
             command.tags.push(tag.as_str().to_owned());
         }
         self
+    }
+
+    /// The former name of [`with_command_tag`](Self::with_command_tag).
+    #[deprecated(note = "renamed to `with_command_tag`")]
+    pub fn doing(self, tag: CommandTag) -> Self {
+        self.with_command_tag(tag)
     }
 
     /// Says who ran the check.

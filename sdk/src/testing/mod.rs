@@ -73,7 +73,7 @@ impl<P: Policy> Harness<P> {
     }
 
     /// Evaluates events in turn, and returns each finding's event (counted from 1), rule and action.
-    pub fn play(
+    pub fn send_all(
         &mut self,
         events: impl IntoIterator<Item = TestEvent>,
     ) -> Vec<(usize, &'static str, Action)> {
@@ -84,6 +84,15 @@ impl<P: Policy> Harness<P> {
             );
         }
         verdicts
+    }
+
+    /// The former name of [`send_all`](Self::send_all).
+    #[deprecated(note = "renamed to `send_all`")]
+    pub fn play(
+        &mut self,
+        events: impl IntoIterator<Item = TestEvent>,
+    ) -> Vec<(usize, &'static str, Action)> {
+        self.send_all(events)
     }
 
     /// The size of the stored state, in bytes.

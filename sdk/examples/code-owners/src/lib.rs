@@ -24,12 +24,12 @@ impl Policy for CodeOwners {
         // Every read goes into the journal, so there is none for a call that changes nothing.
         let listing = files.first().and_then(|_| Self::READS.iter().find_map(|path| event.read_file(path).ok()));
         let listing = String::from_utf8_lossy(listing.as_deref().unwrap_or_default());
-        files.iter().filter_map(|file| self.judge(&file.path, &listing)).take(MAX_FINDINGS).collect()
+        files.iter().filter_map(|file| self.check(&file.path, &listing)).take(MAX_FINDINGS).collect()
     }
 }
 
 impl CodeOwners {
-    fn judge(&self, path: &Path, listing: &str) -> Option<Finding> {
+    fn check(&self, path: &Path, listing: &str) -> Option<Finding> {
         let owners = owners_of(path, listing).filter(|owners| !owners.is_empty())?;
         let is_ours = self.teams.iter().any(|team| owners.contains(&team.as_str()));
         let (name, owners) = (path.short(), owners.join(" "));

@@ -5,9 +5,9 @@ use crate::Fingerprint;
 /// State that can't grow: a value for each of the `N` keys that were used last.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct Recent<T, const N: usize>(Vec<(Fingerprint, T)>);
+pub struct RecentMap<T, const N: usize>(Vec<(Fingerprint, T)>);
 
-impl<T: Default, const N: usize> Recent<T, N> {
+impl<T: Default, const N: usize> RecentMap<T, N> {
     /// Works on the value of a key, which starts as the default. The key that has gone unused for
     /// longest makes room for it.
     pub fn update<R>(&mut self, key: Fingerprint, work: impl FnOnce(&mut T) -> R) -> R {
@@ -31,7 +31,7 @@ mod tests {
 
     #[test]
     fn the_key_unused_for_longest_is_forgotten() {
-        let mut counts = Recent::<u32, 2>::default();
+        let mut counts = RecentMap::<u32, 2>::default();
         let seen = [1, 2, 1, 3, 1, 2].map(|key| {
             counts.update(key, |count| {
                 *count += 1;
