@@ -3,15 +3,19 @@
 use std::cell::LazyCell;
 
 use fusebox_sdk::{
-    Access, Action, Call, Command, CommandTag, Event, FileEffect, Globs, SettingsError,
+    Access, Action, Call, CallTag, Command, CommandTag, Event, FileEffect, Globs, SettingsError,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::patterns::{Texts, fits, has_argument, is_command};
+use crate::command_pattern::{has_argument, matches_command};
+use crate::patterns::{Texts, matches_glob};
+use crate::timeline::Timeline;
 
 /// The state holds one number for each match that still counts.
 const MAX_TIMES: usize = 100;
+/// The value of `unless_succeeded` that refers to the check.
+const THE_CHECK: &str = "check";
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a rule in a table of its own, as [policy.rules.NAME]")]
@@ -75,7 +79,8 @@ pub(crate) struct Facts<'a> {
     pub(crate) event: &'a Event<'a>,
     pub(crate) call: Call,
     pub(crate) commands: Vec<Command>,
-    pub(crate) files: Lazy<'a, Vec<FileEffect>>,
+    pub(crate) timeline: Lazy<'a, Timeline>,
+    files: Lazy<'a, Vec<FileEffect>>,
     text: Lazy<'a, String>,
 }
 
@@ -88,6 +93,7 @@ impl<'a> Facts<'a> {
             event,
             call,
             commands,
+            timeline: LazyCell::new(Box::new(|| Timeline::of(event))),
             files: LazyCell::new(Box::new(|| event.files())),
             text: LazyCell::new(Box::new(|| event.text())),
         })
@@ -96,17 +102,57 @@ impl<'a> Facts<'a> {
 
 impl Declared {
     pub(crate) fn matches(&self, facts: &Facts) -> bool {
-        let names_command =
-            !(self.command.is_empty() && self.program.is_empty() && self.arguments.is_empty());
-        self.tool.allow(|pattern| fits(pattern, &facts.call.tool))
-            && (!names_command || facts.commands.iter().any(|command| self.names(command)))
+        self.tool.allow(|pattern| matches_glob(pattern, &facts.call.tool))
+            && (!self.names_command() || facts.commands.iter().any(|command| self.names(command)))
             && self.has_effect(facts)
             && self.output.allow(|text| facts.text.contains(text))
     }
 
-    pub(crate) fn names(&self, command: &Command) -> bool {
-        self.command.allow(|line| is_command(line, command))
-            && self.program.allow(|pattern| fits(pattern, &command.program))
+    /// Returns the commands of a call that the rule applies to, if the rule is about commands.
+    pub(crate) fn guarded_commands<'a>(&self, facts: &'a Facts) -> Vec<&'a Command> {
+        let tag = match self.effect {
+            Some(Effect::Push) => Some(CommandTag::Pushes),
+            Some(Effect::Publish) => Some(CommandTag::Publishes),
+            Some(Effect::Send) => Some(CommandTag::Sends),
+            _ => None,
+        };
+        let is_guarded = |command: &&Command| {
+            if self.names_command() {
+                self.names(command)
+            } else {
+                tag.is_some_and(|tag| command.has(tag))
+            }
+        };
+        facts.commands.iter().filter(is_guarded).collect()
+    }
+
+    /// Returns the commands of a call whose success satisfies `unless_succeeded`.
+    pub(crate) fn test_commands<'a>(&self, facts: &'a Facts) -> Vec<&'a Command> {
+        let runs_check = self.accepts_check() && facts.call.has(CallTag::Checks);
+        let is_test = |command: &&Command| {
+            self.accepts(command) || (runs_check && command.has(CommandTag::Checks))
+        };
+        facts.commands.iter().filter(is_test).collect()
+    }
+
+    /// Returns whether `unless_succeeded` names this command.
+    pub(crate) fn accepts(&self, command: &Command) -> bool {
+        !command.has(CommandTag::DryRun)
+            && self.unless_succeeded.0.iter().any(|pattern| matches_command(pattern, command))
+    }
+
+    /// Returns whether `unless_succeeded` names the check.
+    pub(crate) fn accepts_check(&self) -> bool {
+        self.unless_succeeded.0.iter().any(|pattern| pattern == THE_CHECK)
+    }
+
+    fn names_command(&self) -> bool {
+        !(self.command.is_empty() && self.program.is_empty() && self.arguments.is_empty())
+    }
+
+    fn names(&self, command: &Command) -> bool {
+        self.command.allow(|line| matches_command(line, command))
+            && self.program.allow(|pattern| matches_glob(pattern, &command.program))
             && self.arguments.0.iter().all(|pattern| has_argument(command, pattern))
     }
 

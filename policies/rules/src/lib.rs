@@ -1,25 +1,29 @@
 //! Enforces rules that are declared in the settings.
 
+mod command_pattern;
 mod declared;
 mod patterns;
+mod script;
 #[cfg(test)]
 mod tests;
+mod timeline;
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::mem;
 
 use fusebox_sdk::{
-    Author, CallTag, Command, CommandTag, Event, FileEffect, FileTag, Finding, Kind, Outcome,
-    Policy, Rule, SettingsError, Zone,
+    Author, Check, Event, Finding, Kind, Outcome, Policy, RecentMap, Rule, Runner, SettingsError,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::declared::{Declared, Facts};
-use crate::patterns::is_command;
 
 const DECLARED: Rule =
     Rule::new("declared", "A call fits one of your rules. The finding carries that rule's name.");
-const THE_CHECK: &str = "check";
+/// How many unfinished calls are tracked. The tests in an older call do not count.
+const MAX_OPEN_CALLS: usize = 16;
 
 /// Each `[policy.rules.NAME]` table is one rule. All of its conditions have to hold. Where a
 /// condition is a list, one entry is enough, except in `arguments`. Names and words are globs.
@@ -36,6 +40,11 @@ struct State {
     excused: BTreeSet<String>,
     /// Those that the last call excused. If a pipe hid its failure, a check result follows.
     just_excused: BTreeSet<String>,
+    /// For each unfinished call that edits files, the rules whose tests run after its last edit.
+    /// This is stored because the result of a call does not include its script.
+    tested_edits: RecentMap<BTreeSet<String>, MAX_OPEN_CALLS>,
+    /// The rules whose tests ran in the last call, but before one of its edits.
+    outdated: BTreeSet<String>,
 }
 
 impl Policy for Rules {
@@ -54,14 +63,15 @@ impl Policy for Rules {
         match (event.kind(), Facts::of(event)) {
             (Kind::ToolCall, Some(facts)) => {
                 state.calls += 1;
-                return self.judge(state, &facts, false);
+                self.note_call(state, &facts);
+                return self.check(state, &facts, false);
             }
             (Kind::ToolResult, Some(facts)) => {
                 let outcome = event.tool_result().map(|result| result.outcome);
                 // The output of a refused call is our own message, which may quote the pattern.
                 if outcome != Some(Outcome::Denied) {
                     self.note_result(state, &facts, outcome == Some(Outcome::Succeeded));
-                    return self.judge(state, &facts, true);
+                    return self.check(state, &facts, true);
                 }
             }
             (Kind::FilesChanged, _)
@@ -70,7 +80,7 @@ impl Policy for Rules {
                 state.excused.clear()
             }
             (Kind::CheckResult, _) => {
-                self.note_check(state, event.check().is_some_and(|check| check.passed))
+                event.check().iter().for_each(|check| self.note_check(state, check))
             }
             _ if event.is_fresh_start() => state.matches.clear(),
             _ => {}
@@ -84,13 +94,10 @@ impl Policy for Rules {
 }
 
 impl Rules {
-    fn judge(&self, state: &mut State, facts: &Facts, has_output: bool) -> Vec<Finding> {
+    fn check(&self, state: &mut State, facts: &Facts, has_output: bool) -> Vec<Finding> {
         let mut findings = Vec::new();
         for (name, rule) in self.0.iter().filter(|(_, rule)| rule.output.is_empty() != has_output) {
-            if state.excused.contains(name)
-                || !rule.matches(facts)
-                || is_chained_after_success(rule, facts)
-            {
+            if !rule.matches(facts) || is_excused(rule, facts, state.excused.contains(name)) {
                 continue;
             }
             let matches = state.matches.entry(name.clone()).or_default();
@@ -106,55 +113,59 @@ impl Rules {
         findings
     }
 
-    fn note_result(&self, state: &mut State, facts: &Facts, succeeded: bool) {
-        let is_edit = |file: &FileEffect| {
-            file.alters()
-                && !file.has(FileTag::Metadata)
-                && !file.has(FileTag::Ignored)
-                && matches!(file.path.zone(), Zone::Workspace | Zone::Unknown)
-        };
-        if succeeded && facts.files.iter().any(is_edit) {
-            state.excused.clear();
-        }
-        state.just_excused.clear();
-        for (name, _) in self
-            .0
-            .iter()
-            .filter(|(_, rule)| facts.commands.iter().any(|command| excuses(rule, command)))
-        {
-            set(&mut state.excused, name, succeeded);
-            state.just_excused.insert(name.clone());
+    fn note_call(&self, state: &mut State, facts: &Facts) {
+        let has_edit = LazyCell::new(|| timeline::has_edit(facts.event));
+        for (name, rule) in &self.0 {
+            let tests = rule.test_commands(facts);
+            if !tests.is_empty() && *has_edit && facts.timeline.is_tested_at_end(&tests) {
+                state
+                    .tested_edits
+                    .update(facts.call.fingerprint, |rules| rules.insert(name.clone()));
+            }
         }
     }
 
-    fn note_check(&self, state: &mut State, passed: bool) {
+    fn note_result(&self, state: &mut State, facts: &Facts, succeeded: bool) {
+        let has_edit = timeline::has_edit(facts.event);
+        if succeeded && has_edit {
+            state.excused.clear();
+        }
+        state.just_excused.clear();
+        state.outdated.clear();
+        for (name, rule) in self.0.iter().filter(|(_, rule)| !rule.test_commands(facts).is_empty())
+        {
+            let is_current = !has_edit
+                || state.tested_edits.update(facts.call.fingerprint, |rules| rules.contains(name));
+            set(&mut state.outdated, name, !is_current);
+            if facts.commands.iter().any(|command| rule.accepts(command)) {
+                set(&mut state.excused, name, succeeded && is_current);
+                state.just_excused.insert(name.clone());
+            }
+        }
+    }
+
+    fn note_check(&self, state: &mut State, check: &Check) {
+        let outdated = mem::take(&mut state.outdated);
         for (name, rule) in &self.0 {
-            if state.just_excused.contains(name)
-                || rule.unless_succeeded.0.iter().any(|line| line == THE_CHECK)
-            {
-                set(&mut state.excused, name, passed);
+            if state.just_excused.contains(name) || rule.accepts_check() {
+                let is_outdated = check.runner() == Runner::Agent && outdated.contains(name);
+                set(&mut state.excused, name, check.passed && !is_outdated);
             }
         }
     }
 }
 
-fn excuses(rule: &Declared, command: &Command) -> bool {
-    rule.unless_succeeded.0.iter().any(|line| is_command(line, command))
-}
-
-/// As in `pytest && git commit`, where the shell itself enforces the rule.
-fn is_chained_after_success(rule: &Declared, facts: &Facts) -> bool {
-    let accepts_check = rule.unless_succeeded.0.iter().any(|line| line == THE_CHECK)
-        && facts.call.has(CallTag::Checks);
-    let mut earlier = facts.commands.iter().take_while(|command| !rule.names(command));
-    let is_plain_chain = |input: String| {
-        input.contains("&&")
-            && !input.contains("\\n")
-            && !input.replace("&&", "").replace(">&", "").contains([';', '|', '&', '!'])
-    };
-    earlier
-        .any(|command| excuses(rule, command) || (accepts_check && command.has(CommandTag::Checks)))
-        && facts.event.input().is_some_and(is_plain_chain)
+/// Returns whether `unless_succeeded` is satisfied at the point in the call where the rule applies.
+fn is_excused(rule: &Declared, facts: &Facts, has_passed: bool) -> bool {
+    // A rule with `output` applies after the call, when its edits have already been recorded.
+    if rule.unless_succeeded.is_empty() || !rule.output.is_empty() {
+        return has_passed;
+    }
+    let (guarded, tests) = (rule.guarded_commands(facts), rule.test_commands(facts));
+    if guarded.is_empty() || (!has_passed && tests.is_empty()) {
+        return has_passed;
+    }
+    facts.timeline.is_tested_before(&guarded, &tests, has_passed)
 }
 
 fn set(names: &mut BTreeSet<String>, name: &str, is_in: bool) {

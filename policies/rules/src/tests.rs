@@ -10,7 +10,7 @@ fn rule(conditions: &str) -> Result<Harness<Rules>, SettingsError> {
 }
 
 fn firing(conditions: &str, events: impl IntoIterator<Item = TestEvent>) -> Vec<usize> {
-    rule(conditions).unwrap().play(events).into_iter().map(|(number, ..)| number).collect()
+    rule(conditions).unwrap().send_all(events).into_iter().map(|(number, ..)| number).collect()
 }
 
 #[test]
@@ -102,5 +102,33 @@ fn a_rule_that_could_not_work_is_refused() {
         (r#""comand": "x","#, "mine.comand"),
     ] {
         assert!(rule(conditions).err().unwrap().to_string().starts_with(key), "{conditions}");
+    }
+}
+
+#[test]
+fn options_do_not_affect_a_wildcard_pattern() {
+    for (pattern, line, expected) in [
+        ("git push * main", "git push origin main", true),
+        ("git push * main", "git push -u origin main", true),
+        ("git push * main", "git push origin --force main", true),
+        ("git push * main", "git push --repo=x -f -u origin main --tags", true),
+        ("git push * main", "git -C x push --force -o ci.skip origin main", true),
+        ("git push * main", "git -C push push -- origin main", true),
+        ("git push * main", "git push -u origin feature", false),
+        ("git push * main", "git push -u origin main-2", false),
+        ("git push * main", "git push -o main origin feature", false),
+        ("git push * main", "git push -u origin -o main feature", false),
+        ("git push * main", "git -C main push origin feature", false),
+        ("git push * main", "git log --grep push origin main", false),
+        ("git push -o ci.skip", "git push origin -o ci.skip", true),
+        ("git push -f * main", "git push origin -f main", true),
+        ("kubectl delete * db", "kubectl -n prod delete --grace-period 0 pod db", true),
+        ("kubectl -n prod delete", "kubectl delete pod db -n prod", true),
+        ("kubectl -n prod delete", "kubectl delete pod db -n dev", false),
+        ("cargo publish", "cargo +nightly publish", true),
+        ("rm * notes", "rm -rf notes", true),
+    ] {
+        let calls = firing(&format!(r#""command": "{pattern}","#), [TestEvent::shell(line)]);
+        assert_eq!(calls.len(), usize::from(expected), "{pattern} on {line}");
     }
 }
