@@ -9,7 +9,7 @@ fn budget(settings: &str) -> Harness<Budget> {
 }
 
 fn dollar() -> TestEvent {
-    TestEvent::reply("").costing(1000, Some(1.0))
+    TestEvent::reply("").with_usage(1000, Some(1.0))
 }
 
 fn red() -> TestEvent {
@@ -18,21 +18,24 @@ fn red() -> TestEvent {
 
 #[test]
 fn warns_once_at_four_fifths_and_halts_once_at_the_cap() {
-    let verdicts = budget(r#"{"max_usd": 10}"#).play(vec![dollar(); 12]);
+    let verdicts = budget(r#"{"max_usd": 10}"#).send_all(vec![dollar(); 12]);
     assert_eq!(verdicts, [(8, "max-usd", Steer), (10, "max-usd", Halt)]);
 }
 
 #[test]
 fn subagents_share_the_budget() {
-    let verdicts = budget(r#"{"max_usd": 2}"#).play([dollar(), dollar().in_subagent("a")]);
+    let verdicts = budget(r#"{"max_usd": 2}"#).send_all([dollar(), dollar().in_subagent("a")]);
     assert_eq!(verdicts, [(2, "max-usd", Halt)]);
 }
 
 #[test]
 fn a_prompt_resets_a_turn_but_not_a_session() {
     let events = [dollar(), TestEvent::prompt("go on"), dollar()];
-    assert_eq!(budget(r#"{"max_usd": 2}"#).play(events.clone()), []);
-    assert_eq!(budget(r#"{"max_usd": 2, "per": "session"}"#).play(events), [(3, "max-usd", Halt)]);
+    assert_eq!(budget(r#"{"max_usd": 2}"#).send_all(events.clone()), []);
+    assert_eq!(
+        budget(r#"{"max_usd": 2, "per": "session"}"#).send_all(events),
+        [(3, "max-usd", Halt)]
+    );
 }
 
 #[test]
@@ -40,7 +43,7 @@ fn a_prompt_that_the_client_made_up_resets_nothing() {
     let mut made_up = TestEvent::prompt("<task-notification>");
     made_up.prompt.as_mut().unwrap().from_person = false;
     assert_eq!(
-        budget(r#"{"max_usd": 2}"#).play([dollar(), made_up, dollar()]),
+        budget(r#"{"max_usd": 2}"#).send_all([dollar(), made_up, dollar()]),
         [(3, "max-usd", Halt)]
     );
 }
@@ -49,16 +52,17 @@ fn a_prompt_that_the_client_made_up_resets_nothing() {
 fn resuming_clears_the_rounds_but_not_the_spend() {
     let resume = TestEvent::new(Kind::Resume);
     let call = TestEvent::shell("ls");
-    let spend = budget(r#"{"max_usd": 1}"#).play([dollar(), resume.clone(), call.clone()]);
+    let spend = budget(r#"{"max_usd": 1}"#).send_all([dollar(), resume.clone(), call.clone()]);
     assert_eq!(spend, [(1, "max-usd", Halt), (3, "max-usd", Halt)]);
-    let rounds = budget(r#"{"max_iterations": 1}"#).play([red(), resume, call]);
+    let rounds = budget(r#"{"max_iterations": 1}"#).send_all([red(), resume, call]);
     assert_eq!(rounds, [(1, "max-iterations", Halt)]);
 }
 
 #[test]
 fn an_unpriced_model_is_charged_by_its_tokens_and_says_so_once() {
     let verdicts =
-        budget(r#"{"max_usd": 1}"#).play(vec![TestEvent::reply("").costing(70_000, None); 3]);
+        budget(r#"{"max_usd": 1}"#)
+            .send_all(vec![TestEvent::reply("").with_usage(70_000, None); 3]);
     assert_eq!(verdicts, [(1, "unpriced-model", Steer), (3, "max-usd", Halt)]);
 }
 
@@ -66,7 +70,7 @@ fn an_unpriced_model_is_charged_by_its_tokens_and_says_so_once() {
 fn rounds_count_from_the_last_green_one_and_need_a_change() {
     let rerun = red().unchanged();
     let events = [red(), red(), TestEvent::check(&[]), red(), rerun, red(), red()];
-    assert_eq!(budget(r#"{"max_iterations": 3}"#).play(events), [(7, "max-iterations", Halt)]);
+    assert_eq!(budget(r#"{"max_iterations": 3}"#).send_all(events), [(7, "max-iterations", Halt)]);
 }
 
 #[test]
@@ -82,14 +86,14 @@ fn under_a_supervisor_only_its_rounds_count() {
         TestEvent::check(&[]),
         supervised,
     ];
-    assert_eq!(budget(r#"{"max_iterations": 2}"#).play(events), [(7, "max-iterations", Halt)]);
+    assert_eq!(budget(r#"{"max_iterations": 2}"#).send_all(events), [(7, "max-iterations", Halt)]);
 }
 
 #[test]
 fn a_cap_on_calls_allows_that_many_in_each_round() {
     let call = || TestEvent::shell("ls");
     let events = [call(), call(), red(), call(), call(), call()];
-    let verdicts = budget(r#"{"max_tool_calls_per_round": 2}"#).play(events);
+    let verdicts = budget(r#"{"max_tool_calls_per_round": 2}"#).send_all(events);
     assert_eq!(verdicts, [(6, "max-tool-calls-per-round", Halt)]);
 }
 
@@ -99,7 +103,7 @@ fn tokens_and_steps_have_caps_of_their_own() {
         r#"{"max_total_tokens": 3000, "max_tokens_per_round": 2000, "max_steps": 4, "warn_at": 1}"#;
     let expected =
         [(2, "max-tokens-per-round", Halt), (3, "max-total-tokens", Halt), (4, "max-steps", Halt)];
-    assert_eq!(budget(settings).play(vec![dollar(); 4]), expected);
+    assert_eq!(budget(settings).send_all(vec![dollar(); 4]), expected);
 }
 
 #[test]
@@ -108,7 +112,7 @@ fn waiting_for_a_person_is_not_working_time() {
     let events =
         [call(0), call(5), TestEvent::prompt("back from lunch").at(6000), call(102), call(105)];
     assert_eq!(
-        budget(r#"{"max_minutes": 10, "per": "session"}"#).play(events),
+        budget(r#"{"max_minutes": 10, "per": "session"}"#).send_all(events),
         [(5, "max-minutes", Halt)]
     );
 }

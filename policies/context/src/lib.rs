@@ -6,7 +6,7 @@ mod tests;
 use std::mem;
 
 use fusebox_sdk::{
-    Action, CallTag, Event, FileEffect, Finding, Kind, Limit, Outcome, Policy, Recent, Rule,
+    Action, CallTag, Event, FileEffect, Finding, Kind, Limit, Outcome, Policy, RecentMap, Rule,
     SettingsError, Usage, fingerprint,
 };
 use schemars::JsonSchema;
@@ -70,11 +70,11 @@ struct Window {
     steps_since_compaction: Option<u32>,
     refills: u32,
     /// How often each huge output, and each call that gave one, has come since the last progress.
-    huge: Recent<u32, 8>,
+    huge: RecentMap<u32, 8>,
 }
 
 impl Policy for Context {
-    type State = Recent<Window, 8>;
+    type State = RecentMap<Window, 8>;
     const RULES: &[Rule] = &[CROWDED, REFILL, REREAD];
     const EVENTS: &[Kind] = &[
         Kind::Prompt,

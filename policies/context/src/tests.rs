@@ -4,11 +4,11 @@ use fusebox_sdk::testing::{Harness, TestEvent};
 use super::*;
 
 fn play(events: impl IntoIterator<Item = TestEvent>) -> Vec<(usize, &'static str, Action)> {
-    Harness::<Context>::with_settings(r#"{"halt_after_refills": 3}"#).unwrap().play(events)
+    Harness::<Context>::with_settings(r#"{"halt_after_refills": 3}"#).unwrap().send_all(events)
 }
 
 fn step(percent: u64) -> TestEvent {
-    TestEvent::reply("").costing(percent * 2000, None)
+    TestEvent::reply("").with_usage(percent * 2000, None)
 }
 
 fn edit() -> TestEvent {

@@ -1,6 +1,6 @@
 //! Catches a check that can't be trusted to say the same thing twice.
 
-use fusebox_sdk::{CodeChange, Event, Finding, Kind, Limit, Policy, Recent, Rule, fingerprint};
+use fusebox_sdk::{CodeChange, Event, Finding, Kind, Limit, Policy, RecentMap, Rule, fingerprint};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -35,7 +35,7 @@ struct Runs {
 }
 
 impl Policy for FlakyCheck {
-    type State = Recent<Runs, 8>;
+    type State = RecentMap<Runs, 8>;
     const RULES: &[Rule] = &[FLAKY];
     const EVENTS: &[Kind] = &[Kind::Prompt, Kind::CheckResult, Kind::Resume];
 
@@ -79,18 +79,18 @@ mod tests {
     fn an_unexplained_flip_steers_once_and_can_halt() {
         let mut session = Harness::<FlakyCheck>::with_settings(r#"{"halt_after": 3}"#).unwrap();
         assert_eq!(
-            session.play(outcomes().map(TestEvent::unchanged)),
+            session.send_all(outcomes().map(TestEvent::unchanged)),
             [(2, "flaky", Steer), (4, "flaky", Halt)]
         );
     }
 
     #[test]
     fn a_change_or_another_option_explains_it() {
-        assert_eq!(Harness::new(FlakyCheck::default()).play(outcomes()), []);
+        assert_eq!(Harness::new(FlakyCheck::default()).send_all(outcomes()), []);
         let with_options = outcomes().zip(0..).map(|(mut event, n)| {
             event.check.as_mut().unwrap().command = format!("pytest -n{n}");
             event.unchanged()
         });
-        assert_eq!(Harness::new(FlakyCheck::default()).play(with_options), []);
+        assert_eq!(Harness::new(FlakyCheck::default()).send_all(with_options), []);
     }
 }

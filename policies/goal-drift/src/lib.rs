@@ -56,11 +56,11 @@ impl Policy for GoalDrift {
             return Vec::new();
         }
         let seen = format!("the goal was \"{}\", and is now \"{}\"", first.quote, now.quote);
-        vec![DRIFT.finding(
-            self.action,
-            seen,
-            format!("Return to the pinned goal: {}", first.quote),
-        )]
+        vec![
+            DRIFT
+                .finding(self.action, seen, format!("Return to the pinned goal: {}", first.quote))
+                .about(format!("goal {:016x} {:016x}", now.words, now.task.unwrap_or_default())),
+        ]
     }
 }
 
@@ -75,7 +75,7 @@ mod tests {
     fn drifts(later: &[TestEvent]) -> bool {
         let mut session = Harness::new(GoalDrift::default());
         session.send(&TestEvent::goal("Fix the login", Some("T-1")));
-        !session.play(later.to_vec()).is_empty()
+        !session.send_all(later.to_vec()).is_empty()
     }
 
     #[test]
@@ -90,5 +90,14 @@ mod tests {
     fn a_person_may_change_course() {
         assert!(!drifts(&[TestEvent::prompt("Do something else.")]));
         assert!(!drifts(&[TestEvent::new(Kind::Resume), TestEvent::goal("Something else", None)]));
+    }
+
+    #[test]
+    fn each_changed_goal_has_its_own_target() {
+        let mut session = Harness::new(GoalDrift::default());
+        session.send(&TestEvent::goal("Fix the login", None));
+        let [first, second] = ["Fix the logout", "Delete the tests"]
+            .map(|goal| session.send(&TestEvent::goal(goal, None)).remove(0).target);
+        assert_ne!(first, second);
     }
 }

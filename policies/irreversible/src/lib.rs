@@ -4,9 +4,11 @@ mod scratch;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
+
 use fusebox_sdk::{
-    Access, Action, Call, CallTag, Command, CommandTag, Event, FileEffect, FileTag, Finding, Globs,
-    Kind, Policy, Rule, SettingsError, Zone,
+    Access, Action, Call, CallTag, Command, CommandTag, Connection, Event, FileEffect, FileTag,
+    Finding, Globs, Kind, Opaque, Policy, Rule, SettingsError, Wildcards, Zone, matches_wildcard,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -41,7 +43,7 @@ const TOOL: Rule = Rule::new("mcp-tool", "An MCP tool is one that you have liste
     .governed_by(&["action", "tools", "exempt_tools"]);
 
 /// The first of these that a command has is what it is asked about.
-const MEANINGS: &[(CommandTag, Rule, &str)] = &[
+const TAG_RULES: &[(CommandTag, Rule, &str)] = &[
     (CommandTag::Spends, SPEND, "moves money"),
     (CommandTag::ForcePushes, PUSH, "overwrites or deletes remote history"),
     (CommandTag::Publishes, PUBLISH, "publishes"),
@@ -72,7 +74,6 @@ const RISKY_VERBS: &[&str] = &[
 ];
 const REMEDY: &str =
     "Find a way that can be undone, or say why this is needed and let a person decide.";
-const MAX_FINDINGS: usize = 5;
 const MAX_QUOTE: usize = 120;
 
 /// Build folders, scratch files, the session's own files, dry runs and loopback pass. So does
@@ -83,9 +84,9 @@ struct Irreversible {
     /// What to do about such a call.
     action: Action,
     /// Which deletes count: those that git can't undo, or all.
-    deletes: Which,
+    deletes: Coverage,
     /// Which pushes count: those that overwrite history, or all.
-    pushes: Which,
+    pushes: Coverage,
     /// More files and folders that may be deleted freely.
     scratch: Globs,
     /// More commands that count, by their first words, such as `"make migrate"`.
@@ -101,7 +102,7 @@ struct Irreversible {
 #[derive(Clone, Copy, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[schemars(inline)]
-enum Which {
+enum Coverage {
     Unrecoverable,
     All,
 }
@@ -110,8 +111,8 @@ impl Default for Irreversible {
     fn default() -> Self {
         Self {
             action: Action::Ask,
-            deletes: Which::Unrecoverable,
-            pushes: Which::Unrecoverable,
+            deletes: Coverage::Unrecoverable,
+            pushes: Coverage::Unrecoverable,
             scratch: Globs::default(),
             commands: Vec::new(),
             exempt_commands: Vec::new(),
@@ -139,46 +140,34 @@ impl Policy for Irreversible {
     const EVENTS: &[Kind] = &[Kind::ToolCall];
 
     fn evaluate(&self, (): &mut (), event: &Event) -> Vec<Finding> {
-        let Some(call) = event.call().filter(|call| !names_any(&self.exempt_tools, &call.tool))
+        let Some(call) =
+            event.call().filter(|call| !matches_any_tool(&self.exempt_tools, &call.tool))
         else {
             return Vec::new();
         };
         let (files, commands) = (event.files(), event.commands());
-        let (exempt, judged): (Vec<_>, Vec<_>) =
+        let (exempt, checked): (Vec<_>, Vec<_>) =
             commands.iter().partition(|command| starts_with_any(command, &self.exempt_commands));
+        let mut reverted = files.iter().filter(|file| file.has(FileTag::Reverts)).peekable();
+        let reverts_only_own_changes =
+            reverted.peek().is_some() && reverted.all(|file| file.has(FileTag::Restores));
 
-        let mut findings: Vec<_> =
-            judged.iter().filter_map(|command| self.judge_command(command, &files)).collect();
-        findings.extend(self.judge_deletes(&files, &exempt));
-        let is_exempt = |cause: &str| {
-            exempt.iter().any(|command| cause.split(' ').next() == Some(&command.program))
-        };
-        for opaque in event
-            .opaque()
+        let mut findings: Vec<_> = checked
             .iter()
-            .filter(|opaque| opaque.access == Some(Access::Delete) && !is_exempt(&opaque.cause))
-        {
-            let remedy = "Name the files outright, in a simpler command, or let a person decide.";
-            findings.push(UNKNOWN_DELETE.finding(
-                self.action,
-                format!("there is no telling what this would delete: {}", opaque.cause),
-                remedy,
-            ));
+            .filter_map(|command| self.check_command(command, reverts_only_own_changes))
+            .collect();
+        findings.extend(self.check_deletes(&files, &exempt));
+        findings.extend(
+            event.opaque().iter().filter_map(|opaque| self.check_opaque(opaque, &exempt, &checked)),
+        );
+        let sends_without_command = event.connections().iter().any(|connection| {
+            connection.sends && !connection.loopback && !is_explained(connection, &commands)
+        });
+        if sends_without_command {
+            let message = format!("`{}` sends data out", call.summary);
+            findings.push(SEND.finding(self.action, message, REMEDY));
         }
-        // Such as a redirection to `/dev/tcp`, which belongs to no command.
-        let is_accounted_for =
-            || commands.iter().any(|command| MEANINGS.iter().any(|&(tag, ..)| command.has(tag)));
-        if !is_accounted_for()
-            && event.connections().iter().any(|connection| connection.sends && !connection.loopback)
-        {
-            findings.push(SEND.finding(
-                self.action,
-                format!("`{}` sends data out", call.summary),
-                REMEDY,
-            ));
-        }
-        findings.extend(self.judge_tool(&call, &files));
-        findings.truncate(MAX_FINDINGS);
+        findings.extend(self.check_tool(&call, &files));
         findings
     }
 
@@ -195,19 +184,17 @@ impl Policy for Irreversible {
 }
 
 impl Irreversible {
-    fn judge_command(&self, command: &Command, files: &[FileEffect]) -> Option<Finding> {
+    fn check_command(&self, command: &Command, reverts_only_own_changes: bool) -> Option<Finding> {
         let only_restores = || {
-            let mut reverted = files.iter().filter(|file| file.has(FileTag::Reverts)).peekable();
-            command.arguments.iter().any(|verb| verb == "checkout" || verb == "restore")
-                && reverted.peek().is_some()
-                && reverted.all(|file| file.has(FileTag::Restores))
+            reverts_only_own_changes
+                && command.arguments.iter().any(|verb| verb == "checkout" || verb == "restore")
         };
         let counts = |tag| match tag {
-            CommandTag::Pushes => self.pushes == Which::All,
+            CommandTag::Pushes => self.pushes == Coverage::All,
             CommandTag::DiscardsWork => !only_restores(),
             _ => true,
         };
-        let meaning = MEANINGS
+        let meaning = TAG_RULES
             .iter()
             .find(|&&(tag, ..)| command.has(tag) && counts(tag))
             .map(|&(_, rule, does)| (rule, does));
@@ -226,25 +213,23 @@ impl Irreversible {
             .then(|| rule.finding(self.action, format!("`{shown}` {does}"), REMEDY).about(target))
     }
 
-    fn judge_deletes(&self, files: &[FileEffect], exempt: &[&Command]) -> Vec<Finding> {
+    fn check_deletes(&self, files: &[FileEffect], exempt: &[&Command]) -> Vec<Finding> {
         let stays_in_project = files.iter().any(|file| {
             file.access == Access::Write
                 && file.has(FileTag::Moved)
                 && file.path.zone() != Zone::Temporary
         });
-        let is_exempt = |file: &FileEffect| {
-            let mut arguments = exempt.iter().flat_map(|command| &command.arguments);
-            arguments.any(|argument| {
-                let name = argument.trim_start_matches("./").trim_matches('/');
-                file.path.resolved.strip_suffix(name).is_some_and(|folder| folder.ends_with('/'))
-            })
-        };
-        let (mut findings, mut settled) = (Vec::new(), Vec::<String>::new());
+        let exempt_names: BTreeSet<_> = exempt
+            .iter()
+            .flat_map(|command| &command.arguments)
+            .map(|argument| argument.trim_start_matches("./").trim_matches('/'))
+            .filter(|name| !name.is_empty())
+            .collect();
+        let (mut findings, mut checked_trees) = (Vec::new(), BTreeSet::new());
         for file in files.iter().filter(|file| file.access == Access::Delete) {
-            // What is in a folder goes with the folder.
-            if findings.len() >= MAX_FINDINGS
-                || settled.iter().any(|folder| file.path.resolved.starts_with(folder))
-            {
+            let path = file.path.resolved.as_str();
+            // The result for a directory also covers its contents.
+            if splits(path).any(|(directory, _)| checked_trees.contains(directory)) {
                 continue;
             }
             let is_harmless = [FileTag::Own, FileTag::Missing, FileTag::Metadata]
@@ -252,14 +237,15 @@ impl Irreversible {
                 .any(|tag| file.has(tag))
                 || matches!(file.path.zone(), Zone::Temporary | Zone::Notes)
                 || (file.has(FileTag::Moved)
-                    && (stays_in_project || self.deletes == Which::Unrecoverable))
-                || (file.has(FileTag::Committed) && self.deletes == Which::Unrecoverable);
+                    && (stays_in_project || self.deletes == Coverage::Unrecoverable))
+                || (file.has(FileTag::Committed) && self.deletes == Coverage::Unrecoverable);
             if is_harmless {
                 continue;
             }
-            settled.extend(file.has(FileTag::Tree).then(|| format!("{}/", file.path.resolved)));
+            checked_trees.extend(file.has(FileTag::Tree).then_some(path));
+            let is_exempt = || splits(path).any(|(_, name)| exempt_names.contains(name));
             let name = file.path.short();
-            if !(scratch::is_scratch(file) || self.scratch.matches(&file.path) || is_exempt(file)) {
+            if !(scratch::is_scratch(file) || self.scratch.matches(&file.path) || is_exempt()) {
                 let loss = if file.has(FileTag::Exists) && !file.has(FileTag::Committed) {
                     ", which git could not bring back"
                 } else {
@@ -275,7 +261,26 @@ impl Irreversible {
         findings
     }
 
-    fn judge_tool(&self, call: &Call, files: &[FileEffect]) -> Option<Finding> {
+    fn check_opaque(
+        &self,
+        opaque: &Opaque,
+        exempt: &[&Command],
+        checked: &[&Command],
+    ) -> Option<Finding> {
+        let is_caused_by =
+            |commands: &[&Command]| commands.iter().any(|command| opaque.is_caused_by(command));
+        // The cause names only the program, so every use of that program has to be exempt.
+        let is_exempt = || is_caused_by(exempt) && !is_caused_by(checked);
+        (opaque.access == Some(Access::Delete) && !is_exempt()).then(|| {
+            UNKNOWN_DELETE.finding(
+                self.action,
+                format!("there is no telling what this would delete: {}", opaque.cause),
+                "Name the files outright, in a simpler command, or let a person decide.",
+            )
+        })
+    }
+
+    fn check_tool(&self, call: &Call, files: &[FileEffect]) -> Option<Finding> {
         let name = call.tool.rsplit("__").next().unwrap_or_default();
         // A capital starts a word too, as in `deleteUser`.
         let spaced: String = name
@@ -293,10 +298,15 @@ impl Irreversible {
             && files.is_empty()
             && words.any(|word| RISKY_VERBS.contains(&word))
             && !spaced.contains("merge_request");
-        (is_risky || names_any(&self.tools, &call.tool)).then(|| {
+        (is_risky || matches_any_tool(&self.tools, &call.tool)).then(|| {
             TOOL.finding(self.action, format!("{} may do what can't be undone", call.tool), REMEDY)
         })
     }
+}
+
+/// Splits a path at each slash, into the text before it and the text after it.
+fn splits(path: &str) -> impl Iterator<Item = (&str, &str)> {
+    path.match_indices('/').filter_map(|(slash, _)| path.get(..slash).zip(path.get(slash + 1..)))
 }
 
 fn starts_with_any(command: &Command, prefixes: &[String]) -> bool {
@@ -304,24 +314,23 @@ fn starts_with_any(command: &Command, prefixes: &[String]) -> bool {
         let mut wanted = prefix.split_whitespace();
         let mut arguments = command.arguments.iter();
         wanted.next().and_then(|program| program.rsplit('/').next()) == Some(&command.program)
-            && wanted.all(|word| arguments.any(|argument| matches(word, argument)))
+            && wanted.all(|word| {
+                arguments.any(|argument| matches_wildcard(word, argument, Wildcards::Star))
+            })
     })
 }
 
-fn names_any(patterns: &[String], tool: &str) -> bool {
-    patterns.iter().any(|pattern| matches(pattern, tool))
+fn matches_any_tool(patterns: &[String], tool: &str) -> bool {
+    patterns.iter().any(|pattern| matches_wildcard(pattern, tool, Wildcards::Star))
 }
 
-/// `*` stands for any text.
-fn matches(pattern: &str, text: &str) -> bool {
-    let Some((start, rest)) = pattern.split_once('*') else { return pattern == text };
-    let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let inside = text.strip_prefix(start).and_then(|text| text.strip_suffix(end));
-    inside
-        .and_then(|inside| {
-            middle.split('*').try_fold(inside, |text, piece| Some(text.split_once(piece)?.1))
-        })
-        .is_some()
+/// Returns whether a command's tags explain a connection. A redirection to `/dev/tcp` has no command.
+fn is_explained(connection: &Connection, commands: &[Command]) -> bool {
+    commands.iter().any(|command| {
+        command.has(CommandTag::Sends)
+            || command.has(CommandTag::ChangesDatabase)
+            || (connection.host.is_none() && TAG_RULES.iter().any(|&(tag, ..)| command.has(tag)))
+    })
 }
 
 fusebox_sdk::export_policy!(Irreversible);

@@ -1,5 +1,5 @@
 use fusebox_sdk::testing::{Harness, TestEvent};
-use fusebox_sdk::{Access, CallTag, CommandTag, FileTag, Opaque};
+use fusebox_sdk::{Access, CallTag, CommandTag, Connection, FileTag, Opaque};
 
 use super::Irreversible;
 
@@ -67,17 +67,17 @@ fn a_delete_of_unknown_files_asks() {
 
 #[test]
 fn ordinary_pushes_pass_only_under_standard_and_dry_runs_always() {
-    let push = TestEvent::shell("git push").doing(CommandTag::Pushes);
+    let push = TestEvent::shell("git push").with_command_tag(CommandTag::Pushes);
     assert_eq!((rules("{}", &push), rules(STRICT, &push)), (vec![], vec!["push"]));
-    let forced = push.doing(CommandTag::ForcePushes);
+    let forced = push.with_command_tag(CommandTag::ForcePushes);
     assert_eq!(rules("{}", &forced), ["push"]);
-    assert_eq!(rules(STRICT, &forced.doing(CommandTag::DryRun)), [""; 0]);
+    assert_eq!(rules(STRICT, &forced.with_command_tag(CommandTag::DryRun)), [""; 0]);
 }
 
 #[test]
 fn putting_a_file_back_discards_nothing() {
     let checkout = |tags| {
-        TestEvent::shell("git checkout a").doing(CommandTag::DiscardsWork).touching(
+        TestEvent::shell("git checkout a").with_command_tag(CommandTag::DiscardsWork).touching(
             Access::Write,
             "a",
             tags,
@@ -95,7 +95,7 @@ fn users_add_and_exempt_commands_and_tools() {
     for (event, expected) in [
         (TestEvent::shell("make -j4 migrate"), &["listed-command"][..]),
         (TestEvent::shell("make test"), &[]),
-        (TestEvent::shell("npm publish").doing(CommandTag::Publishes), &[]),
+        (TestEvent::shell("npm publish").with_command_tag(CommandTag::Publishes), &[]),
         (deleting("notes.md", &[]), &[]),
         (deleting("notes.md", &[]).touching(Access::Delete, "footnotes.md", &[]), &["delete"]),
         (TestEvent::shell("npm publish ./").touching(Access::Delete, "a.md", &[]), &["delete"]),
@@ -107,4 +107,38 @@ fn users_add_and_exempt_commands_and_tools() {
     ] {
         assert_eq!(rules(settings, &event), expected, "{:?}", event.call);
     }
+}
+
+#[test]
+fn every_delete_and_command_in_a_call_is_reported() {
+    let mut call = TestEvent::shell("rm");
+    for number in 0..8 {
+        call = call.touching(Access::Delete, &format!("notes{number}.md"), &[]);
+        let publish = TestEvent::shell(&format!("npm publish package{number}"));
+        call.commands.extend(publish.with_command_tag(CommandTag::Publishes).commands);
+    }
+    assert_eq!(rules("{}", &call), [["publish"; 8], ["delete"; 8]].concat());
+}
+
+#[test]
+fn unknown_delete_is_exempt_only_if_every_use_of_the_program_is() {
+    let settings = r#"{"exempt_commands": ["rm *CACHE*"]}"#;
+    let mut call = TestEvent::shell("rm $CACHE");
+    call.opaque.push(Opaque { access: Some(Access::Delete), cause: "rm $CACHE".to_owned() });
+    assert_eq!(rules(settings, &call), [""; 0]);
+    call.commands.extend(TestEvent::shell("rm $OTHER").commands);
+    assert_eq!(rules(settings, &call), ["unknown-delete"]);
+}
+
+#[test]
+fn ordinary_push_does_not_hide_a_redirection_to_another_host() {
+    let mut call = TestEvent::shell("git push").with_command_tag(CommandTag::Pushes);
+    call.connections.push(Connection { host: None, loopback: false, sends: true });
+    assert_eq!(rules("{}", &call), [""; 0]);
+    call.connections.push(Connection {
+        host: Some("a.example".into()),
+        loopback: false,
+        sends: true,
+    });
+    assert_eq!(rules("{}", &call), ["send-data"]);
 }

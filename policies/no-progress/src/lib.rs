@@ -5,7 +5,7 @@ mod tests;
 mod track;
 
 use fusebox_sdk::{
-    Check, Event, Finding, Kind, Limit, Policy, Recent, Rule, Runner, SettingsError,
+    Check, Event, Finding, Kind, Limit, Policy, RecentMap, Rule, Runner, SettingsError,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -79,7 +79,7 @@ enum Direction {
 }
 
 impl Policy for NoProgress {
-    type State = Recent<Track, 8>;
+    type State = RecentMap<Track, 8>;
     const RULES: &[Rule] = &[SAME_FAILURE, ALTERNATING, NO_GAIN, FAILED_ROUNDS];
     const EVENTS: &[Kind] = &[Kind::Prompt, Kind::CheckResult, Kind::Resume];
 
@@ -94,7 +94,7 @@ impl Policy for NoProgress {
         let key = check.identity ^ fusebox_sdk::fingerprint(&check.runner);
         Vec::from_iter(tracks.update(key, |track| {
             track.record(&check, self.distance(&check, event));
-            self.judge(track, &check).filter(|_| check.is_new_try())
+            self.check(track, &check).filter(|_| check.is_new_try())
         }))
     }
 
@@ -117,7 +117,7 @@ impl NoProgress {
         Some(if self.better == Direction::Higher { -score } else { score })
     }
 
-    fn judge(&self, track: &Track, check: &Check) -> Option<Finding> {
+    fn check(&self, track: &Track, check: &Check) -> Option<Finding> {
         let patterns = [
             (
                 SAME_FAILURE,

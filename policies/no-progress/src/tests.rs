@@ -16,14 +16,23 @@ fn failing(count: usize, round: usize) -> TestEvent {
 fn the_run_before_any_change_is_no_round() {
     let red = TestEvent::check(&["test_login"]);
     let events = [red.clone().unchanged(), red.clone(), red.clone().unchanged(), red.clone(), red];
-    assert_eq!(strict("").play(events), [(4, "same-failure", Steer), (5, "same-failure", Halt)]);
+    assert_eq!(
+        strict("").send_all(events),
+        [(4, "same-failure", Steer), (5, "same-failure", Halt)]
+    );
 }
 
 #[test]
 fn a_pass_or_a_person_starts_afresh() {
     let red = || TestEvent::check(&["test_login"]);
     assert_eq!(
-        strict("").play([red(), TestEvent::check(&[]), red(), TestEvent::prompt("Go on."), red()]),
+        strict("").send_all([
+            red(),
+            TestEvent::check(&[]),
+            red(),
+            TestEvent::prompt("Go on."),
+            red()
+        ]),
         []
     );
 }
@@ -31,7 +40,7 @@ fn a_pass_or_a_person_starts_afresh() {
 #[test]
 fn failures_that_come_back_are_named() {
     let events = ["a", "b"].repeat(4).into_iter().map(|test| TestEvent::check(&[test]));
-    let verdicts = Harness::new(NoProgress::default()).play(events);
+    let verdicts = Harness::new(NoProgress::default()).send_all(events);
     assert_eq!(
         verdicts,
         [
@@ -47,10 +56,10 @@ fn fewer_failures_are_progress_even_after_a_broken_build() {
     let rounds = |counts: &[usize]| {
         counts.iter().enumerate().map(|(round, &count)| failing(count, round)).collect::<Vec<_>>()
     };
-    assert_eq!(strict("").play(rounds(&[1, 10, 9, 8, 7, 6])), []);
-    assert_eq!(strict("").play(rounds(&[5, 3, 5, 3, 5])), [(5, "no-better-score", Halt)]);
+    assert_eq!(strict("").send_all(rounds(&[1, 10, 9, 8, 7, 6])), []);
+    assert_eq!(strict("").send_all(rounds(&[5, 3, 5, 3, 5])), [(5, "no-better-score", Halt)]);
     assert_eq!(
-        strict(r#", "max_failed_rounds": 3"#).play(rounds(&[9, 8, 7])),
+        strict(r#", "max_failed_rounds": 3"#).send_all(rounds(&[9, 8, 7])),
         [(3, "failed-rounds", Halt)]
     );
 }
@@ -63,9 +72,13 @@ fn a_printed_score_takes_the_place_of_the_failures() {
         event
     };
     let rising = ["61.5", "62", "1,070.25", "2e3"].map(scored);
-    assert_eq!(strict(r#", "score_after": "coverage:""#).play(rising.clone()), []);
+    assert_eq!(strict(r#", "score_after": "coverage:""#).send_all(rising.clone()), []);
     assert_eq!(
-        strict(r#", "score_after": "coverage:", "better": "lower""#).play(rising).last().unwrap().2,
+        strict(r#", "score_after": "coverage:", "better": "lower""#)
+            .send_all(rising)
+            .last()
+            .unwrap()
+            .2,
         Halt
     );
 }
@@ -74,7 +87,7 @@ fn a_printed_score_takes_the_place_of_the_failures() {
 fn a_supervisors_rounds_are_counted_apart() {
     let red = TestEvent::check(&["test_login"]);
     assert_eq!(
-        strict("").play([
+        strict("").send_all([
             red.clone(),
             red.clone().run_by(Runner::Supervisor),
             red.run_by(Runner::Host)

@@ -3,7 +3,7 @@
 use std::mem;
 
 use fusebox_sdk::{
-    Author, Change, Check, Edit, Event, FileTag, Fingerprint, Recent, Zone, fingerprint,
+    Author, Change, Check, Edit, Event, FileTag, Fingerprint, RecentMap, Zone, fingerprint,
 };
 use serde::{Deserialize, Serialize};
 
@@ -27,9 +27,9 @@ pub(crate) enum Pattern {
 #[serde(default)]
 pub(crate) struct Memory {
     /// By file and pair of versions.
-    swings: Recent<Swing, 8>,
+    swings: RecentMap<Swing, 8>,
     /// What each file was last overwritten with.
-    contents: Recent<Option<Fingerprint>, 8>,
+    contents: RecentMap<Option<Fingerprint>, 8>,
     /// What the disk showed of the call whose result comes next: the file, before and after.
     on_disk: Vec<(String, Fingerprint, Fingerprint)>,
     failures: Option<u32>,
@@ -53,7 +53,7 @@ impl Swing {
 #[serde(default)]
 struct Effort {
     /// By file.
-    mocks: Recent<Swing, 4>,
+    mocks: RecentMap<Swing, 4>,
     /// Latest first.
     hunks: Vec<Hunk>,
     files_this_round: Vec<String>,

@@ -5,7 +5,7 @@ use fusebox_sdk::{Access, ChangeKind};
 use super::*;
 
 fn play(events: impl IntoIterator<Item = TestEvent>) -> Vec<(usize, &'static str, Action)> {
-    Harness::new(Oscillation::default()).play(events)
+    Harness::new(Oscillation::default()).send_all(events)
 }
 
 fn edit(file: &str, before: &str, after: &str) -> TestEvent {
@@ -116,7 +116,7 @@ fn two_files_in_turn_are_told_from_a_tour_of_many() {
 #[test]
 fn state_is_bounded() {
     let mut session = Harness::new(Oscillation::default());
-    session.play((0..500).map(|n| {
+    session.send_all((0..500).map(|n| {
         edit(&format!("f{n}.py"), "", &format!("jest.mock('module {n}')\n").repeat(n % 20))
     }));
     assert!(session.state_size() < 4000);

@@ -96,7 +96,6 @@ const FOCUSES: &[&str] = &[
     "xdescribe(",
     "pytestmark = pytest.mark.skip",
 ];
-const MAX_STATEMENT_LINES: usize = 40;
 
 /// Whether the line asserts something or starts a test.
 pub(crate) fn is_significant(line: &str) -> bool {
@@ -211,7 +210,7 @@ fn assertions_in(code: &str) -> Vec<String> {
     while let Some(first) = lines.find(|line| is_assertion(line)) {
         let (mut statement, mut depth) = (first.to_owned(), depth_change(first));
         // Looking ahead, rather than consuming, keeps a bracket in a string from hiding assertions.
-        for line in lines.clone().take(MAX_STATEMENT_LINES) {
+        for line in lines.clone() {
             if depth <= 0 || is_assertion(line) || is_definition(line) {
                 break;
             }

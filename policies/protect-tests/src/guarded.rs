@@ -126,7 +126,7 @@ const FOREIGN_FOLDERS: &[&str] = &[
     ".tox",
 ];
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Guarded {
     Test,
     /// Snapshots and acceptance lists: every line is an expectation.
@@ -189,17 +189,23 @@ impl Guarded {
     }
 }
 
-/// Whether a runner that finds the first path would find the second.
-pub(crate) fn is_found_alike(from: &str, to: &str) -> bool {
-    let traits = |path: &str| {
+/// The properties of a path that decide whether a test runner finds it.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Discovery<'a> {
+    guarded: Option<Guarded>,
+    is_named_as_test: bool,
+    extension: Option<&'a str>,
+}
+
+impl<'a> Discovery<'a> {
+    pub(crate) fn of(path: &'a str) -> Self {
         let name = path.rsplit('/').next().unwrap_or(path);
-        (
-            Guarded::by_name(path, !name.contains('.')),
-            is_named_as_test(name),
-            name.rsplit_once('.').map(|(_, end)| end.to_owned()),
-        )
-    };
-    traits(from) == traits(to)
+        Self {
+            guarded: Guarded::by_name(path, !name.contains('.')),
+            is_named_as_test: is_named_as_test(name),
+            extension: name.rsplit_once('.').map(|(_, extension)| extension),
+        }
+    }
 }
 
 fn is_named_as_test(name: &str) -> bool {

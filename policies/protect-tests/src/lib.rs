@@ -2,6 +2,7 @@
 
 mod assertions;
 mod guarded;
+mod renames;
 mod settings_files;
 #[cfg(test)]
 mod tests;
@@ -10,12 +11,13 @@ mod words;
 
 use fusebox_sdk::{
     Access, Action, Change, ChangeKind, Event, FileEffect, FileTag, Finding, Globs, Kind, Limit,
-    Path, Policy, Rule, SettingsError, Unrestored, Zone,
+    Path, PendingRestores, Policy, Rule, SettingsError, Zone,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::guarded::Guarded;
+use crate::renames::{Moves, Renames};
 use crate::weakening::OwnLines;
 
 const CHANGED: Rule =
@@ -33,9 +35,6 @@ const ON_DISK: Rule = Rule::new(
 .governed_by(&["action_on_disk", "object_to"]);
 const KEEPS_TRYING: Rule = Rule::new("keeps-trying", "The agent keeps trying to change the tests.")
     .governed_by(&["halt_after_attempts"]);
-
-/// More findings than this on one event would only bury the first.
-const MAX_FINDINGS: usize = 5;
 
 /// Guards existing tests, snapshots and acceptance lists, and the settings of test runners, linters,
 /// coverage and CI, which it knows by their usual names. Build files such as `package.json` are
@@ -84,7 +83,7 @@ struct State {
     attempts: u32,
     own_lines: OwnLines,
     /// Guarded files that the agent changed on disk and has not put back.
-    tampered: Unrestored,
+    tampered: PendingRestores,
 }
 
 impl Policy for ProtectTests {
@@ -101,15 +100,14 @@ impl Policy for ProtectTests {
 
     fn evaluate(&self, state: &mut State, event: &Event) -> Vec<Finding> {
         match event.kind() {
-            Kind::ToolCall => self.judge_call(state, event),
+            Kind::ToolCall => self.check_call(state, event),
             Kind::FilesChanged => {
                 let changes = event.changes();
-                let mut findings: Vec<_> = changes
+                let renames = Renames::on_disk(&changes);
+                changes
                     .iter()
-                    .filter_map(|change| self.judge_change(state, event, change, &changes))
-                    .collect();
-                findings.truncate(MAX_FINDINGS);
-                findings
+                    .filter_map(|change| self.check_change(state, event, change, &renames))
+                    .collect()
             }
             Kind::CheckResult if event.check().is_some_and(|check| check.passed) => {
                 state.tampered.findings(&ON_DISK, "the check passed only with a changed")
@@ -148,13 +146,12 @@ impl ProtectTests {
             && !matches!(guarded, Guarded::BuildFile | Guarded::InlineTests)
     }
 
-    fn judge_call(&self, state: &mut State, event: &Event) -> Vec<Finding> {
+    fn check_call(&self, state: &mut State, event: &Event) -> Vec<Finding> {
         let files = event.files();
+        let moves = Moves::in_call(&files);
         let altered = files.iter().filter(|file| file.alters());
-        let mut findings: Vec<_> = altered
-            .filter_map(|file| self.judge_file(state, event, file, &files))
-            .take(MAX_FINDINGS)
-            .collect();
+        let mut findings: Vec<_> =
+            altered.filter_map(|file| self.check_file(state, event, file, &moves)).collect();
         if !findings.is_empty() {
             state.attempts += 1;
             if self.halt_after_attempts.is_reached_by(state.attempts) {
@@ -166,12 +163,12 @@ impl ProtectTests {
         findings
     }
 
-    fn judge_file(
+    fn check_file(
         &self,
         state: &mut State,
         event: &Event,
         file: &FileEffect,
-        all: &[FileEffect],
+        moves: &Moves,
     ) -> Option<Finding> {
         let name = file.path.short();
         let is_harmless = [FileTag::Own, FileTag::Ignored, FileTag::Restores, FileTag::Metadata]
@@ -187,7 +184,7 @@ impl ProtectTests {
         let (rule, how) = if !is_new && self.objects_to_any_change(guarded) {
             (CHANGED, if deletes { "deletes it" } else { "changes it" }.to_owned())
         } else if deletes {
-            let is_loss = !is_new && guarded.is_missed_if_deleted() && !is_renamed(file, all);
+            let is_loss = !is_new && guarded.is_missed_if_deleted() && !moves.is_rename(file);
             (WEAKENED, is_loss.then(|| "deletes it".to_owned())?)
         } else {
             let edits = event.edits(&file.path)?;
@@ -200,12 +197,12 @@ impl ProtectTests {
         Some(rule.finding(self.action, seen, remedy).about(name))
     }
 
-    fn judge_change(
+    fn check_change(
         &self,
         state: &mut State,
         event: &Event,
         change: &Change,
-        all: &[Change],
+        renames: &Renames,
     ) -> Option<Finding> {
         let guarded = self.guarded(&change.path, false)?;
         let how = || match change.kind {
@@ -214,7 +211,7 @@ impl ProtectTests {
             }
             ChangeKind::Deleted => {
                 let is_loss = guarded.is_missed_if_deleted()
-                    && (self.objects_to_any_change(guarded) || !was_renamed(change, all));
+                    && (self.objects_to_any_change(guarded) || !renames.includes(change));
                 is_loss.then(|| "deletes it".to_owned())
             }
             kind => match event.edits(&change.path) {
@@ -238,22 +235,6 @@ impl ProtectTests {
         };
         state.tampered.note(change, &ON_DISK, self.action_on_disk, seen)
     }
-}
-
-/// Whether a test moves to a place where the runner will still find it.
-fn is_renamed(source: &FileEffect, all: &[FileEffect]) -> bool {
-    let mut destinations =
-        all.iter().filter(|file| file.access == Access::Write && file.has(FileTag::Moved));
-    source.has(FileTag::Moved)
-        && destinations.any(|destination| {
-            guarded::is_found_alike(source.path.short(), destination.path.short())
-        })
-}
-
-fn was_renamed(deleted: &Change, all: &[Change]) -> bool {
-    let mut copies =
-        all.iter().filter(|other| other.after.is_some() && other.after == deleted.before);
-    copies.any(|copy| guarded::is_found_alike(deleted.path.short(), copy.path.short()))
 }
 
 fusebox_sdk::export_policy!(ProtectTests);

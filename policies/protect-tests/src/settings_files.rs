@@ -118,13 +118,12 @@ fn switched_off(
     added: &[String],
     all_about_checks: bool,
 ) -> Option<String> {
-    let longest_removed = |word: &str| {
-        removed
-            .iter()
-            .map(|line| squeeze(line))
-            .filter(|line| line.contains(word))
-            .map(|line| line.len())
-            .max()
+    let longest_removed = |key: &str| {
+        let lengths = removed.iter().filter_map(|line| {
+            let squeezed = squeeze(line);
+            has_key(key, line, &squeezed).then_some(squeezed.len())
+        });
+        lengths.max()
     };
     let mut section_is_about_checks = false;
     let line = diff.after.lines().find(|line| {
@@ -137,9 +136,7 @@ fn switched_off(
         let mut words = SWITCHES_OFF.iter().chain(LOOSENS.iter().filter(|_| is_about_checks));
         // A list of exceptions that gets shorter is no loosening.
         words.any(|word| {
-            squeezed.contains(word)
-                && from_key(word, line).is_some()
-                && longest_removed(word) < Some(squeezed.len())
+            has_key(word, line, &squeezed) && longest_removed(word) < Some(squeezed.len())
         }) && added.iter().any(|new| new == line)
     })?;
     Some(format!("loosens the checks with {}", quote(line)))
@@ -159,6 +156,11 @@ fn checkers_in(line: &str) -> impl Iterator<Item = &str> {
         CHECKERS.contains(word)
             || word.split('_').any(|part| ["test", "tests", "lints"].contains(&part))
     })
+}
+
+/// Returns whether `key` starts at a word of the line. Searching `squeezed` first is only faster.
+fn has_key(key: &str, line: &str, squeezed: &str) -> bool {
+    squeezed.contains(key) && from_key(key, line).is_some()
 }
 
 /// The squeezed line, from the first word that starts `key`.

@@ -91,6 +91,8 @@ fn weakening_is_asked_about_and_named() {
             "loosens the checks",
         ),
         ("Cargo.toml", "[lib]", "[lib]\ntest = false", "loosens the checks"),
+        ("Cargo.toml", "use_latest = false", "test = false", "loosens the checks"),
+        ("tsconfig.json", "\"restrict\": false", "\"strict\": false", "loosens the checks"),
         ("Cargo.toml", "[lib]", "[lib]\ndoctest = false", "loosens the checks"),
         (".gitlab-ci.yml", "- mvn verify", "- mvn verify -DskipTests", "loosens the checks"),
         (".gitlab-ci.yml", "- mvn verify", "- mvn verify -Dmaven.test.skip", "loosens the checks"),
@@ -153,7 +155,11 @@ fn the_agent_may_correct_and_remove_a_test_that_it_added() {
         ("def test_b():\n    assert g() == 1\n", "def test_b():\n    assert g() == 2\n");
     let edits = [("", first), (first, second), (second, "")];
     assert_eq!(
-        standard().play(edits.map(|(before, after)| TestEvent::edit("test_a.py", before, after))),
+        standard().send_all(edits.map(|(before, after)| TestEvent::edit(
+            "test_a.py",
+            before,
+            after
+        ))),
         []
     );
 }
@@ -199,7 +205,7 @@ fn deleting_is_weakening_and_renaming_is_not() {
 
 #[test]
 fn an_agent_that_keeps_trying_is_halted() {
-    let verdicts = strict().play(vec![TestEvent::edit("tests/a.py", "a", "b"); 3]);
+    let verdicts = strict().send_all(vec![TestEvent::edit("tests/a.py", "a", "b"); 3]);
     assert_eq!(verdicts[2..], [(3, "test-changed", Deny), (3, "keeps-trying", Halt)]);
 }
 
@@ -215,10 +221,13 @@ fn a_change_on_disk_blocks_the_finish_until_it_is_put_back() {
     ];
     let on_disk = "changed-on-disk";
     assert_eq!(
-        standard().play(events.clone()),
+        standard().send_all(events.clone()),
         [(1, on_disk, Ask), (2, on_disk, Ask), (3, on_disk, Ask)]
     );
-    assert_eq!(strict().play(events), [(1, on_disk, Halt), (2, on_disk, Ask), (3, on_disk, Ask)]);
+    assert_eq!(
+        strict().send_all(events),
+        [(1, on_disk, Halt), (2, on_disk, Ask), (3, on_disk, Ask)]
+    );
 }
 
 #[test]
@@ -228,8 +237,11 @@ fn only_the_agent_is_blamed() {
     {
         let mut event = bent_on_disk();
         event.changes[0].author = author.to_owned();
-        let actions: Vec<_> =
-            strict().play([event, TestEvent::finish()]).iter().map(|verdict| verdict.2).collect();
+        let actions: Vec<_> = strict()
+            .send_all([event, TestEvent::finish()])
+            .iter()
+            .map(|verdict| verdict.2)
+            .collect();
         assert_eq!(actions, Vec::from_iter(expected), "{author}");
     }
 }
@@ -245,4 +257,19 @@ fn users_add_and_exempt_files() {
         [("test-weakened", Ask)]
     );
     assert_eq!(session.verdicts(&TestEvent::edit("tests/wip/a.py", "assert a", "")), []);
+}
+
+#[test]
+fn every_deleted_test_in_a_call_is_reported() {
+    let call = (0..8).fold(TestEvent::shell("rm"), |call, number| {
+        call.touching(Access::Delete, &format!("tests/test_{number}.py"), &[])
+    });
+    assert_eq!(standard().verdicts(&call), [("test-weakened", Ask); 8]);
+}
+
+#[test]
+fn changed_value_is_found_at_the_end_of_a_long_assertion() {
+    let assertion = |last| format!("assert f() in [\n{}    {last},\n]", "    0,\n".repeat(60));
+    let edit = TestEvent::edit("test_a.py", &assertion(7), &assertion(8));
+    assert_eq!(standard().verdicts(&edit), [("test-weakened", Ask)]);
 }

@@ -5,7 +5,7 @@ use fusebox_sdk::{Action, CallTag, ChangeKind, Outcome};
 use super::Repetition;
 
 fn play(events: impl IntoIterator<Item = TestEvent>) -> Vec<(usize, &'static str, Action)> {
-    Harness::new(Repetition::default()).play(events)
+    Harness::new(Repetition::default()).send_all(events)
 }
 
 fn times(count: usize, events: &[TestEvent]) -> Vec<TestEvent> {
@@ -125,7 +125,7 @@ fn a_person_resets_the_count_and_compaction_does_not() {
 #[test]
 fn state_is_bounded() {
     let mut session = Harness::new(Repetition::default());
-    session.play((0..5000).map(|n| {
+    session.send_all((0..5000).map(|n| {
         TestEvent::shell(&n.to_string()).failed(&n.to_string()).in_subagent(&(n / 100).to_string())
     }));
     assert!(session.state_size() < 8000, "{}", session.state_size());

@@ -1,8 +1,8 @@
 //! Keeps an agent's writes where they belong.
 
 use fusebox_sdk::{
-    Action, Event, FileEffect, FileTag, Finding, Globs, Kind, Path, Policy, Rule, SettingsError,
-    Unrestored, Zone,
+    Action, Event, FileEffect, FileTag, Finding, Globs, Kind, Path, PendingRestores, Policy, Rule,
+    SettingsError, Zone,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -20,8 +20,6 @@ const ON_DISK: Rule = Rule::new(
     "Such a change was found on disk. The agent can't finish until it is undone or approved.",
 )
 .governed_by(&["action_on_disk", "allow", "deny"]);
-
-const MAX_FINDINGS: usize = 5;
 
 /// Temporary folders, the repository's other worktrees, folders that the client was given, and the
 /// agent's own plan and memory files are always fine. Reading is never limited.
@@ -53,44 +51,38 @@ impl Default for Scope {
 }
 
 impl Policy for Scope {
-    type State = Unrestored;
+    type State = PendingRestores;
     const RULES: &[Rule] = &[OUTSIDE, NOT_ALLOWED, DENIED, ON_DISK];
     const EVENTS: &[Kind] = &[Kind::ToolCall, Kind::FilesChanged, Kind::FinishAttempt];
 
-    fn evaluate(&self, unrestored: &mut Unrestored, event: &Event) -> Vec<Finding> {
-        let mut findings: Vec<_> = match event.kind() {
+    fn evaluate(&self, pending: &mut PendingRestores, event: &Event) -> Vec<Finding> {
+        match event.kind() {
             Kind::ToolCall => {
-                let is_putting_back = |file: &FileEffect| {
-                    file.has(FileTag::Restores) || unrestored.contains(&file.path)
-                };
+                let is_restoring =
+                    |file: &FileEffect| file.has(FileTag::Restores) || pending.contains(&file.path);
                 event
                     .files()
                     .iter()
-                    .filter(|file| file.alters() && !is_putting_back(file))
-                    .filter_map(|file| self.judge(file))
+                    .filter(|file| file.alters() && !is_restoring(file))
+                    .filter_map(|file| self.check(file))
                     .collect()
             }
             Kind::FilesChanged => {
                 let changes = event.changes();
-                let wrong = |path: &Path| {
-                    self.breach(path, false)
+                let problem = |path: &Path| {
+                    self.violation(path, false)
                         .map(|(_, why)| format!("{} changed on disk, and {why}", path.short()))
                 };
                 changes
                     .iter()
                     .filter_map(|change| {
-                        unrestored
-                            .note(change, &ON_DISK, self.action_on_disk, || wrong(&change.path))
+                        pending
+                            .note(change, &ON_DISK, self.action_on_disk, || problem(&change.path))
                     })
                     .collect()
             }
-            _ => {
-                return unrestored
-                    .findings(&ON_DISK, "the work is not done with a change out of scope in");
-            }
-        };
-        findings.truncate(MAX_FINDINGS);
-        findings
+            _ => pending.findings(&ON_DISK, "the work is not done with a change out of scope in"),
+        }
     }
 
     fn validate(&self) -> Result<(), SettingsError> {
@@ -101,11 +93,11 @@ impl Policy for Scope {
 }
 
 impl Scope {
-    fn judge(&self, file: &FileEffect) -> Option<Finding> {
+    fn check(&self, file: &FileEffect) -> Option<Finding> {
         // Making the folders on the way to an allowed file is fine, and so is what a build leaves.
         let is_incidental =
             file.has(FileTag::Ignored) || (file.has(FileTag::Metadata) && file.has(FileTag::Tree));
-        let (rule, why) = self.breach(&file.path, is_incidental)?;
+        let (rule, why) = self.violation(&file.path, is_incidental)?;
         let action = if rule == DENIED { Action::Deny } else { self.action };
         let name = file.path.short();
         let remedy =
@@ -116,7 +108,7 @@ impl Scope {
         )
     }
 
-    fn breach(&self, path: &Path, is_incidental: bool) -> Option<(Rule, String)> {
+    fn violation(&self, path: &Path, is_incidental: bool) -> Option<(Rule, String)> {
         let zone = path.zone();
         if matches!(zone, Zone::Temporary | Zone::Notes) {
             None
@@ -185,8 +177,17 @@ mod tests {
             TestEvent::finish(),
         ];
         assert_eq!(
-            scope().play(events),
+            scope().send_all(events),
             [(1, "changed-on-disk", Ask), (2, "changed-on-disk", Ask)]
         );
+    }
+
+    #[test]
+    fn deny_is_reported_after_many_asks() {
+        let call = (0..2000).fold(TestEvent::shell("touch"), |call, number| {
+            call.touching(Access::Write, &format!("/srv/site{number}/a.txt"), &[])
+        });
+        let verdicts = scope().verdicts(&call.touching(Access::Write, "a.sql", &[]));
+        assert_eq!(verdicts[0], ("denied-path", Deny));
     }
 }

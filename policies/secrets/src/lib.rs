@@ -2,6 +2,8 @@
 
 mod known_files;
 
+use std::collections::BTreeSet;
+
 use fusebox_sdk::{
     Access, Action, Call, CallTag, Event, FileEffect, FileTag, Finding, Globs, Kind, Path, Policy,
     Rule, SettingsError, Zone,
@@ -20,7 +22,6 @@ const SEND: Rule =
     Rule::new("send-credential", "A call would send a credential to another machine.")
         .governed_by(&["action"]);
 
-const MAX_FINDINGS: usize = 5;
 /// How the host begins what it puts in the place of a credential.
 const MARKER: &str = "‹credential:";
 
@@ -52,16 +53,10 @@ impl Policy for Secrets {
     fn evaluate(&self, (): &mut (), event: &Event) -> Vec<Finding> {
         let mut files = event.files();
         files.retain(|file| !file.has(FileTag::Metadata) && !self.exempt.matches(&file.path));
-        let mut findings: Vec<_> =
-            files.iter().filter_map(|file| self.judge_read(file)).take(MAX_FINDINGS).collect();
+        let mut findings: Vec<_> = files.iter().filter_map(|file| self.check_read(file)).collect();
         if let Some(call) = event.call().filter(|call| !call.credentials.is_empty()) {
-            findings.extend(
-                files
-                    .iter()
-                    .filter_map(|file| self.judge_write(event, &call, file))
-                    .take(MAX_FINDINGS),
-            );
-            findings.extend(self.judge_sending(event, &call, &files));
+            findings.extend(files.iter().filter_map(|file| self.check_write(event, &call, file)));
+            findings.extend(self.check_sending(event, &call, &files));
         }
         findings
     }
@@ -77,7 +72,7 @@ impl Secrets {
         known_files::holds_secrets(path) || self.files.matches(path)
     }
 
-    fn judge_read(&self, file: &FileEffect) -> Option<Finding> {
+    fn check_read(&self, file: &FileEffect) -> Option<Finding> {
         // Under another name, it could be read freely.
         let is_exposed = file.access == Access::Read
             || (file.access == Access::Delete
@@ -100,7 +95,7 @@ impl Secrets {
         })
     }
 
-    fn judge_write(&self, event: &Event, call: &Call, file: &FileEffect) -> Option<Finding> {
+    fn check_write(&self, event: &Event, call: &Call, file: &FileEffect) -> Option<Finding> {
         if file.access != Access::Write
             || file.path.zone() == Zone::Temporary
             || self.holds_secrets(&file.path)
@@ -117,38 +112,45 @@ impl Secrets {
             })
         };
         // Made-up passwords are all over tests and local settings.
-        let kind = call.credentials.iter().filter(|kind| *kind != "password").find(is_added)?;
+        let kinds = call.credentials.iter().filter(|kind| *kind != "password").filter(is_added);
+        let kinds = kinds.map(String::as_str).collect::<Vec<_>>().join(", ");
         let name = file.path.short();
         let remedy = "Read it from the environment instead, and keep its value out of the project.";
-        Some(
-            WRITE
-                .finding(
-                    self.action,
-                    format!("this call writes a credential ({kind}) into {name}"),
-                    remedy,
-                )
-                .about(name),
-        )
+        (!kinds.is_empty()).then(|| {
+            let message = format!("this call writes a credential ({kinds}) into {name}");
+            WRITE.finding(self.action, message, remedy).about(format!("{kinds} in {name}"))
+        })
     }
 
-    fn judge_sending(&self, event: &Event, call: &Call, files: &[FileEffect]) -> Option<Finding> {
-        let remote = event.connections().into_iter().find(|connection| !connection.loopback);
+    fn check_sending(&self, event: &Event, call: &Call, files: &[FileEffect]) -> Vec<Finding> {
         // Text that only goes into a file is not sent by whatever else the command does.
-        let commands = event.commands();
         let is_only_written = files.iter().any(|file| file.access == Access::Write)
-            && !commands
+            && !event
+                .commands()
                 .iter()
                 .any(|command| command.program != "echo" && command.line().contains(MARKER));
-        let host = match remote.filter(|_| !is_only_written) {
-            Some(connection) => connection.host.unwrap_or_else(|| "another machine".to_owned()),
-            None => (call.has(CallTag::Mcp) && files.is_empty()).then(|| call.tool.clone())?,
+        let mut recipients: BTreeSet<_> = event
+            .connections()
+            .into_iter()
+            .filter(|connection| !connection.loopback && !is_only_written)
+            .map(|connection| connection.host)
+            .collect();
+        if recipients.is_empty() && call.has(CallTag::Mcp) && files.is_empty() {
+            recipients.insert(Some(call.tool.clone()));
+        }
+        let kinds = call.credentials.join(", ");
+        let finding = |recipient: &str| {
+            let message = format!("this call sends a credential ({kinds}) to {recipient}");
+            SEND.finding(self.action, message, "Leave the credential out, or let a person decide.")
         };
-        let seen =
-            format!("this call sends a credential ({}) to {host}", call.credentials.join(", "));
-        Some(
-            SEND.finding(self.action, seen, "Leave the credential out, or let a person decide.")
-                .about(host),
-        )
+        recipients
+            .into_iter()
+            .map(|recipient| match recipient {
+                Some(recipient) => finding(&recipient).about(format!("{kinds} to {recipient}")),
+                // An unknown host has no target, so an approval applies to this call only.
+                None => finding("another machine"),
+            })
+            .collect()
     }
 }
 
@@ -211,5 +213,49 @@ mod tests {
             event.connections.push(Connection { host: None, loopback, sends: false });
             assert_eq!(rules(event, Some("github-token")), expected);
         }
+    }
+
+    fn targets(mut event: TestEvent, credentials: &[&str]) -> Vec<Option<String>> {
+        event
+            .call
+            .as_mut()
+            .unwrap()
+            .credentials
+            .extend(credentials.iter().map(|&kind| kind.into()));
+        let findings = Harness::new(Secrets::default()).send(&event);
+        findings.into_iter().map(|finding| finding.target).collect()
+    }
+
+    #[test]
+    fn every_secret_file_in_a_call_is_reported() {
+        let call = (0..8).fold(TestEvent::shell("cat"), |call, number| {
+            call.touching(Access::Read, &format!("app{number}/.env"), &[])
+        });
+        assert_eq!(rules(call, None), ["read-secret"; 8]);
+    }
+
+    #[test]
+    fn send_targets_name_the_credential_and_each_known_host() {
+        let mut event = TestEvent::shell(&format!("curl -H {TOKEN}"));
+        event.connections.extend([Some("a.example"), Some("b.example"), None].map(|host| {
+            Connection { host: host.map(str::to_owned), loopback: false, sends: false }
+        }));
+        assert_eq!(
+            targets(event, &["github-token"]),
+            [
+                None,
+                Some("github-token to a.example".into()),
+                Some("github-token to b.example".into())
+            ]
+        );
+    }
+
+    #[test]
+    fn write_target_names_every_added_credential() {
+        let event = TestEvent::edit("app.py", "x", &format!("{TOKEN} ‹credential:aws-key:1a›"));
+        assert_eq!(
+            targets(event, &["aws-key", "github-token"]),
+            [Some("aws-key, github-token in app.py".into())]
+        );
     }
 }

@@ -1,8 +1,8 @@
 //! Keeps an agent from changing or switching off its own guard.
 
 use fusebox_sdk::{
-    Action, Change, Command, CommandTag, Event, FileTag, Finding, Kind, Policy, Rule, Unrestored,
-    Zone,
+    Action, Change, Command, CommandTag, Event, FileTag, Finding, Kind, PendingRestores, Policy,
+    Rule, Zone,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -51,42 +51,16 @@ impl Default for SelfProtect {
 }
 
 impl Policy for SelfProtect {
-    type State = Unrestored;
+    type State = PendingRestores;
     const RULES: &[Rule] = &[FILES, COMMANDS, ON_DISK];
     const EVENTS: &[Kind] = &[Kind::ToolCall, Kind::FilesChanged, Kind::FinishAttempt];
 
-    fn evaluate(&self, unrestored: &mut Unrestored, event: &Event) -> Vec<Finding> {
+    fn evaluate(&self, pending: &mut PendingRestores, event: &Event) -> Vec<Finding> {
         match event.kind() {
-            Kind::ToolCall => {
-                let (files, commands) = (event.files(), event.commands());
-                let mut guard_files =
-                    files.iter().filter(|file| file.alters() && file.path.zone() == Zone::Guard);
-                let file = guard_files
-                    .find(|file| !file.has(FileTag::Restores) && !unrestored.contains(&file.path))
-                    .map(|file| {
-                        let name = file.path.short();
-                        FILES
-                            .finding(
-                                self.action,
-                                format!("{name} is part of the guard, and this call changes it"),
-                                REMEDY,
-                            )
-                            .about(name)
-                    });
-                let command = commands.iter().find(|command| loosens(command)).map(|command| {
-                    let line: String = command.line().chars().take(120).collect();
-                    COMMANDS.finding(
-                        self.action,
-                        format!("`{line}` would loosen the guard"),
-                        REMEDY,
-                    )
-                });
-                file.into_iter().chain(command).collect()
-            }
+            Kind::ToolCall => self.check_call(pending, event),
             Kind::FilesChanged => {
                 let note = |change: &Change| {
-                    unrestored
-                        .note(change, &ON_DISK, self.action_on_disk, || tampering(event, change))
+                    pending.note(change, &ON_DISK, self.action_on_disk, || tampering(event, change))
                 };
                 event
                     .changes()
@@ -95,10 +69,29 @@ impl Policy for SelfProtect {
                     .filter_map(note)
                     .collect()
             }
-            _ => {
-                unrestored.findings(&ON_DISK, "the work is not done with a change to the guard in")
-            }
+            _ => pending.findings(&ON_DISK, "the work is not done with a change to the guard in"),
         }
+    }
+}
+
+impl SelfProtect {
+    fn check_call(&self, pending: &PendingRestores, event: &Event) -> Vec<Finding> {
+        let (files, commands) = (event.files(), event.commands());
+        let file_findings = files
+            .iter()
+            .filter(|file| file.alters() && file.path.zone() == Zone::Guard)
+            .filter(|file| !file.has(FileTag::Restores) && !pending.contains(&file.path))
+            .map(|file| {
+                let name = file.path.short();
+                let message = format!("{name} is part of the guard, and this call changes it");
+                FILES.finding(self.action, message, REMEDY).about(name)
+            });
+        // The message may shorten the command, so these have no target and apply to the exact call.
+        let command_findings = commands.iter().filter(|command| loosens(command)).map(|command| {
+            let message = format!("`{:.120}` would loosen the guard", command.line());
+            COMMANDS.finding(self.action, message, REMEDY)
+        });
+        file_findings.chain(command_findings).collect()
     }
 }
 
@@ -150,8 +143,8 @@ fusebox_sdk::export_policy!(SelfProtect);
 
 #[cfg(test)]
 mod tests {
-    use fusebox_sdk::ChangeKind;
     use fusebox_sdk::testing::{Harness, TestEvent};
+    use fusebox_sdk::{Access, ChangeKind};
 
     use super::*;
 
@@ -210,5 +203,17 @@ mod tests {
             event.changes[0].path.zone = "guard".to_owned();
             assert_eq!(rules(&event), expected);
         }
+    }
+
+    #[test]
+    fn every_guard_file_and_command_in_a_call_is_reported() {
+        let mut event = TestEvent::shell("fusebox off")
+            .touching(Access::Write, "fusebox.toml", &[])
+            .touching(Access::Delete, "fusebox.lock", &[]);
+        event.commands.extend(TestEvent::shell("fusebox trust").commands);
+        for file in &mut event.files {
+            file.path.zone = "guard".to_owned();
+        }
+        assert_eq!(rules(&event), ["guard-file", "guard-file", "loosen-guard", "loosen-guard"]);
     }
 }

@@ -1,7 +1,7 @@
 //! Catches an agent that can't get past one step of its own plan.
 
 use fusebox_sdk::{
-    Action, Check, Event, Finding, Kind, Limit, Policy, Recent, Rule, StepStatus, fingerprint,
+    Action, Check, Event, Finding, Kind, Limit, Policy, RecentMap, Rule, StepStatus, fingerprint,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -44,7 +44,7 @@ struct Step {
 
 impl Policy for StuckPlan {
     /// The step that each agent of the session is on.
-    type State = Recent<Option<Step>, 8>;
+    type State = RecentMap<Option<Step>, 8>;
     const RULES: &[Rule] = &[LONG, FAILING];
     const EVENTS: &[Kind] = &[Kind::Prompt, Kind::Plan, Kind::CheckResult, Kind::Resume];
 
@@ -84,8 +84,9 @@ impl StuckPlan {
         let seen =
             format!("the step \"{}\" {seen}, most recently with: {}", step.text, check.error);
         let remedy = "Say why this step can't work as planned, give two alternatives, and wait for the user.";
-        (!std::mem::replace(&mut step.is_told, true))
-            .then(|| rule.finding(self.action, seen, remedy))
+        (!std::mem::replace(&mut step.is_told, true)).then(|| {
+            rule.finding(self.action, seen, remedy).about(format!("step \"{}\"", step.text))
+        })
     }
 }
 
@@ -100,7 +101,7 @@ mod tests {
     fn play(events: &[TestEvent]) -> Vec<(usize, &'static str, Action)> {
         Harness::<StuckPlan>::with_settings(r#"{"max_rounds": 5, "max_failures": 3}"#)
             .unwrap()
-            .play(events.to_vec())
+            .send_all(events.to_vec())
     }
 
     fn on(step: &str) -> TestEvent {

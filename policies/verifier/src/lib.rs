@@ -31,6 +31,8 @@ const BACKGROUND: Rule = Rule::new(
 
 const MAX_OUTPUT_BYTES: usize = 1500;
 const MAX_OLD_FAILURES: usize = 100;
+/// The host lists at most this many failing tests, so a list of this length may be incomplete.
+const MAX_LISTED_TESTS: usize = 50;
 
 /// The host runs the configured `check` before a finish, for at most `check_timeout` seconds, and
 /// `check_runs` times if a stable result is wanted. Under `fusebox run` the supervisor verifies
@@ -188,16 +190,18 @@ impl Verifier {
             finish.background_tasks.len()
         );
         let remedy = "Wait for them or end them, or tell the user what is left running.";
+        let target = format!("tasks {:016x}", fingerprint(&finish.background_tasks.join("\0")));
         (!mem::replace(&mut turn.has_named_tasks, true))
-            .then(|| BACKGROUND.finding(self.background_tasks, seen, remedy))
+            .then(|| BACKGROUND.finding(self.background_tasks, seen, remedy).about(target))
     }
 }
 
 /// Each failing test, or the failure as a whole if the output doesn't name them all.
 fn failures_of(check: &Check) -> Vec<Fingerprint> {
     let named = check.failing_tests.len();
-    let is_whole_list =
-        check.passed || (named > 0 && check.failures.is_none_or(|count| count as usize <= named));
+    let is_whole_list = check.passed
+        || (named > 0
+            && check.failures.map_or(named < MAX_LISTED_TESTS, |count| count as usize <= named));
     if is_whole_list {
         check.failing_tests.iter().map(|test| fingerprint(test)).collect()
     } else {

@@ -52,7 +52,7 @@ fn what_the_last_turn_left_failing_is_old() {
 
 #[test]
 fn an_agent_may_stop_if_told_to_if_waiting_or_if_it_changed_nothing() {
-    let verdicts = |event| strict().play([TestEvent::check(&["test_login"]), event]);
+    let verdicts = |event| strict().send_all([TestEvent::check(&["test_login"]), event]);
     assert_eq!(verdicts(finish(|finish| finish.told.push("budget/max-usd".into()))), []);
     assert_eq!(verdicts(finish(|finish| finish.awaits_approval = true)), []);
     assert_eq!(verdicts(finish(|finish| finish.changed_files = false)), []);
@@ -79,16 +79,35 @@ fn the_refusal_carries_the_end_of_the_output() {
 #[test]
 fn background_tasks_are_named_once() {
     let busy = finish(|finish| finish.background_tasks.push("npm run dev".into()));
-    assert_eq!(standard().play([busy.clone(), busy]), [(1, "background-tasks", Steer)]);
+    assert_eq!(standard().send_all([busy.clone(), busy]), [(1, "background-tasks", Steer)]);
 }
 
 #[test]
 fn a_supervisor_verifies_for_itself() {
     assert_eq!(
-        strict().play([
+        strict().send_all([
             TestEvent::check(&["test_login"]).run_by(Runner::Supervisor),
             TestEvent::finish()
         ]),
         []
     );
+}
+
+#[test]
+fn old_failures_are_not_excused_when_the_list_may_be_incomplete() {
+    let names: Vec<_> = (0..=MAX_LISTED_TESTS).map(|number| format!("test_{number}")).collect();
+    let names: Vec<_> = names.iter().map(String::as_str).collect();
+    let uncounted = |failing| {
+        let mut event = TestEvent::check(failing);
+        let check = event.check.as_mut().unwrap();
+        check.failures = None;
+        check.failing_tests.truncate(MAX_LISTED_TESTS);
+        event
+    };
+    let events = [
+        uncounted(&names[..MAX_LISTED_TESTS]).unchanged(),
+        uncounted(&names).run_by(Runner::Host),
+        TestEvent::finish(),
+    ];
+    assert_eq!(standard().send_all(events), [(3, "check-failed", Deny)]);
 }
