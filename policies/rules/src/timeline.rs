@@ -15,8 +15,7 @@ const READ_ONLY_PROGRAMS: &[&str] = &[
     "true", "wc",
 ];
 const READ_ONLY_GIT_COMMANDS: &[&str] = &["add", "commit", "diff", "log", "push", "show", "status"];
-/// A step inside a loop or a function can run after a step that is written below it.
-const REPEATING_KEYWORDS: &[&str] = &["for", "while", "until", "function"];
+const LOOP_KEYWORDS: &[&str] = &["for", "while", "until"];
 
 /// The steps of one call, and which of them may edit the project.
 pub(crate) struct Timeline {
@@ -51,7 +50,8 @@ impl Timeline {
         };
         let edits: Vec<_> = steps.iter().map(|step| has_edit && may_edit(step)).collect();
         Self {
-            has_unplaced_edit: has_edit && (!edits.contains(&true) || steps.iter().any(repeats)),
+            has_unplaced_edit: has_edit
+                && (!edits.contains(&true) || steps.iter().any(defines_function)),
             steps: steps.into_iter().zip(edits).collect(),
         }
     }
@@ -71,6 +71,9 @@ impl Timeline {
         }
         let guarded_steps: BTreeSet<_> =
             guarded.iter().flat_map(|command| self.positions(command)).collect();
+        if guarded_steps.first().is_some_and(|&first| self.may_loop_back_to(first)) {
+            return false;
+        }
         let (mut is_chained, mut follows_test, mut is_optional) = (false, false, false);
         for (position, (step, edits)) in self.steps.iter().enumerate() {
             is_chained = match step.operator {
@@ -93,6 +96,12 @@ impl Timeline {
             follows_test = !is_optional && runs_test(step, tests);
         }
         has_passed || !guarded_steps.contains(&self.steps.len())
+    }
+
+    /// Returns whether a loop may run the step at `position` again after a later edit.
+    fn may_loop_back_to(&self, position: usize) -> bool {
+        self.steps.iter().take(position + 1).any(|(step, _)| starts_loop(step))
+            && self.steps.iter().skip(position + 1).any(|&(_, edits)| edits)
     }
 
     /// Returns the positions of the steps that may run a command.
@@ -153,11 +162,15 @@ fn is_read_only(step: &Step) -> bool {
     }
 }
 
-fn repeats(step: &Step) -> bool {
+fn starts_loop(step: &Step) -> bool {
+    step.words.first().is_some_and(|word| LOOP_KEYWORDS.contains(&word.as_str()))
+}
+
+/// The body of a function does not run at the position where it is written.
+fn defines_function(step: &Step) -> bool {
     match &step.words[..] {
-        [_, brace, ..] if brace == "{" => true,
-        [first, ..] => REPEATING_KEYWORDS.contains(&first.as_str()),
-        [] => false,
+        [first, second, ..] => first == "function" || second == "{",
+        _ => false,
     }
 }
 

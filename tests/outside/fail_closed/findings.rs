@@ -142,6 +142,7 @@ fn passing_tests_count_only_until_the_next_edit() {
         &["pytest", "git commit -m 'Do not run a > b' > commit.txt"],
         &["pytest | tee results.txt", "git commit -m wip"],
         &["echo fixed > src/lib.py; pytest", "git commit -m wip"],
+        &["for n in 1 2; do echo $n > src/lib.py; done; pytest", "git commit -m wip"],
         &["pytest && git commit -m 'Fix a; keep b | c'"],
         &["pytest > results.txt &&\n  git commit -m wip | tail -1"],
         &["python -m pytest -q && git commit -m \"$(cat <<'END'\nIt's done (mostly\nEND\n)\""],
