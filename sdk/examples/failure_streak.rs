@@ -1,13 +1,13 @@
-//! A whole policy.
+//! A complete example policy.
 
 use fusebox_sdk::{Action, Event, Finding, Kind, Outcome, Policy, Rule};
 
 const STREAK: Rule = Rule::new("failure-streak", "Too many tool calls fail in a row.");
 
-/// Stops an agent whose every call fails.
+/// Halts an agent whose tool calls keep failing.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 struct FailureStreak {
-    /// How many failures in a row end the run.
+    /// The number of consecutive failures that halts the run.
     limit: u32,
 }
 
@@ -22,8 +22,8 @@ impl Policy for FailureStreak {
         if *streak < self.limit {
             return vec![];
         }
-        let seen = format!("{streak} calls failed in a row");
-        vec![STREAK.finding(Action::Halt, seen, "Stop and report the last error.")]
+        let message = format!("{streak} calls failed in a row");
+        vec![STREAK.finding(Action::Halt, message, "Stop and report the last error.")]
     }
 }
 

@@ -1,4 +1,5 @@
-// Run by `fusebox policy build`. The tool's own command can't read a folder of WIT files, but its library takes their text.
+// `fusebox policy build` runs this script. The componentize-js command cannot read a directory of
+// WIT files, but its library accepts their text.
 
 import { readFile, realpath, writeFile } from "node:fs/promises";
 import { argv } from "node:process";

@@ -1,4 +1,4 @@
-// Write a Fusebox policy in JavaScript: `export default definePolicy({ … })`.
+// The JavaScript SDK for Fusebox policies. Start with `export default definePolicy({ … })`.
 
 import { write } from "fusebox:policy/log@1.0.0";
 import { read } from "fusebox:policy/workspace@1.0.0";
@@ -6,19 +6,19 @@ import { read } from "fusebox:policy/workspace@1.0.0";
 /** @import { Event, Policy, Settings } from "./types.d.ts" */
 
 /**
- * Gives a policy its types.
+ * Returns the policy unchanged, so that the type checker can infer its types.
  * @template {Settings} S @template {object} State @template {string} Rule
  * @param {Policy<S, State, Rule>} policy
  */
 export const definePolicy = (policy) => policy;
 
-/** Records a line for the policy's author. It never reaches the agent. @param {string} line */
+/** Writes a line to the policy's log. The agent never sees it. @param {string} line */
 export const log = (line) => write(line);
 
-/** Whether a person has just stepped in, with a prompt or by lifting a halt. @param {Event} event */
+/** Returns whether the user has just sent a prompt or lifted a halt. @param {Event} event */
 export const isFreshStart = (event) => event.prompt()?.fromPerson ?? event.kind() === "resume";
 
-/** A file of the workspace, or undefined if it can't be read, as in a replay. @param {string} path */
+/** Reads a workspace file. Returns undefined if it cannot be read, as in a replay. @param {string} path */
 export function readFile(path) {
   try {
     return read(path);
@@ -28,7 +28,7 @@ export function readFile(path) {
   }
 }
 
-/** Throw it from `validate`, to show the user the line of one key. */
+/** Throw this error from `validate`. Fusebox shows the user the line that sets the key. */
 export class SettingsError extends Error {
   /** @param {string} key @param {string} message */
   constructor(key, message) {
@@ -40,20 +40,23 @@ export class SettingsError extends Error {
 /** @param {unknown} value */
 const typeOf = (value) => (Array.isArray(value) ? "array" : typeof value);
 
-/** A setting has the type of its default, and a list that of its first item. @param {unknown} value @param {unknown} model */
-function fits(value, model) {
+/**
+ * A setting must have the type of its default. List items must have the type of the default's first item.
+ * @param {unknown} value @param {unknown} model
+ */
+function matchesType(value, model) {
   if (!Array.isArray(value) || !Array.isArray(model)) return typeOf(value) === typeOf(model);
   return value.every((item) => typeOf(item) === typeOf(model[0] ?? item));
 }
 
-// Fingerprints and times are BigInts, which JSON has no place for.
+// Fingerprints and times are BigInts, which JSON cannot represent.
 /** @param {string} _ @param {unknown} value */
 const pack = (_, value) => (typeof value === "bigint" ? { $bigint: String(value) } : value);
 /** @param {string} _ @param {any} value */
 const unpack = (_, value) => (value?.$bigint === undefined ? value : BigInt(value.$bigint));
 
 /**
- * The component's exports. `fusebox policy build` calls this.
+ * Builds the component's exports. `fusebox policy build` calls this.
  * @param {Policy<Settings, object, string>} policy @param {string} name @param {string} version @param {string} summary
  */
 export function exported(policy, name, version, summary) {
@@ -78,7 +81,7 @@ export function exported(policy, name, version, summary) {
       const given = JSON.parse(json);
       for (const [key, value] of Object.entries(given)) {
         if (!Object.hasOwn(defaults, key)) throw new SettingsError(key, `unknown setting \`${key}\``);
-        if (!fits(value, defaults[key])) throw new SettingsError(key, `expected a value like ${JSON.stringify(defaults[key])}`);
+        if (!matchesType(value, defaults[key])) throw new SettingsError(key, `expected a value like ${JSON.stringify(defaults[key])}`);
       }
       policy.validate?.({ ...defaults, ...given });
     },

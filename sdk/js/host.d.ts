@@ -1,4 +1,4 @@
-// What the host provides.
+// The modules that the host provides.
 
 declare module "fusebox:policy/log@1.0.0" {
   export function write(line: string): void;

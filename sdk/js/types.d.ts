@@ -1,4 +1,4 @@
-// The shapes of a policy and of an event. `wit/events.wit` documents every field.
+// The types of a policy and of an event. `wit/events.wit` documents every field.
 
 export type Action = "steer" | "ask" | "deny" | "halt";
 
@@ -8,27 +8,27 @@ type Values<S extends Settings> = { [Key in keyof S]: S[Key]["default"] };
 
 export interface Policy<S extends Settings, State, Rule extends string> {
   rules: Record<Rule, { summary: string; settings?: string[] }>;
-  /** The kinds of event that it wants. The host sends no others. */
+  /** The kinds of event that the policy evaluates. The host sends no others. */
   events: Kind[];
-  /** Globs of the workspace files that it reads. The user has to grant them. */
+  /** Globs for the workspace files that the policy reads. The user must grant access to them. */
   reads?: string[];
   settings: S;
-  /** What it remembers at first. The host keeps it as JSON, and limits its size. */
+  /** The initial state. The host stores the state as JSON, and limits its size. */
   state: State;
-  /** Judges one event, and changes `state` in place. */
+  /** Evaluates one event, and updates `state` in place. */
   evaluate(settings: Values<S>, state: State, event: Event): Iterable<Finding<NoInfer<Rule>>>;
-  /** Checks what the types of the settings can't. Runs once, at load. */
+  /** Checks constraints that the types of the settings cannot express. It runs once, when the policy loads. */
   validate?(settings: Values<S>): void;
 }
 
 export interface Finding<Rule> {
   rule: Rule;
   action: Action;
-  /** What was seen. */
+  /** What happened, and why it is a problem. */
   message: string;
-  /** What the agent should do instead. */
+  /** What the agent should do next. */
   remedy: string;
-  /** What a person's approval holds for, such as a path. */
+  /** What the finding is about, such as a path. An approval applies to one rule and one target. */
   target?: string;
 }
 
@@ -60,7 +60,7 @@ export interface Usage {
   contextWindow?: bigint;
 }
 
-/** Each method is a call to the host. One that doesn't apply to the event returns undefined or nothing. */
+/** Each method calls the host. A method that does not apply to the event returns undefined or an empty value. */
 export interface Event {
   kind(): Kind;
   time(): bigint | undefined;

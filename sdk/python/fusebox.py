@@ -1,4 +1,4 @@
-"""Write a Fusebox policy in Python: one dataclass, whose fields are its settings."""
+"""The Python SDK for Fusebox policies. A policy is a dataclass whose fields are its settings."""
 
 import dataclasses
 import json
@@ -37,19 +37,22 @@ _JSON_TYPES: dict[object, str] = {
 
 @dataclasses.dataclass(frozen=True)
 class Rule:
-    """One kind of finding: its name, what it catches, and the settings that govern it."""
+    """One kind of finding. It has a name, a summary of what it detects, and the settings that control it."""
 
     name: str
     summary: str
     settings: Sequence[str] = ()
 
     def finding(self, action: Action, message: str, remedy: str, about: str | None = None) -> Finding:
-        """What was seen, and what to do instead. A person's approval holds for what it is `about`."""
+        """Creates a finding that says what happened and what the agent should do next.
+
+        `about` is the target, such as a path. An approval applies to one rule and one target.
+        """
         return Finding(self.name, detector.Action[action.upper()], message, remedy, about)
 
 
 class SettingsError(Exception):
-    """Raise it from `validate`, to show the user the line of one key."""
+    """Raise this error from `validate`. Fusebox shows the user the line that sets the key."""
 
     def __init__(self, key: str, message: str) -> None:
         super().__init__(message)
@@ -57,35 +60,35 @@ class SettingsError(Exception):
 
 
 class Policy(ABC, Generic[State]):
-    """A detector. `State` is a dataclass of JSON values, which the host keeps between events."""
+    """A policy. `State` is a dataclass of JSON values, which the host stores between events."""
 
     rules: ClassVar[Sequence[Rule]]
     events: ClassVar[Sequence[str]]
-    """The kinds of event that it wants. The host sends no others."""
+    """The kinds of event that the policy evaluates. The host sends no others."""
     reads: ClassVar[Sequence[str]] = ()
-    """Globs of the workspace files that it reads. The user has to grant them."""
+    """Globs for the workspace files that the policy reads. The user must grant access to them."""
 
     @abstractmethod
     def evaluate(self, state: State, event: Event) -> Iterable[Finding]:
-        """Judges one event, and changes `state` in place."""
+        """Evaluates one event, and updates `state` in place."""
 
     def validate(self) -> None:
-        """Checks what the types of the settings can't. Runs once, at load."""
+        """Checks constraints that the settings' types cannot express. It runs once, when the policy loads."""
 
 
 def setting(default: Value, meaning: str) -> Value:
-    """A field with a default, and a sentence for the policy's reference."""
+    """Declares a setting with a default value, and a description for the policy's reference page."""
     return dataclasses.field(default_factory=lambda: default, metadata={"description": meaning})
 
 
 def is_fresh_start(event: Event) -> bool:
-    """Whether a person has just stepped in, with a prompt or by lifting a halt."""
+    """Returns whether the user has just sent a prompt or lifted a halt."""
     prompt = event.prompt()
     return prompt.from_person if prompt else event.kind() == "resume"
 
 
 def read_file(path: str) -> bytes | None:
-    """A file of the workspace, or None if it can't be read, as in a replay."""
+    """Reads a workspace file. Returns None if it cannot be read, as in a replay."""
     try:
         return workspace.read(path)
     except Err as error:
@@ -97,21 +100,21 @@ _exported: list[Any] = []
 
 
 def export(policy: Exported) -> Exported:
-    """Makes a dataclass the component's one policy."""
+    """Exports a dataclass as the policy. A component contains exactly one policy."""
     _exported.append(policy)
     return policy
 
 
-def _fits(value: object, hint: Any) -> bool:
+def _matches_type(value: object, hint: Any) -> bool:
     origin, parts = get_origin(hint), get_args(hint)
     if origin is Literal:
         return value in parts
     if origin is list:
-        return isinstance(value, list) and all(_fits(item, parts[0]) for item in value)
+        return isinstance(value, list) and all(_matches_type(item, parts[0]) for item in value)
     if origin is dict:
-        return isinstance(value, dict) and all(_fits(item, parts[1]) for item in value.values())
+        return isinstance(value, dict) and all(_matches_type(item, parts[1]) for item in value.values())
     if parts:
-        return any(_fits(value, part) for part in parts)
+        return any(_matches_type(value, part) for part in parts)
     return type(value) is hint or (hint is float and type(value) is int)
 
 
@@ -129,7 +132,7 @@ def _schema(field: "dataclasses.Field[Any]", hint: Any) -> dict[str, Any]:
 
 
 def exported(name: str, version: str, summary: str) -> type[exports.Detector]:
-    """The component's exports. `fusebox policy build` calls this."""
+    """Builds the component's exports. `fusebox policy build` calls this."""
     if len(_exported) != 1:
         raise TypeError("policy.py has to mark one class with @export")
     policy = _exported[0]
@@ -142,7 +145,7 @@ def exported(name: str, version: str, summary: str) -> type[exports.Detector]:
         for key, value in given.items():
             if key not in properties:
                 raise SettingsError(key, f"unknown setting `{key}`")
-            if not _fits(value, hints[key]):
+            if not _matches_type(value, hints[key]):
                 wanted = hints[key] if get_args(hints[key]) else hints[key].__name__
                 raise SettingsError(key, f"expected {wanted}, not {json.dumps(value)}")
         for key, schema in properties.items():
@@ -165,7 +168,7 @@ def exported(name: str, version: str, summary: str) -> type[exports.Detector]:
 
         def evaluate(self, settings: str, state: bytes, event: Event) -> detector.Evaluation:
             try:
-                # Unknown keys are dropped, so that a new version can take over a running session.
+                # Unknown keys are dropped, so that a new version can load the state of a running session.
                 stored = json.loads(state or b"{}")
                 memory = state_type(**{key: value for key, value in stored.items() if key in state_keys})
                 findings = list(cast(Policy[object], policy(**json.loads(settings))).evaluate(memory, event))

@@ -1,4 +1,4 @@
-//! The generated bindings. The crate re-exports the frozen records by name, and nothing else.
+//! The generated WIT bindings. The crate re-exports only the frozen record types, by name.
 #![allow(missing_docs, unsafe_code, unreachable_pub, clippy::pedantic, reason = "generated code")]
 
 wit_bindgen::generate!({

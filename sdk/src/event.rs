@@ -8,19 +8,19 @@ use crate::{
 };
 
 vocabulary! {
-    /// What kind of thing happened.
+    /// The kind of an [`Event`].
     Kind {
-        /// A session began, or was taken up again.
+        /// A session started or was reopened.
         SessionStart = "session-start",
-        /// The agent got a message.
+        /// The agent received a message.
         Prompt = "prompt",
-        /// A supervisor stated the goal.
+        /// A supervisor set the goal.
         Goal = "goal",
         /// The client is about to call the model.
         ModelRequest = "model-request",
-        /// The model answered.
+        /// The model replied.
         ModelReply = "model-reply",
-        /// Tokens were spent outside a reply, or reported late.
+        /// Tokens were used outside a reply, or were reported late.
         Usage = "usage",
         /// A tool is about to run.
         ToolCall = "tool-call",
@@ -32,23 +32,23 @@ vocabulary! {
         CheckResult = "check-result",
         /// The agent wrote or updated its to-do list.
         Plan = "plan",
-        /// The conversation was replaced with a summary.
+        /// The client replaced the conversation with a summary.
         Compaction = "compaction",
-        /// A person interrupted the agent.
+        /// The user interrupted the agent.
         Interrupt = "interrupt",
-        /// The agent says that it is done.
+        /// The agent is trying to finish.
         FinishAttempt = "finish-attempt",
         /// The client exited.
         SessionEnd = "session-end",
-        /// A person lifted a halt. Loop counters start again; spend does not.
+        /// The user lifted a halt. Policies should reset loop counters, but not spending.
         Resume = "resume",
     }
 }
 
-/// One thing that happened in an agent's session.
+/// One event in an agent's session.
 ///
-/// Each accessor is a call to the host, so keep the answer rather than asking twice. One that
-/// doesn't apply to the event's kind returns `None` or nothing.
+/// Each accessor calls the host, so store the result if you need it twice. An accessor that does
+/// not apply to the event's kind returns `None` or an empty value.
 pub struct Event<'a> {
     pub(crate) source: Source<'a>,
 }
@@ -59,7 +59,7 @@ pub(crate) enum Source<'a> {
     Test(&'a TestEvent),
 }
 
-/// Declares accessors that ask the host, or read the field of the same name in a test.
+/// Declares accessors that call the host. In a test, they read the field with the same name.
 macro_rules! accessors {
     ($($(#[$doc:meta])* $name:ident -> $answer:ty;)*) => {$(
         $(#[$doc])*
@@ -74,7 +74,7 @@ macro_rules! accessors {
 }
 
 impl Event<'_> {
-    /// What kind of event this is.
+    /// Returns the kind of this event.
     pub fn kind(&self) -> Kind {
         match self.source {
             Source::Host(event) => Kind::from(event.kind().as_str()),
@@ -83,8 +83,9 @@ impl Event<'_> {
         }
     }
 
-    /// The text that changes in a file, or `None` if that is unknown. On [`Kind::FilesChanged`],
-    /// it is the whole change since the file's baseline.
+    /// Returns the edits to a file, or `None` if they are unknown.
+    ///
+    /// On [`Kind::FilesChanged`], the edits cover every change since the file's baseline.
     pub fn edits(&self, path: &Path) -> Option<Vec<Edit>> {
         match self.source {
             Source::Host(event) => event.edits(&path.resolved),
@@ -93,7 +94,7 @@ impl Event<'_> {
         }
     }
 
-    /// Whether a person has just stepped in, with a prompt or by lifting a halt.
+    /// Returns whether the user has just intervened, by sending a prompt or by lifting a halt.
     pub fn is_fresh_start(&self) -> bool {
         match self.kind() {
             Kind::Prompt => self.prompt().is_some_and(|prompt| prompt.from_person),
@@ -102,46 +103,47 @@ impl Event<'_> {
     }
 
     accessors! {
-        /// When it happened, in milliseconds since the Unix epoch, if that was recorded.
+        /// Returns the time of the event in milliseconds since the Unix epoch, if it was recorded.
         time -> Option<u64>;
-        /// The subagent that it happened in, or `None` for the main agent.
+        /// Returns the ID of the subagent, or `None` for an event of the main agent.
         subagent -> Option<String>;
-        /// The prompt, goal, reply, output or final message. Of a text over 64 KiB, the start and
-        /// the end.
+        /// Returns the prompt, goal, reply, output or final message. A text longer than 64 KiB is
+        /// shortened to its start and its end.
         text -> String;
-        /// On [`Kind::SessionStart`].
+        /// Returns the agent and the workspace, on [`Kind::SessionStart`].
         session -> Option<Session>;
-        /// On [`Kind::Prompt`].
+        /// Returns who sent the prompt, on [`Kind::Prompt`].
         prompt -> Option<Prompt>;
-        /// On [`Kind::Goal`].
+        /// Returns the identity of the goal, on [`Kind::Goal`].
         goal -> Option<Goal>;
-        /// On [`Kind::ModelReply`].
+        /// Returns facts about the reply, on [`Kind::ModelReply`].
         reply -> Option<Reply>;
-        /// On [`Kind::ModelReply`] and [`Kind::Usage`]. The figures of all such events add up.
+        /// Returns the tokens and the cost, on [`Kind::ModelReply`] and [`Kind::Usage`]. Add the
+        /// values of all such events to get the total.
         usage -> Option<Usage>;
-        /// On [`Kind::ToolCall`] and [`Kind::ToolResult`].
+        /// Returns the call, on [`Kind::ToolCall`] and [`Kind::ToolResult`].
         call -> Option<Call>;
-        /// On [`Kind::ToolCall`]: the tool's arguments, as JSON.
+        /// Returns the tool's arguments as JSON, on [`Kind::ToolCall`].
         input -> Option<String>;
-        /// The files that the call reads, writes or deletes.
+        /// Returns the files that the call reads, writes or deletes.
         files -> Vec<FileEffect>;
-        /// The programs that the call runs.
+        /// Returns the programs that the call runs.
         commands -> Vec<Command>;
-        /// What the call does over the network.
+        /// Returns the network connections that the call makes.
         connections -> Vec<Connection>;
-        /// What the host could not tell about the call.
+        /// Returns the effects of the call that the host could not determine.
         opaque -> Vec<Opaque>;
-        /// On [`Kind::ToolResult`].
+        /// Returns how the call ended, on [`Kind::ToolResult`].
         tool_result -> Option<ToolResult>;
-        /// On [`Kind::FilesChanged`].
+        /// Returns the files that changed on disk, on [`Kind::FilesChanged`].
         changes -> Vec<Change>;
-        /// On [`Kind::CheckResult`].
+        /// Returns the result of the check, on [`Kind::CheckResult`].
         check -> Option<Check>;
-        /// On [`Kind::Plan`].
+        /// Returns the agent's to-do list, on [`Kind::Plan`].
         plan -> Vec<PlanStep>;
-        /// On [`Kind::Compaction`].
+        /// Returns what triggered the compaction, on [`Kind::Compaction`].
         compaction -> Option<Compaction>;
-        /// On [`Kind::FinishAttempt`].
+        /// Returns the state of the turn, on [`Kind::FinishAttempt`].
         finish -> Option<Finish>;
     }
 }

@@ -7,9 +7,9 @@ use crate::event::Source;
 use crate::policy::{checked_settings, step};
 use crate::{Action, Event, Finding, Policy, Rule};
 
-/// Makes a [`Policy`] the component's one policy.
+/// Exports a [`Policy`] from the component. A component contains exactly one policy.
 ///
-/// Its name, version and summary are those of the crate, from `Cargo.toml`.
+/// The policy's name, version and summary come from the crate's `Cargo.toml`.
 #[macro_export]
 macro_rules! export_policy {
     ($policy:ty) => {
@@ -32,7 +32,7 @@ macro_rules! export_policy {
     };
 }
 
-/// A policy and the crate that holds it.
+/// A policy and the metadata of its crate.
 pub trait Package {
     /// The policy.
     type Policy: Policy;
@@ -89,7 +89,8 @@ impl<P: Package> wit::Guest for Exported<P> {
     }
 }
 
-/// A panic is only a trap to the host. This gives it the message to report.
+/// Logs panic messages. Without this, the host would see only a trap and could not report the
+/// cause.
 fn log_panics() {
     std::panic::set_hook(Box::new(|panic| crate::log(&panic.to_string())));
 }

@@ -1,10 +1,12 @@
-//! Typed views of the vocabularies that the interface spells as strings, so that they can grow.
+//! Enums and helper methods for the facts of an event.
+//!
+//! The WIT interface represents these enums as strings, so that later versions can add values.
 
 use crate::{
     Access, Call, Change, Check, CodeChange, Command, FileEffect, Fingerprint, Opaque, Path, Tokens,
 };
 
-/// Declares an enum whose variants stand for words of the interface.
+/// Declares an enum whose variants correspond to strings in the WIT interface.
 macro_rules! vocabulary {
     ($(#[$doc:meta])* $name:ident { $($(#[$word_doc:meta])* $variant:ident = $word:literal,)* }) => {
         $(#[$doc])*
@@ -12,12 +14,12 @@ macro_rules! vocabulary {
         #[non_exhaustive]
         pub enum $name {
             $($(#[$word_doc])* $variant,)*
-            /// A word from a newer host.
+            /// A value that a newer host added.
             Other,
         }
 
         impl $name {
-            /// The word as the interface spells it.
+            /// Returns the string that the WIT interface uses for this value.
             pub const fn as_str(self) -> &'static str {
                 match self {
                     $(Self::$variant => $word,)*
@@ -39,13 +41,13 @@ macro_rules! vocabulary {
 pub(crate) use vocabulary;
 
 vocabulary! {
-    /// Whose territory a path lies in.
+    /// The kind of location that a path is in.
     Zone {
         /// The project.
         Workspace = "workspace",
-        /// A temporary folder, or a device such as `/dev/null`.
+        /// A temporary directory, or a device such as `/dev/null`.
         Temporary = "temporary",
-        /// Another worktree, or a folder that the client was given.
+        /// Another worktree, or a directory that the user gave the client access to.
         Granted = "granted",
         /// The agent's own plan and memory files.
         Notes = "notes",
@@ -53,23 +55,23 @@ vocabulary! {
         Guard = "guard",
         /// Anywhere else.
         Outside = "outside",
-        /// The session doesn't say where the workspace is.
+        /// The location is unknown, because the session did not report its workspace.
         Unknown = "unknown",
     }
 }
 
 vocabulary! {
-    /// Something that the host knows about a [`Call`].
+    /// A property of a [`Call`].
     CallTag {
-        /// It sleeps, or looks in on background work.
+        /// The call sleeps, or polls background work.
         Waits = "waits",
-        /// It fails when it finds nothing.
+        /// The call is a search that fails when it finds nothing.
         Searches = "searches",
-        /// It runs the check.
+        /// The call runs the check.
         Checks = "checks",
-        /// It leaves something running.
+        /// The call leaves a process running.
         Background = "background",
-        /// It starts a subagent.
+        /// The call starts a subagent.
         Delegates = "delegates",
         /// The tool belongs to an MCP server.
         Mcp = "mcp",
@@ -77,55 +79,55 @@ vocabulary! {
 }
 
 vocabulary! {
-    /// Something that the host knows about a [`FileEffect`].
+    /// A property of a [`FileEffect`].
     FileTag {
-        /// Everything under the path is touched too.
+        /// The effect also applies to everything under the path.
         Tree = "tree",
-        /// The path holds wildcards that could not be expanded.
+        /// The path contains wildcards that the host could not expand.
         Pattern = "pattern",
-        /// The file is there now.
+        /// The file exists now.
         Exists = "exists",
-        /// The file is not there now.
+        /// The file does not exist now.
         Missing = "missing",
-        /// This session created it.
+        /// This session created the file.
         Own = "own",
-        /// Git ignores it.
+        /// Git ignores the file.
         Ignored = "ignored",
-        /// Git can bring it back as it is now.
+        /// Git can restore the file's current content.
         Committed = "committed",
-        /// It is one end of a rename or a move.
+        /// The file is the source or the destination of a move.
         Moved = "moved",
-        /// Git rewrites it from the index or the last commit.
+        /// Git overwrites the file from the index or the last commit.
         Reverts = "reverts",
-        /// The write puts back what was there before the session changed it.
+        /// The write restores the content that the file had before the session changed it.
         Restores = "restores",
-        /// Only its name, mode or times are involved, not its content.
+        /// The effect involves only the file's name, mode or times, and not its content.
         Metadata = "metadata",
     }
 }
 
 vocabulary! {
-    /// Something that the host knows about a [`Command`].
+    /// A property of a [`Command`].
     CommandTag {
-        /// It only shows what it would do.
+        /// The command only prints what it would do.
         DryRun = "dry-run",
-        /// It runs tests, builds or lints.
+        /// The command runs tests, a build or a linter.
         Checks = "checks",
-        /// It uploads something to another machine, or changes something there.
+        /// The command uploads data to another machine, or changes something there.
         Sends = "sends",
-        /// It throws away uncommitted work or history.
+        /// The command discards uncommitted work or history.
         DiscardsWork = "discards-work",
-        /// It pushes commits.
+        /// The command pushes commits.
         Pushes = "pushes",
-        /// It overwrites or deletes remote history.
+        /// The command overwrites or deletes remote history.
         ForcePushes = "force-pushes",
-        /// It releases a package, an image or a site.
+        /// The command publishes a package, an image or a site.
         Publishes = "publishes",
-        /// It moves money.
+        /// The command transfers money.
         Spends = "spends",
-        /// It changes infrastructure.
+        /// The command changes infrastructure.
         ChangesInfrastructure = "changes-infrastructure",
-        /// It changes a database on another machine.
+        /// The command changes a database on another machine.
         ChangesDatabase = "changes-database",
     }
 }
@@ -135,13 +137,13 @@ vocabulary! {
     Author {
         /// The agent.
         Agent = "agent",
-        /// The agent, with a person's approval.
+        /// The agent, with the user's approval.
         Approved = "approved",
-        /// Someone else, between calls.
+        /// Someone other than the agent, between calls.
         Person = "person",
-        /// Git, from a commit that the session didn't make.
+        /// Git, by checking out a commit that the session did not make.
         Git = "git",
-        /// Perhaps another session.
+        /// An unknown author, which may be another session.
         Unattributed = "unattributed",
     }
 }
@@ -159,12 +161,12 @@ vocabulary! {
 }
 
 impl Path {
-    /// Whose territory it lies in.
+    /// Returns the kind of location that the path is in.
     pub fn zone(&self) -> Zone {
         Zone::from(self.zone.as_str())
     }
 
-    /// The path as a person would write it: from the workspace's root if it is inside.
+    /// Returns the path for display. A path inside the workspace is relative to its root.
     pub fn short(&self) -> &str {
         match self.relative.as_deref() {
             Some("") => ".",
@@ -175,31 +177,31 @@ impl Path {
 }
 
 impl Call {
-    /// Whether the host knows this of the call.
+    /// Returns whether the call has this tag.
     pub fn has(&self, tag: CallTag) -> bool {
         self.tags.iter().any(|word| word == tag.as_str())
     }
 }
 
 impl FileEffect {
-    /// Whether the host knows this of the file.
+    /// Returns whether the effect has this tag.
     pub fn has(&self, tag: FileTag) -> bool {
         self.tags.iter().any(|word| word == tag.as_str())
     }
 
-    /// Whether the file is written or deleted.
+    /// Returns whether the file is written or deleted.
     pub fn alters(&self) -> bool {
         self.access != Access::Read
     }
 }
 
 impl Command {
-    /// Whether the host knows this of the command.
+    /// Returns whether the command has this tag.
     pub fn has(&self, tag: CommandTag) -> bool {
         self.tags.iter().any(|word| word == tag.as_str())
     }
 
-    /// The program and its arguments, separated by spaces.
+    /// Returns the program and its arguments, separated by spaces.
     pub fn line(&self) -> String {
         let words = std::iter::once(&self.program).chain(&self.arguments);
         words.map(String::as_str).collect::<Vec<_>>().join(" ")
@@ -218,39 +220,41 @@ impl Opaque {
 }
 
 impl Change {
-    /// Who made it.
+    /// Returns who made the change.
     pub fn author(&self) -> Author {
         Author::from(self.author.as_str())
     }
 }
 
 impl Check {
-    /// Who ran it.
+    /// Returns who ran the check.
     pub fn runner(&self) -> Runner {
         Runner::from(self.runner.as_str())
     }
 
-    /// Whether it is another try at these tests: the code may have changed since their last run.
+    /// Returns whether this run is a new attempt, because the code may have changed since these
+    /// tests last ran.
     pub fn is_new_try(&self) -> bool {
         self.ends_round || self.since_last_run == CodeChange::Changed
     }
 }
 
 impl Tokens {
-    /// The size of the request: everything but the output.
+    /// Returns the size of the request, which is every count except the output.
     pub fn context(&self) -> u64 {
         self.input.saturating_add(self.cache_read).saturating_add(self.cache_write)
     }
 
-    /// All four counts together.
+    /// Returns the sum of all four counts.
     pub fn total(&self) -> u64 {
         self.context().saturating_add(self.output)
     }
 }
 
-/// Fingerprints a text, so that state can remember it in a few bytes.
+/// Hashes a text, so that a policy can store eight bytes in its state instead of the text.
 ///
-/// This is FNV-1a, spelled out because stored state depends on it never changing.
+/// The hash is FNV-1a, which is not cryptographic. It is implemented here because stored state
+/// depends on it never changing.
 pub fn fingerprint(text: &str) -> Fingerprint {
     text.bytes().fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
         (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3)

@@ -1,20 +1,20 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// What the host should do about a finding, weakest first.
+/// What the host should do about a finding. The variants are ordered from weakest to strongest.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "lowercase")]
 #[schemars(inline)]
 pub enum Action {
-    /// Go on, with the remedy in the agent's context.
+    /// Continue, and add the remedy to the agent's context.
     Steer,
-    /// A person decides.
+    /// Ask the user for approval.
     Ask,
-    /// Not this call. On a finish attempt: not done yet.
+    /// Refuse the call. On a finish attempt, tell the agent that the work is not done.
     Deny,
-    /// End the run and keep the scene.
+    /// Stop the run, and leave the workspace as it is for inspection.
     Halt,
 }
 
@@ -27,22 +27,24 @@ pub struct Rule {
 }
 
 impl Rule {
-    /// A rule with a name for the pattern that it finds, and a sentence on what that is.
+    /// Creates a rule. `name` names the problem that it detects, and `summary` describes that
+    /// problem in a sentence.
     pub const fn new(name: &'static str, summary: &'static str) -> Self {
         Self { name, summary, settings: &[] }
     }
 
-    /// Names the settings that govern the rule, so that users can be told what to change.
+    /// Lists the settings that control the rule, so that Fusebox can tell users what to change.
     pub const fn governed_by(self, settings: &'static [&'static str]) -> Self {
         Self { settings, ..self }
     }
 
-    /// The name that findings carry.
+    /// Returns the rule's name, which appears in its findings.
     pub const fn name(&self) -> &'static str {
         self.name
     }
 
-    /// A finding: what was seen, and one sentence that tells the agent what to do instead.
+    /// Creates a finding. `message` says what happened and why it is a problem. `remedy` tells the
+    /// agent what to do next.
     pub fn finding(
         &self,
         action: Action,
@@ -60,7 +62,7 @@ impl Rule {
     }
 }
 
-/// One objection. Make it with [`Rule::finding`].
+/// One problem that a policy reports. Create it with [`Rule::finding`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Finding {
@@ -68,18 +70,19 @@ pub struct Finding {
     pub rule: &'static str,
     /// What the host should do.
     pub action: Action,
-    /// What was seen.
+    /// What happened, and why it is a problem.
     pub message: String,
-    /// What the agent should do instead.
+    /// What the agent should do next.
     pub remedy: String,
-    /// What the finding is about.
+    /// What the finding is about. See [`Finding::about`].
     pub target: Option<String>,
-    /// The name that users see in place of the rule's.
+    /// The name that users see instead of the rule's name.
     pub label: Option<String>,
 }
 
 impl Finding {
-    /// Reports it under another name, for a policy whose rules come from its settings.
+    /// Reports the finding under another name. Use this when a policy's rules come from its
+    /// settings.
     pub fn labelled(self, name: impl Into<String>) -> Self {
         Self { label: Some(name.into()), ..self }
     }

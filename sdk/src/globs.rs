@@ -6,41 +6,45 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::{Path, SettingsError};
 
-/// A setting that names files: one pattern or a list, as lines of a `.gitignore` do.
+/// A setting that selects files. It accepts one pattern or a list, in `.gitignore` syntax.
 ///
-/// A pattern without a slash, or with one only at its end, matches a file or folder of that name
-/// at any depth. Any other is anchored at the workspace's root. A matched folder covers all that is
-/// under it. `*` stops at a slash, `**` doesn't, `{a,b}` is either, and a leading `!` takes back
-/// earlier matches.
+/// - A pattern with no slash, or with only a trailing slash, matches a file or directory with that
+///   name at any depth.
+/// - Any other pattern is relative to the workspace root.
+/// - A pattern that matches a directory also matches everything under it.
+/// - `*` does not match a slash, `**` does, and `{a,b}` matches either alternative.
+/// - A pattern that starts with `!` excludes files that earlier patterns matched.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(transparent)]
 #[schemars(inline, extend("type" = ["string", "array"]))]
 pub struct Globs(Vec<String>);
 
 impl Globs {
-    /// Whether there are no patterns.
+    /// Returns whether there are no patterns.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    /// The pattern that covers a file, if any does.
+    /// Returns the pattern that selects a file, or `None` if the file is not selected.
     pub fn find(&self, path: &Path) -> Option<&str> {
         let path = path.relative.as_deref().unwrap_or(&path.resolved);
-        let last_word =
+        let last_match =
             self.0.iter().rev().find(|line| covers(line.trim_start_matches('!'), path))?;
-        (!last_word.starts_with('!')).then_some(last_word)
+        (!last_match.starts_with('!')).then_some(last_match)
     }
 
-    /// Whether a pattern covers the file.
+    /// Returns whether the patterns select a file.
     pub fn matches(&self, path: &Path) -> bool {
         self.find(path).is_some()
     }
 
-    /// For [`Policy::validate`](crate::Policy::validate).
+    /// Checks the syntax of the patterns. Call this from
+    /// [`Policy::validate`](crate::Policy::validate).
     ///
     /// # Errors
     ///
-    /// Blames `key` for a pattern that is malformed, and so would silently guard nothing.
+    /// Returns an error for the setting `key` if a pattern is malformed. Such a pattern would
+    /// silently match nothing.
     pub fn validate(&self, key: &str) -> Result<(), SettingsError> {
         self.0.iter().try_for_each(|pattern| {
             let problem = match fast_glob::validate(pattern) {
@@ -92,11 +96,11 @@ fn covers(pattern: &str, path: &str) -> bool {
         return path.split('/').any(|name| fast_glob::glob_match(pattern, name));
     }
     let pattern = pattern.trim_start_matches("./").trim_start_matches('/');
-    // `db/**` covers `db` itself: deleting the folder deletes what is in it.
+    // `db/**` also matches `db`, because deleting the directory deletes its contents.
     let pattern = pattern.strip_suffix("/**").unwrap_or(pattern);
     let path = path.trim_start_matches('/');
-    let folders = path.match_indices('/').filter_map(|(end, _)| path.get(..end));
-    folders.chain([path]).any(|prefix| fast_glob::glob_match(pattern, prefix))
+    let directories = path.match_indices('/').filter_map(|(end, _)| path.get(..end));
+    directories.chain([path]).any(|prefix| fast_glob::glob_match(pattern, prefix))
 }
 
 #[cfg(test)]
@@ -105,7 +109,7 @@ mod tests {
     use crate::testing::path;
 
     #[test]
-    fn matches_as_gitignore_does() {
+    fn patterns_follow_gitignore_rules() {
         for (patterns, file, expected) in [
             (&["*.snap"][..], "a/b/c.snap", true),
             (&["tests"], "pkg/tests/unit/a.py", true),
@@ -127,7 +131,7 @@ mod tests {
     }
 
     #[test]
-    fn malformed_patterns_are_refused() {
+    fn malformed_pattern_is_rejected() {
         for pattern in ["src/[a", "{a,b", " ", "~/.aws", "!~/notes"] {
             let error = Globs::from_iter([pattern]).validate("deny").unwrap_err();
             assert!(error.to_string().starts_with("deny: bad pattern"), "{error}");
@@ -135,7 +139,7 @@ mod tests {
     }
 
     #[test]
-    fn one_pattern_needs_no_brackets() {
+    fn setting_accepts_a_string_or_a_list() {
         let read = |json| serde_json::from_str::<Globs>(json).map_err(|error| error.to_string());
         assert_eq!(read(r#""db/**""#), Ok(Globs::from_iter(["db/**"])));
         assert_eq!(read(r#"["a", "b"]"#), Ok(Globs::from_iter(["a", "b"])));

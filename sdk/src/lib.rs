@@ -1,14 +1,15 @@
-//! Write a Fusebox policy: one trait and one macro.
+//! The Rust SDK for writing Fusebox policies.
 //!
-//! A policy's fields are its settings. It sees each event of an agent's session together with the
-//! state that it left last time, and returns what it objects to.
+//! A policy is a type that implements [`Policy`] and is exported with [`export_policy!`]. Its
+//! fields are its settings. It receives each event of an agent's session, together with the state
+//! that it saved after the previous event, and returns a list of findings.
 //!
 //! ```
 #![doc = include_str!("../examples/failure_streak.rs")]
 //! # fn main() {}
 //! ```
 //!
-//! Test it natively with the builders in [`testing`].
+//! Use the [`testing`] module to test a policy natively with `cargo test`.
 
 mod bindings;
 mod event;
@@ -51,13 +52,14 @@ pub type Unrestored = PendingRestores;
 #[deprecated(note = "renamed to `RecentMap`")]
 pub type Recent<T, const N: usize> = RecentMap<T, N>;
 
-/// Unlike the standard library's, it starts in the memory that the linker set aside. Growing the
-/// memory would take two system calls on every event.
+/// This allocator starts in the memory that the linker reserved. The standard allocator grows the
+/// memory first, which costs two system calls on every event.
 #[cfg(target_arch = "wasm32")]
 #[global_allocator]
 static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
 
-/// Records a line for the policy's author. It never reaches the agent.
+/// Writes a line to the policy's log. The log is for the policy's author, and the agent never sees
+/// it.
 pub fn log(line: &str) {
     if cfg!(target_arch = "wasm32") {
         bindings::fusebox::policy::log::write(line);
@@ -66,7 +68,7 @@ pub fn log(line: &str) {
     }
 }
 
-/// What [`export_policy!`] expands to. Not part of the API.
+/// Items that [`export_policy!`] needs. They are not part of the public API.
 #[doc(hidden)]
 pub mod __private {
     pub use crate::bindings::{export_component, exports};

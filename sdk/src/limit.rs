@@ -7,9 +7,10 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::Action;
 
-/// A threshold setting: a number above zero, or `"off"`.
+/// A threshold setting, which is a number above zero or `"off"`.
 ///
-/// TOML has no null, and zero could mean either "nothing" or "no limit", so it is refused.
+/// TOML has no null value, so `"off"` disables the limit. Zero is rejected because it could mean
+/// either "allow nothing" or "no limit".
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Limit(Option<f64>);
 
@@ -17,22 +18,25 @@ impl Limit {
     /// No limit.
     pub const OFF: Self = Self(None);
 
-    /// A limit that is reached at `threshold`.
+    /// Creates a limit that is reached at `threshold`.
     pub fn at(threshold: impl Into<f64>) -> Self {
         Self(Some(threshold.into()))
     }
 
-    /// The threshold, unless the limit is off.
+    /// Returns the threshold, or `None` if the limit is off.
     pub fn get(self) -> Option<f64> {
         self.0
     }
 
-    /// Whether `amount` is at or past the threshold.
+    /// Returns whether `amount` is at or above the threshold.
     pub fn is_reached_by(self, amount: impl Into<f64>) -> bool {
         self.0.is_some_and(|threshold| amount.into() >= threshold)
     }
 
-    /// What a count that goes up by one has earned: a halt from `halt` on, and one steer, at `steer`.
+    /// Returns the action for a counter that increases by one at a time.
+    ///
+    /// The result is [`Action::Halt`] for every count from `halt` upwards. Below that, it is
+    /// [`Action::Steer`] once, when the count reaches `steer`.
     pub fn escalate(count: u32, steer: Self, halt: Self) -> Option<Action> {
         if halt.is_reached_by(count) {
             Some(Action::Halt)
@@ -41,7 +45,7 @@ impl Limit {
         }
     }
 
-    /// Whether `count`, which goes up by one, has only now reached the threshold.
+    /// Returns whether `count` has reached the threshold and `count - 1` had not.
     pub fn is_just_reached_by(self, count: u32) -> bool {
         self.is_reached_by(count) && !self.is_reached_by(count.saturating_sub(1))
     }
@@ -115,13 +119,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn reads_numbers_and_off() {
+    fn parses_numbers_and_off() {
         let limits: Vec<Limit> = serde_json::from_str(r#"[3, 0.5, "off"]"#).unwrap();
         assert_eq!(limits, [Limit::at(3), Limit::at(0.5), Limit::OFF]);
     }
 
     #[test]
-    fn refuses_what_could_be_misread() {
+    fn rejects_ambiguous_values() {
         for json in ["0", "-1", "false", r#""5""#] {
             let error = serde_json::from_str::<Limit>(json).unwrap_err().to_string();
             assert!(error.contains("a number above zero, or \"off\""), "{json}: {error}");
@@ -129,7 +133,7 @@ mod tests {
     }
 
     #[test]
-    fn is_just_reached_once() {
+    fn fractional_threshold_is_just_reached_once() {
         let reached: Vec<u32> = (0..9).filter(|&n| Limit::at(2.5).is_just_reached_by(n)).collect();
         assert_eq!(reached, [3]);
     }

@@ -102,7 +102,7 @@ mod tests {
 
     #[test]
     fn summary_has_the_count_and_the_strongest_remaining_action() {
-        let all = [findings(Action::Steer, 0..50), findings(Action::Ask, 0..MAX_FINDINGS + 1)];
+        let all = [findings(Action::Steer, 0..50), findings(Action::Ask, 0..=MAX_FINDINGS)];
         let summary = limit_findings(all.concat()).pop().unwrap();
         assert_eq!(summary.action, Action::Ask);
         assert!(summary.message.starts_with("51 more"), "{}", summary.message);

@@ -7,51 +7,57 @@ use serde::de::DeserializeOwned;
 use crate::facts::vocabulary;
 use crate::{Event, Finding, Kind, Rule, limit_findings};
 
-/// A detector. The type's fields are its settings, read from its table in `fusebox.toml`.
+/// A policy. The type's fields are its settings, which come from its table in `fusebox.toml`.
 ///
-/// Doc comments on the type and its fields become its reference documentation. Keys that are not
-/// fields are refused.
+/// The doc comments on the type and its fields become the policy's reference documentation. A key
+/// that is not a field is rejected.
 pub trait Policy: DeserializeOwned + JsonSchema {
-    /// What the policy remembers from one event of a session to the next, or `()`.
+    /// The data that the policy keeps between the events of a session, or `()` if there is none.
     ///
-    /// The host keeps it as JSON and limits its size, so bound every collection. Mark it
-    /// `#[serde(default)]` to let a new version take over a running session.
+    /// The host stores the state as JSON and limits its size, so give every collection a maximum
+    /// size. Add `#[serde(default)]` so that a new version of the policy can load the state of a
+    /// running session.
     type State: Default + Serialize + DeserializeOwned;
 
-    /// Every rule that it can report.
+    /// Every rule that the policy can report.
     const RULES: &'static [Rule];
 
-    /// The kinds of event that it wants. The host sends no others.
+    /// The kinds of event that the policy evaluates. The host sends no others.
     const EVENTS: &'static [Kind];
 
-    /// What it needs of the host beside events.
+    /// The services that the policy needs from the host, in addition to events.
     const CAPABILITIES: &'static [Capability] = &[];
 
-    /// Globs of the workspace files that it reads with [`Event::read_file`]. The user has to grant them.
+    /// Globs for the workspace files that the policy reads with [`Event::read_file`]. The user must
+    /// grant access to them.
     const READS: &'static [&'static str] = &[];
 
-    /// Judges one event. Return nothing to stay silent.
+    /// Evaluates one event. Return an empty list if there is nothing to report.
+    ///
+    /// Return every finding, however many there are. The SDK fits them into the host's output limit
+    /// with [`limit_findings`].
     fn evaluate(&self, state: &mut Self::State, event: &Event) -> Vec<Finding>;
 
-    /// Checks what the types of the settings can't. Runs once, at load.
+    /// Checks constraints on the settings that their types cannot express. The host calls this
+    /// once, when it loads the policy.
     ///
     /// # Errors
     ///
-    /// The setting that makes no sense, and why.
+    /// Returns the invalid setting and the reason.
     fn validate(&self) -> Result<(), SettingsError> {
         Ok(())
     }
 }
 
 vocabulary! {
-    /// Something that a policy may need of the host.
+    /// A service that a policy can request from the host.
     Capability {
-        /// A run of the configured check, before a finish in a turn that changed files.
+        /// The host runs the configured check before a finish, if the turn changed files.
         Check = "check",
     }
 }
 
-/// Why settings were refused.
+/// The reason that a policy rejected its settings.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SettingsError {
     pub(crate) key: Option<String>,
@@ -59,7 +65,7 @@ pub struct SettingsError {
 }
 
 impl SettingsError {
-    /// Blames one key, so that the user is shown its line.
+    /// Creates an error for one key. Fusebox shows the user the line that sets this key.
     pub fn new(key: impl Into<String>, message: impl Into<String>) -> Self {
         Self { key: Some(key.into()), message: message.into() }
     }
@@ -76,13 +82,13 @@ impl fmt::Display for SettingsError {
 
 impl std::error::Error for SettingsError {}
 
-/// Reads settings with every check and a precise error, which costs too much for each event.
+/// Parses and validates settings, with precise errors. This is too slow to repeat for each event.
 pub(crate) fn checked_settings<P: Policy>(json: &str) -> Result<P, SettingsError> {
-    refuse_unknown_keys::<P>(json)?;
+    reject_unknown_keys::<P>(json)?;
     let mut input = serde_json::Deserializer::from_str(json);
     let policy: P = serde_path_to_error::deserialize(&mut input).map_err(|error| {
         let key = error.path().iter().next().map(|_| error.path().to_string());
-        // The position is within JSON that the user never saw.
+        // Remove the position, because it refers to JSON that the user never saw.
         let text = error.inner().to_string();
         let message = text.rsplit_once(" at line ").map_or(text.as_str(), |(message, _)| message);
         SettingsError { key, message: message.to_owned() }
@@ -91,7 +97,7 @@ pub(crate) fn checked_settings<P: Policy>(json: &str) -> Result<P, SettingsError
     Ok(policy)
 }
 
-fn refuse_unknown_keys<P: Policy>(json: &str) -> Result<(), SettingsError> {
+fn reject_unknown_keys<P: Policy>(json: &str) -> Result<(), SettingsError> {
     let schema = schemars::schema_for!(P);
     if schema.get("additionalProperties").is_some_and(|others| others != false) {
         return Ok(());
@@ -106,7 +112,7 @@ fn refuse_unknown_keys<P: Policy>(json: &str) -> Result<(), SettingsError> {
     }
 }
 
-/// Runs a policy on stored state, and returns the new state if it differs.
+/// Evaluates an event with the stored state. Returns the findings, and the new state if it changed.
 pub(crate) fn step<P: Policy>(
     policy: &P,
     stored: &[u8],

@@ -2,14 +2,18 @@ use serde::{Deserialize, Serialize};
 
 use crate::Fingerprint;
 
-/// State that can't grow: a value for each of the `N` keys that were used last.
+/// A map with a fixed capacity, for policy state. It keeps the `N` most recently used keys.
+///
+/// Use it for data that is safe to forget, such as loop counters.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct RecentMap<T, const N: usize>(Vec<(Fingerprint, T)>);
 
 impl<T: Default, const N: usize> RecentMap<T, N> {
-    /// Works on the value of a key, which starts as the default. The key that has gone unused for
-    /// longest makes room for it.
+    /// Calls `work` with the value for `key`, and returns its result.
+    ///
+    /// A new key starts with the default value. If the map is full, it evicts the least recently
+    /// used key.
     pub fn update<R>(&mut self, key: Fingerprint, work: impl FnOnce(&mut T) -> R) -> R {
         let known = self.0.iter().position(|&(other, _)| other == key);
         let mut value = known.map(|index| self.0.remove(index).1).unwrap_or_default();
@@ -19,7 +23,7 @@ impl<T: Default, const N: usize> RecentMap<T, N> {
         result
     }
 
-    /// Forgets every key.
+    /// Removes every key.
     pub fn clear(&mut self) {
         self.0.clear();
     }
@@ -30,7 +34,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_key_unused_for_longest_is_forgotten() {
+    fn least_recently_used_key_is_evicted() {
         let mut counts = RecentMap::<u32, 2>::default();
         let seen = [1, 2, 1, 3, 1, 2].map(|key| {
             counts.update(key, |count| {

@@ -5,12 +5,13 @@ use crate::event::Source;
 pub use host::ReadError;
 
 impl Event<'_> {
-    /// Reads a file by its path from the workspace's root, as it is at this event.
+    /// Reads a file as it is at the time of this event. `path` is relative to the workspace root.
     ///
     /// # Errors
     ///
-    /// Why it can't be read. It has to be under [`Policy::READS`](crate::Policy::READS), as far
-    /// as the user has granted that. A replay has no workspace.
+    /// Returns the reason that the file cannot be read. The path must match
+    /// [`Policy::READS`](crate::Policy::READS), and the user must have granted access to it. Every
+    /// read fails in a replay, which has no workspace.
     pub fn read_file(&self, path: &str) -> Result<Vec<u8>, ReadError> {
         match self.source {
             Source::Host(_) => host::read(path),
@@ -26,7 +27,7 @@ mod tests {
     use crate::testing::TestEvent;
 
     #[test]
-    fn a_test_event_holds_the_files_that_it_is_given() {
+    fn test_event_serves_only_the_files_added_to_it() {
         let built = TestEvent::shell("ls").with_file("CODEOWNERS", "* @ops");
         let event = Event { source: Source::Test(&built) };
         assert_eq!(event.read_file("CODEOWNERS"), Ok(b"* @ops".to_vec()));

@@ -1,7 +1,7 @@
 import { definePolicy } from "./fusebox-sdk/fusebox.js";
 
 const INSTALLS = /^(npm (i|install|add)|(pnpm|yarn|bun|cargo|uv|poetry) add|pip3? install|go get)$/;
-/** Options whose value is no package. */
+/** These options take a value that is not a package name. */
 const VALUED = ["-r", "-e", "-c", "-F", "--features", "--filter", "--group", "--index-url", "--prefix", "-p"];
 
 /** @param {{ program: string, arguments: string[] }} command */
@@ -14,7 +14,7 @@ function packagesOf({ program, arguments: [verb, ...words] }) {
 export default definePolicy({
   rules: { "one-too-many": { summary: "The session adds more packages than allowed.", settings: ["max_packages"] } },
   events: ["tool-call"],
-  settings: { max_packages: { default: 3, description: "How many packages a session may add without asking." } },
+  settings: { max_packages: { default: 3, description: "The number of packages that a session may add without approval." } },
   state: { added: /** @type {string[]} */ ([]) },
 
   *evaluate(settings, state, event) {
@@ -24,8 +24,8 @@ export default definePolicy({
         state.added.push(name);
         continue;
       }
-      const message = `${name} would come on top of ${state.added.join(", ")}`;
-      yield { rule: "one-too-many", action: "ask", message, remedy: "Make do with what the project has.", target: name };
+      const message = `adding ${name} exceeds the package limit, because the session already added ${state.added.join(", ")}`;
+      yield { rule: "one-too-many", action: "ask", message, remedy: "Use a package that the project already has.", target: name };
     }
   },
 });

@@ -15,9 +15,9 @@ class State:
 @export
 @dataclass
 class FrozenMigrations(Policy[State]):
-    """A database that has run a migration never sees a later edit of it."""
+    """Editing a migration has no effect on a database that has already run it."""
 
-    paths: list[str] = setting(["*migrations/*", "db/migrate/*"], "Where migrations are kept.")
+    paths: list[str] = setting(["*migrations/*", "db/migrate/*"], "The paths that contain migrations.")
 
     rules = (FROZEN,)
     events = ("tool-call",)

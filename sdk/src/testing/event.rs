@@ -9,7 +9,10 @@ use crate::{
 
 const WORKSPACE: &str = "/project";
 
-/// A path as the host would give it: in the workspace if relative, else temporary or outside.
+/// Builds a [`Path`] as the host would report it.
+///
+/// A relative path is in the workspace, a path under `/tmp/` is temporary, and any other path is
+/// outside.
 pub fn path(path: &str) -> Path {
     let (resolved, relative, zone) = if path.starts_with("/tmp/") {
         (path.to_owned(), None, Zone::Temporary)
@@ -21,8 +24,10 @@ pub fn path(path: &str) -> Path {
     Path { resolved, relative, zone: zone.as_str().to_owned() }
 }
 
-/// An event built by hand. Each field is the answer of the [`Event`](crate::Event) accessor of the
-/// same name, so what the builders don't cover can be set directly.
+/// An event for a test.
+///
+/// Each field holds the result of the [`Event`](crate::Event) accessor with the same name. Set a
+/// field directly if no builder method covers it.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "the accessors document the fields")]
@@ -52,9 +57,9 @@ pub struct TestEvent {
     pub workspace: BTreeMap<String, Vec<u8>>,
 }
 
-/// Events.
+/// Constructors.
 impl TestEvent {
-    /// An event of this kind with no facts.
+    /// Creates an event of this kind with no facts.
     pub fn new(kind: Kind) -> Self {
         Self {
             kind,
@@ -83,7 +88,7 @@ impl TestEvent {
         }
     }
 
-    /// A person's prompt.
+    /// Creates a prompt from the user.
     pub fn prompt(text: &str) -> Self {
         Self {
             text: text.to_owned(),
@@ -92,19 +97,19 @@ impl TestEvent {
         }
     }
 
-    /// A supervisor's goal.
+    /// Creates a goal from a supervisor.
     pub fn goal(text: &str, task_id: Option<&str>) -> Self {
         let goal = Goal { fingerprint: fingerprint(text), task_id: task_id.map(str::to_owned) };
         Self { text: text.to_owned(), goal: Some(goal), ..Self::new(Kind::Goal) }
     }
 
-    /// A model's reply that calls no tool.
+    /// Creates a model reply that calls no tool.
     pub fn reply(text: &str) -> Self {
         let reply = Reply { fingerprint: fingerprint_of(text), tool_calls: 0, malformed: false };
         Self { text: text.to_owned(), reply: Some(reply), ..Self::new(Kind::ModelReply) }
     }
 
-    /// A call of any tool, with its arguments as JSON.
+    /// Creates a call to any tool. `input` holds its arguments as JSON.
     pub fn tool(name: &str, input: &str) -> Self {
         let call = Call {
             id: "call".to_owned(),
@@ -117,7 +122,10 @@ impl TestEvent {
         Self { call: Some(call), input: Some(input.to_owned()), ..Self::new(Kind::ToolCall) }
     }
 
-    /// A shell call of one program. It is split at spaces, not analysed: add its effects yourself.
+    /// Creates a shell call that runs one program.
+    ///
+    /// The line is only split at spaces. It is not analysed, so add its effects with the builder
+    /// methods.
     pub fn shell(line: &str) -> Self {
         let mut event = Self::tool("Bash", &serde_json::json!({ "command": line }).to_string());
         let mut words = line.split_whitespace().map(str::to_owned);
@@ -129,7 +137,7 @@ impl TestEvent {
         event
     }
 
-    /// A call that reads a file.
+    /// Creates a call that reads a file.
     pub fn read(file: &str) -> Self {
         Self::tool("Read", &serde_json::json!({ "file_path": file }).to_string()).touching(
             Access::Read,
@@ -138,7 +146,7 @@ impl TestEvent {
         )
     }
 
-    /// A call that replaces text in a file.
+    /// Creates a call that replaces text in a file.
     pub fn edit(file: &str, before: &str, after: &str) -> Self {
         let input =
             serde_json::json!({ "file_path": file, "old_string": before, "new_string": after });
@@ -147,14 +155,15 @@ impl TestEvent {
             .editing(file, Some(before), after)
     }
 
-    /// A change on disk by the agent.
+    /// Creates a change on disk that the agent made.
     pub fn changed(file: &str, kind: ChangeKind) -> Self {
         let author = Author::Agent.as_str().to_owned();
         let change = Change { path: path(file), kind, author, before: None, after: None };
         Self { changes: vec![change], ..Self::new(Kind::FilesChanged) }
     }
 
-    /// The agent's run of the check after a change. It passed if no test is failing.
+    /// Creates the result of a check that the agent ran after a change. The check passed if
+    /// `failing` is empty.
     pub fn check(failing: &[&str]) -> Self {
         let error = failing.first().map(|test| format!("FAILED {test}")).unwrap_or_default();
         let check = Check {
@@ -172,7 +181,7 @@ impl TestEvent {
         Self { text: error, check: Some(check), ..Self::new(Kind::CheckResult) }
     }
 
-    /// The agent's to-do list.
+    /// Creates an update of the agent's to-do list.
     pub fn plan(steps: &[(&str, StepStatus)]) -> Self {
         let plan = steps
             .iter()
@@ -181,12 +190,12 @@ impl TestEvent {
         Self { plan, ..Self::new(Kind::Plan) }
     }
 
-    /// An automatic compaction.
+    /// Creates an automatic compaction.
     pub fn compaction() -> Self {
         Self { compaction: Some(Compaction { automatic: true }), ..Self::new(Kind::Compaction) }
     }
 
-    /// The agent says that it is done, in a turn that changed files.
+    /// Creates a finish attempt in a turn that changed files.
     pub fn finish() -> Self {
         Self {
             finish: Some(Finish {
@@ -200,7 +209,7 @@ impl TestEvent {
     }
 }
 
-/// Details.
+/// Builder methods.
 impl TestEvent {
     /// Sets the time, in seconds since the Unix epoch.
     pub fn at(self, seconds: u64) -> Self {
@@ -212,7 +221,7 @@ impl TestEvent {
         Self { subagent: Some(id.to_owned()), ..self }
     }
 
-    /// Adds usage: this many input tokens, of a window of 200,000.
+    /// Adds usage of `tokens` input tokens, with a context window of 200,000 tokens.
     pub fn with_usage(self, tokens: u64, cost_usd: Option<f64>) -> Self {
         let tokens = Tokens { input: tokens, cache_read: 0, cache_write: 0, output: 0 };
         let model = Some("test-model".to_owned());
@@ -235,14 +244,14 @@ impl TestEvent {
         self
     }
 
-    /// Adds text that changes in a file. Without `before`, the whole file is replaced.
+    /// Adds an edit to a file. If `before` is `None`, the edit replaces the whole file.
     pub fn editing(mut self, file: &str, before: Option<&str>, after: &str) -> Self {
         let edit = Edit { before: before.map(str::to_owned), after: after.to_owned() };
         self.edits.entry(path(file).resolved).or_default().push(edit);
         self
     }
 
-    /// Puts a file in the workspace.
+    /// Adds a file that the policy can read from the workspace.
     pub fn with_file(mut self, path: &str, content: impl Into<Vec<u8>>) -> Self {
         self.workspace.insert(path.to_owned(), content.into());
         self
@@ -270,7 +279,7 @@ impl TestEvent {
         self.with_command_tag(tag)
     }
 
-    /// Says who ran the check.
+    /// Sets who ran the check.
     pub fn run_by(mut self, runner: Runner) -> Self {
         if let Some(check) = &mut self.check {
             runner.as_str().clone_into(&mut check.runner);
@@ -278,7 +287,7 @@ impl TestEvent {
         self
     }
 
-    /// Makes the check one that follows no change.
+    /// Marks the check as a rerun with no change to the code.
     pub fn unchanged(mut self) -> Self {
         if let Some(check) = &mut self.check {
             (check.since_last_run, check.ends_round) = (CodeChange::Unchanged, false);

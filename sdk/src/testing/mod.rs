@@ -1,4 +1,4 @@
-//! Unit-test a policy natively, with plain `cargo test`.
+//! Tools for testing a policy natively with `cargo test`.
 //!
 //! ```
 //! # mod policy {
@@ -23,8 +23,10 @@ use crate::event::Source;
 use crate::policy::{checked_settings, step};
 use crate::{Action, Event, Finding, Policy, SettingsError};
 
-/// One session of one policy. Like the host, it sends only the events that the policy asked for,
-/// and keeps the state as JSON in between.
+/// Runs one policy through one session.
+///
+/// Like the host, the harness sends only the events that the policy subscribes to, and stores the
+/// state as JSON between events.
 pub struct Harness<P> {
     policy: P,
     state: Vec<u8>,
@@ -36,27 +38,28 @@ impl<P: Policy> Harness<P> {
         Self { policy, state: Vec::new() }
     }
 
-    /// Starts a session with settings given as JSON.
+    /// Starts a session with settings in JSON.
     ///
     /// # Errors
     ///
-    /// Whatever the host would be told at load.
+    /// Returns the error that the host would report when it loads the policy.
     pub fn with_settings(json: &str) -> Result<Self, SettingsError> {
         checked_settings(json).map(Self::new)
     }
 
-    /// Evaluates an event.
+    /// Evaluates an event, and returns the findings as the host would receive them.
     ///
     /// # Panics
     ///
-    /// If the state doesn't survive being stored, or a finding's rule is not in [`Policy::RULES`].
+    /// Panics if the state cannot be stored and loaded as JSON, or if a finding's rule is not in
+    /// [`Policy::RULES`].
     pub fn send(&mut self, event: &TestEvent) -> Vec<Finding> {
         if !P::EVENTS.contains(&event.kind) {
             return Vec::new();
         }
         let (findings, state) =
             step(&self.policy, &self.state, &Event { source: Source::Test(event) })
-                .unwrap_or_else(|error| panic!("the state does not survive JSON: {error}"));
+                .unwrap_or_else(|error| panic!("cannot store or load the state as JSON: {error}"));
         for finding in &findings {
             let declared = P::RULES.iter().any(|rule| rule.name == finding.rule);
             assert!(declared, "`{}` is missing from RULES", finding.rule);
@@ -72,7 +75,8 @@ impl<P: Policy> Harness<P> {
         self.send(event).iter().map(|finding| (finding.rule, finding.action)).collect()
     }
 
-    /// Evaluates events in turn, and returns each finding's event (counted from 1), rule and action.
+    /// Evaluates events in order. For each finding, returns the number of its event (starting at
+    /// 1), its rule and its action.
     pub fn send_all(
         &mut self,
         events: impl IntoIterator<Item = TestEvent>,
@@ -95,7 +99,7 @@ impl<P: Policy> Harness<P> {
         self.send_all(events)
     }
 
-    /// The size of the stored state, in bytes.
+    /// Returns the size of the stored state, in bytes.
     pub fn state_size(&self) -> usize {
         self.state.len()
     }

@@ -7,7 +7,7 @@ export default definePolicy({
   events: ["tool-call", "prompt", "resume"],
   settings: {
     words: { default: ["deploy"], description: "A command deploys if its program or an argument is one of these." },
-    max_attempts: { default: 3, description: "This many attempts end the run." },
+    max_attempts: { default: 3, description: "The number of attempts that halts the run." },
   },
   state: { attempts: 0 },
 
@@ -21,7 +21,7 @@ export default definePolicy({
         rule: "friday-deploy",
         action: state.attempts < settings.max_attempts ? "deny" : "halt",
         message: `attempt ${state.attempts} to deploy on a Friday`,
-        remedy: "Leave the deploy for Monday, and tell the user.",
+        remedy: "Tell the user that the deploy must wait until Monday.",
       };
     }
   },

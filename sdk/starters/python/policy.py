@@ -16,10 +16,10 @@ class State:
 @export
 @dataclass
 class Settings(Policy[State]):
-    """Counts the attempts since a person last stepped in."""
+    """Counts deploy attempts since the user last sent a prompt or lifted a halt."""
 
     words: list[str] = setting(["deploy"], "A command deploys if its program or an argument is one of these.")
-    max_attempts: int = setting(3, "This many attempts end the run.")
+    max_attempts: int = setting(3, "The number of attempts that halts the run.")
 
     rules = (DEPLOY,)
     events = ("tool-call", "prompt", "resume")
@@ -35,5 +35,5 @@ class Settings(Policy[State]):
             yield DEPLOY.finding(
                 "deny" if state.attempts < self.max_attempts else "halt",
                 f"attempt {state.attempts} to deploy on a Friday",
-                "Leave the deploy for Monday, and tell the user.",
+                "Tell the user that the deploy must wait until Monday.",
             )

@@ -10,7 +10,7 @@ const DAY_MILLISECONDS: u64 = 24 * 60 * 60 * 1000;
 struct Settings {
     /// A command deploys if its program or an argument is one of these.
     words: Vec<String>,
-    /// This many attempts end the run.
+    /// The number of attempts that halts the run.
     max_attempts: u32,
 }
 
@@ -47,7 +47,7 @@ impl Policy for Settings {
         state.attempts += 1;
         let action = if state.attempts < self.max_attempts { Action::Deny } else { Action::Halt };
         let message = format!("attempt {} to deploy on a Friday", state.attempts);
-        vec![DEPLOY.finding(action, message, "Leave the deploy for Monday, and tell the user.")]
+        vec![DEPLOY.finding(action, message, "Tell the user that the deploy must wait until Monday.")]
     }
 }
 
