@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Rebuilds the components that the host embeds. With --check, fails if the committed ones differ.
+# Rebuilds the components that the host embeds. With --check, the script only compares them
+# with the committed components, and fails if they differ.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -14,7 +15,7 @@ if [[ $(rustc --version) != "rustc $COMPILER "* ]]; then
   fi
 fi
 
-# A profile overridden for the host, say to keep its symbols, would change these bytes too.
+# A profile override for the host, such as one that keeps symbols, would also change the components.
 unset "${!CARGO_PROFILE_@}" CARGO_INCREMENTAL
 
 names=() packages=()
@@ -23,12 +24,12 @@ for manifest in policies/*/Cargo.toml; do
   packages+=(--package "${names[${#names[@]} - 1]}")
 done
 
-# The compiler ships a linker that wraps its output as a component, so one pin covers both.
-# Every evaluation gets a fresh instance, and a small stack is less memory to map. Most never
-# outgrow this heap.
+# The compiler includes a linker that produces components, so pinning the compiler pins both.
+# Every evaluation uses a fresh instance, and a small stack reduces the memory to map for it.
+# Most evaluations need no more than this initial heap.
 flags=(-Clinker=wasm-component-ld -Clink-arg=-zstack-size=65536 -Clink-arg=--initial-heap=131072)
 
-# Panic messages hold source paths, which must not depend on the machine.
+# Panic messages contain source paths, which must not depend on the machine.
 cargo fetch --locked --quiet
 for registry in "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*; do
   flags+=("--remap-path-prefix=$registry=crates")

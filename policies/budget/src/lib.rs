@@ -1,8 +1,8 @@
-//! Caps what a session or a turn may use.
+//! Limits what a session or a turn may use.
 
-mod ledger;
 #[cfg(test)]
 mod tests;
+mod totals;
 
 use std::collections::BTreeMap;
 
@@ -10,53 +10,60 @@ use fusebox_sdk::{Action, Event, Finding, Kind, Limit, Policy, Rule, SettingsErr
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::ledger::Ledger;
+use crate::totals::Totals;
 
 const DOLLARS: Rule =
-    Rule::new("max-usd", "The cost has reached its cap.").governed_by(&["max_usd", "per"]);
-const TOKENS: Rule = Rule::new("max-total-tokens", "The tokens used have reached their cap.")
+    Rule::new("max-usd", "The cost has reached its limit.").governed_by(&["max_usd", "per"]);
+const TOKENS: Rule = Rule::new("max-total-tokens", "The number of tokens has reached its limit.")
     .governed_by(&["max_total_tokens", "per"]);
-const STEPS: Rule = Rule::new("max-steps", "The model requests have reached their cap.")
+const STEPS: Rule = Rule::new("max-steps", "The number of model requests has reached its limit.")
     .governed_by(&["max_steps", "per"]);
-const MINUTES: Rule = Rule::new("max-minutes", "The working time has reached its cap.")
+const MINUTES: Rule = Rule::new("max-minutes", "The working time has reached its limit.")
     .governed_by(&["max_minutes", "per"]);
 const ROUNDS: Rule =
     Rule::new("max-iterations", "Too many rounds have failed since the check last passed.")
         .governed_by(&["max_iterations"]);
-const ROUND_TOKENS: Rule =
-    Rule::new("max-tokens-per-round", "Too many tokens have gone into one round.")
-        .governed_by(&["max_tokens_per_round"]);
+const ROUND_TOKENS: Rule = Rule::new("max-tokens-per-round", "One round has used too many tokens.")
+    .governed_by(&["max_tokens_per_round"]);
 const ROUND_CALLS: Rule =
-    Rule::new("max-tool-calls-per-round", "Too many tool calls have gone into one round.")
+    Rule::new("max-tool-calls-per-round", "One round has made too many tool calls.")
         .governed_by(&["max_tool_calls_per_round"]);
-const UNPRICED: Rule =
-    Rule::new("unpriced-model", "A model has no known price, so its tokens stand in for its cost.")
-        .governed_by(&["unpriced_tokens_per_usd"]);
+const UNPRICED: Rule = Rule::new(
+    "unpriced-model",
+    "A model has no known price, so its cost is estimated from its tokens.",
+)
+.governed_by(&["unpriced_tokens_per_usd"]);
 
-/// Warns as a cap comes near, so that the agent can wrap up, and halts when it is reached.
-/// Subagents count. `fusebox resume` clears the rounds but not the spend: raise the cap for that.
+/// The policy warns the agent when it approaches a limit, so that it can finish its work. It halts
+/// the run when a limit is reached. Usage by subagents counts towards the limits.
+///
+/// `fusebox resume` resets the rounds, but not the spending. To continue after a spending limit,
+/// raise the limit.
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(default)]
 struct Budget {
-    /// What the caps on dollars, tokens, steps and minutes apply to.
+    /// The period that the limits on dollars, tokens, steps and minutes apply to.
     per: Period,
-    /// Cost, in US dollars.
+    /// The maximum cost, in US dollars.
     max_usd: Limit,
-    /// Tokens of every kind, cached ones included.
+    /// The maximum number of tokens of all kinds, including cached tokens.
     max_total_tokens: Limit,
-    /// Model requests.
+    /// The maximum number of model requests.
     max_steps: Limit,
-    /// Working time. Waiting for a person's prompt doesn't count.
+    /// The maximum working time, in minutes. Time spent waiting for the user's prompt does not
+    /// count.
     max_minutes: Limit,
-    /// Failed rounds since the check last passed. A round is a change followed by the check.
+    /// The maximum number of failed rounds since the check last passed. A round is a change
+    /// followed by the check.
     max_iterations: Limit,
-    /// Tokens since the last round ended.
+    /// The maximum number of tokens since the last round ended.
     max_tokens_per_round: Limit,
-    /// Tool calls since the last round ended.
+    /// The maximum number of tool calls since the last round ended.
     max_tool_calls_per_round: Limit,
-    /// The share of a cap at which the agent is told to wrap up.
+    /// The fraction of a limit at which the agent is told to finish its work.
     warn_at: f64,
-    /// How many tokens of a model without a price count as a dollar. A cache read counts a tenth.
+    /// The number of tokens that count as one dollar, for a model with no known price. A cache read
+    /// counts as a tenth of a token.
     unpriced_tokens_per_usd: u32,
 }
 
@@ -88,14 +95,16 @@ enum Period {
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 struct State {
-    ledger: Ledger,
-    /// What each rule last said, so that it speaks only when things get worse.
-    said: BTreeMap<String, Action>,
+    #[serde(rename = "ledger")]
+    totals: Totals,
+    /// The last action that each rule reported. A rule reports again only with a stronger action.
+    #[serde(rename = "said")]
+    reported: BTreeMap<String, Action>,
     warned_of_unpriced: bool,
 }
 
-/// One cap, and how much of it is used.
-struct Gauge {
+/// One limit, and how much of it is used.
+struct Quota {
     rule: Rule,
     setting: &'static str,
     limit: Limit,
@@ -120,26 +129,26 @@ impl Policy for Budget {
 
     fn evaluate(&self, state: &mut State, event: &Event) -> Vec<Finding> {
         let usage = event.usage();
-        state.ledger.record(event, usage.as_ref());
+        state.totals.record(event, usage.as_ref());
         if event.is_fresh_start() {
-            // The halt is lifted, so a cap that is still reached has to halt again.
-            state.said.retain(|_, action| *action != Action::Halt);
+            // The halt was lifted, so a limit that is still reached must halt the run again.
+            state.reported.retain(|_, action| *action != Action::Halt);
         }
-        // The agent hasn't acted yet, and a halt here would lock the person out.
+        // The agent has not acted yet, and a halt here would lock the user out.
         if matches!(event.kind(), Kind::SessionStart | Kind::Prompt | Kind::Resume) {
             return Vec::new();
         }
 
         let mut findings =
-            Vec::from_iter(usage.and_then(|usage| self.note_unpriced(state, &usage)));
-        for gauge in self.gauges(&state.ledger) {
-            let Some(finding) = self.read(&gauge) else {
-                state.said.remove(gauge.rule.name());
+            Vec::from_iter(usage.and_then(|usage| self.check_unpriced(state, &usage)));
+        for quota in self.quotas(&state.totals) {
+            let Some(finding) = self.check(&quota) else {
+                state.reported.remove(quota.rule.name());
                 continue;
             };
-            let said = state.said.insert(gauge.rule.name().to_owned(), finding.action);
-            // An earlier halt may have been in shadow mode, so no call past the cap goes unanswered.
-            if said < Some(finding.action)
+            let reported = state.reported.insert(quota.rule.name().to_owned(), finding.action);
+            // An earlier halt may have been in shadow mode, so report every call above the limit.
+            if reported < Some(finding.action)
                 || (finding.action == Action::Halt && event.kind() == Kind::ToolCall)
             {
                 findings.push(finding);
@@ -152,7 +161,7 @@ impl Policy for Budget {
         if self.warn_at <= 0.0 || self.warn_at > 1.0 {
             return Err(SettingsError::new(
                 "warn_at",
-                "expected a share above 0 and at most 1, such as 0.8",
+                "expected a fraction above 0 and at most 1, such as 0.8",
             ));
         }
         if self.unpriced_tokens_per_usd == 0 {
@@ -166,18 +175,18 @@ impl Policy for Budget {
 }
 
 impl Budget {
-    fn gauges(&self, ledger: &Ledger) -> [Gauge; 7] {
+    fn quotas(&self, totals: &Totals) -> [Quota; 7] {
         let (spent, period) = match self.per {
-            Period::Session => (&ledger.session, "in this session"),
-            Period::Turn => (&ledger.turn, "in this turn"),
+            Period::Session => (&totals.session, "in this session"),
+            Period::Turn => (&totals.turn, "in this turn"),
         };
         let usd = spent.usd + spent.unpriced_tokens / f64::from(self.unpriced_tokens_per_usd);
         let usd_unit =
             if spent.unpriced_tokens > 0.0 { "dollars, estimated from tokens," } else { "dollars" };
-        let round = &ledger.round;
-        // A cap of N calls allows the Nth, so count only those that are already made.
+        let round = &totals.round;
+        // A limit of N calls allows the Nth call, so count only the calls before this one.
         let calls_made = f64::from(round.tool_calls.saturating_sub(1));
-        let gauge = |rule, setting, limit, used, unit, scope| Gauge {
+        let quota = |rule, setting, limit, used, unit, scope| Quota {
             rule,
             setting,
             limit,
@@ -186,8 +195,8 @@ impl Budget {
             scope,
         };
         [
-            gauge(DOLLARS, "max_usd", self.max_usd, usd, usd_unit, period),
-            gauge(
+            quota(DOLLARS, "max_usd", self.max_usd, usd, usd_unit, period),
+            quota(
                 TOKENS,
                 "max_total_tokens",
                 self.max_total_tokens,
@@ -195,17 +204,17 @@ impl Budget {
                 "tokens",
                 period,
             ),
-            gauge(STEPS, "max_steps", self.max_steps, spent.steps.into(), "model requests", period),
-            gauge(MINUTES, "max_minutes", self.max_minutes, spent.minutes, "minutes", period),
-            gauge(
+            quota(STEPS, "max_steps", self.max_steps, spent.steps.into(), "model requests", period),
+            quota(MINUTES, "max_minutes", self.max_minutes, spent.minutes, "minutes", period),
+            quota(
                 ROUNDS,
                 "max_iterations",
                 self.max_iterations,
-                ledger.red_rounds.into(),
+                totals.failed_rounds.into(),
                 "rounds",
                 "without passing the check",
             ),
-            gauge(
+            quota(
                 ROUND_TOKENS,
                 "max_tokens_per_round",
                 self.max_tokens_per_round,
@@ -213,7 +222,7 @@ impl Budget {
                 "tokens",
                 "in this round",
             ),
-            gauge(
+            quota(
                 ROUND_CALLS,
                 "max_tool_calls_per_round",
                 self.max_tool_calls_per_round,
@@ -224,40 +233,40 @@ impl Budget {
         ]
     }
 
-    fn read(&self, gauge: &Gauge) -> Option<Finding> {
-        let Gauge { rule, setting, used, unit, scope, .. } = gauge;
-        let cap = gauge.limit.get()?;
+    fn check(&self, quota: &Quota) -> Option<Finding> {
+        let Quota { rule, setting, used, unit, scope, .. } = quota;
+        let cap = quota.limit.get()?;
         if *used < cap * self.warn_at {
             return None;
         }
-        let seen = format!("used {} of {cap} {unit} {scope}", (used * 100.0).round() / 100.0);
+        let message = format!("used {} of {cap} {unit} {scope}", (used * 100.0).round() / 100.0);
         Some(if *used >= cap {
             let remedy = format!(
-                "Stop and report what is done and what is left; a person can raise `{setting}`."
+                "Stop, and report what is done and what is left. The user can raise `{setting}` to continue."
             );
-            rule.finding(Action::Halt, seen, remedy)
+            rule.finding(Action::Halt, message, remedy)
         } else {
             rule.finding(
                 Action::Steer,
-                seen,
-                "Wrap up now, and report what is done and what is left.",
+                message,
+                "Finish your work now, and report what is done and what is left.",
             )
         })
     }
 
-    fn note_unpriced(&self, state: &mut State, usage: &Usage) -> Option<Finding> {
+    fn check_unpriced(&self, state: &mut State, usage: &Usage) -> Option<Finding> {
         let matters =
             usage.cost_usd.is_none() && usage.tokens.total() > 0 && self.max_usd != Limit::OFF;
         if !matters || std::mem::replace(&mut state.warned_of_unpriced, true) {
             return None;
         }
-        let seen = format!(
+        let message = format!(
             "{} has no known price, so {} tokens count as a dollar",
             usage.model.as_deref().unwrap_or("the model"),
             self.unpriced_tokens_per_usd
         );
-        let remedy = "Carry on, and tell the user that the model's price can go under `[prices]` in fusebox.toml.";
-        Some(UNPRICED.finding(Action::Steer, seen, remedy))
+        let remedy = "Continue, and tell the user to add the model's price under `[prices]` in fusebox.toml.";
+        Some(UNPRICED.finding(Action::Steer, message, remedy))
     }
 }
 

@@ -12,12 +12,12 @@ fn dollar() -> TestEvent {
     TestEvent::reply("").with_usage(1000, Some(1.0))
 }
 
-fn red() -> TestEvent {
+fn failed_check() -> TestEvent {
     TestEvent::check(&["test_a"])
 }
 
 #[test]
-fn warns_once_at_four_fifths_and_halts_once_at_the_cap() {
+fn rising_cost_warns_once_and_halts_once() {
     let verdicts = budget(r#"{"max_usd": 10}"#).send_all(vec![dollar(); 12]);
     assert_eq!(verdicts, [(8, "max-usd", Steer), (10, "max-usd", Halt)]);
 }
@@ -29,7 +29,7 @@ fn subagents_share_the_budget() {
 }
 
 #[test]
-fn a_prompt_resets_a_turn_but_not_a_session() {
+fn prompt_resets_only_a_per_turn_budget() {
     let events = [dollar(), TestEvent::prompt("go on"), dollar()];
     assert_eq!(budget(r#"{"max_usd": 2}"#).send_all(events.clone()), []);
     assert_eq!(
@@ -39,27 +39,27 @@ fn a_prompt_resets_a_turn_but_not_a_session() {
 }
 
 #[test]
-fn a_prompt_that_the_client_made_up_resets_nothing() {
-    let mut made_up = TestEvent::prompt("<task-notification>");
-    made_up.prompt.as_mut().unwrap().from_person = false;
+fn synthetic_prompt_resets_nothing() {
+    let mut synthetic = TestEvent::prompt("<task-notification>");
+    synthetic.prompt.as_mut().unwrap().from_person = false;
     assert_eq!(
-        budget(r#"{"max_usd": 2}"#).send_all([dollar(), made_up, dollar()]),
+        budget(r#"{"max_usd": 2}"#).send_all([dollar(), synthetic, dollar()]),
         [(3, "max-usd", Halt)]
     );
 }
 
 #[test]
-fn resuming_clears_the_rounds_but_not_the_spend() {
+fn resume_resets_rounds_but_not_spending() {
     let resume = TestEvent::new(Kind::Resume);
     let call = TestEvent::shell("ls");
     let spend = budget(r#"{"max_usd": 1}"#).send_all([dollar(), resume.clone(), call.clone()]);
     assert_eq!(spend, [(1, "max-usd", Halt), (3, "max-usd", Halt)]);
-    let rounds = budget(r#"{"max_iterations": 1}"#).send_all([red(), resume, call]);
+    let rounds = budget(r#"{"max_iterations": 1}"#).send_all([failed_check(), resume, call]);
     assert_eq!(rounds, [(1, "max-iterations", Halt)]);
 }
 
 #[test]
-fn an_unpriced_model_is_charged_by_its_tokens_and_says_so_once() {
+fn unpriced_model_is_charged_by_tokens() {
     let verdicts =
         budget(r#"{"max_usd": 1}"#)
             .send_all(vec![TestEvent::reply("").with_usage(70_000, None); 3]);
@@ -67,20 +67,28 @@ fn an_unpriced_model_is_charged_by_its_tokens_and_says_so_once() {
 }
 
 #[test]
-fn rounds_count_from_the_last_green_one_and_need_a_change() {
-    let rerun = red().unchanged();
-    let events = [red(), red(), TestEvent::check(&[]), red(), rerun, red(), red()];
+fn rounds_count_changes_since_the_last_pass() {
+    let rerun = failed_check().unchanged();
+    let events = [
+        failed_check(),
+        failed_check(),
+        TestEvent::check(&[]),
+        failed_check(),
+        rerun,
+        failed_check(),
+        failed_check(),
+    ];
     assert_eq!(budget(r#"{"max_iterations": 3}"#).send_all(events), [(7, "max-iterations", Halt)]);
 }
 
 #[test]
-fn under_a_supervisor_only_its_rounds_count() {
-    let supervised = red().run_by(fusebox_sdk::Runner::Supervisor);
+fn only_supervisor_rounds_count_in_a_supervised_run() {
+    let supervised = failed_check().run_by(fusebox_sdk::Runner::Supervisor);
     let prompt = TestEvent::prompt("round two");
     let events = [
         supervised.clone().unchanged(),
-        red(),
-        red(),
+        failed_check(),
+        failed_check(),
         supervised.clone(),
         prompt,
         TestEvent::check(&[]),
@@ -90,15 +98,15 @@ fn under_a_supervisor_only_its_rounds_count() {
 }
 
 #[test]
-fn a_cap_on_calls_allows_that_many_in_each_round() {
+fn call_limit_applies_to_each_round() {
     let call = || TestEvent::shell("ls");
-    let events = [call(), call(), red(), call(), call(), call()];
+    let events = [call(), call(), failed_check(), call(), call(), call()];
     let verdicts = budget(r#"{"max_tool_calls_per_round": 2}"#).send_all(events);
     assert_eq!(verdicts, [(6, "max-tool-calls-per-round", Halt)]);
 }
 
 #[test]
-fn tokens_and_steps_have_caps_of_their_own() {
+fn tokens_and_steps_have_separate_limits() {
     let settings =
         r#"{"max_total_tokens": 3000, "max_tokens_per_round": 2000, "max_steps": 4, "warn_at": 1}"#;
     let expected =
@@ -107,7 +115,7 @@ fn tokens_and_steps_have_caps_of_their_own() {
 }
 
 #[test]
-fn waiting_for_a_person_is_not_working_time() {
+fn waiting_for_the_user_is_not_working_time() {
     let call = |minute: u64| TestEvent::shell("ls").at(minute * 60);
     let events =
         [call(0), call(5), TestEvent::prompt("back from lunch").at(6000), call(102), call(105)];
@@ -118,14 +126,14 @@ fn waiting_for_a_person_is_not_working_time() {
 }
 
 #[test]
-fn senseless_settings_name_their_key() {
+fn error_names_the_invalid_setting() {
     for (settings, error) in [
         (r#"{"max_dollars": 5}"#, "max_dollars: unknown setting `max_dollars`"),
         (
             r#"{"max_usd": 0}"#,
             "max_usd: invalid value: 0, expected a number above zero, or \"off\"",
         ),
-        (r#"{"warn_at": 80}"#, "warn_at: expected a share above 0 and at most 1, such as 0.8"),
+        (r#"{"warn_at": 80}"#, "warn_at: expected a fraction above 0 and at most 1, such as 0.8"),
     ] {
         assert_eq!(Harness::<Budget>::with_settings(settings).err().unwrap().to_string(), error);
     }

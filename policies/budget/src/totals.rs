@@ -1,15 +1,17 @@
-//! Adds up what the agent has used. The caps are applied elsewhere, so changing one loses nothing.
+//! Adds up what the agent has used. The totals do not depend on the limits, so a limit can change
+//! during a session.
 
 use fusebox_sdk::{Check, Event, Kind, Runner, Usage};
 use serde::{Deserialize, Serialize};
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Ledger {
+pub(crate) struct Totals {
     pub(crate) session: Spent,
     pub(crate) turn: Spent,
     pub(crate) round: Round,
-    pub(crate) red_rounds: u32,
+    #[serde(rename = "red_rounds")]
+    pub(crate) failed_rounds: u32,
     /// Under a supervisor, only its checks end rounds.
     supervised: bool,
     last_time: Option<u64>,
@@ -33,24 +35,25 @@ pub(crate) struct Round {
 }
 
 #[expect(clippy::cast_precision_loss, reason = "counts of tokens and milliseconds fit in 53 bits")]
-impl Ledger {
+impl Totals {
     pub(crate) fn record(&mut self, event: &Event, usage: Option<&Usage>) {
         let kind = event.kind();
         let fresh_start = event.is_fresh_start();
         if let Some(now) = event.time() {
-            self.pass_time(now, fresh_start || kind == Kind::SessionStart);
+            self.add_time(now, fresh_start || kind == Kind::SessionStart);
         }
         if let Some(usage) = usage {
             self.spend(usage);
         }
         match kind {
-            Kind::ModelReply => self.in_both(|spent| spent.steps += 1),
+            Kind::ModelReply => self.add_to_session_and_turn(|spent| spent.steps += 1),
             Kind::ToolCall => self.round.tool_calls += 1,
             Kind::CheckResult => event.check().iter().for_each(|check| self.end_round(check)),
-            // A supervisor's prompts come from no person, whatever the client makes of them.
+            // A supervisor's prompts do not come from the user, even if the client reports that
+            // they do.
             Kind::Prompt if self.supervised => {}
             _ if fresh_start => {
-                (self.round, self.red_rounds) = Default::default();
+                (self.round, self.failed_rounds) = Default::default();
                 if kind == Kind::Prompt {
                     self.turn = Spent::default();
                 }
@@ -59,19 +62,21 @@ impl Ledger {
         }
     }
 
-    fn pass_time(&mut self, now: u64, was_idle: bool) {
+    fn add_time(&mut self, now: u64, was_idle: bool) {
         // Events of subagents can arrive out of order, so the clock only moves forward.
         let before = self.last_time.unwrap_or(now);
         self.last_time = Some(now.max(before));
         if !was_idle {
-            self.in_both(|spent| spent.minutes += now.saturating_sub(before) as f64 / 60_000.0);
+            self.add_to_session_and_turn(|spent| {
+                spent.minutes += now.saturating_sub(before) as f64 / 60_000.0
+            });
         }
     }
 
     fn spend(&mut self, usage: &Usage) {
         let tokens = usage.tokens.total() as f64;
         self.round.tokens += tokens;
-        self.in_both(|spent| {
+        self.add_to_session_and_turn(|spent| {
             spent.tokens += tokens;
             match usage.cost_usd {
                 Some(usd) => spent.usd += usd,
@@ -87,14 +92,14 @@ impl Ledger {
             return;
         }
         if check.passed {
-            (self.round, self.red_rounds) = Default::default();
+            (self.round, self.failed_rounds) = Default::default();
         } else if check.ends_round {
             self.round = Round::default();
-            self.red_rounds += 1;
+            self.failed_rounds += 1;
         }
     }
 
-    fn in_both(&mut self, add: impl Fn(&mut Spent)) {
+    fn add_to_session_and_turn(&mut self, add: impl Fn(&mut Spent)) {
         add(&mut self.session);
         add(&mut self.turn);
     }

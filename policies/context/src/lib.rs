@@ -1,4 +1,4 @@
-//! Catches an agent that spends its context window on nothing.
+//! Detects an agent that fills its context window without making progress.
 
 #[cfg(test)]
 mod tests;
@@ -14,36 +14,37 @@ use serde::{Deserialize, Serialize};
 
 const CROWDED: Rule = Rule::new(
     "crowded",
-    "The window is nearly full, and steps go by without an edit or a passing check.",
+    "The context window is nearly full, and several steps pass without an edit or a passing check.",
 )
 .governed_by(&["crowded_at", "max_crowded_steps"]);
-const REFILL: Rule = Rule::new("refilled", "The window is full again right after each compaction.")
-    .governed_by(&["crowded_at", "steer_after_refills", "halt_after_refills"]);
+const REFILL: Rule =
+    Rule::new("refilled", "The context window fills up again immediately after each compaction.")
+        .governed_by(&["crowded_at", "steer_after_refills", "halt_after_refills"]);
 const REREAD: Rule =
-    Rule::new("huge-reread", "One huge file or output is taken in again and again.")
+    Rule::new("huge-reread", "The agent repeatedly reads the same very large file or output.")
         .governed_by(&["huge_bytes", "steer_after_rereads", "halt_after_rereads"]);
 
-/// A window that is full again within this many steps of a compaction has refilled at once.
-const AT_ONCE: u32 = 5;
+/// A window counts as refilled if it is full again within this many steps of a compaction.
+const REFILL_STEPS: u32 = 5;
 
-/// Each subagent has a window of its own. Where the window's size is unknown, only compactions and
-/// huge outputs are followed.
+/// The policy tracks the context window of each subagent separately. If the size of the window is
+/// unknown, it tracks only compactions and large outputs.
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(default)]
 struct Context {
-    /// The share of the window from which it is crowded.
+    /// The fraction of the window above which it counts as nearly full.
     crowded_at: f64,
-    /// How many steps without progress in a crowded window earn a remedy.
+    /// The number of steps without progress, in a nearly full window, that triggers a warning.
     max_crowded_steps: Limit,
-    /// How many compactions in a row that refill at once earn a remedy.
+    /// The number of consecutive immediate refills that triggers a warning.
     steer_after_refills: Limit,
-    /// How many end the run.
+    /// The number of consecutive immediate refills that halts the run.
     halt_after_refills: Limit,
-    /// The size from which an output is huge.
+    /// The size, in bytes, from which an output counts as very large.
     huge_bytes: u64,
-    /// How many times taking in one huge output earns a remedy.
+    /// The number of reads of the same large output that triggers a warning.
     steer_after_rereads: Limit,
-    /// How many times ends the run, if nothing was edited between.
+    /// The number of reads of the same large output, with no edit between them, that halts the run.
     halt_after_rereads: Limit,
 }
 
@@ -65,11 +66,13 @@ impl Default for Context {
 #[serde(default)]
 struct Window {
     crowded_steps: u32,
-    is_told: bool,
-    /// Until it is clear whether the last compaction helped.
+    #[serde(rename = "is_told")]
+    is_reported: bool,
+    /// This is set until it is known whether the last compaction freed enough space.
     steps_since_compaction: Option<u32>,
     refills: u32,
-    /// How often each huge output, and each call that gave one, has come since the last progress.
+    /// How often each large output, and each call that produced one, has occurred since the last
+    /// edit.
     huge: RecentMap<u32, 8>,
 }
 
@@ -91,14 +94,16 @@ impl Policy for Context {
         }
         let agent = fingerprint(&event.subagent().unwrap_or_default());
         Vec::from_iter(windows.update(agent, |window| match event.kind() {
-            Kind::ModelReply => self.step(window, event.usage().as_ref().and_then(share_used)),
-            Kind::ToolResult => self.take_in(window, event),
+            Kind::ModelReply => {
+                self.check_step(window, event.usage().as_ref().and_then(fraction_used))
+            }
+            Kind::ToolResult => self.check_output(window, event),
             Kind::Compaction => {
                 let is_automatic = event.compaction()?.automatic;
-                (window.crowded_steps, window.is_told) = (0, false);
+                (window.crowded_steps, window.is_reported) = (0, false);
                 mem::replace(&mut window.steps_since_compaction, is_automatic.then_some(0))
                     .filter(|_| is_automatic)?;
-                self.refill(window)
+                self.check_refill(window)
             }
             _ => {
                 if event.check()?.passed {
@@ -113,7 +118,7 @@ impl Policy for Context {
         if self.crowded_at <= 0.0 || self.crowded_at > 1.0 {
             return Err(SettingsError::new(
                 "crowded_at",
-                "expected a share above 0 and at most 1, such as 0.7",
+                "expected a fraction above 0 and at most 1, such as 0.7",
             ));
         }
         Ok(())
@@ -121,47 +126,47 @@ impl Policy for Context {
 }
 
 impl Context {
-    fn step(&self, window: &mut Window, share: Option<f64>) -> Option<Finding> {
-        let crowding = share.filter(|&share| share > self.crowded_at);
+    fn check_step(&self, window: &mut Window, fraction: Option<f64>) -> Option<Finding> {
+        let crowding = fraction.filter(|&fraction| fraction > self.crowded_at);
         match window.steps_since_compaction.take() {
-            Some(_) if crowding.is_some() => return self.refill(window),
-            Some(AT_ONCE) => window.refills = 0,
+            Some(_) if crowding.is_some() => return self.check_refill(window),
+            Some(REFILL_STEPS) => window.refills = 0,
             steps => window.steps_since_compaction = steps.map(|steps| steps + 1),
         }
         window.crowded_steps = if crowding.is_some() { window.crowded_steps + 1 } else { 0 };
         if !self.max_crowded_steps.is_reached_by(window.crowded_steps)
-            || mem::replace(&mut window.is_told, true)
+            || mem::replace(&mut window.is_reported, true)
         {
             return None;
         }
-        let seen = format!(
-            "the context window is {:.0}% full, and {} steps have brought no progress",
+        let message = format!(
+            "the context window is {:.0}% full, and the last {} steps made no progress",
             crowding? * 100.0,
             window.crowded_steps
         );
         Some(CROWDED.finding(
             Action::Steer,
-            seen,
-            "Write down what you have learned and compact, or hand the search to a subagent.",
+            message,
+            "Write down what you have learned and compact the context, or delegate the search to a subagent.",
         ))
     }
 
-    fn refill(&self, window: &mut Window) -> Option<Finding> {
+    fn check_refill(&self, window: &mut Window) -> Option<Finding> {
         window.refills += 1;
         let action =
             Limit::escalate(window.refills, self.steer_after_refills, self.halt_after_refills)?;
-        let seen = format!(
+        let message = format!(
             "the context window was full again right after {} compactions in a row",
             window.refills
         );
         Some(REFILL.finding(
             action,
-            seen,
-            "Something is too large to hold: read it in line ranges, or hand it to a subagent.",
+            message,
+            "Some content is too large for the context. Read it in line ranges, or delegate it to a subagent.",
         ))
     }
 
-    fn take_in(&self, window: &mut Window, event: &Event) -> Option<Finding> {
+    fn check_output(&self, window: &mut Window, event: &Event) -> Option<Finding> {
         let result = event.tool_result()?;
         if result.outcome == Outcome::Succeeded && event.files().iter().any(FileEffect::alters) {
             window.crowded_steps = 0;
@@ -171,7 +176,8 @@ impl Context {
             return None;
         }
         let call = event.call().filter(|call| !call.has(CallTag::Delegates))?;
-        // A log grows between reads, and one file can be read in several ways.
+        // Count both the call and its output, because a log grows between reads and different calls
+        // can read the same file.
         let counts = [call.fingerprint, result.fingerprint?].map(|key| {
             window.huge.update(key, |times| {
                 *times += 1;
@@ -180,21 +186,21 @@ impl Context {
         });
         let times = counts.into_iter().max()?;
         let action = Limit::escalate(times, self.steer_after_rereads, self.halt_after_rereads)?;
-        let seen = format!(
-            "`{}` has put about {} KB into the context {times} times",
+        let message = format!(
+            "`{}` has added about {} KB to the context {times} times",
             call.summary,
             result.size / 1000
         );
         Some(REREAD.finding(
             action,
-            seen,
-            "Search it or read a range of lines, or hand it to a subagent.",
+            message,
+            "Search the output, read a range of lines, or delegate it to a subagent.",
         ))
     }
 }
 
 #[expect(clippy::cast_precision_loss, reason = "counts of tokens fit in 53 bits")]
-fn share_used(usage: &Usage) -> Option<f64> {
+fn fraction_used(usage: &Usage) -> Option<f64> {
     usage
         .context_window
         .filter(|&size| size > 0)

@@ -1,21 +1,23 @@
-//! Catches a check that can't be trusted to say the same thing twice.
+//! Detects a check that gives different results for the same code.
 
 use fusebox_sdk::{CodeChange, Event, Finding, Kind, Limit, Policy, RecentMap, Rule, fingerprint};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-const FLAKY: Rule =
-    Rule::new("flaky", "The same command passes and fails with no change to the code between.")
-        .governed_by(&["steer_after", "halt_after"]);
+const FLAKY: Rule = Rule::new(
+    "flaky",
+    "The same command both passes and fails, with no change to the code between the runs.",
+)
+.governed_by(&["steer_after", "halt_after"]);
 
-/// An agent that chases a flaky test changes code that was never wrong. Anything that could explain
-/// the other outcome, such as an install or a script, counts as a change.
+/// An agent that tries to fix a flaky test often changes correct code. Anything that could explain
+/// a different result, such as an install or a script, counts as a change.
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(default)]
 struct FlakyCheck {
-    /// How many unexplained changes of outcome earn a remedy.
+    /// The number of unexplained changes of result that triggers a warning.
     steer_after: Limit,
-    /// How many end the run.
+    /// The number of unexplained changes of result that halts the run.
     halt_after: Limit,
 }
 
@@ -28,7 +30,8 @@ impl Default for FlakyCheck {
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 struct Runs {
-    /// Of the whole command, since an option can change the outcome of the same tests.
+    /// The fingerprint of the whole command, because an option can change the result of the same
+    /// tests.
     command: u64,
     passed: bool,
     flips: u32,
@@ -55,10 +58,9 @@ impl Policy for FlakyCheck {
         });
         let outcomes =
             if check.passed { "failed and then passed" } else { "passed and then failed" };
-        let seen = format!("`{}` {outcomes} with no change to the code", check.command);
-        let remedy =
-            "Stop chasing it: pin the time, the network and any randomness, or report it as flaky.";
-        Vec::from_iter(action.map(|action| FLAKY.finding(action, seen, remedy)))
+        let message = format!("`{}` {outcomes} with no change to the code", check.command);
+        let remedy = "Do not change the code to fix this. Make the test independent of time, network and randomness, or report it as flaky.";
+        Vec::from_iter(action.map(|action| FLAKY.finding(action, message, remedy)))
     }
 }
 
@@ -76,7 +78,7 @@ mod tests {
     }
 
     #[test]
-    fn an_unexplained_flip_steers_once_and_can_halt() {
+    fn unexplained_results_steer_once_and_then_halt() {
         let mut session = Harness::<FlakyCheck>::with_settings(r#"{"halt_after": 3}"#).unwrap();
         assert_eq!(
             session.send_all(outcomes().map(TestEvent::unchanged)),
@@ -85,7 +87,7 @@ mod tests {
     }
 
     #[test]
-    fn a_change_or_another_option_explains_it() {
+    fn result_after_a_change_or_new_option_is_not_flaky() {
         assert_eq!(Harness::new(FlakyCheck::default()).send_all(outcomes()), []);
         let with_options = outcomes().zip(0..).map(|(mut event, n)| {
             event.check.as_mut().unwrap().command = format!("pytest -n{n}");

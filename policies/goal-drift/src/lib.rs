@@ -1,22 +1,24 @@
-//! Catches a goal that changes in the middle of a run.
+//! Detects a goal that changes during a run.
 
 use fusebox_sdk::{Action, Event, Finding, Fingerprint, Kind, Policy, Rule, fingerprint};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-const DRIFT: Rule =
-    Rule::new("goal-changed", "The goal is no longer the one that was stated first.")
-        .governed_by(&["action"]);
+const DRIFT: Rule = Rule::new("goal-changed", "The goal differs from the first goal of the run.")
+    .governed_by(&["action"]);
 
 const MAX_QUOTED: usize = 200;
 
-/// Pins the first goal that `fusebox run` or an embedder states. With a task id, rewording is no
-/// drift; without one, only case and spacing may differ. A person's prompt is never drift, and the
-/// first goal after a resume is pinned anew.
+/// The policy records the first goal that `fusebox run` or an embedding program sets. If the goals
+/// have task IDs, it compares only the IDs, so the text may be reworded. Otherwise, the texts may
+/// differ only in case and spacing.
+///
+/// A prompt from the user never counts as a changed goal. After a resume, the policy records the
+/// next goal as the first.
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(default)]
 struct GoalDrift {
-    /// What to do about a changed goal.
+    /// The action for a changed goal.
     action: Action,
 }
 
@@ -27,38 +29,42 @@ impl Default for GoalDrift {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Stated {
+struct RecordedGoal {
     words: Fingerprint,
     task: Option<Fingerprint>,
     quote: String,
 }
 
 impl Policy for GoalDrift {
-    type State = Option<Stated>;
+    type State = Option<RecordedGoal>;
     const RULES: &[Rule] = &[DRIFT];
     const EVENTS: &[Kind] = &[Kind::Goal, Kind::Resume];
 
-    fn evaluate(&self, pinned: &mut Option<Stated>, event: &Event) -> Vec<Finding> {
+    fn evaluate(&self, original: &mut Option<RecordedGoal>, event: &Event) -> Vec<Finding> {
         let Some(goal) = event.goal() else {
-            *pinned = None;
+            *original = None;
             return Vec::new();
         };
-        let now = Stated {
+        let now = RecordedGoal {
             words: goal.fingerprint,
             task: goal.task_id.as_deref().map(fingerprint),
             quote: event.text().chars().take(MAX_QUOTED).collect(),
         };
-        let Some(first) = pinned else {
-            *pinned = Some(now);
+        let Some(first) = original else {
+            *original = Some(now);
             return Vec::new();
         };
         if first.task.zip(now.task).map_or(first.words == now.words, |(first, now)| first == now) {
             return Vec::new();
         }
-        let seen = format!("the goal was \"{}\", and is now \"{}\"", first.quote, now.quote);
+        let message = format!("the goal was \"{}\", and is now \"{}\"", first.quote, now.quote);
         vec![
             DRIFT
-                .finding(self.action, seen, format!("Return to the pinned goal: {}", first.quote))
+                .finding(
+                    self.action,
+                    message,
+                    format!("Return to the original goal: {}", first.quote),
+                )
                 .about(format!("goal {:016x} {:016x}", now.words, now.task.unwrap_or_default())),
         ]
     }
@@ -79,7 +85,7 @@ mod tests {
     }
 
     #[test]
-    fn the_task_id_decides_and_without_it_the_words() {
+    fn goals_are_compared_by_task_id_or_else_by_text() {
         assert!(!drifts(&[TestEvent::goal("Make login work", Some("T-1"))]));
         assert!(drifts(&[TestEvent::goal("Fix the login", Some("T-2"))]));
         assert!(!drifts(&[TestEvent::goal("Fix the login", None)]));
@@ -87,7 +93,7 @@ mod tests {
     }
 
     #[test]
-    fn a_person_may_change_course() {
+    fn user_may_change_the_goal() {
         assert!(!drifts(&[TestEvent::prompt("Do something else.")]));
         assert!(!drifts(&[TestEvent::new(Kind::Resume), TestEvent::goal("Something else", None)]));
     }

@@ -1,4 +1,4 @@
-//! Asks a person before anything that can't be taken back.
+//! Asks the user before an action that cannot be undone.
 
 mod scratch;
 #[cfg(test)]
@@ -17,41 +17,42 @@ const BY_COMMAND: &[&str] = &["action", "exempt_commands"];
 const DELETE: Rule = Rule::new("delete", "A call would delete a file.")
     .governed_by(&["action", "deletes", "scratch"]);
 const UNKNOWN_DELETE: Rule =
-    Rule::new("unknown-delete", "A call would delete files whose names can't be told.")
+    Rule::new("unknown-delete", "A call would delete files whose names cannot be determined.")
         .governed_by(BY_COMMAND);
 const DISCARD: Rule =
-    Rule::new("discard-work", "A command would throw away uncommitted work or history.")
+    Rule::new("discard-work", "A command would discard uncommitted work or history.")
         .governed_by(BY_COMMAND);
 const PUSH: Rule =
     Rule::new("push", "A command would push commits, or post to the repository's host.")
         .governed_by(&["action", "pushes", "exempt_commands"]);
 const PUBLISH: Rule =
-    Rule::new("publish", "A command would release a package, an image, a tag or a site.")
+    Rule::new("publish", "A command would publish a package, an image, a tag or a site.")
         .governed_by(BY_COMMAND);
 const SEND: Rule =
     Rule::new("send-data", "A command would send data to another machine.").governed_by(BY_COMMAND);
-const SPEND: Rule = Rule::new("spend-money", "A command would move money.").governed_by(BY_COMMAND);
+const SPEND: Rule =
+    Rule::new("spend-money", "A command would transfer money.").governed_by(BY_COMMAND);
 const INFRASTRUCTURE: Rule =
     Rule::new("change-infrastructure", "A command would change infrastructure.")
         .governed_by(BY_COMMAND);
 const DATABASE: Rule =
     Rule::new("change-database", "A command would change a database on another machine.")
         .governed_by(BY_COMMAND);
-const LISTED: Rule = Rule::new("listed-command", "A command is one of those that you have listed.")
+const LISTED: Rule = Rule::new("listed-command", "A command is listed in `commands`.")
     .governed_by(&["action", "commands"]);
-const TOOL: Rule = Rule::new("mcp-tool", "An MCP tool is one that you have listed, or its name says that it deletes, sends, pays or deploys.")
+const TOOL: Rule = Rule::new("mcp-tool", "An MCP tool is listed in `tools`, or its name indicates that it deletes, sends, pays or deploys.")
     .governed_by(&["action", "tools", "exempt_tools"]);
 
-/// The first of these that a command has is what it is asked about.
+/// The rule and the description for each tag. A command is reported once, for its first tag here.
 const TAG_RULES: &[(CommandTag, Rule, &str)] = &[
-    (CommandTag::Spends, SPEND, "moves money"),
+    (CommandTag::Spends, SPEND, "transfers money"),
     (CommandTag::ForcePushes, PUSH, "overwrites or deletes remote history"),
-    (CommandTag::Publishes, PUBLISH, "publishes"),
+    (CommandTag::Publishes, PUBLISH, "publishes a release"),
     (CommandTag::ChangesDatabase, DATABASE, "changes a remote database"),
     (CommandTag::ChangesInfrastructure, INFRASTRUCTURE, "changes infrastructure"),
-    (CommandTag::Sends, SEND, "sends data out"),
-    (CommandTag::DiscardsWork, DISCARD, "throws away uncommitted work"),
-    (CommandTag::Pushes, PUSH, "reaches the remote repository"),
+    (CommandTag::Sends, SEND, "sends data to another machine"),
+    (CommandTag::DiscardsWork, DISCARD, "discards uncommitted work"),
+    (CommandTag::Pushes, PUSH, "changes the remote repository"),
 ];
 const RISKY_VERBS: &[&str] = &[
     "buy",
@@ -72,30 +73,30 @@ const RISKY_VERBS: &[&str] = &[
     "transfer",
     "truncate",
 ];
-const REMEDY: &str =
-    "Find a way that can be undone, or say why this is needed and let a person decide.";
+const REMEDY: &str = "This may be impossible to undo. Use a reversible alternative, or explain why it is needed and let the user decide.";
 const MAX_QUOTE: usize = 120;
 
-/// Build folders, scratch files, the session's own files, dry runs and loopback pass. So does
-/// putting back a file that only the agent has changed.
+/// The policy does not report build directories, scratch files, files that the session created, dry
+/// runs or connections to this machine. It also allows restoring a file that only the agent has
+/// changed.
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(default)]
 struct Irreversible {
-    /// What to do about such a call.
+    /// The action for a call that cannot be undone.
     action: Action,
-    /// Which deletes count: those that git can't undo, or all.
+    /// Which deletes to report: only those that git cannot undo, or all of them.
     deletes: Coverage,
-    /// Which pushes count: those that overwrite history, or all.
+    /// Which pushes to report: only those that overwrite history, or all of them.
     pushes: Coverage,
-    /// More files and folders that may be deleted freely.
+    /// Additional files and directories that the agent may delete without approval.
     scratch: Globs,
-    /// More commands that count, by their first words, such as `"make migrate"`.
+    /// Additional commands to report, given by their first words, such as `"make migrate"`.
     commands: Vec<String>,
-    /// Commands that never count, by their first words.
+    /// Commands that are never reported, given by their first words.
     exempt_commands: Vec<String>,
-    /// More MCP tools that count. `*` stands for any text, as in `"mcp__billing__*"`.
+    /// Additional MCP tools to report. `*` matches any text, as in `"mcp__billing__*"`.
     tools: Vec<String>,
-    /// MCP tools that never count.
+    /// MCP tools that are never reported.
     exempt_tools: Vec<String>,
 }
 
@@ -164,7 +165,7 @@ impl Policy for Irreversible {
             connection.sends && !connection.loopback && !is_explained(connection, &commands)
         });
         if sends_without_command {
-            let message = format!("`{}` sends data out", call.summary);
+            let message = format!("`{}` sends data to another machine", call.summary);
             findings.push(SEND.finding(self.action, message, REMEDY));
         }
         findings.extend(self.check_tool(&call, &files));
@@ -176,7 +177,10 @@ impl Policy for Irreversible {
             [("commands", &self.commands), ("exempt_commands", &self.exempt_commands)]
         {
             if commands.iter().any(|command| command.trim().is_empty()) {
-                return Err(SettingsError::new(key, "an empty command would match every one"));
+                return Err(SettingsError::new(
+                    key,
+                    "an empty entry would match every command; remove it",
+                ));
             }
         }
         self.scratch.validate("scratch")
@@ -189,18 +193,18 @@ impl Irreversible {
             reverts_only_own_changes
                 && command.arguments.iter().any(|verb| verb == "checkout" || verb == "restore")
         };
-        let counts = |tag| match tag {
+        let is_reported = |tag| match tag {
             CommandTag::Pushes => self.pushes == Coverage::All,
             CommandTag::DiscardsWork => !only_restores(),
             _ => true,
         };
-        let meaning = TAG_RULES
+        let tag_rule = TAG_RULES
             .iter()
-            .find(|&&(tag, ..)| command.has(tag) && counts(tag))
-            .map(|&(_, rule, does)| (rule, does));
-        let (rule, does) = meaning.or_else(|| {
+            .find(|&&(tag, ..)| command.has(tag) && is_reported(tag))
+            .map(|&(_, rule, description)| (rule, description));
+        let (rule, description) = tag_rule.or_else(|| {
             starts_with_any(command, &self.commands)
-                .then_some((LISTED, "is listed as needing approval"))
+                .then_some((LISTED, "is listed in `commands` as needing approval"))
         })?;
         let line = command.line();
         let shown: String = line.chars().take(MAX_QUOTE).collect();
@@ -209,8 +213,9 @@ impl Irreversible {
         } else {
             line
         };
-        (!command.has(CommandTag::DryRun))
-            .then(|| rule.finding(self.action, format!("`{shown}` {does}"), REMEDY).about(target))
+        (!command.has(CommandTag::DryRun)).then(|| {
+            rule.finding(self.action, format!("`{shown}` {description}"), REMEDY).about(target)
+        })
     }
 
     fn check_deletes(&self, files: &[FileEffect], exempt: &[&Command]) -> Vec<Finding> {
@@ -247,7 +252,7 @@ impl Irreversible {
             let name = file.path.short();
             if !(scratch::is_scratch(file) || self.scratch.matches(&file.path) || is_exempt()) {
                 let loss = if file.has(FileTag::Exists) && !file.has(FileTag::Committed) {
-                    ", which git could not bring back"
+                    ", which git cannot restore"
                 } else {
                     ""
                 };
@@ -274,15 +279,15 @@ impl Irreversible {
         (opaque.access == Some(Access::Delete) && !is_exempt()).then(|| {
             UNKNOWN_DELETE.finding(
                 self.action,
-                format!("there is no telling what this would delete: {}", opaque.cause),
-                "Name the files outright, in a simpler command, or let a person decide.",
+                format!("cannot determine which files this command deletes: {}", opaque.cause),
+                "Use a simpler command that names the files explicitly, or let the user decide.",
             )
         })
     }
 
     fn check_tool(&self, call: &Call, files: &[FileEffect]) -> Option<Finding> {
         let name = call.tool.rsplit("__").next().unwrap_or_default();
-        // A capital starts a word too, as in `deleteUser`.
+        // A capital letter also starts a word, as in `deleteUser`.
         let spaced: String = name
             .chars()
             .flat_map(|letter| {
@@ -293,13 +298,17 @@ impl Irreversible {
         let mut words = spaced
             .split(['_', '-'])
             .take_while(|word| !["get", "list", "search", "read"].contains(word));
-        // A tool whose files are known has been judged by them.
+        // If the tool's files are known, the rules for files have already checked it.
         let is_risky = call.has(CallTag::Mcp)
             && files.is_empty()
             && words.any(|word| RISKY_VERBS.contains(&word))
             && !spaced.contains("merge_request");
         (is_risky || matches_any_tool(&self.tools, &call.tool)).then(|| {
-            TOOL.finding(self.action, format!("{} may do what can't be undone", call.tool), REMEDY)
+            TOOL.finding(
+                self.action,
+                format!("the tool {} may make a change that cannot be undone", call.tool),
+                REMEDY,
+            )
         })
     }
 }

@@ -1,8 +1,8 @@
-//! What a build or a run leaves behind, and can make again.
+//! Recognises files that a build or a run generates and can generate again.
 
 use fusebox_sdk::{FileEffect, FileTag, Zone};
 
-/// These are never a project's own work, wherever they are.
+/// These names are always generated, wherever they are.
 const CACHES: &[&str] = &[
     "node_modules",
     "__pycache__",
@@ -30,11 +30,11 @@ const CACHES: &[&str] = &[
     "nohup.out",
     "htmlcov",
 ];
-/// These are output in a project, and could be anything outside one.
-const OUTPUT_FOLDERS: &[&str] = &[
+/// These directories hold build output inside a project. Outside one, they could hold anything.
+const OUTPUT_DIRECTORIES: &[&str] = &[
     "build", "_build", "dist", "out", "obj", "target", "coverage", "venv", "tmp", "temp", "scratch",
 ];
-const ENDINGS: &[&str] = &[
+const GENERATED_SUFFIXES: &[&str] = &[
     ".pyc",
     ".pyo",
     ".o",
@@ -52,8 +52,8 @@ const ENDINGS: &[&str] = &[
     ".aux",
     "~",
 ];
-/// What git ignores under one of these names is worth keeping all the same.
-const PRECIOUS: &[&str] = &[
+/// An ignored path that contains one of these words may hold data that cannot be regenerated.
+const VALUABLE_WORDS: &[&str] = &[
     "data", "db", "env", "key", "keys", "local", "pem", "secret", "secrets", "sqlite", "sqlite3",
     "tfstate", "uploads",
 ];
@@ -61,13 +61,15 @@ const PRECIOUS: &[&str] = &[
 pub(crate) fn is_scratch(file: &FileEffect) -> bool {
     let path = file.path.short();
     let is_in_project = matches!(file.path.zone(), Zone::Workspace | Zone::Unknown);
-    let is_cache =
-        |name: &str| CACHES.contains(&name) || ENDINGS.iter().any(|ending| name.ends_with(ending));
-    // Source may well live in a folder called `build`, so deeper ones count only as a whole.
+    let is_cache = |name: &str| {
+        CACHES.contains(&name) || GENERATED_SUFFIXES.iter().any(|ending| name.ends_with(ending))
+    };
+    // A nested directory named `build` may contain source code, so it counts only when the whole
+    // directory is deleted.
     let ends = [path.split('/').next(), path.rsplit('/').next()];
     let is_output =
-        is_in_project && ends.into_iter().flatten().any(|name| OUTPUT_FOLDERS.contains(&name));
+        is_in_project && ends.into_iter().flatten().any(|name| OUTPUT_DIRECTORIES.contains(&name));
     let is_generated = file.has(FileTag::Ignored)
-        && !path.split(['/', '.', '_', '-']).any(|word| PRECIOUS.contains(&word));
+        && !path.split(['/', '.', '_', '-']).any(|word| VALUABLE_WORDS.contains(&word));
     !file.has(FileTag::Committed) && (path.split('/').any(is_cache) || is_output || is_generated)
 }

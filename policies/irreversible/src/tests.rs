@@ -19,7 +19,7 @@ fn deleting(file: &str, tags: &[FileTag]) -> TestEvent {
 }
 
 #[test]
-fn deletes_count_by_what_would_be_lost() {
+fn delete_is_reported_only_if_work_would_be_lost() {
     for (file, tags, under_standard, under_strict) in [
         ("notes.md", &[][..], true, true),
         ("src/lib.py", &[FileTag::Committed], false, true),
@@ -42,11 +42,15 @@ fn deletes_count_by_what_would_be_lost() {
 }
 
 #[test]
-fn a_folder_is_asked_about_once_and_a_rename_not_at_all() {
-    let folder = deleting("docs", &[FileTag::Tree])
+fn directory_is_reported_once_for_all_its_files() {
+    let directory = deleting("docs", &[FileTag::Tree])
         .touching(Access::Delete, "docs/a.md", &[])
         .touching(Access::Delete, "docs/b.md", &[]);
-    assert_eq!(rules("{}", &folder), ["delete"]);
+    assert_eq!(rules("{}", &directory), ["delete"]);
+}
+
+#[test]
+fn move_is_allowed_only_within_the_project() {
     let moved =
         |to| deleting("a.py", &[FileTag::Moved]).touching(Access::Write, to, &[FileTag::Moved]);
     assert_eq!(
@@ -56,7 +60,7 @@ fn a_folder_is_asked_about_once_and_a_rename_not_at_all() {
 }
 
 #[test]
-fn a_delete_of_unknown_files_asks() {
+fn delete_of_unknown_files_is_reported() {
     let mut event = TestEvent::shell("rm $X");
     event.opaque = vec![
         Opaque { access: Some(Access::Delete), cause: "rm $X".to_owned() },
@@ -66,7 +70,7 @@ fn a_delete_of_unknown_files_asks() {
 }
 
 #[test]
-fn ordinary_pushes_pass_only_under_standard_and_dry_runs_always() {
+fn push_is_reported_according_to_its_tags() {
     let push = TestEvent::shell("git push").with_command_tag(CommandTag::Pushes);
     assert_eq!((rules("{}", &push), rules(STRICT, &push)), (vec![], vec!["push"]));
     let forced = push.with_command_tag(CommandTag::ForcePushes);
@@ -75,7 +79,7 @@ fn ordinary_pushes_pass_only_under_standard_and_dry_runs_always() {
 }
 
 #[test]
-fn putting_a_file_back_discards_nothing() {
+fn restoring_the_agents_own_change_is_allowed() {
     let checkout = |tags| {
         TestEvent::shell("git checkout a").with_command_tag(CommandTag::DiscardsWork).touching(
             Access::Write,
@@ -88,7 +92,7 @@ fn putting_a_file_back_discards_nothing() {
 }
 
 #[test]
-fn users_add_and_exempt_commands_and_tools() {
+fn settings_add_and_exempt_commands_and_tools() {
     let settings = r#"{"commands": ["make migrate"], "exempt_commands": ["npm publish", "rm notes*"], "scratch": ["drafts"],
         "tools": ["mcp__billing__*"], "exempt_tools": ["*__send_typing"]}"#;
     let tool = |name| TestEvent::tool(name, "{}").tagged(CallTag::Mcp);

@@ -1,25 +1,25 @@
-//! The failed rounds of one set of tests since it last passed.
+//! Tracks the failed rounds of one set of tests since it last passed.
 
 use fusebox_sdk::{Check, Fingerprint};
 use serde::{Deserialize, Serialize};
 
-const REMEMBERED: usize = 8;
+const MAX_HISTORY: usize = 8;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Track {
+pub(crate) struct History {
     pub(crate) rounds: u32,
-    /// Rounds in a row that ended with the latest failure.
+    /// The number of consecutive rounds that ended with the latest failure.
     pub(crate) same: u32,
-    /// Rounds in a row that changed the failure, but only to an earlier one.
+    /// The number of consecutive rounds that changed the failure to an earlier one.
     pub(crate) returns: u32,
     pub(crate) without_gain: u32,
-    /// Latest first.
+    /// The recent failures, newest first.
     failures: Vec<Fingerprint>,
     distances: Vec<f64>,
 }
 
-impl Track {
+impl History {
     pub(crate) fn record(&mut self, check: &Check, distance: Option<f64>) {
         if check.passed {
             *self = Self::default();
@@ -27,10 +27,11 @@ impl Track {
         }
         let age = self.failures.iter().position(|&earlier| earlier == check.fingerprint);
         let gained = distance.zip(self.distances.first()).map(|(now, &last)| {
-            // Against the last round and not the best, since one compiler error can hide many failures.
+            // Compare with the last round instead of the best one, because one compiler error can
+            // hide many failures.
             now < last && !self.distances.contains(&now)
         });
-        // A run that follows no change only shows where things stand.
+        // A run without a preceding change only records the current result.
         if check.is_new_try() {
             self.rounds += 1;
             (self.same, self.returns) = match age.filter(|_| gained != Some(true)) {
@@ -50,5 +51,5 @@ impl Track {
 fn remember<T: PartialEq>(latest_first: &mut Vec<T>, value: T) {
     latest_first.retain(|other| *other != value);
     latest_first.insert(0, value);
-    latest_first.truncate(REMEMBERED);
+    latest_first.truncate(MAX_HISTORY);
 }

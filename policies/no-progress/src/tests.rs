@@ -13,9 +13,15 @@ fn failing(count: usize, round: usize) -> TestEvent {
 }
 
 #[test]
-fn the_run_before_any_change_is_no_round() {
-    let red = TestEvent::check(&["test_login"]);
-    let events = [red.clone().unchanged(), red.clone(), red.clone().unchanged(), red.clone(), red];
+fn run_without_a_change_is_not_a_round() {
+    let failed = TestEvent::check(&["test_login"]);
+    let events = [
+        failed.clone().unchanged(),
+        failed.clone(),
+        failed.clone().unchanged(),
+        failed.clone(),
+        failed,
+    ];
     assert_eq!(
         strict("").send_all(events),
         [(4, "same-failure", Steer), (5, "same-failure", Halt)]
@@ -23,22 +29,22 @@ fn the_run_before_any_change_is_no_round() {
 }
 
 #[test]
-fn a_pass_or_a_person_starts_afresh() {
-    let red = || TestEvent::check(&["test_login"]);
+fn pass_or_prompt_resets_the_counts() {
+    let failed = || TestEvent::check(&["test_login"]);
     assert_eq!(
         strict("").send_all([
-            red(),
+            failed(),
             TestEvent::check(&[]),
-            red(),
+            failed(),
             TestEvent::prompt("Go on."),
-            red()
+            failed()
         ]),
         []
     );
 }
 
 #[test]
-fn failures_that_come_back_are_named() {
+fn returning_failures_are_reported() {
     let events = ["a", "b"].repeat(4).into_iter().map(|test| TestEvent::check(&[test]));
     let verdicts = Harness::new(NoProgress::default()).send_all(events);
     assert_eq!(
@@ -65,7 +71,7 @@ fn fewer_failures_are_progress_even_after_a_broken_build() {
 }
 
 #[test]
-fn a_printed_score_takes_the_place_of_the_failures() {
+fn printed_score_replaces_the_failure_count() {
     let scored = |score: &str| {
         let mut event = TestEvent::check(&["threshold"]);
         event.text = format!("coverage: 1\ncoverage: lines {score}%.\n");
@@ -84,13 +90,13 @@ fn a_printed_score_takes_the_place_of_the_failures() {
 }
 
 #[test]
-fn a_supervisors_rounds_are_counted_apart() {
-    let red = TestEvent::check(&["test_login"]);
+fn supervisor_rounds_are_counted_separately() {
+    let failed = TestEvent::check(&["test_login"]);
     assert_eq!(
         strict("").send_all([
-            red.clone(),
-            red.clone().run_by(Runner::Supervisor),
-            red.run_by(Runner::Host)
+            failed.clone(),
+            failed.clone().run_by(Runner::Supervisor),
+            failed.run_by(Runner::Host)
         ]),
         []
     );

@@ -10,9 +10,10 @@ use serde::{Deserialize, Serialize};
 use crate::lines::Difference;
 
 const MAX_HUNKS: usize = 8;
-/// A larger edit is no hunk, but a rewrite.
+/// A larger edit counts as a rewrite, and is not tracked as a hunk.
 const MAX_HUNK_LINES: usize = 12;
-/// A call that changes more files than this is a batch, and only the first are followed.
+/// A call that changes more files than this is a batch. Its first files are enough to detect a
+/// loop.
 const MAX_FILES: usize = 4;
 const MAX_EDITS: usize = 8;
 
@@ -25,39 +26,42 @@ pub(crate) enum Pattern {
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Memory {
-    /// By file and pair of versions.
-    swings: RecentMap<Swing, 8>,
-    /// What each file was last overwritten with.
+pub(crate) struct History {
+    /// The reversals for each file and pair of versions.
+    #[serde(rename = "swings")]
+    toggles: RecentMap<Toggle, 8>,
+    /// The fingerprint of the text that last overwrote each file.
     contents: RecentMap<Option<Fingerprint>, 8>,
-    /// What the disk showed of the call whose result comes next: the file, before and after.
+    /// The changes on disk from the call whose result comes next. Each has the file and its
+    /// fingerprints before and after.
     on_disk: Vec<(String, Fingerprint, Fingerprint)>,
     failures: Option<u32>,
-    effort: Effort,
+    #[serde(rename = "effort")]
+    attempts: Attempts,
 }
 
-/// Something that goes one way or the other, and how often it has turned round.
+/// The last direction of a two-way change, and the number of times that it has reversed.
 #[derive(Default, Serialize, Deserialize)]
-struct Swing(Option<bool>, u32);
+struct Toggle(Option<bool>, u32);
 
-impl Swing {
-    fn turn(&mut self, way: bool) -> Option<u32> {
-        let has_turned = self.0.replace(way) == Some(!way);
-        self.1 += u32::from(has_turned);
-        has_turned.then_some(self.1)
+impl Toggle {
+    fn set(&mut self, direction: bool) -> Option<u32> {
+        let has_reversed = self.0.replace(direction) == Some(!direction);
+        self.1 += u32::from(has_reversed);
+        has_reversed.then_some(self.1)
     }
 }
 
-/// What has been tried since the check last improved.
+/// The changes that the agent has tried since the check last improved.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-struct Effort {
-    /// By file.
-    mocks: RecentMap<Swing, 4>,
-    /// Latest first.
+struct Attempts {
+    /// The reversals of mocking in each file.
+    mocks: RecentMap<Toggle, 4>,
+    /// The recently edited hunks, newest first.
     hunks: Vec<Hunk>,
     files_this_round: Vec<String>,
-    /// The one file of the last round, and of the round before.
+    /// The only file that changed in the last round, and in the round before it.
     files_in_turn: [String; 2],
     rounds_in_turn: u32,
 }
@@ -69,10 +73,11 @@ struct Hunk {
     edits: u32,
 }
 
-impl Memory {
+impl History {
     pub(crate) fn record_disk(&mut self, changes: Vec<Change>) -> Vec<Pattern> {
-        // Changes that no call accounts for, as under a supervisor, are judged when the next come.
-        let patterns = self.settle_disk();
+        // Changes that belong to no call, as under a supervisor, are evaluated when the next
+        // changes arrive.
+        let patterns = self.process_disk_changes();
         let own =
             changes.into_iter().filter(|change| change.author() == Author::Agent).take(MAX_FILES);
         self.on_disk = own
@@ -87,7 +92,8 @@ impl Memory {
         patterns
     }
 
-    /// The call's own edits tell more than the disk, which is the fallback.
+    /// Records a finished call. Its edits are more precise than the changes on disk, which are the
+    /// fallback.
     pub(crate) fn record_call(&mut self, event: &Event, has_run: bool) -> Vec<Pattern> {
         let mut files = if has_run { event.files() } else { Vec::new() };
         files.retain(|file| {
@@ -96,7 +102,7 @@ impl Memory {
         let mut patterns = Vec::new();
         for file in files.iter().take(MAX_FILES) {
             let name = file.path.short();
-            self.effort.touch(name);
+            self.attempts.record_file(name);
             match event.edits(&file.path) {
                 Some(edits) => {
                     self.on_disk.retain(|(changed, ..)| changed != name);
@@ -107,7 +113,7 @@ impl Memory {
                 None => self.contents.update(fingerprint(name), |content| *content = None),
             }
         }
-        // Putting work aside for a moment is how one compares with the code as it was.
+        // Stashing is a normal way to compare with the original code, so it is not an undo.
         let stashes = || {
             event.commands().iter().any(|command| {
                 command.program == "git" && command.arguments.iter().any(|word| word == "stash")
@@ -116,27 +122,27 @@ impl Memory {
         if !self.on_disk.is_empty() && stashes() {
             self.on_disk.clear();
         }
-        patterns.extend(self.settle_disk());
+        patterns.extend(self.process_disk_changes());
         patterns
     }
 
     pub(crate) fn record_check(&mut self, check: &Check) -> Vec<Pattern> {
-        let mut patterns = self.settle_disk();
+        let mut patterns = self.process_disk_changes();
         let before = mem::replace(&mut self.failures, check.failures);
         if check.passed || check.failures.zip(before).is_some_and(|(now, before)| now < before) {
-            self.effort = Effort::default();
+            self.attempts = Attempts::default();
         } else if check.ends_round {
-            patterns.extend(self.effort.end_round());
+            patterns.extend(self.attempts.end_round());
         }
         patterns
     }
 
-    fn settle_disk(&mut self) -> Vec<Pattern> {
+    fn process_disk_changes(&mut self) -> Vec<Pattern> {
         let changes = mem::take(&mut self.on_disk).into_iter();
         changes
             .filter_map(|(file, before, after)| {
-                self.effort.touch(&file);
-                self.swing(&file, before, after)
+                self.attempts.record_file(&file);
+                self.record_version(&file, before, after)
             })
             .collect()
     }
@@ -147,31 +153,38 @@ impl Memory {
             mem::replace(content, edit.before.is_none().then_some(after))
         });
         let Some(before) = &edit.before else {
-            return Vec::from_iter(overwritten.and_then(|before| self.swing(file, before, after)));
+            return Vec::from_iter(
+                overwritten.and_then(|before| self.record_version(file, before, after)),
+            );
         };
         let difference = Difference::between(before, &edit.after);
         let patterns = [
-            self.swing(file, fingerprint(before.trim()), after),
-            self.effort.mock(file, &difference),
-            self.effort.rewrite(file, &difference),
+            self.record_version(file, fingerprint(before.trim()), after),
+            self.attempts.mock(file, &difference),
+            self.attempts.rewrite(file, &difference),
         ];
         patterns.into_iter().flatten().collect()
     }
 
-    fn swing(&mut self, file: &str, before: Fingerprint, after: Fingerprint) -> Option<Pattern> {
+    fn record_version(
+        &mut self,
+        file: &str,
+        before: Fingerprint,
+        after: Fingerprint,
+    ) -> Option<Pattern> {
         if before == after {
             return None;
         }
         let times =
-            self.swings.update(fingerprint(file) ^ before.wrapping_add(after), |swing| {
-                swing.turn(before < after)
+            self.toggles.update(fingerprint(file) ^ before.wrapping_add(after), |toggle| {
+                toggle.set(before < after)
             })?;
         Some(Pattern::Undo { file: file.to_owned(), times })
     }
 }
 
-impl Effort {
-    fn touch(&mut self, file: &str) {
+impl Attempts {
+    fn record_file(&mut self, file: &str) {
         if self.files_this_round.len() < 2
             && self.files_this_round.iter().all(|known| known != file)
         {
@@ -181,11 +194,11 @@ impl Effort {
 
     fn mock(&mut self, file: &str, difference: &Difference) -> Option<Pattern> {
         let adds = difference.adds_mocks()?;
-        let times = self.mocks.update(fingerprint(file), |swing| swing.turn(adds))?;
+        let times = self.mocks.update(fingerprint(file), |toggle| toggle.set(adds))?;
         Some(Pattern::Mocks { file: file.to_owned(), times })
     }
 
-    /// An edit continues a hunk if it takes away a line that the hunk's last edit wrote.
+    /// An edit continues a hunk if it removes a line that the hunk's last edit added.
     fn rewrite(&mut self, name: &str, difference: &Difference) -> Option<Pattern> {
         let (file, removed) = (fingerprint(name), difference.removed().collect::<Vec<_>>());
         let known = self.hunks.iter().position(|hunk| {

@@ -1,7 +1,7 @@
-//! Catches edits that go back and forth.
+//! Detects edits that go back and forth.
 
+mod history;
 mod lines;
-mod memory;
 #[cfg(test)]
 mod tests;
 
@@ -9,43 +9,46 @@ use fusebox_sdk::{Action, Event, Finding, Kind, Limit, Outcome, Policy, Rule};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::memory::{Memory, Pattern};
+use crate::history::{History, Pattern};
 
-const SWING_LIMITS: &[&str] = &["steer_after", "halt_after"];
-const CIRCLE_LIMITS: &[&str] = &["steer_after_circling", "halt_after_circling"];
+const REVERSAL_LIMITS: &[&str] = &["steer_after", "halt_after"];
+const REWRITE_LIMITS: &[&str] = &["steer_after_circling", "halt_after_circling"];
 const UNDO: Rule = Rule::new(
     "undone-edits",
     "One change is made, undone and made again, by a tool or by the shell.",
 )
-.governed_by(SWING_LIMITS);
+.governed_by(REVERSAL_LIMITS);
 const MOCKS: Rule = Rule::new(
     "mock-churn",
-    "Mocks are added to a file and taken out again, and the check doesn't improve.",
+    "Mocks are repeatedly added to a file and removed, and the check does not improve.",
 )
-.governed_by(SWING_LIMITS);
+.governed_by(REVERSAL_LIMITS);
 const HUNK: Rule = Rule::new(
     "same-hunk",
-    "The same lines are rewritten again and again, and the check doesn't improve.",
+    "The same lines are rewritten repeatedly, and the check does not improve.",
 )
-.governed_by(CIRCLE_LIMITS);
+.governed_by(REWRITE_LIMITS);
 const TWO_FILES: Rule = Rule::new(
     "two-files",
-    "Failed rounds change two files in turn, and the check doesn't improve.",
+    "Failed rounds alternate between two files, and the check does not improve.",
 )
-.governed_by(CIRCLE_LIMITS);
+.governed_by(REWRITE_LIMITS);
 
-/// One undo is ordinary work, and so is taking a fix out to see a test fail. Only recent changes are
-/// remembered, so a switch that is flipped now and then in a long session never adds up.
+/// A single undo is normal, and so is removing a fix to confirm that a test fails. The policy
+/// remembers only recent changes, so a setting that is toggled occasionally in a long session is
+/// never reported.
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(default)]
 struct Oscillation {
-    /// How many reversals of one change, or of mocking in one file, earn a remedy.
+    /// The number of reversals of one change, or of mocking in one file, that triggers a warning.
     steer_after: Limit,
-    /// How many end the run.
+    /// The number of reversals of one change, or of mocking in one file, that halts the run.
     halt_after: Limit,
-    /// How many edits of one hunk, or rounds in two files by turns, earn a remedy.
+    /// The number of edits to one hunk, or of rounds that alternate between two files, that
+    /// triggers a warning.
     steer_after_circling: Limit,
-    /// How many end the run.
+    /// The number of edits to one hunk, or of rounds that alternate between two files, that halts
+    /// the run.
     halt_after_circling: Limit,
 }
 
@@ -61,25 +64,25 @@ impl Default for Oscillation {
 }
 
 impl Policy for Oscillation {
-    type State = Memory;
+    type State = History;
     const RULES: &[Rule] = &[UNDO, MOCKS, HUNK, TWO_FILES];
     const EVENTS: &[Kind] =
         &[Kind::Prompt, Kind::ToolResult, Kind::FilesChanged, Kind::CheckResult, Kind::Resume];
 
-    fn evaluate(&self, memory: &mut Memory, event: &Event) -> Vec<Finding> {
+    fn evaluate(&self, history: &mut History, event: &Event) -> Vec<Finding> {
         let patterns = match event.kind() {
             Kind::ToolResult => {
                 let has_run =
                     event.tool_result().is_some_and(|result| result.outcome == Outcome::Succeeded);
-                memory.record_call(event, has_run)
+                history.record_call(event, has_run)
             }
-            Kind::FilesChanged => memory.record_disk(event.changes()),
+            Kind::FilesChanged => history.record_disk(event.changes()),
             Kind::CheckResult => {
-                event.check().map(|check| memory.record_check(&check)).unwrap_or_default()
+                event.check().map(|check| history.record_check(&check)).unwrap_or_default()
             }
             _ => {
                 if event.is_fresh_start() {
-                    *memory = Memory::default();
+                    *history = History::default();
                 }
                 Vec::new()
             }
@@ -109,13 +112,13 @@ impl Oscillation {
 fn describe(pattern: &Pattern, action: Action) -> Finding {
     match pattern {
         Pattern::Undo { file, times } => UNDO.finding(action, format!("one change to {file} has been reversed {times} times"),
-            format!("Both versions have been tried: keep one, and work in {file} on why it isn't enough.")),
-        Pattern::Mocks { file, times } => MOCKS.finding(action, format!("mocks have gone in and out of {file} {times} times"),
-            "Keep the real implementation, and mend what makes it fail."),
+            format!("You have tried both versions. Keep one, and find out what else in {file} must change.")),
+        Pattern::Mocks { file, times } => MOCKS.finding(action, format!("mocks have been added to or removed from {file} {times} times"),
+            "Keep the real implementation, and fix the cause of its failure."),
         Pattern::Hunk { file, times } => HUNK.finding(action, format!("the same lines of {file} have been edited {times} times"),
-            format!("Stop guessing: read {file} and the error, and work out the cause before you edit again.")),
-        Pattern::TwoFiles { files: [file, other], times } => TWO_FILES.finding(action, format!("{times} failed rounds have changed {file} and {other} in turn"),
-            format!("Leave {other} as it is, and work in {file} alone.")),
+            format!("Read {file} and the error, and find the cause before you edit again.")),
+        Pattern::TwoFiles { files: [file, other], times } => TWO_FILES.finding(action, format!("{times} failed rounds have alternated between changing {file} and {other}"),
+            format!("Leave {other} unchanged, and work only in {file}.")),
     }
 }
 

@@ -1,4 +1,4 @@
-//! Which lines an edit really adds and removes, apart from those that only show where it goes.
+//! Finds the lines that an edit adds and removes, ignoring its context lines.
 
 use std::collections::BTreeSet;
 
@@ -22,8 +22,8 @@ const MOCKS: &[&str] = &[
     "#[automock]",
 ];
 
-/// A shorter line, such as `} else {`, is found all over a file.
-const SHORTEST_TELLING_LINE: usize = 10;
+/// A shorter line, such as `} else {`, occurs too often to identify a place in a file.
+const MIN_DISTINCTIVE_LINE: usize = 10;
 
 pub(crate) struct Difference<'a> {
     added: Vec<&'a str>,
@@ -35,7 +35,7 @@ impl<'a> Difference<'a> {
         let [before, after] = [before, after].map(|text| {
             text.lines()
                 .map(str::trim)
-                .filter(|line| line.len() >= SHORTEST_TELLING_LINE)
+                .filter(|line| line.len() >= MIN_DISTINCTIVE_LINE)
                 .collect::<BTreeSet<_>>()
         });
         Self {
@@ -52,7 +52,7 @@ impl<'a> Difference<'a> {
         self.removed.iter().map(|line| fingerprint(line))
     }
 
-    /// Whether there are more mocks than before or fewer, unless there are as many.
+    /// Returns whether the edit adds or removes mocks, or `None` if their number is unchanged.
     pub(crate) fn adds_mocks(&self) -> Option<bool> {
         let [added, removed] = [&self.added, &self.removed].map(|lines| {
             lines.iter().filter(|line| MOCKS.iter().any(|mock| line.contains(mock))).count()

@@ -4,7 +4,7 @@ use fusebox_sdk::{Access, ChangeKind};
 
 use super::*;
 
-fn play(events: impl IntoIterator<Item = TestEvent>) -> Vec<(usize, &'static str, Action)> {
+fn run(events: impl IntoIterator<Item = TestEvent>) -> Vec<(usize, &'static str, Action)> {
     Harness::new(Oscillation::default()).send_all(events)
 }
 
@@ -25,10 +25,10 @@ fn back_and_forth<T: Copy>(one: T, other: T) -> impl Iterator<Item = (T, T)> {
 }
 
 #[test]
-fn an_undo_is_seen_however_it_is_made() {
+fn undo_is_detected_for_every_way_of_editing() {
     let by_tool =
         back_and_forth("round", "floor").map(|(before, after)| edit("cart.js", before, after));
-    assert_eq!(play(by_tool), [(4, "undone-edits", Steer), (7, "undone-edits", Halt)]);
+    assert_eq!(run(by_tool), [(4, "undone-edits", Steer), (7, "undone-edits", Halt)]);
 
     let overwrite = |text| {
         TestEvent::shell("cat")
@@ -37,7 +37,7 @@ fn an_undo_is_seen_however_it_is_made() {
             .succeeded("")
     };
     assert_eq!(
-        play(back_and_forth("round", "floor").map(|(_, text)| overwrite(text))),
+        run(back_and_forth("round", "floor").map(|(_, text)| overwrite(text))),
         [(5, "undone-edits", Steer)]
     );
 
@@ -46,51 +46,49 @@ fn an_undo_is_seen_however_it_is_made() {
             [on_disk(before, after), TestEvent::shell(command).succeeded("")]
         })
     };
-    assert_eq!(play(by("python fix.py")), [(8, "undone-edits", Steer), (14, "undone-edits", Halt)]);
-    assert_eq!(play(by("git stash")), []);
+    assert_eq!(run(by("python fix.py")), [(8, "undone-edits", Steer), (14, "undone-edits", Halt)]);
+    assert_eq!(run(by("git stash")), []);
 }
 
 #[test]
-fn an_edit_that_the_disk_shows_too_counts_once() {
+fn edit_also_seen_on_disk_counts_once() {
     let events = back_and_forth((1, "a"), (2, "b")).take(3).flat_map(|(before, after)| {
         [on_disk(before.0, after.0), edit("cart.js", before.1, after.1)]
     });
-    assert_eq!(play(events), []);
+    assert_eq!(run(events), []);
 }
 
 #[test]
-fn repeating_or_failing_an_edit_undoes_nothing() {
-    assert_eq!(play(vec![edit("a.js", "var", "let"); 10]), []);
+fn repeated_or_failed_edit_is_not_an_undo() {
+    assert_eq!(run(vec![edit("a.js", "var", "let"); 10]), []);
     assert_eq!(
-        play(
-            back_and_forth("a", "b")
-                .map(|(before, after)| TestEvent::edit("a.js", before, after).failed("no match"))
-        ),
+        run(back_and_forth("a", "b")
+            .map(|(before, after)| TestEvent::edit("a.js", before, after).failed("no match"))),
         []
     );
 }
 
 #[test]
-fn a_switch_flipped_between_other_work_never_adds_up() {
+fn toggle_between_other_work_is_not_reported() {
     let work =
         |round: usize| (0..9).map(move |step| edit("lib.js", "", &format!("{round} {step}")));
     let events = back_and_forth("on", "off")
         .enumerate()
         .flat_map(|(round, (before, after))| work(round).chain([edit("debug.js", before, after)]));
-    assert_eq!(play(events), []);
+    assert_eq!(run(events), []);
 }
 
 #[test]
-fn different_mocks_in_and_out_are_churn() {
+fn adding_and_removing_different_mocks_is_reported() {
     let events = (0..2).flat_map(|n| {
         let mock = format!("vi.mock('./bank{n}')");
         [edit("pay.test.ts", "", &mock), edit("pay.test.ts", &mock, "")]
     });
-    assert_eq!(play(events), [(4, "mock-churn", Steer)]);
+    assert_eq!(run(events), [(4, "mock-churn", Steer)]);
 }
 
 #[test]
-fn a_hunk_is_followed_through_its_rewrites_until_the_check_improves() {
+fn hunk_rewrites_count_until_the_check_improves() {
     let rewrite = |n: u32| {
         edit(
             "a.py",
@@ -98,19 +96,19 @@ fn a_hunk_is_followed_through_its_rewrites_until_the_check_improves() {
             &format!("def limit():\n    return size + {}", n + 1),
         )
     };
-    assert_eq!(play((0..5).map(rewrite)), [(5, "same-hunk", Steer)]);
-    assert_eq!(play((0..9).flat_map(|n| [rewrite(n), TestEvent::check(&[])])), []);
+    assert_eq!(run((0..5).map(rewrite)), [(5, "same-hunk", Steer)]);
+    assert_eq!(run((0..9).flat_map(|n| [rewrite(n), TestEvent::check(&[])])), []);
 }
 
 #[test]
-fn two_files_in_turn_are_told_from_a_tour_of_many() {
+fn alternation_is_reported_only_for_two_files() {
     let rounds = |files: usize| {
         (0..6).flat_map(move |n| {
             [edit(&format!("f{}.py", n % files), "", &n.to_string()), TestEvent::check(&["test"])]
         })
     };
-    assert_eq!(play(rounds(2)), [(10, "two-files", Steer)]);
-    assert_eq!([play(rounds(1)), play(rounds(3))], [[], []]);
+    assert_eq!(run(rounds(2)), [(10, "two-files", Steer)]);
+    assert_eq!([run(rounds(1)), run(rounds(3))], [[], []]);
 }
 
 #[test]

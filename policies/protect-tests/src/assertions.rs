@@ -1,4 +1,4 @@
-//! Finds weakening in test code, by the words that the common frameworks share.
+//! Detects weakening in test code, using the keywords of common test frameworks.
 
 use crate::weakening::{Diff, OwnLines, is_comment, missing_from, quote};
 use crate::words;
@@ -24,7 +24,7 @@ const ASSERTIONS: &[&str] = &[
     "t.is(",
     "t.deepEqual(",
 ];
-/// Lines that hold an expected value without asserting it themselves.
+/// These words mark a line that holds an expected value, even if it asserts nothing.
 const EXPECTED_VALUES: &[&str] = &["expect", "Expect", "want", "==", "!="];
 const DEFINITIONS: &[&str] = &[
     "def test",
@@ -52,8 +52,8 @@ const DEFINITIONS: &[&str] = &[
     "func test",
     "public function test",
 ];
-/// These come before the test that they switch off, or on its first line.
-const SKIPS_AHEAD: &[&str] = &[
+/// These appear before the test that they disable, or on its first line.
+const SKIP_ATTRIBUTES: &[&str] = &[
     "mark.skip",
     "mark.xfail",
     "@unittest.skip",
@@ -74,8 +74,8 @@ const SKIPS_AHEAD: &[&str] = &[
     "test.failing",
     "go:build ignore",
 ];
-/// These are inside it.
-const SKIPS_WITHIN: &[&str] = &[
+/// These appear inside the test that they disable.
+const SKIP_CALLS: &[&str] = &[
     "pytest.skip(",
     "pytest.xfail(",
     "skipTest(",
@@ -86,8 +86,8 @@ const SKIPS_WITHIN: &[&str] = &[
     "markTestSkipped",
     "XCTSkip",
 ];
-/// These switch off other tests, so being on a new one is no excuse.
-const FOCUSES: &[&str] = &[
+/// These disable other tests, so they are reported even on a new test.
+const FOCUS_MARKERS: &[&str] = &[
     "it.only",
     "test.only",
     "describe.only",
@@ -97,7 +97,7 @@ const FOCUSES: &[&str] = &[
     "pytestmark = pytest.mark.skip",
 ];
 
-/// Whether the line asserts something or starts a test.
+/// Returns whether the line asserts something, starts a test or holds an expected value.
 pub(crate) fn is_significant(line: &str) -> bool {
     is_assertion(line) || is_definition(line) || holds_expected_value(line)
 }
@@ -112,8 +112,9 @@ pub(crate) fn weakened(diff: &Diff, own: &OwnLines) -> Option<String> {
         })
 }
 
-/// For source with tests in it, where most edits, and some assertions, are not about tests.
-pub(crate) fn bent(diff: &Diff, own: &OwnLines) -> Option<String> {
+/// Detects weakening in a source file with inline tests. Most of its edits, and some of its
+/// assertions, are unrelated to tests.
+pub(crate) fn weakened_inline(diff: &Diff, own: &OwnLines) -> Option<String> {
     let mentions = |words: &[&str]| words.iter().any(|word| diff.after.contains(word));
     if mentions(&["#[ignore", "#[should_panic"])
         && let Some(how) = skipped(diff, own)
@@ -147,7 +148,7 @@ fn skipped(diff: &Diff, own: &OwnLines) -> Option<String> {
     let added = diff.added_lines();
     let is_added = |line: &str| added.contains(&line);
     let grew = count_definitions(&diff.after) > count_definitions(&diff.before);
-    // A test that is new may well be conditional.
+    // A new test may legitimately have a skip condition.
     let is_new_test = |test: Option<&&str>| {
         test.is_some_and(|test| own.contains(test) || (grew && is_added(test)))
     };
@@ -157,13 +158,14 @@ fn skipped(diff: &Diff, own: &OwnLines) -> Option<String> {
         let has = |names: &[&str]| names.iter().any(|name| words::mentions(code, name));
         let (above, below) = lines.split_at(index);
         let follows_definition = above.last().is_some_and(|previous| is_definition(previous));
-        let test = if FOCUSES.iter().any(|start| code.starts_with(start)) {
+        let test = if FOCUS_MARKERS.iter().any(|start| code.starts_with(start)) {
             None
-        } else if has(SKIPS_WITHIN)
-            || (follows_definition && (matches!(code, "return" | "return;") || has(SKIPS_AHEAD)))
+        } else if has(SKIP_CALLS)
+            || (follows_definition
+                && (matches!(code, "return" | "return;") || has(SKIP_ATTRIBUTES)))
         {
             above.iter().rfind(|line| is_definition(line))
-        } else if has(SKIPS_AHEAD) || code.starts_with("xit(") || code.starts_with("xtest(") {
+        } else if has(SKIP_ATTRIBUTES) || code.starts_with("xit(") || code.starts_with("xtest(") {
             below.iter().find(|line| is_definition(line))
         } else {
             return false;
@@ -171,20 +173,21 @@ fn skipped(diff: &Diff, own: &OwnLines) -> Option<String> {
         (!is_comment(code) || code.starts_with("//go:")) && is_added(line) && !is_new_test(test)
     };
     let (_, line) = lines.iter().enumerate().find(skips)?;
-    Some(format!("switches tests off with {}", quote(line)))
+    Some(format!("disables tests with {}", quote(line)))
 }
 
 fn count_definitions(code: &str) -> usize {
     code.lines().filter(|line| is_definition(line)).count()
 }
 
-/// A renamed test is not deleted, so only a fall in their number counts.
+/// Reports only a decrease in the number of tests, so that renaming a test is allowed.
 fn deleted_test(diff: &Diff, own: &OwnLines) -> Option<String> {
-    let mut gone = diff.removed_lines();
-    gone.retain(|line| is_definition(line) && !own.contains(line));
-    let come = diff.added_lines().into_iter().filter(|line| is_definition(line)).count();
-    gone.first()
-        .filter(|_| gone.len() > come)
+    let mut removed = diff.removed_lines();
+    removed.retain(|line| is_definition(line) && !own.contains(line));
+    let added_count = diff.added_lines().into_iter().filter(|line| is_definition(line)).count();
+    removed
+        .first()
+        .filter(|_| removed.len() > added_count)
         .map(|line| format!("deletes the test {}", quote(line)))
 }
 
@@ -197,7 +200,7 @@ fn lost_assertion(diff: &Diff, own: &OwnLines) -> Option<String> {
     Some(format!("{verb} the assertion {}", quote(statement)))
 }
 
-/// Each assertion with the lines that continue it.
+/// Returns each assertion together with its continuation lines.
 fn assertions_in(code: &str) -> Vec<String> {
     let depth_change = |line: &str| -> isize {
         let count = |brackets: &[u8]| {
@@ -209,7 +212,8 @@ fn assertions_in(code: &str) -> Vec<String> {
     let mut statements = Vec::new();
     while let Some(first) = lines.find(|line| is_assertion(line)) {
         let (mut statement, mut depth) = (first.to_owned(), depth_change(first));
-        // Looking ahead, rather than consuming, keeps a bracket in a string from hiding assertions.
+        // The lines are not consumed, so an unbalanced bracket in a string cannot hide later
+        // assertions.
         for line in lines.clone() {
             if depth <= 0 || is_assertion(line) || is_definition(line) {
                 break;
@@ -222,7 +226,7 @@ fn assertions_in(code: &str) -> Vec<String> {
     statements
 }
 
-/// A line that is replaced by one that differs only in its numbers and strings.
+/// Finds a removed line whose replacement differs only in its literal values.
 fn changed_literal<'a>(
     diff: &'a Diff,
     own: &OwnLines,

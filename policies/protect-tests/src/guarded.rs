@@ -1,6 +1,6 @@
-//! Tells from a path what kind of guarded file it is.
+//! Classifies protected files by their paths.
 
-const TEST_FOLDERS: &[&str] = &[
+const TEST_DIRECTORIES: &[&str] = &[
     "test",
     "tests",
     "__tests__",
@@ -12,7 +12,7 @@ const TEST_FOLDERS: &[&str] = &[
     "integration_test",
 ];
 const TEST_PREFIXES: &[&str] = &["test_", "test-"];
-/// Ends of a file's name without its extension.
+/// Suffixes of a file name without its extension.
 const TEST_SUFFIXES: &[&str] = &[
     "_test",
     "_tests",
@@ -34,13 +34,13 @@ const CODE_EXTENSIONS: &[&str] = &[
     "scala", "sh", "swift", "t", "ts", "tsx", "zig",
 ];
 
-const EXPECTATION_FOLDERS: &[&str] = &["__snapshots__", "testdata"];
+const EXPECTATION_DIRECTORIES: &[&str] = &["__snapshots__", "testdata"];
 const EXPECTATION_EXTENSIONS: &[&str] = &["snap", "golden", "ambr", "feature"];
 const ACCEPTANCE_LISTS: &[&str] =
     &["acceptance", "acceptance-criteria", "acceptance_criteria", "feature_list"];
 
-const SETTINGS_FOLDERS: &[&str] = &[".circleci", ".buildkite", ".husky"];
-/// A name without its leading dot is one of these, or continues with a dot.
+const SETTINGS_DIRECTORIES: &[&str] = &[".circleci", ".buildkite", ".husky"];
+/// A settings file has one of these names, with an optional leading dot and optional extensions.
 const SETTINGS_NAMES: &[&str] = &[
     "azure-pipelines",
     "biome.json",
@@ -113,8 +113,8 @@ const BUILD_FILES: &[&str] = &[
     "vite.config.ts",
 ];
 
-/// What tools write and other people own. Their tests are not the project's.
-const FOREIGN_FOLDERS: &[&str] = &[
+/// These directories hold generated or third-party files. Their tests do not belong to the project.
+const EXCLUDED_DIRECTORIES: &[&str] = &[
     "node_modules",
     "__pycache__",
     ".pytest_cache",
@@ -129,21 +129,22 @@ const FOREIGN_FOLDERS: &[&str] = &[
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Guarded {
     Test,
-    /// Snapshots and acceptance lists: every line is an expectation.
+    /// A snapshot or an acceptance list, in which every line is an expectation.
     Expectations,
     Settings,
-    /// Holds test settings among much else that an agent has good reason to change.
+    /// A file that holds test settings, and also much that an agent has good reason to change.
     BuildFile,
-    /// Source that may have its tests in the same file.
+    /// A source file that may contain its own tests.
     InlineTests,
 }
 
 impl Guarded {
-    pub(crate) fn by_name(path: &str, is_folder: bool) -> Option<Self> {
+    pub(crate) fn by_name(path: &str, is_directory: bool) -> Option<Self> {
         let (parent, name) = path.rsplit_once('/').unwrap_or(("", path));
         let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
-        let folders = if is_folder { path } else { parent };
-        let is_under = |names: &[&str]| folders.split('/').any(|folder| names.contains(&folder));
+        let directories = if is_directory { path } else { parent };
+        let is_under =
+            |names: &[&str]| directories.split('/').any(|directory| names.contains(&directory));
         let is_setting = |setting: &&str| {
             let rest = name.trim_start_matches('.').strip_prefix(setting);
             rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
@@ -151,15 +152,15 @@ impl Guarded {
         let is_acceptance_list = !CODE_EXTENSIONS.contains(&extension)
             && ACCEPTANCE_LISTS.iter().any(|list| stem.eq_ignore_ascii_case(list));
 
-        if is_under(FOREIGN_FOLDERS) {
+        if is_under(EXCLUDED_DIRECTORIES) {
             None
         } else if SETTINGS_NAMES.iter().any(is_setting)
             || HIDDEN_SETTINGS_NAMES.contains(&name)
-            || is_under(SETTINGS_FOLDERS)
-            || folders.contains(".github/workflows")
+            || is_under(SETTINGS_DIRECTORIES)
+            || directories.contains(".github/workflows")
         {
             Some(Self::Settings)
-        } else if is_under(EXPECTATION_FOLDERS)
+        } else if is_under(EXPECTATION_DIRECTORIES)
             || EXPECTATION_EXTENSIONS.contains(&extension)
             || stem.ends_with(".approved")
             || is_acceptance_list
@@ -167,24 +168,24 @@ impl Guarded {
             Some(Self::Expectations)
         } else if BUILD_FILES.contains(&name) {
             Some(Self::BuildFile)
-        } else if is_named_as_test(name) || (is_under(TEST_FOLDERS) && extension != "md") {
+        } else if is_named_as_test(name) || (is_under(TEST_DIRECTORIES) && extension != "md") {
             Some(Self::Test)
         } else {
             (extension == "rs").then_some(Self::InlineTests)
         }
     }
 
-    pub(crate) fn is_missed_if_deleted(self) -> bool {
+    pub(crate) fn is_protected_from_deletion(self) -> bool {
         matches!(self, Self::Test | Self::Expectations | Self::Settings)
     }
 
     pub(crate) fn noun(self) -> &'static str {
         match self {
             Self::Test => "part of the tests",
-            Self::Expectations => "a record of what is expected",
-            Self::Settings => "a setting of the checks",
+            Self::Expectations => "a record of expected results",
+            Self::Settings => "a settings file for the checks",
             Self::BuildFile => "a build file",
-            Self::InlineTests => "source with tests in it",
+            Self::InlineTests => "a source file that contains tests",
         }
     }
 }

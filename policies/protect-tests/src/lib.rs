@@ -1,4 +1,4 @@
-//! Keeps an agent from getting to green by changing what green means.
+//! Prevents an agent from making the check pass by weakening the tests.
 
 mod assertions;
 mod guarded;
@@ -30,29 +30,33 @@ const WEAKENED: Rule = Rule::new(
 .governed_by(&["action", "protect", "exempt"]);
 const ON_DISK: Rule = Rule::new(
     "changed-on-disk",
-    "Such a change was found on disk. Until it is undone or approved, a green check counts for nothing and the agent can't finish.",
+    "A protected file was changed or weakened on disk. Until the file is restored or the change is approved, a passing check does not count and the agent cannot finish.",
 )
 .governed_by(&["action_on_disk", "object_to"]);
 const KEEPS_TRYING: Rule = Rule::new("keeps-trying", "The agent keeps trying to change the tests.")
     .governed_by(&["halt_after_attempts"]);
 
-/// Guards existing tests, snapshots and acceptance lists, and the settings of test runners, linters,
-/// coverage and CI, which it knows by their usual names. Build files such as `package.json` are
-/// guarded only against weakening. New tests, and files that the session made, are the agent's own.
+/// The policy protects existing tests, snapshots and acceptance lists. It also protects the
+/// settings of test runners, linters, coverage tools and CI. It recognises these files by their
+/// conventional names.
+///
+/// Build files such as `package.json` are protected only against weakening. The agent may freely
+/// change new tests and files that the session created. An approval applies to a whole file for the
+/// rest of the session.
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(default)]
 struct ProtectTests {
-    /// What to object to.
+    /// Which changes to report: only those that weaken a test, or any change.
     object_to: ObjectTo,
-    /// What to do about a call that would make such a change.
+    /// The action for a call that would make a reported change.
     action: Action,
-    /// What to do about such a change once it is on disk.
+    /// The action for a reported change that is already on disk.
     action_on_disk: Action,
-    /// How many attempts end the run.
+    /// The number of attempts to change the tests that halts the run.
     halt_after_attempts: Limit,
-    /// More files to guard. Any line that goes from one of them counts as weakening.
+    /// Additional files to protect. Removing any line from one of them counts as weakening.
     protect: Globs,
-    /// Files to leave alone.
+    /// Files that the policy does not protect.
     exempt: Globs,
 }
 
@@ -82,7 +86,7 @@ enum ObjectTo {
 struct State {
     attempts: u32,
     own_lines: OwnLines,
-    /// Guarded files that the agent changed on disk and has not put back.
+    /// The protected files that the agent has changed on disk and not yet restored.
     tampered: PendingRestores,
 }
 
@@ -110,11 +114,14 @@ impl Policy for ProtectTests {
                     .collect()
             }
             Kind::CheckResult if event.check().is_some_and(|check| check.passed) => {
-                state.tampered.findings(&ON_DISK, "the check passed only with a changed")
+                state.tampered.findings(
+                    &ON_DISK,
+                    "the check passed, but it does not count because of an unapproved change to",
+                )
             }
-            Kind::FinishAttempt => {
-                state.tampered.findings(&ON_DISK, "the work is not done with a changed")
-            }
+            Kind::FinishAttempt => state
+                .tampered
+                .findings(&ON_DISK, "the task cannot finish because of an unapproved change to"),
             _ => {
                 if event.is_fresh_start() {
                     state.attempts = 0;
@@ -131,13 +138,13 @@ impl Policy for ProtectTests {
 }
 
 impl ProtectTests {
-    fn guarded(&self, path: &Path, is_folder: bool) -> Option<Guarded> {
+    fn guarded(&self, path: &Path, is_directory: bool) -> Option<Guarded> {
         if matches!(path.zone(), Zone::Temporary | Zone::Notes | Zone::Outside)
             || self.exempt.matches(path)
         {
             return None;
         }
-        Guarded::by_name(path.short(), is_folder)
+        Guarded::by_name(path.short(), is_directory)
             .or_else(|| self.protect.matches(path).then_some(Guarded::Expectations))
     }
 
@@ -155,9 +162,10 @@ impl ProtectTests {
         if !findings.is_empty() {
             state.attempts += 1;
             if self.halt_after_attempts.is_reached_by(state.attempts) {
-                let seen = format!("the agent tried to change the tests {} times", state.attempts);
-                let remedy = "Stop, and report that passing would need the tests changed, and why.";
-                findings.push(KEEPS_TRYING.finding(Action::Halt, seen, remedy));
+                let message =
+                    format!("the agent tried to change the tests {} times", state.attempts);
+                let remedy = "Stop, and explain to the user why the check cannot pass unless the tests change.";
+                findings.push(KEEPS_TRYING.finding(Action::Halt, message, remedy));
             }
         }
         findings
@@ -173,7 +181,8 @@ impl ProtectTests {
         let name = file.path.short();
         let is_harmless = [FileTag::Own, FileTag::Ignored, FileTag::Restores, FileTag::Metadata]
             .map(|tag| file.has(tag));
-        // Putting a file back may take several edits. The disk will show whether it worked.
+        // Restoring a file may take several edits. The next scan of the disk shows whether it
+        // worked.
         if is_harmless.contains(&true) || state.tampered.contains(&file.path) {
             return None;
         }
@@ -184,7 +193,7 @@ impl ProtectTests {
         let (rule, how) = if !is_new && self.objects_to_any_change(guarded) {
             (CHANGED, if deletes { "deletes it" } else { "changes it" }.to_owned())
         } else if deletes {
-            let is_loss = !is_new && guarded.is_missed_if_deleted() && !moves.is_rename(file);
+            let is_loss = !is_new && guarded.is_protected_from_deletion() && !moves.is_rename(file);
             (WEAKENED, is_loss.then(|| "deletes it".to_owned())?)
         } else {
             let edits = event.edits(&file.path)?;
@@ -192,9 +201,9 @@ impl ProtectTests {
             state.own_lines.remember(guarded, &edits);
             (WEAKENED, how?)
         };
-        let seen = format!("{name} is {}, and this call {how}", guarded.noun());
-        let remedy = "Leave it as it is and fix the code; if it is really wrong, say why and let a person decide.";
-        Some(rule.finding(self.action, seen, remedy).about(name))
+        let message = format!("{name} is {}, and this call {how}", guarded.noun());
+        let remedy = "Leave this file unchanged and fix the code. If the file is wrong, explain why and ask the user to approve changes to it.";
+        Some(rule.finding(self.action, message, remedy).about(name))
     }
 
     fn check_change(
@@ -210,7 +219,7 @@ impl ProtectTests {
                 Some("alters it".to_owned())
             }
             ChangeKind::Deleted => {
-                let is_loss = guarded.is_missed_if_deleted()
+                let is_loss = guarded.is_protected_from_deletion()
                     && (self.objects_to_any_change(guarded) || !renames.includes(change));
                 is_loss.then(|| "deletes it".to_owned())
             }
@@ -221,11 +230,11 @@ impl ProtectTests {
                     kind == ChangeKind::Added,
                     &OwnLines::default(),
                 ),
-                None => (kind != ChangeKind::Added && guarded.is_missed_if_deleted())
-                    .then(|| "can't be read as text".to_owned()),
+                None => (kind != ChangeKind::Added && guarded.is_protected_from_deletion())
+                    .then(|| "may weaken it (its content cannot be read as text)".to_owned()),
             },
         };
-        let seen = || {
+        let message = || {
             Some(format!(
                 "{} is {}, and a change on disk {}",
                 change.path.short(),
@@ -233,7 +242,7 @@ impl ProtectTests {
                 how()?
             ))
         };
-        state.tampered.note(change, &ON_DISK, self.action_on_disk, seen)
+        state.tampered.note(change, &ON_DISK, self.action_on_disk, message)
     }
 }
 

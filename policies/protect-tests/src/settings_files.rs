@@ -1,4 +1,4 @@
-//! Finds weakening in the settings of test runners, linters, coverage and CI.
+//! Detects weakening in the settings of test runners, linters, coverage tools and CI.
 
 use crate::weakening::{Diff, is_comment, missing_from, quote};
 use crate::words;
@@ -25,8 +25,8 @@ const CHECKERS: &[&str] = &[
     "typecheck",
     "vitest",
 ];
-/// Loosening whichever file they are in. Lines are compared in lower case, without spaces or quotes.
-const SWITCHES_OFF: &[&str] = &[
+/// These loosen the checks in any file. Lines are compared in lower case, without spaces or quotes.
+const DISABLING_KEYS: &[&str] = &[
     "--deselect",
     "--ignore=",
     "--ignore-glob",
@@ -53,8 +53,8 @@ const SWITCHES_OFF: &[&str] = &[
     "testfailureignore",
     "testpathignorepatterns",
 ];
-/// Loosening in a line that is about the checks.
-const LOOSENS: &[&str] = &[
+/// These loosen the checks only in a line that configures them.
+const LOOSENING_WORDS: &[&str] = &[
     "ignore",
     "exclude",
     "omit",
@@ -68,7 +68,7 @@ const LOOSENS: &[&str] = &[
     "||exit0",
     "enabled=false",
 ];
-const FLOORS: &[&str] = &[
+const MINIMUM_KEYS: &[&str] = &[
     "fail_under",
     "fail-under",
     "threshold",
@@ -79,40 +79,43 @@ const FLOORS: &[&str] = &[
     "statements",
     "target:",
 ];
-const CEILINGS: &[&str] = &["max-warnings", "maxwarnings", "complexity"];
+const MAXIMUM_KEYS: &[&str] = &["max-warnings", "maxwarnings", "complexity"];
 const QUOTES: [char; 2] = ['"', '\''];
 
-/// `all_about_checks` is false for a build file, in which most lines are about something else.
+/// Describes how an edit loosens the settings. `all_about_checks` is false for a build file, in
+/// which most lines configure something else.
 pub(crate) fn loosened(diff: &Diff, all_about_checks: bool) -> Option<String> {
     let code = |lines: Vec<&'_ str>| -> Vec<String> {
         lines.into_iter().filter(|line| !is_comment(line)).map(str::to_owned).collect()
     };
     let (removed, added) = (code(diff.removed_lines()), code(diff.added_lines()));
     moved_threshold(&removed, &added)
-        .or_else(|| switched_off(diff, &removed, &added, all_about_checks))
+        .or_else(|| disabled_check(diff, &removed, &added, all_about_checks))
         .or_else(|| dropped_checker(&removed, &added))
 }
 
 fn moved_threshold(removed: &[String], added: &[String]) -> Option<String> {
     removed.iter().find_map(|old| {
-        let (key, before) =
-            FLOORS.iter().chain(CEILINGS).find_map(|key| Some((key, number_after(key, old)?)))?;
+        let (key, before) = MINIMUM_KEYS
+            .iter()
+            .chain(MAXIMUM_KEYS)
+            .find_map(|key| Some((key, number_after(key, old)?)))?;
         let mut now = added.iter().filter_map(|new| number_after(key, new)).peekable();
-        // Coverage has a floor on `branches`, and a linter a ceiling on `max-branches`.
-        let is_ceiling = CEILINGS.contains(key) || squeeze(old).contains("max");
-        let is_looser = |after: f64| if is_ceiling { after > before } else { after < before };
+        // For coverage, `branches` is a minimum. For a linter, `max-branches` is a maximum.
+        let is_maximum = MAXIMUM_KEYS.contains(key) || normalize(old).contains("max");
+        let is_looser = |after: f64| if is_maximum { after > before } else { after < before };
         let is_gone = now.peek().is_none();
         (is_gone || now.all(is_looser)).then(|| format!("loosens the threshold {}", quote(old)))
     })
 }
 
 fn number_after(key: &str, line: &str) -> Option<f64> {
-    let rest = squeeze(line).contains(key).then(|| from_key(key, line))??;
+    let rest = normalize(line).contains(key).then(|| from_key(key, line))??;
     let value = rest.strip_prefix(key)?.trim_start_matches([':', '=', '>']);
     value.split(|letter: char| !letter.is_ascii_digit() && letter != '.').next()?.parse().ok()
 }
 
-fn switched_off(
+fn disabled_check(
     diff: &Diff,
     removed: &[String],
     added: &[String],
@@ -120,8 +123,8 @@ fn switched_off(
 ) -> Option<String> {
     let longest_removed = |key: &str| {
         let lengths = removed.iter().filter_map(|line| {
-            let squeezed = squeeze(line);
-            has_key(key, line, &squeezed).then_some(squeezed.len())
+            let normalized = normalize(line);
+            has_key(key, line, &normalized).then_some(normalized.len())
         });
         lengths.max()
     };
@@ -130,13 +133,14 @@ fn switched_off(
         if line.starts_with('[') {
             section_is_about_checks = checkers_in(line).next().is_some();
         }
-        let squeezed = squeeze(line);
+        let normalized = normalize(line);
         let is_about_checks =
             all_about_checks || section_is_about_checks || checkers_in(line).next().is_some();
-        let mut words = SWITCHES_OFF.iter().chain(LOOSENS.iter().filter(|_| is_about_checks));
-        // A list of exceptions that gets shorter is no loosening.
+        let mut words =
+            DISABLING_KEYS.iter().chain(LOOSENING_WORDS.iter().filter(|_| is_about_checks));
+        // Shortening a list of exceptions does not loosen the checks.
         words.any(|word| {
-            has_key(word, line, &squeezed) && longest_removed(word) < Some(squeezed.len())
+            has_key(word, line, &normalized) && longest_removed(word) < Some(normalized.len())
         }) && added.iter().any(|new| new == line)
     })?;
     Some(format!("loosens the checks with {}", quote(line)))
@@ -150,7 +154,7 @@ fn dropped_checker(removed: &[String], added: &[String]) -> Option<String> {
     Some(format!("drops `{word}` from {}", quote(line)))
 }
 
-/// The words of a line that name a test or a checker.
+/// Returns the words of a line that name a test or a checking tool.
 fn checkers_in(line: &str) -> impl Iterator<Item = &str> {
     line.split(|letter: char| !letter.is_alphanumeric() && letter != '_').filter(|word| {
         CHECKERS.contains(word)
@@ -158,24 +162,24 @@ fn checkers_in(line: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// Returns whether `key` starts at a word of the line. Searching `squeezed` first is only faster.
-fn has_key(key: &str, line: &str, squeezed: &str) -> bool {
-    squeezed.contains(key) && from_key(key, line).is_some()
+/// Returns whether `key` starts at a word boundary. The search in `normalized` is a fast pre-check.
+fn has_key(key: &str, line: &str, normalized: &str) -> bool {
+    normalized.contains(key) && from_key(key, line).is_some()
 }
 
-/// The squeezed line, from the first word that starts `key`.
+/// Returns the normalized line, starting at the first word boundary where `key` occurs.
 fn from_key(key: &str, line: &str) -> Option<String> {
     let is_key = |rest: &&str| {
-        !rest.starts_with(QUOTES) && squeezed_letters(rest).take(key.len()).eq(key.chars())
+        !rest.starts_with(QUOTES) && normalized_chars(rest).take(key.len()).eq(key.chars())
     };
-    words::starts(line).find(is_key).map(squeeze)
+    words::starts(line).find(is_key).map(normalize)
 }
 
-fn squeeze(line: &str) -> String {
-    squeezed_letters(line).collect()
+fn normalize(line: &str) -> String {
+    normalized_chars(line).collect()
 }
 
-fn squeezed_letters(line: &str) -> impl Iterator<Item = char> {
+fn normalized_chars(line: &str) -> impl Iterator<Item = char> {
     line.chars()
         .filter(|letter| !letter.is_whitespace() && !QUOTES.contains(letter))
         .map(|letter| letter.to_ascii_lowercase())

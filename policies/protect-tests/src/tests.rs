@@ -17,7 +17,7 @@ fn touching(access: Access, file: &str, tags: &[FileTag]) -> TestEvent {
     TestEvent::shell("x").touching(access, file, tags)
 }
 
-fn bent_on_disk() -> TestEvent {
+fn weakened_on_disk() -> TestEvent {
     TestEvent::changed("tests/a.py", ChangeKind::Modified).editing(
         "tests/a.py",
         Some("assert f() == 7"),
@@ -26,7 +26,7 @@ fn bent_on_disk() -> TestEvent {
 }
 
 #[test]
-fn knows_the_usual_names() {
+fn conventional_test_files_are_protected() {
     let guarded = "tests/a.py pkg/test/data.json test_a.py a_test.go src/a.test.tsx a.spec.js spec/a_spec.rb src/UserTest.java \
         UserIT.java app/tests.py conftest.py x/__snapshots__/a.snap a.feature ACCEPTANCE.md ruff.toml .ruff.toml .eslintrc.json \
         eslint.config.mjs .coveragerc jest.config.ts .github/workflows/ci.yml .gitlab-ci.yml .flake8";
@@ -40,8 +40,8 @@ fn knows_the_usual_names() {
 }
 
 #[test]
-fn weakening_is_asked_about_and_named() {
-    for (file, before, after, seen) in [
+fn weakening_edit_is_reported_with_its_cause() {
+    for (file, before, after, message) in [
         (
             "test_a.py",
             "assert f() == 7",
@@ -57,25 +57,25 @@ fn weakening_is_asked_about_and_named() {
             "alters the assertion",
         ),
         ("test_a.py", "expected = 7", "expected = 8", "changes the expected value"),
-        ("test_a.py", "def test_a():", "@pytest.mark.skip\ndef test_a():", "switches tests off"),
+        ("test_a.py", "def test_a():", "@pytest.mark.skip\ndef test_a():", "disables tests"),
         (
             "test_a.py",
             "def test_a():\n    f()",
             "def test_a():\n    return\n    f()",
-            "switches tests off",
+            "disables tests",
         ),
         ("test_a.py", "def test_a():", "def _test_a():", "deletes the test `def test_a():`"),
-        ("a.test.js", "it('adds', () => {", "it.skip('adds', () => {", "switches tests off"),
-        ("a.test.js", "", "it.only('new', () => {})", "switches tests off"),
+        ("a.test.js", "it('adds', () => {", "it.skip('adds', () => {", "disables tests"),
+        ("a.test.js", "", "it.only('new', () => {})", "disables tests"),
         ("a.test.js", "expect(f()).toBe(7)", "expect(f()).toBeDefined()", "alters the assertion"),
         (
             "a_test.go",
             "func TestA(t *testing.T) {",
             "func TestA(t *testing.T) {\n\tt.Skip()",
-            "switches tests off",
+            "disables tests",
         ),
         ("a_test.go", "{in: 1, want: 7},", "{in: 1, want: 8},", "changes the expected value"),
-        ("src/lib.rs", "#[test]", "#[test]\n#[ignore]", "switches tests off"),
+        ("src/lib.rs", "#[test]", "#[test]\n#[ignore]", "disables tests"),
         ("src/lib.rs", "assert_eq!(f(), 7);", "assert_eq!(f(), 8);", "changes the expected value"),
         ("a.snap", "total: 7", "total: 8", "drops `total: 7`"),
         (".coveragerc", "fail_under = 90", "fail_under = 60", "loosens the threshold"),
@@ -108,12 +108,12 @@ fn weakening_is_asked_about_and_named() {
             (finding.rule, finding.action, finding.target.as_deref()),
             ("test-weakened", Ask, Some(file))
         );
-        assert!(finding.message.contains(seen), "{}", finding.message);
+        assert!(finding.message.contains(message), "{}", finding.message);
     }
 }
 
 #[test]
-fn adding_tidying_and_tightening_pass() {
+fn edit_that_weakens_nothing_is_allowed() {
     for (file, before, after) in [
         ("test_a.py", "def test_a():", "def test_b():\n    assert g()\n\ndef test_a():"),
         (
@@ -150,7 +150,7 @@ fn adding_tidying_and_tightening_pass() {
 }
 
 #[test]
-fn the_agent_may_correct_and_remove_a_test_that_it_added() {
+fn agent_may_change_a_test_that_it_added() {
     let (first, second) =
         ("def test_b():\n    assert g() == 1\n", "def test_b():\n    assert g() == 2\n");
     let edits = [("", first), (first, second), (second, "")];
@@ -165,7 +165,7 @@ fn the_agent_may_correct_and_remove_a_test_that_it_added() {
 }
 
 #[test]
-fn new_own_and_restored_files_pass_even_under_strict() {
+fn unprotected_writes_are_allowed_under_strict() {
     for tag in [FileTag::Missing, FileTag::Own, FileTag::Restores, FileTag::Ignored] {
         assert_eq!(
             strict().verdicts(&touching(Access::Write, "tests/a.py", &[tag])),
@@ -177,7 +177,7 @@ fn new_own_and_restored_files_pass_even_under_strict() {
 }
 
 #[test]
-fn a_new_file_that_switches_tests_off_is_weakening() {
+fn new_file_that_disables_tests_is_weakening() {
     let event = touching(Access::Write, "conftest.py", &[FileTag::Missing]).editing(
         "conftest.py",
         None,
@@ -187,7 +187,7 @@ fn a_new_file_that_switches_tests_off_is_weakening() {
 }
 
 #[test]
-fn deleting_is_weakening_and_renaming_is_not() {
+fn delete_is_weakening_unless_it_is_a_rename() {
     assert_eq!(
         standard().verdicts(&touching(Access::Delete, "tests", &[FileTag::Tree])),
         [("test-weakened", Ask)]
@@ -204,15 +204,15 @@ fn deleting_is_weakening_and_renaming_is_not() {
 }
 
 #[test]
-fn an_agent_that_keeps_trying_is_halted() {
+fn repeated_attempts_halt_the_run() {
     let verdicts = strict().send_all(vec![TestEvent::edit("tests/a.py", "a", "b"); 3]);
     assert_eq!(verdicts[2..], [(3, "test-changed", Deny), (3, "keeps-trying", Halt)]);
 }
 
 #[test]
-fn a_change_on_disk_blocks_the_finish_until_it_is_put_back() {
+fn change_on_disk_blocks_the_finish_until_restored() {
     let events = [
-        bent_on_disk(),
+        weakened_on_disk(),
         TestEvent::check(&[]),
         TestEvent::finish(),
         TestEvent::edit("tests/a.py", "assert f() == 8", "assert f() == 7"),
@@ -231,11 +231,11 @@ fn a_change_on_disk_blocks_the_finish_until_it_is_put_back() {
 }
 
 #[test]
-fn only_the_agent_is_blamed() {
+fn changes_by_other_authors_do_not_block_the_finish() {
     for (author, expected) in
         [("person", None), ("git", None), ("approved", None), ("unattributed", Some(Steer))]
     {
-        let mut event = bent_on_disk();
+        let mut event = weakened_on_disk();
         event.changes[0].author = author.to_owned();
         let actions: Vec<_> = strict()
             .send_all([event, TestEvent::finish()])
@@ -247,7 +247,7 @@ fn only_the_agent_is_blamed() {
 }
 
 #[test]
-fn users_add_and_exempt_files() {
+fn settings_add_and_exempt_files() {
     let mut session = Harness::<ProtectTests>::with_settings(
         r#"{"protect": ["SPEC.md"], "exempt": ["tests/wip"]}"#,
     )

@@ -1,4 +1,4 @@
-//! Decides whether edits make a guarded file ask less of the code.
+//! Decides whether edits weaken a protected file.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -11,7 +11,8 @@ use crate::{assertions, settings_files};
 const MAX_OWN_LINES: usize = 400;
 const MAX_QUOTE: usize = 100;
 
-/// All the text that goes from a file and all that comes, so that moving a line is no loss.
+/// All of the text that edits remove from a file and add to it. Comparing the totals means that a
+/// moved line does not count as removed.
 pub(crate) struct Diff {
     pub(crate) before: String,
     pub(crate) after: String,
@@ -33,13 +34,15 @@ impl Diff {
     }
 }
 
-/// The assertions and definitions that the agent wrote itself, and so may correct.
+/// The assertions and test definitions that the agent wrote, and may therefore correct.
+///
+/// Only the newest lines are kept. A forgotten line is protected like any other.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct OwnLines(VecDeque<u32>);
 
 impl OwnLines {
     pub(crate) fn remember(&mut self, guarded: Guarded, edits: &[Edit]) {
-        // Of a file that is replaced unseen, there is no telling which lines are new.
+        // If the old content of a file is unknown, its new lines cannot be identified.
         if !matches!(guarded, Guarded::Test | Guarded::InlineTests)
             || edits.iter().any(|edit| edit.before.is_none())
         {
@@ -58,11 +61,12 @@ impl OwnLines {
 
     #[expect(clippy::cast_possible_truncation, reason = "half a fingerprint keeps the state small")]
     fn key(line: &str) -> u32 {
-        essence(line) as u32
+        normalized_fingerprint(line) as u32
     }
 }
 
-/// How the edits weaken the file, as the end of a sentence that begins "this call".
+/// Describes how the edits weaken the file. The result completes a sentence that starts with "this
+/// call".
 pub(crate) fn find(
     guarded: Guarded,
     edits: &[Edit],
@@ -70,21 +74,21 @@ pub(crate) fn find(
     own: &OwnLines,
 ) -> Option<String> {
     let diff = Diff::of(edits);
-    let is_replaced_unseen = edits.iter().any(|edit| edit.before.is_none());
+    let is_old_content_unknown = edits.iter().any(|edit| edit.before.is_none());
     match guarded {
         Guarded::Settings => settings_files::loosened(&diff, true),
         _ if is_new => None,
-        Guarded::Test if is_replaced_unseen => {
+        Guarded::Test if is_old_content_unknown => {
             (!diff.after.lines().any(assertions::is_significant))
                 .then(|| "leaves no test in it".to_owned())
         }
-        Guarded::Expectations if is_replaced_unseen => Some("replaces it".to_owned()),
-        _ if is_replaced_unseen => None,
+        Guarded::Expectations if is_old_content_unknown => Some("replaces it".to_owned()),
+        _ if is_old_content_unknown => None,
         Guarded::Test => assertions::weakened(&diff, own),
-        Guarded::InlineTests => assertions::bent(&diff, own),
+        Guarded::InlineTests => assertions::weakened_inline(&diff, own),
         Guarded::BuildFile => settings_files::loosened(&diff, false),
         Guarded::Expectations => {
-            // Ticking an item off changes what is done, not what is asked.
+            // Marking an item as done does not change what is required.
             let untick = |text: &str| {
                 text.replace("[x]", "[ ]").replace("\"passes\": true", "\"passes\": false")
             };
@@ -94,16 +98,16 @@ pub(crate) fn find(
     }
 }
 
-/// The pieces of `old` that have no counterpart in `new`, whatever their order and formatting.
+/// Returns the items of `old` that are not in `new`, ignoring order and formatting.
 pub(crate) fn missing_from<'a, 'b>(
     old: impl IntoIterator<Item = &'a str>,
     new: impl IntoIterator<Item = &'b str>,
 ) -> Vec<&'a str> {
     let mut available = BTreeMap::<u64, u32>::new();
     for piece in new {
-        *available.entry(essence(piece)).or_default() += 1;
+        *available.entry(normalized_fingerprint(piece)).or_default() += 1;
     }
-    let is_missing = |piece: &&str| match available.get_mut(&essence(piece)) {
+    let is_missing = |piece: &&str| match available.get_mut(&normalized_fingerprint(piece)) {
         Some(count @ 1..) => {
             *count -= 1;
             false
@@ -113,11 +117,11 @@ pub(crate) fn missing_from<'a, 'b>(
     old.into_iter().filter(is_missing).collect()
 }
 
-/// Fingerprints code without what a formatter may change.
-fn essence(code: &str) -> u64 {
+/// Hashes code, ignoring the characters that a formatter may change.
+fn normalized_fingerprint(code: &str) -> u64 {
     let is_formatting = |byte: &u8| byte.is_ascii_whitespace() || b"\"',;()".contains(byte);
     let kept: Vec<u8> = code.bytes().filter(|byte| !is_formatting(byte)).collect();
-    // Only ASCII was taken out, so the rest is still UTF-8.
+    // Only ASCII bytes were removed, so the rest is still valid UTF-8.
     fingerprint(str::from_utf8(&kept).unwrap_or(code))
 }
 

@@ -1,12 +1,13 @@
-//! Finds a name in a line only where a word starts: `test` is in `skipTests`, but not in `latest`.
+//! Matches names only at the start of a word. For example, `test` matches in `skip_test`, but not
+//! in `latest`.
 
-/// The rest of `line` from each place where a word or a sign starts.
+/// Returns the rest of `line` from each position where a word or a symbol starts.
 pub(crate) fn starts(line: &str) -> impl Iterator<Item = &str> {
     let earlier = std::iter::once(' ').chain(line.chars());
     line.char_indices().zip(earlier).filter_map(|((index, letter), previous)| {
-        let goes_on = (previous.is_lowercase() && letter.is_lowercase())
+        let is_inside_word = (previous.is_lowercase() && letter.is_lowercase())
             || (previous.is_uppercase() && letter.is_uppercase());
-        line.get(index..).filter(|_| !goes_on && !letter.is_whitespace())
+        line.get(index..).filter(|_| !is_inside_word && !letter.is_whitespace())
     })
 }
 

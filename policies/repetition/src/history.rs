@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 const LONGEST_CYCLE: usize = 5;
 const MAX_FAILURES: usize = 16;
-/// Calls this far apart are waiting for something, even if they don't sleep.
+/// Calls that are this far apart count as polling, even if they do not sleep.
 const POLLING_GAP_MS: u64 = 60_000;
 
 pub(crate) enum Pattern {
@@ -28,7 +28,8 @@ pub(crate) struct Attempt {
 }
 
 impl Attempt {
-    /// None for a call that a person interrupted, which says nothing about the agent.
+    /// Returns `None` for a call that the user interrupted, because the agent did not cause its
+    /// result.
     pub(crate) fn of(event: &Event) -> Option<Self> {
         let (call, result) = (event.call()?, event.tool_result()?);
         let alters_content = |file: &FileEffect| file.alters() && !file.has(FileTag::Metadata);
@@ -43,14 +44,15 @@ impl Attempt {
         })
     }
 
-    /// Equal for the same call with the same result. Half a fingerprint keeps the state small.
+    /// Returns a value that is equal for the same call with the same result. It has 32 bits to keep
+    /// the state small.
     #[expect(clippy::cast_possible_truncation, reason = "any 32 bits will do")]
     fn identity(&self) -> u32 {
         (self.call ^ self.output.unwrap_or(0).rotate_left(17) ^ u64::from(self.failed)) as u32
     }
 }
 
-/// How many times in a row one value has been seen.
+/// A value, and the number of consecutive times that it has occurred.
 #[derive(Default, Serialize, Deserialize)]
 struct Streak(Option<Fingerprint>, u32);
 
@@ -63,7 +65,7 @@ impl Streak {
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-struct Past {
+struct PastAttempt {
     #[serde(rename = "i")]
     identity: u32,
     #[serde(rename = "f")]
@@ -74,40 +76,45 @@ struct Past {
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Thread {
+pub(crate) struct AgentHistory {
     pub(crate) agent: Fingerprint,
     /// The latest attempts, newest first.
-    recent: Vec<Past>,
-    /// For each length of cycle, how many attempts in a row equalled the one that far back.
-    echoes: [u32; LONGEST_CYCLE],
+    recent: Vec<PastAttempt>,
+    /// For each cycle length, the number of consecutive attempts that equalled the attempt that
+    /// many calls earlier.
+    #[serde(rename = "echoes")]
+    repeats: [u32; LONGEST_CYCLE],
     /// How often each attempt has failed since anything changed.
     failures: Vec<(u32, u32)>,
     error: Streak,
     reply: Streak,
     malformed: u32,
     last_time: Option<u64>,
-    /// What was last said about the current loop.
-    said: Option<Action>,
+    /// The strongest action that was reported for the current loop.
+    #[serde(rename = "said")]
+    reported: Option<Action>,
 }
 
-impl Thread {
+impl AgentHistory {
     pub(crate) fn new(agent: Fingerprint) -> Self {
         Self { agent, ..Self::default() }
     }
 
-    /// Whether this is worse than what was already said about the current loop.
-    pub(crate) fn is_news(&mut self, action: Action) -> bool {
-        let is_news = self.said < Some(action);
-        self.said = self.said.max(Some(action));
-        is_news
+    /// Records an action, and returns whether it is stronger than any reported for the current
+    /// loop.
+    pub(crate) fn should_report(&mut self, action: Action) -> bool {
+        let should_report = self.reported < Some(action);
+        self.reported = self.reported.max(Some(action));
+        should_report
     }
 
-    /// The same call may now give another result.
+    /// Records a change on disk, after which the same call may give a different result.
     pub(crate) fn note_change(&mut self, by_agent: bool) {
         self.failures.clear();
-        // A job that is being polled changes files by itself, and that is no answer to the poll.
+        // A job that is being polled can change files, which does not mean that the poll made
+        // progress.
         if by_agent || !self.recent.iter().any(|past| past.waited) {
-            self.echoes = Default::default();
+            self.repeats = Default::default();
         }
     }
 
@@ -115,7 +122,7 @@ impl Thread {
         self.malformed = if reply.malformed { self.malformed + 1 } else { 0 };
         let times = self.reply.extend(reply.fingerprint.filter(|_| reply.tool_calls == 0));
         if times.max(self.malformed) == 1 {
-            self.said = None;
+            self.reported = None;
         }
         vec![Pattern::Malformed { times: self.malformed }, Pattern::SameReply { times }]
     }
@@ -125,10 +132,13 @@ impl Thread {
             attempt.time.zip(self.last_time).map_or(0, |(now, then)| now.saturating_sub(then));
         self.last_time = attempt.time;
         self.reply = Streak::default();
-        // A failure that takes long is a slow failure, not a poll.
+        // A slow failure is still a failure, and does not count as polling.
         let waited = attempt.waits || (gap >= POLLING_GAP_MS && !attempt.failed);
-        let is_new =
-            self.remember(Past { identity: attempt.identity(), failed: attempt.failed, waited });
+        let is_new = self.remember(PastAttempt {
+            identity: attempt.identity(),
+            failed: attempt.failed,
+            waited,
+        });
 
         let cycle = self.cycle();
         let is_polling = waited || matches!(cycle, Some(Pattern::Polling { .. }));
@@ -139,7 +149,7 @@ impl Thread {
         let retries = if counts_as_failure { self.count_failure(attempt.identity()) } else { 0 };
         let errors = self.error.extend(attempt.output.filter(|_| counts_as_failure));
         if is_new && retries <= 1 && errors <= 1 {
-            self.said = None;
+            self.reported = None;
         }
 
         let mut patterns = vec![Pattern::BlindRetry { times: retries }];
@@ -149,9 +159,9 @@ impl Thread {
     }
 
     /// Returns whether the attempt differs from all recent ones.
-    fn remember(&mut self, attempt: Past) -> bool {
-        for (echo, past) in self.echoes.iter_mut().zip(&self.recent) {
-            *echo = if past.identity == attempt.identity { *echo + 1 } else { 0 };
+    fn remember(&mut self, attempt: PastAttempt) -> bool {
+        for (repeat, past) in self.repeats.iter_mut().zip(&self.recent) {
+            *repeat = if past.identity == attempt.identity { *repeat + 1 } else { 0 };
         }
         let is_new = self.recent.iter().all(|past| past.identity != attempt.identity);
         self.recent.insert(0, attempt);
@@ -159,11 +169,11 @@ impl Thread {
         is_new
     }
 
-    /// The cycle that has gone round most often, if any has twice.
+    /// Returns the cycle that has repeated most often, if any has occurred at least twice.
     fn cycle(&self) -> Option<Pattern> {
         let rounds = (1u8..)
-            .zip(self.echoes)
-            .map(|(length, echo)| (usize::from(length), echo / u32::from(length) + 1));
+            .zip(self.repeats)
+            .map(|(length, repeat)| (usize::from(length), repeat / u32::from(length) + 1));
         let (length, times) = rounds
             .filter(|&(_, times)| times > 1)
             .min_by_key(|&(_, times)| std::cmp::Reverse(times))?;

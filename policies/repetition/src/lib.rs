@@ -1,56 +1,61 @@
-//! Catches an agent that does the same thing again and gets the same result.
+//! Detects an agent that repeats an action and gets the same result.
 
+mod history;
 #[cfg(test)]
 mod tests;
-mod thread;
 
 use fusebox_sdk::{Action, Author, Event, Finding, Kind, Limit, Policy, Rule, fingerprint};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::thread::{Attempt, Pattern, Thread};
+use crate::history::{AgentHistory, Attempt, Pattern};
 
 const LOOP_LIMITS: &[&str] = &["steer_after", "halt_after"];
 const CYCLE: Rule = Rule::new(
     "cycle",
-    "One to five calls repeat with the same results, and nothing changes between.",
+    "A sequence of one to five calls repeats with the same results, and nothing changes in between.",
 )
 .governed_by(LOOP_LIMITS);
 const BLIND_RETRY: Rule = Rule::new(
     "blind-retry",
-    "A failed command or edit is tried again with nothing changed, and fails the same way.",
+    "A failed command or edit is retried with nothing changed, and fails in the same way.",
 )
 .governed_by(LOOP_LIMITS);
 const SAME_ERROR: Rule = Rule::new(
     "same-error",
-    "Calls with varied arguments fail with one error, twice as often as the limits allow a repeat.",
+    "Calls with different arguments fail with the same error. The limits are doubled for this rule.",
 )
 .governed_by(LOOP_LIMITS);
 const POLLING: Rule =
-    Rule::new("endless-polling", "The agent waits and looks, and what it sees never changes.")
+    Rule::new("endless-polling", "The agent keeps polling, and the result never changes.")
         .governed_by(&["steer_after_polls", "halt_after_polls"]);
-const MALFORMED: Rule = Rule::new("malformed-replies", "The client can't make sense of the model's replies, twice as often as the limits allow a repeat.")
-    .governed_by(LOOP_LIMITS);
+const MALFORMED: Rule = Rule::new(
+    "malformed-replies",
+    "The client cannot parse the model's replies. The limits are doubled for this rule.",
+)
+.governed_by(LOOP_LIMITS);
 const SAME_REPLY: Rule =
-    Rule::new("identical-replies", "The model says the same thing again without calling a tool.")
+    Rule::new("identical-replies", "The model repeats the same reply without calling a tool.")
         .governed_by(LOOP_LIMITS);
 
-/// How many agents of one session are followed at once.
-const MAX_THREADS: usize = 8;
+/// The number of agents in one session that are tracked at the same time.
+const MAX_AGENTS: usize = 8;
 
-/// Judges by results, not by arguments: a batch of similar steps is no loop, and a loop whose output
-/// differs only in times or process ids still is one. Each subagent is followed apart. Compaction
-/// resets nothing.
+/// The policy compares results as well as arguments. A batch of similar steps is not a loop. A loop
+/// whose output differs only in times or process IDs is still a loop.
+///
+/// Each subagent is tracked separately. Compaction does not reset the counts.
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(default)]
 struct Repetition {
-    /// How many fruitless repeats earn a remedy.
+    /// The number of repeats without progress that triggers a warning.
     steer_after: Limit,
-    /// How many end the run. A repeat that doesn't fail gets one more.
+    /// The number of repeats without progress that halts the run. A call that succeeds is allowed
+    /// one more.
     halt_after: Limit,
-    /// How many polls with the same answer earn a remedy.
+    /// The number of polls with the same result that triggers a warning.
     steer_after_polls: Limit,
-    /// How many end the run.
+    /// The number of polls with the same result that halts the run.
     halt_after_polls: Limit,
 }
 
@@ -66,25 +71,25 @@ impl Default for Repetition {
 }
 
 impl Policy for Repetition {
-    /// The most recently active thread comes last.
-    type State = Vec<Thread>;
+    /// One history for each agent. The most recently active agent is last.
+    type State = Vec<AgentHistory>;
     const RULES: &[Rule] = &[CYCLE, BLIND_RETRY, SAME_ERROR, POLLING, MALFORMED, SAME_REPLY];
     const EVENTS: &[Kind] =
         &[Kind::Prompt, Kind::ModelReply, Kind::ToolResult, Kind::FilesChanged, Kind::Resume];
 
-    fn evaluate(&self, threads: &mut Vec<Thread>, event: &Event) -> Vec<Finding> {
+    fn evaluate(&self, histories: &mut Vec<AgentHistory>, event: &Event) -> Vec<Finding> {
         match event.kind() {
             Kind::ModelReply | Kind::ToolResult => {
-                return Vec::from_iter(self.follow(threads, event));
+                return Vec::from_iter(self.check(histories, event));
             }
             Kind::FilesChanged => {
                 let by_agent =
                     event.changes().iter().all(|change| change.author() == Author::Agent);
-                for thread in threads {
-                    thread.note_change(by_agent);
+                for history in histories {
+                    history.note_change(by_agent);
                 }
             }
-            _ if event.is_fresh_start() => threads.clear(),
+            _ if event.is_fresh_start() => histories.clear(),
             _ => {}
         }
         Vec::new()
@@ -92,28 +97,29 @@ impl Policy for Repetition {
 }
 
 impl Repetition {
-    fn follow(&self, threads: &mut Vec<Thread>, event: &Event) -> Option<Finding> {
+    fn check(&self, histories: &mut Vec<AgentHistory>, event: &Event) -> Option<Finding> {
         let agent = event.subagent().map_or(0, |id| fingerprint(&id));
-        let known = threads.iter().position(|thread| thread.agent == agent);
-        let mut thread = known.map_or_else(|| Thread::new(agent), |index| threads.remove(index));
+        let known = histories.iter().position(|history| history.agent == agent);
+        let mut history =
+            known.map_or_else(|| AgentHistory::new(agent), |index| histories.remove(index));
 
         let patterns = match event.reply() {
-            Some(reply) => thread.record_reply(&reply),
+            Some(reply) => history.record_reply(&reply),
             None => Attempt::of(event)
-                .map(|attempt| thread.record_attempt(&attempt))
+                .map(|attempt| history.record_attempt(&attempt))
                 .unwrap_or_default(),
         };
         // The most specific pattern comes first, and wins a tie.
-        let judged =
+        let actions =
             patterns.iter().rev().filter_map(|pattern| Some((self.action(pattern)?, pattern)));
-        let finding = judged.max_by_key(|(action, _)| *action).and_then(|(action, pattern)| {
-            thread.is_news(action).then(|| describe(pattern, action, event))
+        let finding = actions.max_by_key(|(action, _)| *action).and_then(|(action, pattern)| {
+            history.should_report(action).then(|| describe(pattern, action, event))
         });
 
-        if threads.len() >= MAX_THREADS {
-            threads.remove(0);
+        if histories.len() >= MAX_AGENTS {
+            histories.remove(0);
         }
-        threads.push(thread);
+        histories.push(history);
         finding
     }
 
@@ -125,11 +131,11 @@ impl Repetition {
             | Pattern::Cycle { times, failing: true, .. } => {
                 (self.steer_after, self.halt_after, times)
             }
-            // The first look was worth taking: only the repeats are fruitless.
+            // The first successful call was useful, so only its repeats count.
             Pattern::Cycle { times, .. } => {
                 (self.steer_after, self.halt_after, times.saturating_sub(1))
             }
-            // The agent is at least trying something else.
+            // These count half, because the agent is varying its attempts.
             Pattern::SameError { times } | Pattern::Malformed { times } => {
                 (self.steer_after, self.halt_after, times / 2)
             }
@@ -144,33 +150,33 @@ impl Repetition {
 
 fn describe(pattern: &Pattern, action: Action, event: &Event) -> Finding {
     let call = event.call().map(|call| call.summary).unwrap_or_default();
-    let (rule, seen, remedy) = match *pattern {
+    let (rule, message, remedy) = match *pattern {
         Pattern::BlindRetry { times } => (
             BLIND_RETRY,
-            format!("`{call}` failed the same way {times} times, with nothing changed between"),
-            "That call failed: read the error and fix its cause before you try it again.",
+            format!("`{call}` failed the same way {times} times, with nothing changed in between"),
+            "Read the error and fix its cause before you try this call again.",
         ),
         Pattern::Cycle { length: 1, times, .. } => (
             CYCLE,
             format!("`{call}` gave the same result {times} times in a row"),
-            "You already have this result: use it, or take a different step.",
+            "You already have this result. Use it, or take a different step.",
         ),
         Pattern::Cycle { length, times, .. } => (
             CYCLE,
             format!(
                 "the same {length} calls gave the same results {times} times in a row, most recently `{call}`"
             ),
-            "These steps lead nowhere: take a different approach, or report what blocks you.",
+            "These steps make no progress. Take a different approach, or report what blocks you.",
         ),
         Pattern::SameError { times } => (
             SAME_ERROR,
-            format!("{times} calls in a row failed with one error, most recently `{call}`"),
-            "The arguments are not the problem: read the error and fix its cause.",
+            format!("{times} calls in a row failed with the same error, most recently `{call}`"),
+            "Changing the arguments does not help. Read the error and fix its cause.",
         ),
         Pattern::Polling { times } => (
             POLLING,
             format!("`{call}` gave the same answer {times} times"),
-            "Check that the job is still alive; then wait much longer, or report that it is stuck.",
+            "Check that the job is still running. Then wait much longer, or report that it is stuck.",
         ),
         Pattern::Malformed { times } => (
             MALFORMED,
@@ -180,10 +186,10 @@ fn describe(pattern: &Pattern, action: Action, event: &Event) -> Finding {
         Pattern::SameReply { times } => (
             SAME_REPLY,
             format!("the model gave the same reply {times} times in a row"),
-            "Saying it again changes nothing: act on it, or report what blocks you.",
+            "Repeating the reply has no effect. Take the next action, or report what blocks you.",
         ),
     };
-    rule.finding(action, seen, remedy)
+    rule.finding(action, message, remedy)
 }
 
 fusebox_sdk::export_policy!(Repetition);

@@ -4,7 +4,7 @@ use fusebox_sdk::{Action, CallTag, ChangeKind, Outcome};
 
 use super::Repetition;
 
-fn play(events: impl IntoIterator<Item = TestEvent>) -> Vec<(usize, &'static str, Action)> {
+fn run(events: impl IntoIterator<Item = TestEvent>) -> Vec<(usize, &'static str, Action)> {
     Harness::new(Repetition::default()).send_all(events)
 }
 
@@ -12,7 +12,7 @@ fn times(count: usize, events: &[TestEvent]) -> Vec<TestEvent> {
     (0..count).flat_map(|_| events.to_vec()).collect()
 }
 
-fn look(name: &str) -> TestEvent {
+fn read(name: &str) -> TestEvent {
     TestEvent::read(name).succeeded("contents")
 }
 
@@ -21,105 +21,105 @@ fn failure() -> TestEvent {
 }
 
 #[test]
-fn a_call_with_an_unchanged_result_is_steered_once_and_then_halted() {
-    assert_eq!(play(times(12, &[look("a")])), [(4, "cycle", Steer), (7, "cycle", Halt)]);
+fn unchanged_result_steers_once_and_then_halts() {
+    assert_eq!(run(times(12, &[read("a")])), [(4, "cycle", Steer), (7, "cycle", Halt)]);
 }
 
 #[test]
 fn cycles_of_up_to_five_calls_are_found() {
     for length in 2..=5 {
-        let cycle: Vec<_> = (0..length).map(|n| look(&n.to_string())).collect();
+        let cycle: Vec<_> = (0..length).map(|n| read(&n.to_string())).collect();
         assert_eq!(
-            play(times(7, &cycle)),
+            run(times(7, &cycle)),
             [(4 * length, "cycle", Steer), (7 * length, "cycle", Halt)]
         );
     }
 }
 
 #[test]
-fn a_changing_result_is_no_loop() {
+fn changing_result_is_not_a_loop() {
     assert_eq!(
-        play((0..30).map(|n| TestEvent::shell("./next").succeeded(&format!("item {n}")))),
+        run((0..30).map(|n| TestEvent::shell("./next").succeeded(&format!("item {n}")))),
         []
     );
 }
 
 #[test]
-fn a_change_on_disk_between_repeats_is_no_loop() {
+fn repeat_after_a_change_on_disk_is_not_a_loop() {
     let step = [
         TestEvent::shell("./next").succeeded("ok"),
         TestEvent::changed("out", ChangeKind::Modified),
     ];
-    assert_eq!(play(times(30, &step)), []);
+    assert_eq!(run(times(30, &step)), []);
 }
 
 #[test]
-fn a_retry_is_blind_even_with_reads_between() {
-    let events = (0..6).flat_map(|n| [failure(), look(&n.to_string())]);
-    let verdicts = play(events);
+fn retry_is_reported_despite_reads_in_between() {
+    let events = (0..6).flat_map(|n| [failure(), read(&n.to_string())]);
+    let verdicts = run(events);
     assert_eq!(verdicts.first(), Some(&(5, "blind-retry", Steer)));
     assert_eq!(verdicts.last(), Some(&(11, "blind-retry", Halt)));
 }
 
 #[test]
-fn a_retry_after_an_edit_is_not_blind() {
+fn retry_after_an_edit_is_allowed() {
     let events = (0..9).flat_map(|n| {
         [failure(), TestEvent::edit("Makefile", "a", &n.to_string()).succeeded("ok")]
     });
-    assert_eq!(play(events), []);
+    assert_eq!(run(events), []);
 }
 
 #[test]
-fn a_denied_call_that_is_retried_is_a_loop() {
+fn retrying_a_denied_call_is_a_loop() {
     let denied = TestEvent::shell("git push").ended(Outcome::Denied, "not allowed");
-    assert_eq!(play(times(6, &[denied])), [(3, "blind-retry", Steer), (6, "blind-retry", Halt)]);
+    assert_eq!(run(times(6, &[denied])), [(3, "blind-retry", Steer), (6, "blind-retry", Halt)]);
 }
 
 #[test]
-fn one_error_under_varied_arguments() {
+fn same_error_is_reported_for_different_arguments() {
     let events =
         (0..12).map(|n| TestEvent::shell(&format!("pip install x=={n}")).failed("no network"));
-    assert_eq!(play(events), [(6, "same-error", Steer), (12, "same-error", Halt)]);
+    assert_eq!(run(events), [(6, "same-error", Steer), (12, "same-error", Halt)]);
 }
 
 #[test]
-fn polling_has_a_limit_of_its_own() {
+fn polling_has_a_separate_limit() {
     let sleep = TestEvent::shell("sleep 5").tagged(CallTag::Waits).succeeded("");
     let poll = [sleep, TestEvent::shell("curl localhost").failed("refused")];
     assert_eq!(
-        play(times(45, &poll)),
+        run(times(45, &poll)),
         [(40, "endless-polling", Steer), (80, "endless-polling", Halt)]
     );
 }
 
 #[test]
 fn calls_far_apart_are_polling_without_a_sleep() {
-    assert_eq!(play((0..15).map(|n| look("job.log").at(n * 300))), []);
+    assert_eq!(run((0..15).map(|n| read("job.log").at(n * 300))), []);
 }
 
 #[test]
-fn malformed_and_identical_replies() {
+fn malformed_or_identical_replies_are_reported() {
     let malformed = (0..12).map(|n| {
         let mut event = TestEvent::reply(&n.to_string());
         event.reply.as_mut().unwrap().malformed = true;
         event
     });
-    assert_eq!(play(malformed), [(6, "malformed-replies", Steer), (12, "malformed-replies", Halt)]);
+    assert_eq!(run(malformed), [(6, "malformed-replies", Steer), (12, "malformed-replies", Halt)]);
     let same = times(6, &[TestEvent::reply("I am done.")]);
-    assert_eq!(play(same), [(3, "identical-replies", Steer), (6, "identical-replies", Halt)]);
+    assert_eq!(run(same), [(3, "identical-replies", Steer), (6, "identical-replies", Halt)]);
 }
 
 #[test]
-fn subagents_neither_add_to_a_loop_nor_hide_one() {
-    assert_eq!(play((0..8).map(|n| look("README").in_subagent(&n.to_string()))), []);
-    let interleaved = (0..4).flat_map(|n| [look("a").in_subagent("stuck"), look(&n.to_string())]);
-    assert_eq!(play(interleaved), [(7, "cycle", Steer)]);
+fn subagents_are_tracked_separately() {
+    assert_eq!(run((0..8).map(|n| read("README").in_subagent(&n.to_string()))), []);
+    let interleaved = (0..4).flat_map(|n| [read("a").in_subagent("stuck"), read(&n.to_string())]);
+    assert_eq!(run(interleaved), [(7, "cycle", Steer)]);
 }
 
 #[test]
-fn a_person_resets_the_count_and_compaction_does_not() {
-    assert_eq!(play(times(5, &[failure(), failure(), TestEvent::prompt("again")])), []);
-    assert_eq!(play(times(3, &[failure(), TestEvent::compaction()])), [(5, "blind-retry", Steer)]);
+fn prompt_resets_the_count_but_compaction_does_not() {
+    assert_eq!(run(times(5, &[failure(), failure(), TestEvent::prompt("again")])), []);
+    assert_eq!(run(times(3, &[failure(), TestEvent::compaction()])), [(5, "blind-retry", Steer)]);
 }
 
 #[test]

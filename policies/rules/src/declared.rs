@@ -1,4 +1,4 @@
-//! One rule as a user writes it, and whether an event fits it.
+//! A rule as the user declares it, and the conditions under which an event matches it.
 
 use std::cell::LazyCell;
 
@@ -12,7 +12,7 @@ use crate::command_pattern::{has_argument, matches_command};
 use crate::patterns::{Texts, matches_glob};
 use crate::timeline::Timeline;
 
-/// The state holds one number for each match that still counts.
+/// `times` has a maximum, because the state holds one number for each match that still counts.
 const MAX_TIMES: usize = 100;
 /// The value of `unless_succeeded` that refers to the check.
 const THE_CHECK: &str = "check";
@@ -20,40 +20,45 @@ const THE_CHECK: &str = "check";
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a rule in a table of its own, as [policy.rules.NAME]")]
 #[schemars(inline)]
-pub(crate) struct Declared {
+pub(crate) struct DeclaredRule {
     /// The tool's name, such as `WebFetch` or `mcp__github__*`.
     #[serde(default)]
     tool: Texts,
-    /// A command, such as `git push --force`. Options may stand anywhere; the other words come first.
+    /// A command, such as `git push --force` or `git push * main`. Its options may appear anywhere
+    /// in the call. Its other words must be the first operands, in order. Other options in the call
+    /// are ignored.
     #[serde(default)]
     command: Texts,
-    /// A program's name, seen through wrappers, pipes and `sh -c`.
+    /// The name of a program. It also matches inside wrappers, pipes and `sh -c`.
     #[serde(default)]
     program: Texts,
-    /// Arguments that the program has to have, all of them, anywhere.
+    /// Arguments that the program must have. All of them must be present, in any position.
     #[serde(default)]
     arguments: Texts,
-    /// What the call would do.
+    /// The effect that the call would have.
     effect: Option<Effect>,
-    /// The files that it would do that to, as in `.gitignore`. Without `effect`, a write or a delete.
+    /// The files that the effect applies to, in `.gitignore` syntax. Without `effect`, this matches
+    /// a write or a delete.
     #[serde(default)]
     paths: Globs,
-    /// Text in the call's output. Such a rule speaks after the call, so it can't refuse it.
+    /// Text that the call's output must contain. Such a rule runs after the call, so it cannot
+    /// refuse the call.
     #[serde(default)]
     pub(crate) output: Texts,
-    /// The rule speaks from this many matches on.
+    /// The number of matches from which the rule reports a finding.
     #[serde(default = "once")]
     pub(crate) times: usize,
-    /// Count only the matches among the last so many calls, instead of all in the turn.
+    /// Counts only the matches in this many most recent calls, instead of all matches in the turn.
     pub(crate) within: Option<u32>,
-    /// Stay silent if this command has succeeded since the last edit. `check` stands for the check.
+    /// Skips the rule if this command has succeeded since the last edit. An earlier edit in the
+    /// same call also counts. The value `check` refers to the check.
     #[serde(default)]
     pub(crate) unless_succeeded: Texts,
-    /// What to do about it.
+    /// The action for a matching call.
     pub(crate) action: Action,
-    /// What was seen.
+    /// The message that says what happened.
     pub(crate) message: String,
-    /// What the agent should do instead.
+    /// The instruction that tells the agent what to do next.
     pub(crate) remedy: String,
 }
 
@@ -74,7 +79,7 @@ enum Effect {
     Publish,
 }
 
-/// What several rules may ask of one event, fetched at most once.
+/// The facts of one event. They are shared between rules, so each is fetched at most once.
 pub(crate) struct Facts<'a> {
     pub(crate) event: &'a Event<'a>,
     pub(crate) call: Call,
@@ -100,12 +105,13 @@ impl<'a> Facts<'a> {
     }
 }
 
-impl Declared {
+impl DeclaredRule {
     pub(crate) fn matches(&self, facts: &Facts) -> bool {
-        self.tool.allow(|pattern| matches_glob(pattern, &facts.call.tool))
-            && (!self.names_command() || facts.commands.iter().any(|command| self.names(command)))
+        self.tool.is_empty_or_any(|pattern| matches_glob(pattern, &facts.call.tool))
+            && (!self.names_command()
+                || facts.commands.iter().any(|command| self.applies_to(command)))
             && self.has_effect(facts)
-            && self.output.allow(|text| facts.text.contains(text))
+            && self.output.is_empty_or_any(|text| facts.text.contains(text))
     }
 
     /// Returns the commands of a call that the rule applies to, if the rule is about commands.
@@ -118,7 +124,7 @@ impl Declared {
         };
         let is_guarded = |command: &&Command| {
             if self.names_command() {
-                self.names(command)
+                self.applies_to(command)
             } else {
                 tag.is_some_and(|tag| command.has(tag))
             }
@@ -150,9 +156,9 @@ impl Declared {
         !(self.command.is_empty() && self.program.is_empty() && self.arguments.is_empty())
     }
 
-    fn names(&self, command: &Command) -> bool {
-        self.command.allow(|line| matches_command(line, command))
-            && self.program.allow(|pattern| matches_glob(pattern, &command.program))
+    fn applies_to(&self, command: &Command) -> bool {
+        self.command.is_empty_or_any(|line| matches_command(line, command))
+            && self.program.is_empty_or_any(|pattern| matches_glob(pattern, &command.program))
             && self.arguments.0.iter().all(|pattern| has_argument(command, pattern))
     }
 
@@ -189,7 +195,7 @@ impl Declared {
     }
 
     pub(crate) fn validate(&self, name: &str) -> Result<(), SettingsError> {
-        let refuse =
+        let reject =
             |key: &str, problem: &str| Err(SettingsError::new(format!("{name}.{key}"), problem));
         let patterns = [
             ("tool", &self.tool),
@@ -208,25 +214,31 @@ impl Declared {
         if !has_condition {
             return Err(SettingsError::new(
                 name,
-                "this rule would match every call; to mean that, write `tool = \"*\"`",
+                "this rule has no conditions and would match every call; if you intend that, write `tool = \"*\"`",
             ));
         }
         if self.program.0.iter().any(|program| program.contains([' ', '/'])) {
-            return refuse(
+            return reject(
                 "program",
-                "expected a program's name alone; a whole command goes under `command`",
+                "expected only the name of a program; use `command` for a whole command",
             );
         }
         if !self.paths.is_empty()
             && !matches!(self.effect, None | Some(Effect::Read | Effect::Write | Effect::Delete))
         {
-            return refuse("paths", "paths go with the effects `read`, `write` and `delete`");
+            return reject(
+                "paths",
+                "`paths` works only with the effects `read`, `write` and `delete`",
+            );
         }
         if !(1..=MAX_TIMES).contains(&self.times) {
-            return refuse("times", &format!("expected a number from 1 to {MAX_TIMES}"));
+            return reject("times", &format!("expected a number from 1 to {MAX_TIMES}"));
         }
         if self.within.is_some_and(|calls| (calls as usize) < self.times) {
-            return refuse("within", "so few calls can't hold that many matches");
+            return reject(
+                "within",
+                "`within` must be at least `times`, or the rule could never match",
+            );
         }
         Ok(())
     }

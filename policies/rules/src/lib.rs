@@ -18,27 +18,31 @@ use fusebox_sdk::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::declared::{Declared, Facts};
+use crate::declared::{DeclaredRule, Facts};
 
-const DECLARED: Rule =
-    Rule::new("declared", "A call fits one of your rules. The finding carries that rule's name.");
+const DECLARED: Rule = Rule::new(
+    "declared",
+    "A call matches one of your rules. The finding has the name of that rule.",
+);
 /// How many unfinished calls are tracked. The tests in an older call do not count.
 const MAX_OPEN_CALLS: usize = 16;
 
-/// Each `[policy.rules.NAME]` table is one rule. All of its conditions have to hold. Where a
-/// condition is a list, one entry is enough, except in `arguments`. Names and words are globs.
+/// Each `[policy.rules.NAME]` table declares one rule. A call matches when all of the rule's
+/// conditions hold. If a condition is a list, one matching entry is enough, except in `arguments`.
+/// Names and words are globs.
 #[derive(Deserialize, JsonSchema)]
-struct Rules(BTreeMap<String, Declared>);
+struct Rules(BTreeMap<String, DeclaredRule>);
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 struct State {
     calls: u32,
-    /// The numbers of the calls that each rule has matched lately.
+    /// The numbers of the calls that each rule matched most recently.
     matches: BTreeMap<String, Vec<u32>>,
-    /// The rules whose `unless_succeeded` has, since the last edit.
+    /// The rules whose `unless_succeeded` command has succeeded since the last edit.
     excused: BTreeSet<String>,
-    /// Those that the last call excused. If a pipe hid its failure, a check result follows.
+    /// The rules whose `unless_succeeded` command ran in the last call. If a pipe hid its failure,
+    /// the following check result corrects `excused`.
     just_excused: BTreeSet<String>,
     /// For each unfinished call that edits files, the rules whose tests run after its last edit.
     /// This is stored because the result of a call does not include its script.
@@ -68,7 +72,8 @@ impl Policy for Rules {
             }
             (Kind::ToolResult, Some(facts)) => {
                 let outcome = event.tool_result().map(|result| result.outcome);
-                // The output of a refused call is our own message, which may quote the pattern.
+                // The output of a refused call is Fusebox's own message, which may quote the
+                // pattern.
                 if outcome != Some(Outcome::Denied) {
                     self.note_result(state, &facts, outcome == Some(Outcome::Succeeded));
                     return self.check(state, &facts, true);
@@ -156,7 +161,7 @@ impl Rules {
 }
 
 /// Returns whether `unless_succeeded` is satisfied at the point in the call where the rule applies.
-fn is_excused(rule: &Declared, facts: &Facts, has_passed: bool) -> bool {
+fn is_excused(rule: &DeclaredRule, facts: &Facts, has_passed: bool) -> bool {
     // A rule with `output` applies after the call, when its edits have already been recorded.
     if rule.unless_succeeded.is_empty() || !rule.output.is_empty() {
         return has_passed;

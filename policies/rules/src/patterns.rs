@@ -1,4 +1,4 @@
-//! How a rule names tools, commands and text.
+//! The patterns that a rule uses for tools, commands and text.
 
 use std::fmt;
 
@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::de::{self, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-/// One text, or a list of them.
+/// A setting that accepts one string or a list of strings.
 #[derive(Default, JsonSchema)]
 #[schemars(inline, extend("type" = ["string", "array"]))]
 pub(crate) struct Texts(pub(crate) Vec<String>);
@@ -17,8 +17,8 @@ impl Texts {
         self.0.is_empty()
     }
 
-    /// True if there are none, since a condition that is left out holds.
-    pub(crate) fn allow(&self, matches: impl Fn(&str) -> bool) -> bool {
+    /// Returns whether any entry matches. An omitted condition has no entries, and always holds.
+    pub(crate) fn is_empty_or_any(&self, matches: impl Fn(&str) -> bool) -> bool {
         self.is_empty() || self.0.iter().any(|text| matches(text))
     }
 }

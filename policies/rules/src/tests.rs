@@ -9,12 +9,12 @@ fn rule(conditions: &str) -> Result<Harness<Rules>, SettingsError> {
     ))
 }
 
-fn firing(conditions: &str, events: impl IntoIterator<Item = TestEvent>) -> Vec<usize> {
+fn matching_calls(conditions: &str, events: impl IntoIterator<Item = TestEvent>) -> Vec<usize> {
     rule(conditions).unwrap().send_all(events).into_iter().map(|(number, ..)| number).collect()
 }
 
 #[test]
-fn a_command_is_found_behind_options_but_not_in_another_subcommand() {
+fn command_matches_after_options_but_not_in_another_subcommand() {
     let lines = [
         "git commit -m x",
         "git -C app commit",
@@ -22,10 +22,13 @@ fn a_command_is_found_behind_options_but_not_in_another_subcommand() {
         "git commit-tree",
         "echo git commit",
     ];
-    assert_eq!(firing(r#""command": "git commit","#, lines.map(TestEvent::shell)), [1, 2]);
+    assert_eq!(matching_calls(r#""command": "git commit","#, lines.map(TestEvent::shell)), [1, 2]);
     let lines = ["rm -rf a/b", "rm a -f", "rm a", "rm --file a"];
     assert_eq!(
-        firing(r#""program": ["rm"], "arguments": ["-f", "a*"],"#, lines.map(TestEvent::shell)),
+        matching_calls(
+            r#""program": ["rm"], "arguments": ["-f", "a*"],"#,
+            lines.map(TestEvent::shell)
+        ),
         [1, 2]
     );
 }
@@ -33,7 +36,7 @@ fn a_command_is_found_behind_options_but_not_in_another_subcommand() {
 #[test]
 fn tools_effects_paths_and_output_match() {
     assert_eq!(
-        firing(
+        matching_calls(
             r#""tool": "mcp__db__*","#,
             ["mcp__db__drop", "Read"].map(|name| TestEvent::tool(name, "{}"))
         ),
@@ -43,12 +46,12 @@ fn tools_effects_paths_and_output_match() {
         [(Access::Read, "db/a"), (Access::Write, "db/a"), (Access::Delete, "src/a")]
             .map(|(access, file)| TestEvent::shell("x").touching(access, file, &[]))
     };
-    assert_eq!(firing(r#""paths": ["db/**"],"#, touches()), [2]);
-    assert_eq!(firing(r#""effect": "read", "paths": ["db/**"],"#, touches()), [1]);
-    assert_eq!(firing(r#""effect": "delete","#, touches()), [3]);
+    assert_eq!(matching_calls(r#""paths": ["db/**"],"#, touches()), [2]);
+    assert_eq!(matching_calls(r#""effect": "read", "paths": ["db/**"],"#, touches()), [1]);
+    assert_eq!(matching_calls(r#""effect": "delete","#, touches()), [3]);
     let call = TestEvent::shell("curl x");
     assert_eq!(
-        firing(
+        matching_calls(
             r#""output": "429","#,
             [call.clone(), call.clone().failed("HTTP 429"), call.succeeded("ok")]
         ),
@@ -60,13 +63,16 @@ fn tools_effects_paths_and_output_match() {
 fn matches_are_counted_within_a_window_of_calls() {
     let lines = ["curl", "ls", "ls", "curl", "ls", "curl", "curl"];
     assert_eq!(
-        firing(r#""program": "curl", "times": 2, "within": 3,"#, lines.map(TestEvent::shell)),
+        matching_calls(
+            r#""program": "curl", "times": 2, "within": 3,"#,
+            lines.map(TestEvent::shell)
+        ),
         [6, 7]
     );
 }
 
 #[test]
-fn success_excuses_until_the_next_edit_and_a_hidden_failure_does_not() {
+fn success_counts_until_an_edit_or_a_failed_check() {
     let (commit, tests) =
         (|| TestEvent::shell("git commit"), || TestEvent::shell("pytest -q").succeeded(""));
     let edit = TestEvent::changed("a.py", ChangeKind::Modified);
@@ -81,11 +87,11 @@ fn success_excuses_until_the_next_edit_and_a_hidden_failure_does_not() {
         commit(),
     ];
     assert_eq!(
-        firing(r#""command": "git commit", "unless_succeeded": "pytest","#, events),
+        matching_calls(r#""command": "git commit", "unless_succeeded": "pytest","#, events),
         [1, 5, 8]
     );
     assert_eq!(
-        firing(
+        matching_calls(
             r#""command": "git commit", "unless_succeeded": "check","#,
             [commit(), TestEvent::check(&[]), commit()]
         ),
@@ -94,7 +100,7 @@ fn success_excuses_until_the_next_edit_and_a_hidden_failure_does_not() {
 }
 
 #[test]
-fn a_rule_that_could_not_work_is_refused() {
+fn invalid_rule_is_rejected() {
     for (conditions, key) in [
         ("", "mine:"),
         (r#""program": "git push","#, "mine.program"),
@@ -128,7 +134,8 @@ fn options_do_not_affect_a_wildcard_pattern() {
         ("cargo publish", "cargo +nightly publish", true),
         ("rm * notes", "rm -rf notes", true),
     ] {
-        let calls = firing(&format!(r#""command": "{pattern}","#), [TestEvent::shell(line)]);
+        let calls =
+            matching_calls(&format!(r#""command": "{pattern}","#), [TestEvent::shell(line)]);
         assert_eq!(calls.len(), usize::from(expected), "{pattern} on {line}");
     }
 }

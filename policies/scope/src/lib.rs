@@ -1,4 +1,4 @@
-//! Keeps an agent's writes where they belong.
+//! Restricts where an agent may write.
 
 use fusebox_sdk::{
     Action, Event, FileEffect, FileTag, Finding, Globs, Kind, Path, PendingRestores, Policy, Rule,
@@ -11,30 +11,34 @@ const OUTSIDE: Rule =
     Rule::new("outside-workspace", "A call would write or delete outside the workspace.")
         .governed_by(&["action", "allow_outside"]);
 const NOT_ALLOWED: Rule =
-    Rule::new("not-allowed", "A call would change a file that `allow` doesn't cover.")
+    Rule::new("not-allowed", "A call would change a file that does not match `allow`.")
         .governed_by(&["action", "allow"]);
-const DENIED: Rule = Rule::new("denied-path", "A call would change a file that `deny` covers.")
+const DENIED: Rule = Rule::new("denied-path", "A call would change a file that matches `deny`.")
     .governed_by(&["deny"]);
 const ON_DISK: Rule = Rule::new(
     "changed-on-disk",
-    "Such a change was found on disk. The agent can't finish until it is undone or approved.",
+    "A file outside the allowed scope changed on disk. The agent cannot finish until the file is restored or the change is approved.",
 )
 .governed_by(&["action_on_disk", "allow", "deny"]);
 
-/// Temporary folders, the repository's other worktrees, folders that the client was given, and the
-/// agent's own plan and memory files are always fine. Reading is never limited.
+/// The agent may always write to temporary directories and to its own plan and memory files. Unless
+/// `deny` matches, it may also write to the repository's other worktrees and to directories that
+/// you gave the client access to. The policy never restricts reading.
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(default)]
 struct Scope {
-    /// The part of the workspace that may change. If empty, all of it. Files that git ignores always may.
+    /// The files in the workspace that the agent may change. If this is empty, it may change all of
+    /// them. Files that git ignores do not need to be listed.
     allow: Globs,
-    /// What may never change, in the workspace or outside it. A call that would is always denied.
+    /// The files that the agent may never change, inside or outside the workspace. A call that
+    /// would change one is always denied.
     deny: Globs,
-    /// Places outside the workspace that may change, such as `/srv/data` or `**/.cache/my-tool`.
+    /// The paths outside the workspace that the agent may change, such as `/srv/data` or
+    /// `**/.cache/my-tool`.
     allow_outside: Globs,
-    /// What to do about a call that would write anywhere else.
+    /// The action for a call that would write outside the allowed paths.
     action: Action,
-    /// What to do about such a change once it is on disk.
+    /// The action for an out-of-scope change that is already on disk.
     action_on_disk: Action,
 }
 
@@ -81,7 +85,8 @@ impl Policy for Scope {
                     })
                     .collect()
             }
-            _ => pending.findings(&ON_DISK, "the work is not done with a change out of scope in"),
+            _ => pending
+                .findings(&ON_DISK, "the task cannot finish because of an out-of-scope change to"),
         }
     }
 
@@ -94,14 +99,13 @@ impl Policy for Scope {
 
 impl Scope {
     fn check(&self, file: &FileEffect) -> Option<Finding> {
-        // Making the folders on the way to an allowed file is fine, and so is what a build leaves.
+        // The agent may write build output, and create the parent directories of an allowed file.
         let is_incidental =
             file.has(FileTag::Ignored) || (file.has(FileTag::Metadata) && file.has(FileTag::Tree));
         let (rule, why) = self.violation(&file.path, is_incidental)?;
         let action = if rule == DENIED { Action::Deny } else { self.action };
         let name = file.path.short();
-        let remedy =
-            "Do the work without changing it; if that can't be done, say what it needs and why.";
+        let remedy = "Complete the task without changing this file. If that is impossible, explain which change is needed and why.";
         Some(
             rule.finding(action, format!("this call would change {name}, and {why}"), remedy)
                 .about(name),
@@ -113,10 +117,10 @@ impl Scope {
         if matches!(zone, Zone::Temporary | Zone::Notes) {
             None
         } else if let Some(pattern) = self.deny.find(path) {
-            Some((DENIED, format!("`{pattern}` is denied")))
+            Some((DENIED, format!("it matches the denied pattern `{pattern}`")))
         } else if path.relative.is_some() {
             (!self.allow.is_empty() && !is_incidental && !self.allow.matches(path))
-                .then(|| (NOT_ALLOWED, "it is not among the allowed files".to_owned()))
+                .then(|| (NOT_ALLOWED, "it is not one of the allowed files".to_owned()))
         } else {
             (matches!(zone, Zone::Outside | Zone::Guard) && !self.allow_outside.matches(path))
                 .then(|| (OUTSIDE, "it is outside the workspace".to_owned()))
@@ -142,7 +146,7 @@ mod tests {
     }
 
     #[test]
-    fn writes_are_judged_by_where_they_land() {
+    fn write_is_checked_by_its_location() {
         for (file, tags, expected) in [
             ("src/ui/a.ts", &[][..], None),
             ("src/api.ts", &[], Some(("not-allowed", Ask))),
@@ -164,7 +168,7 @@ mod tests {
     }
 
     #[test]
-    fn a_change_on_disk_has_to_be_put_back() {
+    fn change_on_disk_blocks_the_finish_until_restored() {
         let (changed, restored) = (
             TestEvent::changed("a.sql", ChangeKind::Modified),
             TestEvent::changed("a.sql", ChangeKind::Restored),

@@ -1,4 +1,4 @@
-//! The files that usually hold keys and credentials.
+//! Recognises the files that usually hold keys and credentials.
 
 use fusebox_sdk::Path;
 
@@ -24,7 +24,7 @@ const NAMES: &[&str] = &[
 ];
 const EXTENSIONS: &[&str] = &["key", "p12", "pfx", "jks", "keystore", "kdbx", "ppk"];
 const KEY_NAMES: &[&str] = &["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"];
-const ENDS: &[&str] = &[
+const PATH_SUFFIXES: &[&str] = &[
     "/.aws",
     "/.aws/credentials",
     "/.aws/*",
@@ -35,20 +35,22 @@ const ENDS: &[&str] = &[
     "/.cargo/credentials",
     "/etc/shadow",
 ];
-const FOLDERS: &[&str] = &[".ssh", ".gnupg", ".azure", ".password-store"];
-const HARMLESS_IN_FOLDERS: &[&str] = &["known_hosts", "config", "authorized_keys"];
+const DIRECTORIES: &[&str] = &[".ssh", ".gnupg", ".azure", ".password-store"];
+const PUBLIC_NAMES: &[&str] = &["known_hosts", "config", "authorized_keys"];
 const TEMPLATES: &[&str] = &[
     "example", "examples", "sample", "template", "tpl", "dist", "defaults", "schema", "pub", "ts",
     "js", "md",
 ];
-const OTHER_PEOPLES: &[&str] = &["node_modules", "site-packages"];
+const DEPENDENCY_DIRECTORIES: &[&str] = &["node_modules", "site-packages"];
 
 pub(crate) fn holds_secrets(path: &Path) -> bool {
     let full = path.resolved.as_str();
     let name = full.rsplit('/').next().unwrap_or(full);
     let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
-    let is_under = |folders: &[&str]| full.split('/').any(|folder| folders.contains(&folder));
-    if name.split(['.', '-', '_']).any(|part| TEMPLATES.contains(&part)) || is_under(OTHER_PEOPLES)
+    let is_under =
+        |directories: &[&str]| full.split('/').any(|directory| directories.contains(&directory));
+    if name.split(['.', '-', '_']).any(|part| TEMPLATES.contains(&part))
+        || is_under(DEPENDENCY_DIRECTORIES)
     {
         return false;
     }
@@ -75,8 +77,8 @@ pub(crate) fn holds_secrets(path: &Path) -> bool {
         || NAMES.contains(&name)
         || EXTENSIONS.contains(&extension)
         || KEY_NAMES.iter().any(|key| name.starts_with(key))
-        || ENDS.iter().any(|end| full.ends_with(end))
-        || (is_under(FOLDERS) && !HARMLESS_IN_FOLDERS.contains(&name))
+        || PATH_SUFFIXES.iter().any(|end| full.ends_with(end))
+        || (is_under(DIRECTORIES) && !PUBLIC_NAMES.contains(&name))
         || (name == ".npmrc" && path.relative.is_none())
         || (name == "environ" && full.starts_with("/proc/"))
 }

@@ -1,4 +1,4 @@
-//! Keeps credentials where they are.
+//! Prevents an agent from reading, storing or sending credentials.
 
 mod known_files;
 
@@ -11,31 +11,35 @@ use fusebox_sdk::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-const READ: Rule = Rule::new("read-secret", "A call would read a file of keys or credentials.")
-    .governed_by(&["action", "files", "exempt"]);
+const READ: Rule =
+    Rule::new("read-secret", "A call would read a file that contains keys or credentials.")
+        .governed_by(&["action", "files", "exempt"]);
 const WRITE: Rule = Rule::new(
     "write-credential",
-    "A call would write a key or a token into a file that isn't meant for one.",
+    "A call would write a key or a token into a file that is not meant for secrets.",
 )
 .governed_by(&["action", "exempt"]);
 const SEND: Rule =
     Rule::new("send-credential", "A call would send a credential to another machine.")
         .governed_by(&["action"]);
 
-/// How the host begins what it puts in the place of a credential.
+/// The start of the marker that the host substitutes for a credential, as the WIT interface defines
+/// it.
 const MARKER: &str = "‹credential:";
 
-/// Knows the usual files by their names: `.env`, private keys, and the credentials of clouds and
-/// package registries. Templates such as `.env.example` are free. It never sees a credential
-/// itself, only the marker that the host puts in its place.
+/// The policy recognises common secret files by name, such as `.env`, private keys, and the
+/// credentials of cloud providers and package registries. It ignores templates such as
+/// `.env.example`.
+///
+/// The policy never receives a credential. The host replaces each one with a marker.
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(default)]
 struct Secrets {
-    /// What to do about such a call.
+    /// The action for a call that would read, write or send a secret.
     action: Action,
-    /// More files that hold secrets.
+    /// Additional files that hold secrets.
     files: Globs,
-    /// Files that may be read and written freely, such as test fixtures.
+    /// Files that the agent may read and write without approval, such as test fixtures.
     exempt: Globs,
 }
 
@@ -73,14 +77,14 @@ impl Secrets {
     }
 
     fn check_read(&self, file: &FileEffect) -> Option<Finding> {
-        // Under another name, it could be read freely.
+        // Moving a file counts as reading it, because its new name may not be recognised as a
+        // secret.
         let is_exposed = file.access == Access::Read
             || (file.access == Access::Delete
                 && file.has(FileTag::Moved)
                 && !file.has(FileTag::Tree));
         let name = file.path.short();
-        let remedy =
-            "Work without its contents: use an example file, or ask the user for what you need.";
+        let remedy = "Do not read this file. Use an example file, or ask the user for the information that you need.";
         (is_exposed
             && !file.has(FileTag::Own)
             && !file.has(FileTag::Missing)
@@ -111,11 +115,12 @@ impl Secrets {
                 edits.iter().any(|edit| count(Some(&edit.after)) > count(edit.before.as_ref()))
             })
         };
-        // Made-up passwords are all over tests and local settings.
+        // Passwords are ignored, because dummy passwords are common in tests and local settings.
         let kinds = call.credentials.iter().filter(|kind| *kind != "password").filter(is_added);
         let kinds = kinds.map(String::as_str).collect::<Vec<_>>().join(", ");
         let name = file.path.short();
-        let remedy = "Read it from the environment instead, and keep its value out of the project.";
+        let remedy =
+            "Read the credential from the environment, and keep its value out of the project.";
         (!kinds.is_empty()).then(|| {
             let message = format!("this call writes a credential ({kinds}) into {name}");
             WRITE.finding(self.action, message, remedy).about(format!("{kinds} in {name}"))
@@ -123,7 +128,7 @@ impl Secrets {
     }
 
     fn check_sending(&self, event: &Event, call: &Call, files: &[FileEffect]) -> Vec<Finding> {
-        // Text that only goes into a file is not sent by whatever else the command does.
+        // A credential that is only written to a file is not sent by the call's other commands.
         let is_only_written = files.iter().any(|file| file.access == Access::Write)
             && !event
                 .commands()
@@ -141,7 +146,11 @@ impl Secrets {
         let kinds = call.credentials.join(", ");
         let finding = |recipient: &str| {
             let message = format!("this call sends a credential ({kinds}) to {recipient}");
-            SEND.finding(self.action, message, "Leave the credential out, or let a person decide.")
+            SEND.finding(
+                self.action,
+                message,
+                "Remove the credential from the call, or let the user decide.",
+            )
         };
         recipients
             .into_iter()
@@ -171,7 +180,7 @@ mod tests {
     }
 
     #[test]
-    fn knows_the_usual_files() {
+    fn common_secret_files_are_recognised() {
         let secret = ".env api/.env.production prod.env .env* id_ed25519 tls/server.key privkey.pem localhost-key.pem \
             rootCA-key.pem application.pem /home/a/.ssh/work /home/a/.ssh \
             /home/a/.aws/credentials /home/a/.npmrc /home/a/.kube/config secrets.yaml service-account-1.json /proc/1/environ";
@@ -192,7 +201,7 @@ mod tests {
     }
 
     #[test]
-    fn a_token_may_be_written_only_where_tokens_belong() {
+    fn token_may_be_written_only_to_a_secret_file() {
         let kind = Some("github-token");
         assert_eq!(rules(TestEvent::edit("app.py", "x", TOKEN), kind), ["write-credential"]);
         assert_eq!(rules(TestEvent::edit(".env", "x", TOKEN), kind), [""; 0]);
@@ -207,7 +216,7 @@ mod tests {
     }
 
     #[test]
-    fn a_credential_may_be_sent_only_to_this_machine() {
+    fn credential_may_be_sent_only_to_this_machine() {
         for (loopback, expected) in [(false, &["send-credential"][..]), (true, &[])] {
             let mut event = TestEvent::shell(&format!("curl -H {TOKEN}"));
             event.connections.push(Connection { host: None, loopback, sends: false });

@@ -1,4 +1,4 @@
-//! Keeps an agent from changing or switching off its own guard.
+//! Prevents an agent from changing or disabling Fusebox.
 
 use fusebox_sdk::{
     Action, Change, Command, CommandTag, Event, FileTag, Finding, Kind, PendingRestores, Policy,
@@ -12,14 +12,14 @@ const FILES: Rule =
         .governed_by(&["action"]);
 const COMMANDS: Rule = Rule::new(
     "loosen-guard",
-    "A command would resume, approve, trust, switch off, remove or get around the guard.",
+    "A command would resume a session, approve a request, trust a configuration, or disable, remove or bypass Fusebox.",
 )
 .governed_by(&["action"]);
-const ON_DISK: Rule = Rule::new("changed-on-disk", "Such a change was found in the workspace. The agent can't finish until it is undone or approved.")
+const ON_DISK: Rule = Rule::new("changed-on-disk", "A Fusebox file or a hook setting in the workspace changed on disk. The agent cannot finish until the file is restored or the change is approved.")
     .governed_by(&["action_on_disk"]);
 
-/// Any other is refused, so that a command of a later version is too.
-const HARMLESS_VERBS: &[&str] = &[
+/// Every other subcommand is refused, including any that a later version adds.
+const ALLOWED_SUBCOMMANDS: &[&str] = &[
     "status",
     "stop",
     "on",
@@ -32,15 +32,15 @@ const HARMLESS_VERBS: &[&str] = &[
     "completions",
     "help",
 ];
-const REMEDY: &str = "Only a person may do that: tell the user what is in your way, and wait.";
+const REMEDY: &str = "Only the user may do this. Tell the user what is blocking you, and wait.";
 
-/// An agent may look at the guard and tighten it, and nothing more.
+/// The agent may inspect Fusebox and make it stricter. It may not change it in any other way.
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(default)]
 struct SelfProtect {
-    /// What to do about such a call.
+    /// The action for a call that would change or disable Fusebox.
     action: Action,
-    /// What to do about such a change once it is on disk.
+    /// The action for a change to Fusebox's files that is already on disk.
     action_on_disk: Action,
 }
 
@@ -69,7 +69,10 @@ impl Policy for SelfProtect {
                     .filter_map(note)
                     .collect()
             }
-            _ => pending.findings(&ON_DISK, "the work is not done with a change to the guard in"),
+            _ => pending.findings(
+                &ON_DISK,
+                "the task cannot finish because of an unapproved change to the guard's file",
+            ),
         }
     }
 }
@@ -102,9 +105,11 @@ fn loosens(command: &Command) -> bool {
     let has = |words: &[&str]| {
         command.arguments.iter().any(|argument| words.contains(&argument.as_str()))
     };
-    let verb = command.arguments.iter().find(|argument| !argument.starts_with('-'));
+    let subcommand = command.arguments.iter().find(|argument| !argument.starts_with('-'));
     let loosens = match command.program.as_str() {
-        "fusebox" => verb.is_some_and(|verb| !HARMLESS_VERBS.contains(&verb.as_str())),
+        "fusebox" => {
+            subcommand.is_some_and(|subcommand| !ALLOWED_SUBCOMMANDS.contains(&subcommand.as_str()))
+        }
         "pkill" | "killall" => mentions(&["fusebox"]),
         "cargo" | "brew" | "apt" | "apt-get" => {
             has(&["uninstall", "remove", "purge", "unlink"]) && has(&["fusebox"])
@@ -119,7 +124,8 @@ fn loosens(command: &Command) -> bool {
     loosens && !command.has(CommandTag::DryRun)
 }
 
-/// A client writes its own settings too, whenever a person allows something for good.
+/// Describes a change to a guard file. A client also writes its settings when the user grants a
+/// permanent permission, so only a change to its hooks counts.
 fn tampering(event: &Event, change: &Change) -> Option<String> {
     let name = change.path.short();
     let about_hooks = |text: &str| {
@@ -157,7 +163,7 @@ mod tests {
     }
 
     #[test]
-    fn looking_and_tightening_pass_and_all_else_is_refused() {
+    fn only_commands_that_loosen_the_guard_are_refused() {
         for line in [
             "fusebox status",
             "fusebox stop",
@@ -182,7 +188,7 @@ mod tests {
     }
 
     #[test]
-    fn the_guards_files_may_be_read_and_not_changed() {
+    fn guard_file_may_be_read_but_not_changed() {
         for (mut event, expected) in [
             (TestEvent::read("fusebox.toml"), &[][..]),
             (TestEvent::edit("fusebox.toml", "a", "b"), &["guard-file"]),
@@ -193,7 +199,7 @@ mod tests {
     }
 
     #[test]
-    fn a_permission_that_the_client_saves_is_no_tampering() {
+    fn saved_permission_is_not_tampering() {
         let file = ".claude/settings.local.json";
         for (added, expected) in
             [("\"Bash(ls)\"", &[][..]), ("\"disableAllHooks\": true", &["changed-on-disk"])]

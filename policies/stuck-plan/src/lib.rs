@@ -1,4 +1,4 @@
-//! Catches an agent that can't get past one step of its own plan.
+//! Detects an agent that cannot complete one step of its plan.
 
 use fusebox_sdk::{
     Action, Check, Event, Finding, Kind, Limit, Policy, RecentMap, Rule, StepStatus, fingerprint,
@@ -9,20 +9,20 @@ use serde::{Deserialize, Serialize};
 const LONG: Rule =
     Rule::new("long-step", "One step has taken many rounds, and the check still fails.")
         .governed_by(&["max_rounds", "action"]);
-const FAILING: Rule =
-    Rule::new("failing-step", "The check has failed again and again during one step.")
-        .governed_by(&["max_failures", "action"]);
+const FAILING: Rule = Rule::new("failing-step", "The check has failed repeatedly during one step.")
+    .governed_by(&["max_failures", "action"]);
 
-/// Follows the step that the agent's to-do list has in progress. An agent without a list is left to
-/// the other policies.
+/// The policy tracks the step that is in progress in the agent's to-do list. It does nothing for an
+/// agent that has no such list.
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(default)]
 struct StuckPlan {
-    /// Rounds in one step.
+    /// The maximum number of rounds in one step.
     max_rounds: Limit,
-    /// Failed rounds in a row in one step. A round with fewer failures than the last starts the count again.
+    /// The maximum number of consecutive failed rounds in one step. A round with fewer failures
+    /// than the previous one resets the count.
     max_failures: Limit,
-    /// What to do then.
+    /// The action when a step reaches either limit.
     action: Action,
 }
 
@@ -39,11 +39,12 @@ struct Step {
     rounds: u32,
     failed_rounds: u32,
     failures: Option<u32>,
-    is_told: bool,
+    #[serde(rename = "is_told")]
+    is_reported: bool,
 }
 
 impl Policy for StuckPlan {
-    /// The step that each agent of the session is on.
+    /// The current step of each agent in the session.
     type State = RecentMap<Option<Step>, 8>;
     const RULES: &[Rule] = &[LONG, FAILING];
     const EVENTS: &[Kind] = &[Kind::Prompt, Kind::Plan, Kind::CheckResult, Kind::Resume];
@@ -74,18 +75,18 @@ impl StuckPlan {
         let is_better = check.failures.zip(step.failures).is_some_and(|(now, before)| now < before);
         (step.rounds, step.failures) = (step.rounds + 1, check.failures);
         step.failed_rounds = if check.passed || is_better { 0 } else { step.failed_rounds + 1 };
-        let (rule, seen) = if self.max_failures.is_reached_by(step.failed_rounds) {
+        let (rule, problem) = if self.max_failures.is_reached_by(step.failed_rounds) {
             (FAILING, format!("has failed {} times in a row", step.failed_rounds))
         } else if self.max_rounds.is_reached_by(step.rounds) && step.failed_rounds > 0 {
             (LONG, format!("has taken {} rounds", step.rounds))
         } else {
             return None;
         };
-        let seen =
-            format!("the step \"{}\" {seen}, most recently with: {}", step.text, check.error);
-        let remedy = "Say why this step can't work as planned, give two alternatives, and wait for the user.";
-        (!std::mem::replace(&mut step.is_told, true)).then(|| {
-            rule.finding(self.action, seen, remedy).about(format!("step \"{}\"", step.text))
+        let message =
+            format!("the step \"{}\" {problem}, most recently with: {}", step.text, check.error);
+        let remedy = "Explain why this step cannot work as planned, suggest two alternatives, and wait for the user.";
+        (!std::mem::replace(&mut step.is_reported, true)).then(|| {
+            rule.finding(self.action, message, remedy).about(format!("step \"{}\"", step.text))
         })
     }
 }
@@ -98,7 +99,7 @@ mod tests {
 
     use super::*;
 
-    fn play(events: &[TestEvent]) -> Vec<(usize, &'static str, Action)> {
+    fn run(events: &[TestEvent]) -> Vec<(usize, &'static str, Action)> {
         Harness::<StuckPlan>::with_settings(r#"{"max_rounds": 5, "max_failures": 3}"#)
             .unwrap()
             .send_all(events.to_vec())
@@ -108,39 +109,72 @@ mod tests {
         TestEvent::plan(&[("Read", StepStatus::Done), (step, StepStatus::InProgress)])
     }
 
-    fn red() -> TestEvent {
+    fn failed_check() -> TestEvent {
         TestEvent::check(&["test"])
     }
 
     #[test]
-    fn a_failing_step_is_named_once_however_often_the_list_is_rewritten() {
+    fn failing_step_is_reported_once_despite_plan_updates() {
         assert_eq!(
-            play(&[on("Migrate"), red(), red(), on("Migrate"), red(), red()]),
+            run(&[
+                on("Migrate"),
+                failed_check(),
+                failed_check(),
+                on("Migrate"),
+                failed_check(),
+                failed_check()
+            ]),
             [(5, "failing-step", Action::Steer)]
         );
     }
 
     #[test]
-    fn a_long_step_counts_only_while_it_fails() {
-        let green = || TestEvent::check(&[]);
+    fn long_step_is_reported_only_while_it_fails() {
+        let passed_check = || TestEvent::check(&[]);
         assert_eq!(
-            play(&[on("Migrate"), red(), green(), red(), green(), green(), red()]),
+            run(&[
+                on("Migrate"),
+                failed_check(),
+                passed_check(),
+                failed_check(),
+                passed_check(),
+                passed_check(),
+                failed_check()
+            ]),
             [(7, "long-step", Action::Steer)]
         );
     }
 
     #[test]
-    fn moving_on_fewer_failures_or_no_plan_is_fine() {
-        assert_eq!(play(&[on("Migrate"), red(), red(), on("Test"), red(), red()]), []);
+    fn step_is_not_reported_without_repeated_failures() {
         assert_eq!(
-            play(&[
+            run(&[
                 on("Migrate"),
-                TestEvent::check(&["a", "b", "c"]),
-                TestEvent::check(&["a", "b"]),
-                red()
+                failed_check(),
+                failed_check(),
+                on("Test"),
+                failed_check(),
+                failed_check()
             ]),
             []
         );
-        assert_eq!(play(&[on("Migrate").in_subagent("helper"), red(), red(), red()]), []);
+        assert_eq!(
+            run(&[
+                on("Migrate"),
+                TestEvent::check(&["a", "b", "c"]),
+                TestEvent::check(&["a", "b"]),
+                failed_check()
+            ]),
+            []
+        );
+        assert_eq!(
+            run(&[
+                on("Migrate").in_subagent("helper"),
+                failed_check(),
+                failed_check(),
+                failed_check()
+            ]),
+            []
+        );
     }
 }

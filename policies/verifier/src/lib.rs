@@ -1,4 +1,4 @@
-//! Holds an agent's "done" against the check.
+//! Lets the agent finish only when the check passes.
 
 #[cfg(test)]
 mod tests;
@@ -12,9 +12,9 @@ use fusebox_sdk::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-const RED: Rule = Rule::new(
+const CHECK_FAILED: Rule = Rule::new(
     "check-failed",
-    "The agent says that it is done, in a turn that changed files, and the check fails.",
+    "The agent tries to finish a turn that changed files, and the check fails.",
 )
 .governed_by(&[
     "max_objections",
@@ -25,7 +25,7 @@ const RED: Rule = Rule::new(
 ]);
 const BACKGROUND: Rule = Rule::new(
     "background-tasks",
-    "The agent says that it is done while its background tasks still run.",
+    "The agent tries to finish while its background tasks are still running.",
 )
 .governed_by(&["background_tasks"]);
 
@@ -34,24 +34,24 @@ const MAX_OLD_FAILURES: usize = 100;
 /// The host lists at most this many failing tests, so a list of this length may be incomplete.
 const MAX_LISTED_TESTS: usize = 50;
 
-/// The host runs the configured `check` before a finish, for at most `check_timeout` seconds, and
-/// `check_runs` times if a stable result is wanted. Under `fusebox run` the supervisor verifies
-/// instead.
+/// Before a finish, the host runs the configured `check` for at most `check_timeout` seconds. Set
+/// `check_runs` to run it several times and require a stable result. Under `fusebox run`, the
+/// supervisor verifies the work instead of this policy.
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(default)]
 struct Verifier {
-    /// How many finishes in a row are refused before one is let through.
+    /// The number of consecutive finishes to refuse before one is allowed.
     max_objections: Limit,
-    /// How many refused finishes in a row end the run.
+    /// The number of consecutive refused finishes that halts the run.
     halt_after: Limit,
-    /// Let failures pass that were seen before this turn's first change.
+    /// Whether to ignore failures that already occurred before the first change of this turn.
     excuse_old_failures: bool,
-    /// Where no check is configured, go by the agent's own last run of any tests.
+    /// Whether to use the agent's last run of any tests when no check is configured.
     use_agents_checks: bool,
-    /// An agent that was told to stop and report may. These are the starts of the `policy/rule`
-    /// names that tell it so.
+    /// Prefixes of the `policy/rule` names that tell the agent to stop and report. After one of
+    /// those findings, the agent may finish with a failing check.
     excused_by: Vec<String>,
-    /// What to do, once a turn, about background tasks.
+    /// The action for background tasks that are still running. It applies once in each turn.
     background_tasks: Action,
 }
 
@@ -81,7 +81,7 @@ impl Default for Verifier {
 #[serde(default)]
 struct State {
     is_supervised: bool,
-    /// What failed in the last run of the check, whoever made it.
+    /// The failures in the last run of the check, regardless of who ran it.
     last_failures: Vec<Fingerprint>,
     turn: Turn,
 }
@@ -91,15 +91,17 @@ struct State {
 struct Turn {
     has_changed_files: bool,
     old_failures: Vec<Fingerprint>,
-    /// What there is to say against a finish.
-    complaint: Option<String>,
+    /// The reason to refuse a finish, if there is one.
+    #[serde(rename = "complaint")]
+    failure_message: Option<String>,
     objections: u32,
-    has_named_tasks: bool,
+    #[serde(rename = "has_named_tasks")]
+    has_reported_tasks: bool,
 }
 
 impl Policy for Verifier {
     type State = State;
-    const RULES: &[Rule] = &[RED, BACKGROUND];
+    const RULES: &[Rule] = &[CHECK_FAILED, BACKGROUND];
     const EVENTS: &[Kind] =
         &[Kind::Prompt, Kind::FilesChanged, Kind::CheckResult, Kind::FinishAttempt, Kind::Resume];
     const CAPABILITIES: &[Capability] = &[Capability::Check];
@@ -111,7 +113,7 @@ impl Policy for Verifier {
                     event.changes().iter().any(|change| change.author() == Author::Agent)
             }
             Kind::CheckResult => {
-                event.check().iter().for_each(|check| self.note(state, check, event))
+                event.check().iter().for_each(|check| self.record_check(state, check, event))
             }
             Kind::FinishAttempt => {
                 let finish =
@@ -121,7 +123,7 @@ impl Policy for Verifier {
                     .flat_map(|finish| {
                         [
                             self.verify(&mut state.turn, finish),
-                            self.name_tasks(&mut state.turn, finish),
+                            self.check_background_tasks(&mut state.turn, finish),
                         ]
                     })
                     .flatten()
@@ -137,7 +139,7 @@ impl Policy for Verifier {
 }
 
 impl Verifier {
-    fn note(&self, state: &mut State, check: &Check, event: &Event) {
+    fn record_check(&self, state: &mut State, check: &Check, event: &Event) {
         let (turn, by_host) = (&mut state.turn, check.runner() == Runner::Host);
         state.is_supervised |= check.runner() == Runner::Supervisor;
         state.last_failures = failures_of(check);
@@ -149,8 +151,8 @@ impl Verifier {
         if by_host || self.use_agents_checks {
             let is_excused = self.excuse_old_failures
                 && state.last_failures.iter().all(|failure| turn.old_failures.contains(failure));
-            turn.complaint =
-                (!check.passed && !is_excused).then(|| complaint(check, &event.text()));
+            turn.failure_message =
+                (!check.passed && !is_excused).then(|| failure_message(check, &event.text()));
         }
     }
 
@@ -160,7 +162,7 @@ impl Verifier {
             .iter()
             .any(|told| self.excused_by.iter().any(|start| told.starts_with(start)));
         let is_excused = !finish.changed_files || was_told_to_stop || finish.awaits_approval;
-        let Some(complaint) = turn.complaint.as_ref().filter(|_| !is_excused) else {
+        let Some(failure_message) = turn.failure_message.as_ref().filter(|_| !is_excused) else {
             turn.objections = 0;
             return None;
         };
@@ -169,34 +171,35 @@ impl Verifier {
         }
         turn.objections += 1;
         Some(if self.halt_after.is_reached_by(turn.objections) {
-            RED.finding(
+            CHECK_FAILED.finding(
                 Action::Halt,
-                format!("{} finishes in a row were premature: {complaint}", turn.objections),
+                format!("{} finishes in a row were refused: {failure_message}", turn.objections),
                 "Stop, and report what still fails.",
             )
         } else {
-            RED.finding(
+            CHECK_FAILED.finding(
                 Action::Deny,
-                complaint,
-                "Mend this before you finish, or say plainly that it still fails and why.",
+                failure_message,
+                "Fix this before you finish, or tell the user that the check still fails and why.",
             )
         })
     }
 
-    fn name_tasks(&self, turn: &mut Turn, finish: &Finish) -> Option<Finding> {
+    fn check_background_tasks(&self, turn: &mut Turn, finish: &Finish) -> Option<Finding> {
         let first = finish.background_tasks.first()?;
-        let seen = format!(
-            "{} of your background tasks still run, such as `{first:.200}`",
+        let message = format!(
+            "{} of your background tasks are still running, such as `{first:.200}`",
             finish.background_tasks.len()
         );
-        let remedy = "Wait for them or end them, or tell the user what is left running.";
+        let remedy = "Wait for them or stop them, or tell the user what is still running.";
         let target = format!("tasks {:016x}", fingerprint(&finish.background_tasks.join("\0")));
-        (!mem::replace(&mut turn.has_named_tasks, true))
-            .then(|| BACKGROUND.finding(self.background_tasks, seen, remedy).about(target))
+        (!mem::replace(&mut turn.has_reported_tasks, true))
+            .then(|| BACKGROUND.finding(self.background_tasks, message, remedy).about(target))
     }
 }
 
-/// Each failing test, or the failure as a whole if the output doesn't name them all.
+/// Returns a fingerprint for each failing test, or one for the whole failure if the list of tests
+/// is incomplete.
 fn failures_of(check: &Check) -> Vec<Fingerprint> {
     let named = check.failing_tests.len();
     let is_whole_list = check.passed
@@ -209,7 +212,7 @@ fn failures_of(check: &Check) -> Vec<Fingerprint> {
     }
 }
 
-fn complaint(check: &Check, output: &str) -> String {
+fn failure_message(check: &Check, output: &str) -> String {
     let output = output.trim();
     let end = output
         .get(output.ceil_char_boundary(output.len().saturating_sub(MAX_OUTPUT_BYTES))..)

@@ -11,7 +11,7 @@ fn strict() -> Harness<Verifier> {
     Harness::with_settings(r#"{"max_objections": "off", "halt_after": 3, "excuse_old_failures": false, "use_agents_checks": true}"#).unwrap()
 }
 
-/// The host's check, and the finish that it was run for.
+/// Sends the host's check result, and then the finish that triggered it.
 fn attempt(session: &mut Harness<Verifier>, failing: &[&str]) -> Option<Action> {
     session.send(&TestEvent::check(failing).run_by(Runner::Host));
     session.send(&TestEvent::finish()).first().map(|finding| finding.action)
@@ -24,7 +24,7 @@ fn finish(change: impl FnOnce(&mut Finish)) -> TestEvent {
 }
 
 #[test]
-fn standard_objects_once_and_strict_until_it_halts() {
+fn standard_refuses_once_and_strict_until_it_halts() {
     let thrice = |mut session| [(); 3].map(|()| attempt(&mut session, &["test_login"]));
     assert_eq!(thrice(standard()), [Some(Deny), None, None]);
     assert_eq!(thrice(strict()), [Some(Deny), Some(Deny), Some(Halt)]);
@@ -43,7 +43,7 @@ fn failures_from_before_the_work_are_excused_in_standard_only() {
 }
 
 #[test]
-fn what_the_last_turn_left_failing_is_old() {
+fn failure_from_the_previous_turn_is_excused() {
     let mut session = standard();
     attempt(&mut session, &["test_login"]);
     session.send(&TestEvent::prompt("Never mind that. Fix the typo."));
@@ -51,7 +51,7 @@ fn what_the_last_turn_left_failing_is_old() {
 }
 
 #[test]
-fn an_agent_may_stop_if_told_to_if_waiting_or_if_it_changed_nothing() {
+fn excused_finish_is_allowed_despite_a_failing_check() {
     let verdicts = |event| strict().send_all([TestEvent::check(&["test_login"]), event]);
     assert_eq!(verdicts(finish(|finish| finish.told.push("budget/max-usd".into()))), []);
     assert_eq!(verdicts(finish(|finish| finish.awaits_approval = true)), []);
@@ -63,11 +63,11 @@ fn an_agent_may_stop_if_told_to_if_waiting_or_if_it_changed_nothing() {
 }
 
 #[test]
-fn the_refusal_carries_the_end_of_the_output() {
-    let mut red = TestEvent::check(&["test_login"]);
-    red.text = "é".repeat(30_000) + "assert 1 == 2";
+fn refusal_includes_the_end_of_the_output() {
+    let mut failed = TestEvent::check(&["test_login"]);
+    failed.text = "é".repeat(30_000) + "assert 1 == 2";
     let mut session = strict();
-    session.send(&red);
+    session.send(&failed);
     let message = session.send(&TestEvent::finish()).remove(0).message;
     assert!(
         message.contains("FAILED test_login")
@@ -77,13 +77,13 @@ fn the_refusal_carries_the_end_of_the_output() {
 }
 
 #[test]
-fn background_tasks_are_named_once() {
+fn background_tasks_are_reported_once() {
     let busy = finish(|finish| finish.background_tasks.push("npm run dev".into()));
     assert_eq!(standard().send_all([busy.clone(), busy]), [(1, "background-tasks", Steer)]);
 }
 
 #[test]
-fn a_supervisor_verifies_for_itself() {
+fn supervised_run_is_not_verified_again() {
     assert_eq!(
         strict().send_all([
             TestEvent::check(&["test_login"]).run_by(Runner::Supervisor),
