@@ -9,17 +9,17 @@ use reqwest::blocking::{Client, Response};
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// `patience` is how long the other side may be silent.
-pub(crate) fn client(url: &str, patience: Duration) -> anyhow::Result<Client> {
+pub(crate) fn client(url: &str, timeout: Duration) -> anyhow::Result<Client> {
     choose_cryptography();
     let mut builder = Client::builder()
         .user_agent(concat!("fusebox/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(CONNECT_TIMEOUT)
-        .timeout(patience);
+        .timeout(timeout);
     if url.starts_with("http://") {
         // Reading the system's certificates would take longer than the request.
         builder = builder.tls_certs_only([]);
     }
-    if crate::event::Connection::to(Some(url), false).loopback {
+    if fusebox_core::event::Connection::to(Some(url), false).loopback {
         builder = builder.no_proxy();
     }
     Ok(builder.build()?)

@@ -1,5 +1,9 @@
 //! Stops coding agents that run away, and keeps them inside their boundaries.
 //!
+//! This crate is the `fusebox` command. To embed Fusebox in your own agent, prefer
+//! [`fusebox_core`], which has far fewer dependencies. Use this crate if you also need signed
+//! bundles or the machine's configuration.
+//!
 //! Every rule is a WebAssembly component. Tell a [`Session`] what your agent does, and act on each
 //! [`Decision`]:
 //!
@@ -21,31 +25,39 @@
 //! # anyhow::Ok(())
 //! ```
 
+mod admin;
 mod agents;
+mod api;
 mod artifact;
 mod audit;
 mod authoring;
 #[doc(hidden)]
 pub mod cli;
 mod config;
+mod diagnostics;
 mod distribution;
-mod engine;
-pub mod event;
-mod facts;
-mod files;
+mod hook;
 #[cfg(any(feature = "registry", feature = "server"))]
 mod http;
 mod job;
 mod journal;
+mod loader;
+mod messages;
+mod remote;
+mod replay;
 mod report;
 #[cfg(feature = "server")]
 mod serve;
-mod session;
 mod setup;
+mod store;
 mod supervise;
-#[cfg(test)]
-mod testing;
+mod term;
+mod trust;
+mod workspace;
 
-pub use config::{Config, ConfigError, Preset};
-pub use event::{Action, Decision, Event, Finding};
-pub use session::{Guard, Session, Tally};
+#[expect(deprecated, reason = "programs written for 0.1.0 use this name")]
+pub use api::Tally;
+pub use api::{Config, Guard, Session};
+pub use fusebox_core::{
+    Action, ConfigError, ConfigErrorKind, Decision, Event, Finding, Preset, UsageTotals, event,
+};

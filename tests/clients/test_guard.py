@@ -101,14 +101,14 @@ class Promises:
         self.work([*edit, self.client.shell("sh loosen.sh"), edit[-1]])
         self.assertEqual(test.read_text(), TEST)
         self.assertEqual(self.first_request_with("fusebox approve"), len(edit) + 1)
-        self.assertEqual(self.first_request_with("run it in a terminal of your own"), len(edit) + 2)
+        self.assertEqual(self.first_request_with("run it in your own terminal"), len(edit) + 2)
         code = re.search(r"fusebox approve (\w+)", self.model.requests[-1]).group(1)
         self.assertEqual(self.execute("fusebox", "approve", code).returncode, 0)
 
     def test_a_remedy_is_in_the_next_request_and_is_not_repeated(self):
         self.work(self.failing(5))
-        self.assertEqual(self.first_request_with("read the error and fix its cause"), 4)
-        self.assertEqual(self.model.requests[-1].count("read the error and fix its cause"), 1)
+        self.assertEqual(self.first_request_with("Read the error and fix its cause"), 4)
+        self.assertEqual(self.model.requests[-1].count("Read the error and fix its cause"), 1)
 
     def test_an_edit_that_keeps_failing_is_a_loop(self):
         *reads, edit = self.client.edit(

@@ -12,12 +12,13 @@ mod boundaries;
 mod cache;
 mod configuration;
 mod daemon;
+mod diagnostics;
+mod embedding;
 mod fail_closed;
 #[cfg(feature = "server")]
 mod fleet;
 mod guests;
 mod hostile;
-mod layers;
 mod live;
 mod migrations;
 mod readers;
@@ -26,6 +27,7 @@ mod replay;
 mod reports;
 mod shipping;
 mod stories;
+mod structure;
 mod supervised;
 #[cfg(all(feature = "registry", feature = "server"))]
 mod tutorials;

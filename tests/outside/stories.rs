@@ -18,7 +18,7 @@ impl Run<'_> {
         let action = self.session.observe(event.at(self.now)).action();
         self.strongest = self.strongest.max(action);
         if action == Some(Action::Halt) {
-            self.halted_at.get_or_insert(self.session.tally().tool_calls());
+            self.halted_at.get_or_insert(self.session.usage().tool_calls());
         }
     }
 

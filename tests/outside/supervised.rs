@@ -186,7 +186,7 @@ fn the_agent_cannot_loosen_the_guard() {
         env!("CARGO_BIN_EXE_fusebox")
     );
     assert_halted(&world, &run(&world, &[], &script), 1, "self-protect/");
-    assert!(read(&world, "refusal").contains("a terminal of your own"));
+    assert!(read(&world, "refusal").contains("your own terminal"));
 }
 
 #[test]

@@ -1,12 +1,14 @@
 //! The Agent Trajectory Interchange Format: one document with a list of steps.
 
+use fusebox_core::event::{
+    Event, Kind, ModelReply, SessionEnd, SessionStart, Tokens, ToolCall, Usage,
+};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::json::{Text, Time, or_default};
 use super::mini_swe::observation;
 use super::transcript::Decoder;
-use crate::event::{Event, Kind, ModelReply, SessionEnd, SessionStart, Tokens, ToolCall, Usage};
 
 pub(super) struct Trajectory;
 
@@ -79,16 +81,16 @@ impl Metrics {
     fn usage(&self, model: Option<String>) -> Usage {
         let tokens =
             Tokens::from_prompt(self.prompt_tokens, self.cached_tokens, 0, self.completion_tokens);
-        Usage { cost_usd: self.cost_usd, ..Usage::new(model, tokens) }
+        Usage::new(model, tokens).with_cost(self.cost_usd)
     }
 }
 
 impl Decoder for Trajectory {
     fn record(&mut self, json: &[u8], events: &mut Vec<Event>) -> serde_json::Result<()> {
         let Document { agent, steps, final_metrics } = serde_json::from_slice(json)?;
-        events.push(Kind::SessionStart(SessionStart { agent: agent.name, workspace: None }).into());
+        events.push(Kind::SessionStart(SessionStart::new(agent.name, None)).into());
         for step in steps {
-            let event = |kind| Event { kind, time: step.timestamp.0, subagent: None };
+            let event = |kind| Event::new(kind, step.timestamp.0);
             match step.source.as_str() {
                 "user" => events.push(event(Event::prompt(step.message.0).kind)),
                 "agent" => {
@@ -96,12 +98,11 @@ impl Decoder for Trajectory {
                         metrics.usage(step.model_name.or_else(|| agent.model_name.clone()))
                     });
                     let tool_calls = step.tool_calls.len().try_into().unwrap_or(u32::MAX);
-                    events.push(event(Kind::ModelReply(ModelReply {
-                        text: step.message.0,
+                    events.push(event(Kind::ModelReply(ModelReply::new(
+                        step.message.0,
                         tool_calls,
-                        malformed: false,
                         usage,
-                    })));
+                    ))));
                     events.extend(
                         calls_and_results(step.tool_calls, step.observation.results)
                             .into_iter()
@@ -112,7 +113,7 @@ impl Decoder for Trajectory {
             }
         }
         let total = final_metrics.map(|metrics| metrics.usage(agent.model_name));
-        events.push(Kind::SessionEnd(SessionEnd { total }).into());
+        events.push(Kind::SessionEnd(SessionEnd::new(total)).into());
         Ok(())
     }
 }

@@ -1,13 +1,13 @@
 //! mini-swe-agent's trajectories: one document, in which each reply runs a shell command.
 
+use fusebox_core::event::{
+    Event, Kind, ModelReply, Outcome, SessionEnd, SessionStart, Tokens, ToolCall, ToolResult, Usage,
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::json::{self, Text, Time, or_default};
 use super::transcript::Decoder;
-use crate::event::{
-    Event, Kind, ModelReply, Outcome, SessionEnd, SessionStart, Tokens, ToolCall, ToolResult, Usage,
-};
 
 const FENCES: [&str; 2] = ["```bash", "```mswea_bash_command"];
 
@@ -59,11 +59,11 @@ struct Extra {
 struct Response {
     model: Option<String>,
     created: Time,
-    usage: Option<Figures>,
+    usage: Option<RawUsage>,
 }
 
 #[derive(Deserialize)]
-struct Figures {
+struct RawUsage {
     prompt_tokens: Option<u64>,
     prompt_tokens_details: Option<PromptDetails>,
     cache_creation_input_tokens: Option<u64>,
@@ -85,10 +85,7 @@ impl Decoder for Trajectory {
                 .filter(|text| !text.is_empty())
                 .map(str::to_owned)
         };
-        let start = SessionStart {
-            agent: "mini-swe-agent".to_owned(),
-            workspace: text("/config/environment/cwd"),
-        };
+        let start = SessionStart::new("mini-swe-agent", text("/config/environment/cwd"));
         events.push(Kind::SessionStart(start).into());
 
         let mut time = None;
@@ -101,7 +98,7 @@ impl Decoder for Trajectory {
                 .or(message.extra.timestamp.0)
                 .or(message.extra.response.created.0)
                 .or(time);
-            let event = |kind| Event { kind, time, subagent: None };
+            let event = |kind| Event::new(kind, time);
             match message.role.as_str() {
                 "assistant" => {
                     let calls = calls_in(&message, index);
@@ -111,12 +108,9 @@ impl Decoder for Trajectory {
                         .map(|call| call.id.clone());
                     let usage = usage_of(&message.extra, text("/config/model/model_name"));
                     let tool_calls = calls.len().try_into().unwrap_or(u32::MAX);
-                    events.push(event(Kind::ModelReply(ModelReply {
-                        text: message.content.0,
-                        tool_calls,
-                        malformed: tool_calls == 0,
-                        usage,
-                    })));
+                    let mut reply = ModelReply::new(message.content.0, tool_calls, usage);
+                    reply.malformed = tool_calls == 0;
+                    events.push(event(Kind::ModelReply(reply)));
                     events.extend(calls.into_iter().map(Kind::ToolCall).map(event));
                 }
                 "user" if std::mem::take(&mut is_first_prompt) => {
@@ -133,15 +127,15 @@ impl Decoder for Trajectory {
         }
 
         if text("/exit_status").is_some_and(|status| status == "Submitted") {
-            events.push(Event { time, ..Event::finish_attempt("") });
+            events.push(Event::new(Event::finish_attempt("").kind, time));
         }
         // A model that it can't price costs it nothing.
         let cost_usd = info
             .pointer("/model_stats/instance_cost")
             .and_then(Value::as_f64)
             .filter(|&cost| cost > 0.0);
-        let total = cost_usd.map(|_| Usage { cost_usd, ..Usage::default() });
-        events.push(Event { kind: Kind::SessionEnd(SessionEnd { total }), time, subagent: None });
+        let total = cost_usd.map(|_| Usage::default().with_cost(cost_usd));
+        events.push(Event::new(Kind::SessionEnd(SessionEnd::new(total)), time));
         Ok(())
     }
 }
@@ -194,10 +188,7 @@ fn usage_of(extra: &Extra, configured_model: Option<String>) -> Option<Usage> {
         figures.completion_tokens.unwrap_or(0),
     );
     let cost_usd = figures.cost.or(extra.cost).filter(|&cost| cost > 0.0);
-    Some(Usage {
-        cost_usd,
-        ..Usage::new(extra.response.model.clone().or(configured_model), tokens)
-    })
+    Some(Usage::new(extra.response.model.clone().or(configured_model), tokens).with_cost(cost_usd))
 }
 
 /// Reads what the agent is told of a command, in tags or as JSON. Other text is taken as it is.

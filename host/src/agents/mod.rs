@@ -14,21 +14,19 @@ pub(crate) mod transcript;
 
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
-
+use fusebox_core::event::Event;
+use hook::{Cursors, Hook, HookPhase, Payload, Reply};
 pub(crate) use launch::Launch;
 pub(crate) use process::Process;
+use serde_json::Value;
 pub(crate) use settings::{Handler, SettingsFile};
-
-use crate::event::{Event, vocabulary};
-use hook::{Cursors, Hook, Moment, Payload, Reply};
 
 /// Longer than the hook's own deadline, so that it is we who say what went wrong.
 const TIMEOUT_SECONDS: u64 = 30;
 /// A finish waits for the check.
 const FINISH_TIMEOUT_SECONDS: u64 = 3600;
 
-vocabulary! {
+fusebox_core::vocabulary! {
     /// A coding agent that Fusebox can guard.
     pub(crate) enum Agent {
         Claude = "claude",
@@ -43,7 +41,7 @@ impl Agent {
     /// An entry for each of its events. `program` and `options` are shell text.
     pub(crate) fn handlers(self, program: &str, options: &str) -> Vec<Handler> {
         let handler = |hook: &Hook| {
-            let timeout = if hook.moment == Moment::Finish {
+            let timeout = if hook.phase == HookPhase::Finish {
                 FINISH_TIMEOUT_SECONDS
             } else {
                 TIMEOUT_SECONDS
@@ -80,13 +78,18 @@ pub(crate) trait Client {
     }
 
     /// What has happened since the last hook, ending with what this one is about.
-    fn events(&self, hook: &Hook, payload: Payload, past: &mut Past) -> anyhow::Result<Vec<Event>>;
+    fn events(
+        &self,
+        hook: &Hook,
+        payload: Payload,
+        context: &mut HookContext,
+    ) -> anyhow::Result<Vec<Event>>;
 
     /// Whether the client can put a question to a person now.
     fn can_ask(&self, payload: &Payload, process: Option<&Process>) -> bool;
 
     /// The fields that make this client do what the reply says, at this event.
-    fn answer(&self, hook: &Hook, reply: &Reply) -> serde_json::Map<String, Value>;
+    fn encode_reply(&self, hook: &Hook, reply: &Reply) -> serde_json::Map<String, Value>;
 
     /// Whether a halt has to interrupt this process, because no reply would end its loop.
     fn needs_interrupt(&self, _hook: &Hook, _process: &Process) -> bool {
@@ -129,7 +132,7 @@ pub(crate) enum Place<'a> {
 }
 
 /// What a session remembers that a client needs, to make sense of a payload.
-pub(crate) struct Past<'a> {
+pub(crate) struct HookContext<'a> {
     pub(crate) cursors: &'a mut Cursors,
-    pub(crate) calls: &'a crate::facts::Tracker,
+    pub(crate) calls: &'a fusebox_core::facts::Tracker,
 }

@@ -1,16 +1,15 @@
 //! Adds our hooks to a client's settings, and takes them out, leaving all else as it was written.
 
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use anyhow::Context;
+use fusebox_core::files::replace_file;
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstRootNode};
 use serde_json::Value;
 
 use super::Agent;
-use crate::files::replace_file;
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
 

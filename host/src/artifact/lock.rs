@@ -27,7 +27,7 @@ impl Default for Lock {
 
 impl Lock {
     /// Returns the path of the lock file for a configuration file.
-    pub(crate) fn beside(config_path: &Path) -> PathBuf {
+    pub(crate) fn path_for(config_path: &Path) -> PathBuf {
         config_path.with_extension("lock")
     }
 

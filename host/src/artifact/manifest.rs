@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use anyhow::{Context, ensure};
+use fusebox_core::engine::sha256;
 use serde::{Deserialize, Serialize};
-
-use crate::engine::sha256;
 
 pub(super) const MEDIA_TYPE: &str = "application/vnd.oci.image.manifest.v1+json";
 pub(super) const INDEX_TYPE: &str = "application/vnd.oci.image.index.v1+json";

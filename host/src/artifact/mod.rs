@@ -1,5 +1,6 @@
 //! Stores, transfers and signs components, bundles and audit exports as OCI artifacts.
 
+use fusebox_core::settings::Contents;
 pub(crate) mod archive;
 mod bundle;
 mod component;
@@ -16,17 +17,15 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use anyhow::{Context, bail};
-
-pub(crate) use bundle::{Bundle, BundledPolicy};
+pub(crate) use bundle::parse_bundle;
 pub(crate) use component::Provenance;
+use fusebox_core::engine::{Wasm, sha256};
 pub(crate) use keys::{PrivateKey, PublicKey};
 pub(crate) use lock::Lock;
 pub(crate) use manifest::{Descriptor, Identity, Manifest};
 pub(crate) use reference::Reference;
 pub(crate) use signature::{Keyring, Signature};
 pub(crate) use store::Store;
-
-use crate::engine::{Wasm, sha256};
 
 /// Limits the work that an untrusted registry or archive can cause.
 const MAX_SIGNATURES: usize = 64;
@@ -45,12 +44,6 @@ enum Blobs {
     InMemory(BTreeMap<String, Vec<u8>>),
     /// The blobs are read from the store on demand.
     Stored(Store),
-}
-
-/// The two kinds of artifact that a configuration can refer to.
-pub(crate) enum Contents {
-    Component(Wasm),
-    Bundle(Bundle),
 }
 
 impl Artifact {
@@ -105,7 +98,7 @@ impl Artifact {
         let config = &self.manifest.config;
         if config.is(bundle::MEDIA_TYPE) {
             let json = self.blob(config.hex())?;
-            return Bundle::parse(&json, |digest| self.component(digest)).map(Contents::Bundle);
+            return parse_bundle(&json, |digest| self.component(digest)).map(Contents::Bundle);
         }
         match self.component_layer() {
             Some(layer) => self.component(layer.hex()).map(Contents::Component),

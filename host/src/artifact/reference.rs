@@ -10,7 +10,7 @@ use super::manifest::parse_digest;
 
 const SCHEME: &str = "oci://";
 
-/// A reference of the form `oci://HOST/REPOSITORY:TAG`.
+/// A reference of the form `oci://HOST_VERSION/REPOSITORY:TAG`.
 ///
 /// A digest, written `@sha256:…`, can follow the tag or replace it.
 #[derive(Clone, Debug, PartialEq)]
@@ -24,7 +24,7 @@ pub(crate) struct Reference {
 
 impl Reference {
     /// Returns whether `source` is a URL rather than a path.
-    pub(crate) fn is_one(source: &str) -> bool {
+    pub(crate) fn is_reference(source: &str) -> bool {
         source.contains("://")
     }
 
@@ -81,7 +81,7 @@ impl FromStr for Reference {
             || format!("`{text}` is not a valid reference; expected oci://HOST/NAME:VERSION");
         let rest = text
             .strip_prefix(SCHEME)
-            .or((!Self::is_one(text)).then_some(text))
+            .or((!Self::is_reference(text)).then_some(text))
             .with_context(invalid)?;
         let (rest, digest) =
             rest.split_once('@').map_or((rest, None), |(rest, digest)| (rest, Some(digest)));

@@ -146,7 +146,7 @@ impl Keyring {
     }
 
     /// Checks that an artifact has a trusted signature and is the one that `reference` asks for.
-    pub(crate) fn admit(&self, artifact: &Artifact, reference: &Reference) -> anyhow::Result<()> {
+    pub(crate) fn verify(&self, artifact: &Artifact, reference: &Reference) -> anyhow::Result<()> {
         if !self.allows_unsigned {
             self.signer(artifact).map_err(|error| match error {
                 SignatureError::Altered => anyhow!(error),

@@ -4,10 +4,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use fusebox_core::engine::{Wasm, sha256};
+use fusebox_core::files::{create_private_dir, replace_file};
 
 use super::{Artifact, Blobs, Manifest};
-use crate::engine::{Wasm, sha256};
-use crate::files::{private_folder, replace_file};
 
 #[derive(Clone)]
 pub(crate) struct Store {
@@ -16,7 +16,7 @@ pub(crate) struct Store {
 
 impl Store {
     /// Returns the store in a state directory.
-    pub(crate) fn under(state_dir: &Path) -> Self {
+    pub(crate) fn new(state_dir: &Path) -> Self {
         Self { directory: state_dir.join("store") }
     }
 
@@ -63,7 +63,7 @@ impl Store {
         if fs::read(&path).is_ok_and(|stored| stored == bytes) {
             return Ok(());
         }
-        private_folder(&self.directory)
+        create_private_dir(&self.directory)
             .with_context(|| format!("cannot create the directory {}", self.directory.display()))?;
         replace_file(&path, bytes)
     }

@@ -1,9 +1,9 @@
 //! Follows a chain's hashes.
 
+use fusebox_core::engine::sha256;
 use serde::Deserialize;
 
-use super::{Breach, Problem};
-use crate::engine::sha256;
+use super::{Problem, Violation};
 use crate::journal::{Chain, Head};
 
 #[derive(Deserialize)]
@@ -12,54 +12,57 @@ struct Place {
     previous: String,
 }
 
-pub(super) fn first_breach(chain: &Chain) -> Option<Breach> {
+pub(super) fn first_violation(chain: &Chain) -> Option<Violation> {
     let places: Vec<Option<Place>> =
         chain.records.iter().map(|body| serde_json::from_slice(body).ok()).collect();
-    let breach = |number, problem, detail: &str| Some(Breach::at(chain, number, problem, detail));
+    let violation =
+        |number, problem, detail: &str| Some(Violation::at(chain, number, problem, detail));
     let mut so_far = Head::start(chain.session.as_ref());
     for (index, (body, place)) in chain.records.iter().zip(&places).enumerate() {
         let (number, hash) = (so_far.length + 1, sha256(body));
-        let Some(place) = place else { return breach(number, Problem::Edited, "it can't be read") };
+        let Some(place) = place else {
+            return violation(number, Problem::Edited, "it can't be read");
+        };
         let next_expects = places
             .get(index + 1)
             .map_or(Some(&chain.head.hash), |next| next.as_ref().map(|next| &next.previous));
         match (place.n == number, place.previous == so_far.hash) {
             _ if number > chain.head.length => {
-                return breach(number, Problem::Added, "it comes after the chain's end");
+                return violation(number, Problem::Added, "it comes after the chain's end");
             }
             (true, true) => {}
             // A record whose own link was changed breaks the next link too.
-            (false, true) => return breach(number, Problem::Edited, "its number was changed"),
+            (false, true) => return violation(number, Problem::Edited, "its number was changed"),
             (true, false) if number == 1 || next_expects != Some(&hash) => {
-                return breach(
+                return violation(
                     number,
                     Problem::Edited,
                     "it doesn't follow from what comes before it",
                 );
             }
             (true, false) => {
-                return breach(
+                return violation(
                     number - 1,
                     Problem::Edited,
                     "it no longer has the hash that the next record holds",
                 );
             }
             (false, false) if place.n < number => {
-                return breach(
+                return violation(
                     number,
                     Problem::Added,
                     &format!("record {} appears again", place.n),
                 );
             }
             (false, false) if places.iter().flatten().any(|other| other.n == number) => {
-                return breach(
+                return violation(
                     number,
                     Problem::Reordered,
                     &format!("record {} is in its place", place.n),
                 );
             }
             (false, false) => {
-                return breach(
+                return violation(
                     number,
                     Problem::Removed,
                     &format!("the next is record {}", place.n),
@@ -69,7 +72,7 @@ pub(super) fn first_breach(chain: &Chain) -> Option<Breach> {
         so_far = Head { length: number, hash };
     }
     if so_far.length < chain.head.length {
-        return breach(
+        return violation(
             so_far.length + 1,
             Problem::Removed,
             &format!("the chain should have {} records", chain.head.length),
@@ -78,6 +81,10 @@ pub(super) fn first_breach(chain: &Chain) -> Option<Breach> {
     if so_far == chain.head {
         None
     } else {
-        breach(so_far.length, Problem::Edited, "it no longer has the hash that the chain ends in")
+        violation(
+            so_far.length,
+            Problem::Edited,
+            "it no longer has the hash that the chain ends in",
+        )
     }
 }

@@ -7,10 +7,10 @@ use anyhow::{Context, ensure};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Evidence, Outcome};
+use super::{AuditSource, Outcome};
 use crate::artifact::{Artifact, Descriptor, Keyring, Manifest, archive};
 use crate::journal::{Chain, Head, SessionKey};
-use crate::session::HOST;
+use crate::store::HOST_VERSION;
 
 const MEDIA_TYPE: &str = "application/vnd.fusebox.audit.v1+json";
 const RECORDS_TYPE: &str = "application/vnd.fusebox.records.v1+jsonl";
@@ -60,7 +60,7 @@ impl Signed {
 pub(crate) fn pack(
     chains: Vec<Chain>,
     outcome: &Outcome,
-    evidence: &dyn Evidence,
+    evidence: &dyn AuditSource,
 ) -> anyhow::Result<Artifact> {
     let (mut blobs, mut layers, mut entries) = (Vec::new(), Vec::new(), Vec::new());
     for Chain { session, head, records } in chains {
@@ -77,7 +77,7 @@ pub(crate) fn pack(
     }
     let exported = Timestamp::now();
     let contents =
-        serde_json::to_vec(&Contents { host: HOST.to_owned(), exported, chains: entries })?;
+        serde_json::to_vec(&Contents { host: HOST_VERSION.to_owned(), exported, chains: entries })?;
     let manifest = Manifest::new(Descriptor::of(MEDIA_TYPE, &contents), layers)
         .named("audit", &exported.strftime("%Y%m%d.%H%M%S").to_string());
     Artifact::new(manifest, blobs.into_iter().chain([contents]))
@@ -114,7 +114,7 @@ impl<'a> Export<'a> {
     }
 }
 
-impl Evidence for Export<'_> {
+impl AuditSource for Export<'_> {
     fn overview(&self) -> anyhow::Result<(Option<Chain>, Vec<SessionKey>)> {
         Ok((self.read(None)?, self.sessions.clone()))
     }

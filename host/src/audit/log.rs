@@ -3,14 +3,14 @@
 use std::io::Write;
 
 use anyhow::Context;
+use fusebox_core::engine::sha256;
 use serde_json::{Value, json};
 
-use super::Evidence;
-use crate::engine::sha256;
+use super::AuditSource;
 use crate::journal::{Chain, Link};
-use crate::session::Record;
+use crate::store::Record;
 
-pub(crate) fn write(evidence: &dyn Evidence, out: &mut impl Write) -> anyhow::Result<()> {
+pub(crate) fn write(evidence: &dyn AuditSource, out: &mut impl Write) -> anyhow::Result<()> {
     let (own, sessions) = evidence.overview()?;
     own.iter().try_for_each(|chain| write_chain(chain, out))?;
     sessions.iter().try_for_each(|session| {

@@ -3,20 +3,20 @@
 mod chain;
 pub(crate) mod export;
 pub(crate) mod log;
-mod retrial;
+mod verify;
 
 use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::Serialize;
 use serde::de::IgnoredAny;
+use verify::Verifier;
 
 use crate::config::Home;
-use crate::journal::{Chain, Journal, Membership, SessionKey};
-use retrial::Court;
+use crate::journal::{Chain, Journal, SessionKey, SessionLifecycle};
 
 /// Where the chains, and the configurations and components that they name, are kept.
-pub(crate) trait Evidence {
+pub(crate) trait AuditSource {
     /// The journal's own chain, if all of the journal is audited, and the sessions.
     fn overview(&self) -> anyhow::Result<(Option<Chain>, Vec<SessionKey>)>;
 
@@ -44,7 +44,7 @@ impl<'a> Live<'a> {
                 let is_gone = outcome
                     .breaches
                     .iter()
-                    .flat_map(|breach| &breach.session)
+                    .flat_map(|violation| &violation.session)
                     .any(|key| key.name.starts_with(name));
                 is_gone.then_some(Self { journal, only: None }).ok_or(error)
             }
@@ -52,7 +52,7 @@ impl<'a> Live<'a> {
     }
 }
 
-impl Evidence for Live<'_> {
+impl AuditSource for Live<'_> {
     fn overview(&self) -> anyhow::Result<(Option<Chain>, Vec<SessionKey>)> {
         match &self.only {
             Some(session) => Ok((None, vec![session.clone()])),
@@ -79,13 +79,13 @@ pub(crate) struct Outcome {
     pub(crate) decided_by_server: usize,
     pub(crate) pruned_sessions: usize,
     /// The first in each chain.
-    pub(crate) breaches: Vec<Breach>,
+    pub(crate) breaches: Vec<Violation>,
     #[serde(skip)]
     blobs: BTreeSet<String>,
 }
 
 #[derive(Serialize)]
-pub(crate) struct Breach {
+pub(crate) struct Violation {
     /// `None` for the journal's own chain.
     session: Option<SessionKey>,
     record: i64,
@@ -93,17 +93,17 @@ pub(crate) struct Breach {
     detail: String,
 }
 
-crate::event::vocabulary! {
+fusebox_core::vocabulary! {
     enum Problem { Edited = "edited", Removed = "removed", Reordered = "reordered", Added = "added", DecidedOtherwise = "decided otherwise", }
 }
 
-impl Breach {
+impl Violation {
     fn at(chain: &Chain, record: i64, problem: Problem, detail: impl Into<String>) -> Self {
         Self { session: chain.session.clone(), record, problem, detail: detail.into() }
     }
 }
 
-impl fmt::Display for Breach {
+impl fmt::Display for Violation {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let chain =
             self.session.as_ref().map_or("journal's own chain".to_owned(), ToString::to_string);
@@ -117,16 +117,16 @@ impl fmt::Display for Breach {
 
 /// `on_chain` is given each chain as it was examined.
 pub(crate) fn audit(
-    evidence: &dyn Evidence,
+    evidence: &dyn AuditSource,
     home: &Home,
     on_chain: &mut dyn FnMut(Chain),
 ) -> anyhow::Result<Outcome> {
-    let (mut outcome, mut court) = (Outcome::default(), Court::new(evidence, home)?);
+    let (mut outcome, mut verifier) = (Outcome::default(), Verifier::new(evidence, home)?);
     let (own, sessions) = evidence.overview()?;
     if let Some(own) = own {
         outcome.records += own.records.len();
-        match chain::first_breach(&own) {
-            Some(breach) => outcome.breaches.push(breach),
+        match chain::first_violation(&own) {
+            Some(violation) => outcome.breaches.push(violation),
             None => account_for(&sessions, &own, &mut outcome),
         }
         on_chain(own);
@@ -135,11 +135,11 @@ pub(crate) fn audit(
         let Some(chain) = evidence.chain(session)? else { continue };
         outcome.sessions += 1;
         outcome.records += chain.records.len();
-        let breach = match chain::first_breach(&chain) {
-            None => court.retry(&chain, &mut outcome)?,
-            breach => breach,
+        let violation = match chain::first_violation(&chain) {
+            None => verifier.verify(&chain, &mut outcome)?,
+            violation => violation,
         };
-        outcome.breaches.extend(breach);
+        outcome.breaches.extend(violation);
         on_chain(chain);
     }
     Ok(outcome)
@@ -150,12 +150,12 @@ fn account_for(sessions: &[SessionKey], own: &Chain, outcome: &mut Outcome) {
     let mut open = std::collections::BTreeMap::new();
     for (number, body) in (1..).zip(&own.records) {
         match serde_json::from_slice(body) {
-            Ok(Membership::Open { session }) => {
+            Ok(SessionLifecycle::Open { session }) => {
                 if open.insert(session.clone(), number).is_some() {
                     outcome.breaches.push(gone(session, number));
                 }
             }
-            Ok(Membership::Prune { session, .. }) => {
+            Ok(SessionLifecycle::Prune { session, .. }) => {
                 outcome.pruned_sessions += usize::from(open.remove(&session).is_some())
             }
             Err(_) => {}
@@ -163,7 +163,7 @@ fn account_for(sessions: &[SessionKey], own: &Chain, outcome: &mut Outcome) {
     }
     for session in sessions.iter().filter(|session| open.remove(session).is_none()) {
         let detail = "the journal's own chain doesn't know of this session".to_owned();
-        outcome.breaches.push(Breach {
+        outcome.breaches.push(Violation {
             session: Some(session.clone()),
             record: 1,
             problem: Problem::Added,
@@ -173,9 +173,9 @@ fn account_for(sessions: &[SessionKey], own: &Chain, outcome: &mut Outcome) {
     outcome.breaches.extend(open.into_iter().map(|(session, number)| gone(session, number)));
 }
 
-fn gone(session: SessionKey, opened_at: i64) -> Breach {
+fn gone(session: SessionKey, opened_at: i64) -> Violation {
     let detail = format!(
         "the whole session is gone, and was never pruned (see record {opened_at} of the journal's own chain)"
     );
-    Breach { session: Some(session), record: 1, problem: Problem::Removed, detail }
+    Violation { session: Some(session), record: 1, problem: Problem::Removed, detail }
 }

@@ -7,13 +7,12 @@ use std::ops::RangeInclusive;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, ensure};
+use fusebox_core::event::{Event, Kind};
+use fusebox_core::pipeline::Pipeline;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::event::{Event, Kind};
-use crate::report::recordings::Recording;
-use crate::report::replay::replay;
-use crate::session::Guard;
+use crate::replay::{Recording, replay};
 
 const MAX_BYTES: u64 = 64 << 20;
 
@@ -98,19 +97,19 @@ impl Case {
 
     /// The events of some calls of a recorded session, with their facts.
     pub(crate) fn cut(
-        guard: &Guard,
+        pipeline: &Pipeline,
         recording: &Recording,
         calls: &RangeInclusive<u64>,
     ) -> anyhow::Result<Self> {
         let (mut case, mut call) = (Self::default(), 0);
-        replay(guard, recording, &mut |judged| {
-            call += u64::from(matches!(judged.event.kind, Kind::ToolCall(_)));
+        replay(pipeline, recording, &mut |evaluation| {
+            call += u64::from(matches!(evaluation.event.kind, Kind::ToolCall(_)));
             if calls.contains(&call.max(1))
-                || (case.steps.is_empty() && matches!(judged.event.kind, Kind::SessionStart(_)))
+                || (case.steps.is_empty() && matches!(evaluation.event.kind, Kind::SessionStart(_)))
             {
                 case.steps.push(Step {
                     line: case.steps.len() + 1,
-                    event: Event::clone(&judged.event),
+                    event: Event::clone(&evaluation.event),
                     expect: Vec::new(),
                 });
             }

@@ -4,15 +4,17 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::Path;
 
+use fusebox_core::engine::{Description, Policy, PolicySpec};
+use fusebox_core::settings::{builtin, read_component};
+use fusebox_core::text::Escaped;
 use serde::Serialize;
 use serde_json::Value;
 
 use super::reference::{self, Setting};
 use crate::artifact::Provenance;
-use crate::config::{Home, builtin, supply};
-use crate::engine::{Description, Policy, PolicySpec, Sandbox, Workload};
-use crate::facts::text::Inert;
-use crate::report::style::{FAINT, STRONG, bytes};
+use crate::config::Home;
+use crate::loader::Workload;
+use crate::term::{FAINT, STRONG, bytes};
 
 #[derive(Serialize)]
 pub(crate) struct Inspection {
@@ -29,7 +31,7 @@ pub(crate) struct Inspection {
 /// A component in a file, or a standard policy by its name.
 pub(crate) fn open(name: &Path) -> anyhow::Result<PolicySpec> {
     let standard = name.to_str().filter(|_| !name.is_file()).and_then(builtin::component);
-    let read = || supply::read_component(name);
+    let read = || read_component(name);
     Ok(PolicySpec::new(
         &name.file_stem().unwrap_or_default().to_string_lossy(),
         standard.map_or_else(read, Ok)?,
@@ -37,9 +39,9 @@ pub(crate) fn open(name: &Path) -> anyhow::Result<PolicySpec> {
 }
 
 /// The same, granted what it asks for, for where the only workspace is a recorded or made-up one.
-pub(crate) fn alone(name: &Path, home: &Home) -> anyhow::Result<PolicySpec> {
+pub(crate) fn load_standalone(name: &Path, home: &Home) -> anyhow::Result<PolicySpec> {
     let mut spec = open(name)?;
-    spec.grants.workspace = Policy::describe(&Sandbox::new(&home.cache, Workload::Light)?, &spec)?
+    spec.grants.workspace = Policy::describe(&Workload::Light.sandbox(&home.cache)?, &spec)?
         .reads()
         .map(str::to_owned)
         .collect();
@@ -48,7 +50,7 @@ pub(crate) fn alone(name: &Path, home: &Home) -> anyhow::Result<PolicySpec> {
 
 impl Inspection {
     pub(crate) fn of(spec: &PolicySpec, home: &Home) -> anyhow::Result<Self> {
-        let sandbox = Sandbox::new(&home.cache, Workload::Light)?;
+        let sandbox = Workload::Light.sandbox(&home.cache)?;
         let (description, bytes) = (Policy::describe(&sandbox, spec)?, spec.wasm.bytes()?);
         Ok(Self {
             digest: spec.wasm.to_string(),
@@ -74,8 +76,8 @@ impl Inspection {
         writeln!(
             out,
             "{STRONG}{} {}{STRONG:#}  {FAINT}{}  {}{FAINT:#}",
-            Inert(name),
-            Inert(version),
+            Escaped(name),
+            Escaped(version),
             bytes(self.size),
             self.digest
         )
@@ -83,15 +85,15 @@ impl Inspection {
 
     pub(crate) fn write(&self, out: &mut impl Write) -> io::Result<()> {
         self.write_heading(out)?;
-        writeln!(out, "{}", Inert(&self.description.summary))?;
+        writeln!(out, "{}", Escaped(&self.description.summary))?;
         for (name, value) in
             [("Licence", &self.provenance.licence), ("Revision", &self.provenance.revision)]
         {
-            value.iter().try_for_each(|value| writeln!(out, "{name}: {}", Inert(value)))?;
+            value.iter().try_for_each(|value| writeln!(out, "{name}: {}", Escaped(value)))?;
         }
         writeln!(out, "\n{STRONG}Rules{STRONG:#}")?;
         self.description.rules.iter().try_for_each(|rule| {
-            writeln!(out, "  {}: {}", Inert(&rule.name), Inert(&rule.summary))
+            writeln!(out, "  {}: {}", Escaped(&rule.name), Escaped(&rule.summary))
         })?;
         writeln!(out, "\n{STRONG}Settings{STRONG:#}")?;
         for Setting { name, values, default, meaning } in reference::settings(&self.description) {
@@ -99,16 +101,16 @@ impl Inspection {
             writeln!(
                 out,
                 "  {}{}  {FAINT}{}{FAINT:#}\n      {}",
-                Inert(name),
-                Inert(default),
-                Inert(values),
-                Inert(meaning)
+                Escaped(name),
+                Escaped(default),
+                Escaped(values),
+                Escaped(meaning)
             )?;
         }
         writeln!(out, "\n{STRONG}What it can read{STRONG:#}")?;
         self.reach()
             .iter()
-            .try_for_each(|(name, what)| writeln!(out, "  {name:<9} {}", Inert(what)))
+            .try_for_each(|(name, what)| writeln!(out, "  {name:<9} {}", Escaped(what)))
     }
 
     fn reach(&self) -> Vec<(&'static str, String)> {

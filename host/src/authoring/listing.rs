@@ -2,12 +2,12 @@
 
 use std::io::{self, Write};
 
+use fusebox_core::engine::{Mode, PolicySpec};
+use fusebox_core::pipeline::Pipeline;
+use fusebox_core::text::Escaped;
 use serde::Serialize;
 
-use crate::engine::{Mode, PolicySpec};
-use crate::facts::text::Inert;
-use crate::report::style::{FAINT, STRONG, WARNING};
-use crate::session::Guard;
+use crate::term::{FAINT, STRONG, WARNING};
 
 #[derive(Serialize)]
 pub(crate) struct Entry<'a> {
@@ -21,14 +21,14 @@ pub(crate) struct Entry<'a> {
     grants: &'a [String],
 }
 
-pub(crate) fn entries(guard: &Guard) -> Vec<Entry<'_>> {
+pub(crate) fn entries(pipeline: &Pipeline) -> Vec<Entry<'_>> {
     let version = |spec: &PolicySpec| {
         let policy =
-            guard.engine.policies().iter().find(|policy| policy.spec().name == spec.name)?;
+            pipeline.loaded_policies().iter().find(|policy| policy.spec().name == spec.name)?;
         Some(policy.description().version.as_str())
     };
-    guard
-        .config
+    pipeline
+        .settings()
         .policies
         .iter()
         .map(|spec| Entry {
@@ -36,13 +36,17 @@ pub(crate) fn entries(guard: &Guard) -> Vec<Entry<'_>> {
             version: version(spec),
             mode: spec.mode,
             digest: spec.wasm.to_string(),
-            origin: guard
-                .config
+            origin: pipeline
+                .settings()
                 .origins
                 .get(&spec.name)
                 .map(ToString::to_string)
                 .unwrap_or_default(),
-            required: guard.config.origins.get(&spec.name).is_some_and(|origin| origin.is_required),
+            required: pipeline
+                .settings()
+                .origins
+                .get(&spec.name)
+                .is_some_and(|origin| origin.is_required),
             grants: &spec.grants.workspace,
         })
         .collect()
@@ -61,12 +65,12 @@ pub(crate) fn write(out: &mut impl Write, entries: &[Entry]) -> io::Result<()> {
         } else {
             format!("; reads {}", grants.join(", "))
         };
-        let version = Inert(version.unwrap_or_default()).to_string();
+        let version = Escaped(version.unwrap_or_default()).to_string();
         writeln!(
             out,
             "{STRONG}{name:<width$}{STRONG:#}  {version:<7} {mode}  {FAINT}{digest:.19}{FAINT:#}  {}{}",
-            Inert(origin),
-            Inert(reads)
+            Escaped(origin),
+            Escaped(reads)
         )?;
     }
     Ok(())

@@ -6,9 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use serde::Deserialize;
 
-use crate::event::vocabulary;
-
-vocabulary! {
+fusebox_core::vocabulary! {
     pub(crate) enum Language { Rust = "rust", Python = "python", JavaScript = "js", }
 }
 

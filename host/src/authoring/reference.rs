@@ -2,11 +2,11 @@
 
 use std::io::{self, Write};
 
+use fusebox_core::engine::Description;
+use fusebox_core::text::Escaped;
 use serde_json::Value;
 
 use super::inspect::Inspection;
-use crate::engine::Description;
-use crate::facts::text::Inert;
 
 /// A schema may refer to itself.
 const MAX_DEPTH: u8 = 4;
@@ -133,5 +133,5 @@ fn text<'a>(schema: &'a Value, key: &str) -> &'a str {
 
 /// The author's own Markdown is kept, but not HTML, and nothing may end the cell.
 fn cell(text: &str) -> String {
-    Inert(text).to_string().replace('|', "\\|").replace('<', "&lt;")
+    Escaped(text).to_string().replace('|', "\\|").replace('<', "&lt;")
 }

@@ -2,16 +2,16 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use clap::Args;
+use fusebox_core::files::replace_file;
+use fusebox_core::text::Escaped;
 
 use super::{ConfigChoice, DatabaseChoice, Exit, output, print_error, print_json, print_warning};
 use crate::artifact::{PrivateKey, archive};
 use crate::audit::export::{self, Export, Signed};
-use crate::audit::{self, Evidence, Live, Outcome};
+use crate::audit::{self, AuditSource, Live, Outcome};
 use crate::config::Home;
-use crate::facts::text::Inert;
-use crate::files::replace_file;
 use crate::journal::Journal;
-use crate::report::style::{BAD, GOOD, count};
+use crate::term::{BAD, GOOD, count};
 
 #[derive(Args)]
 pub(super) struct Audit {
@@ -68,7 +68,7 @@ impl Audit {
         self.examine(&Export::of(&artifact, self.session.as_deref())?, &home)
     }
 
-    fn examine(&self, evidence: &dyn Evidence, home: &Home) -> anyhow::Result<Exit> {
+    fn examine(&self, evidence: &dyn AuditSource, home: &Home) -> anyhow::Result<Exit> {
         if self.jsonl {
             let mut out = io::BufWriter::new(output::stdout());
             audit::log::write(evidence, &mut out)?;
@@ -99,7 +99,7 @@ impl Audit {
             writeln!(
                 output::stderr(),
                 "Wrote {}, signed with the key {signer}",
-                Inert(path.display())
+                Escaped(path.display())
             )?;
         }
         printed.map(|()| Exit::Fine)
@@ -110,7 +110,7 @@ fn write(outcome: &Outcome, out: &mut impl Write) -> io::Result<()> {
     outcome
         .breaches
         .iter()
-        .try_for_each(|breach| writeln!(out, "{BAD}FAIL{BAD:#}  {}", Inert(breach)))?;
+        .try_for_each(|violation| writeln!(out, "{BAD}FAIL{BAD:#}  {}", Escaped(violation)))?;
     let (colour, verdict) =
         if outcome.breaches.is_empty() { (GOOD, "Intact") } else { (BAD, "Not intact") };
     let (sessions, records, decisions) = (

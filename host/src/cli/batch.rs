@@ -6,8 +6,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 use rayon::prelude::*;
 
 use super::{Exit, print_error};
-use crate::engine::Workload;
-use crate::report::recordings::Recording;
+use crate::loader::Workload;
+use crate::replay::Recording;
 
 /// Sessions are replayed this many at a time, so that output is in order and memory is bounded.
 const BATCH: usize = 64;

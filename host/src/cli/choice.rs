@@ -3,12 +3,14 @@
 use std::path::{self, PathBuf};
 
 use clap::Args;
+use fusebox_core::settings::{Preset, Settings, Source};
 
 use super::one_of;
 use crate::artifact::{Keyring, PublicKey};
-use crate::config::{Config, Home, Preset, Source};
+use crate::config;
+use crate::config::Home;
 use crate::journal::Journal;
-use crate::session::trust::{self, Untrusted};
+use crate::trust::{self, Untrusted};
 
 #[derive(Args, Default)]
 #[group(multiple = false)]
@@ -33,18 +35,18 @@ impl ConfigChoice {
     }
 
     /// The configuration that was named, if any was.
-    pub(super) fn named(&self) -> anyhow::Result<Option<Config>> {
+    pub(super) fn named(&self) -> anyhow::Result<Option<Settings>> {
         Ok(self
             .preset
-            .map(Config::preset)
-            .or_else(|| self.config.as_ref().map(Config::load))
+            .map(|preset| config::resolve(Source::naming(preset)))
+            .or_else(|| self.config.as_deref().map(config::load))
             .transpose()?)
     }
 
     /// The one named, else the project's, else the user's own. It stays that one, even if it vanishes.
     pub(super) fn settled(&self, home: &Home) -> anyhow::Result<Self> {
         let own = Some(home.user_config()).filter(|path| path.is_file());
-        let config = self.config.clone().or(Config::find(&std::env::current_dir()?)).or(own);
+        let config = self.config.clone().or(config::find(&std::env::current_dir()?)).or(own);
         Ok(Self { preset: self.preset.or(config.is_none().then(Preset::default)), config })
     }
 
@@ -55,14 +57,15 @@ impl ConfigChoice {
         })
     }
 
-    pub(super) fn load(&self, home: &Home) -> anyhow::Result<Config> {
-        Ok(Config::from_source(self.source_here(home)?)?)
+    pub(super) fn load(&self, home: &Home) -> anyhow::Result<Settings> {
+        Ok(config::resolve(self.source_here(home)?)?)
     }
 
     /// The keys in these files if there are any, else those that the configuration trusts.
     pub(super) fn keyring(&self, files: &[String], home: &Home) -> anyhow::Result<Keyring> {
         if files.is_empty() {
-            return self.source_here(home)?.keyring();
+            let source = self.source_here(home)?;
+            return config::keyring(&fusebox_core::settings::trust_of(&source)?, &source);
         }
         let keys = files
             .iter()
@@ -72,12 +75,12 @@ impl ConfigChoice {
     }
 
     /// The one named, else the one that a hook here would use.
-    pub(super) fn in_force(&self, home: &Home) -> anyhow::Result<(Config, Option<Untrusted>)> {
+    pub(super) fn in_force(&self, home: &Home) -> anyhow::Result<(Settings, Option<Untrusted>)> {
         if let Some(config) = self.named()? {
             return Ok((config, None));
         }
-        let root = Config::project_root(&std::env::current_dir()?);
-        trust::in_force(home, &root, &Journal::open(&home.state)?.projects_above(&root)?)
+        let root = config::project_root(&std::env::current_dir()?);
+        trust::active_settings(home, &root, &Journal::open(&home.state)?.projects_above(&root)?)
     }
 }
 

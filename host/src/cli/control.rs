@@ -4,16 +4,17 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
+use fusebox_core::settings::FILE_NAME;
+use fusebox_core::text::Escaped;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{DatabaseChoice, Exit, duration, output, print_json, print_warning};
-use crate::config::{Config, FILE_NAME};
-use crate::facts::text::Inert;
+use crate::admin::Admin;
 use crate::report::status::{Selection, Status};
-use crate::report::style::count;
 use crate::report::terminal::write_finding;
-use crate::session::Row;
-use crate::session::operator::Operator;
+use crate::store::SessionRecord;
+use crate::term::count;
+use crate::{config, trust};
 
 #[derive(Subcommand)]
 pub(super) enum Control {
@@ -66,16 +67,16 @@ pub(super) enum Control {
 impl Control {
     pub(super) fn run(self) -> anyhow::Result<Exit> {
         let only_tightens = matches!(self, Self::Status { .. } | Self::Stop { .. } | Self::On);
-        let operator = if only_tightens { Operator::anyone()? } else { Operator::person()? };
-        let root = Config::project_root(&std::env::current_dir()?);
-        let (mut out, here) = (output::styled_stdout(), Inert(root.display()));
+        let admin = if only_tightens { Admin::open()? } else { Admin::open_privileged()? };
+        let root = config::project_root(&std::env::current_dir()?);
+        let (mut out, here) = (output::styled_stdout(), Escaped(root.display()));
         match self {
             Self::Status { session, all, json } => {
                 let selection = session.as_deref().map_or(
                     if all { Selection::All } else { Selection::Current },
                     Selection::Named,
                 );
-                let status = Status::gather(&operator, &root, selection)?;
+                let status = Status::gather(&admin, &root, selection)?;
                 if json {
                     print_json(&status)?;
                 } else {
@@ -84,53 +85,57 @@ impl Control {
                 return Ok(if status.is_halted() { Exit::Objection } else { Exit::Fine });
             }
             Self::Stop { session: None } => {
-                operator.stop_project(&root)?;
+                admin.stop_project(&root)?;
                 writeln!(out, "Stopped every session in {here}, until `fusebox resume`.")?;
-                for session in operator.sessions_around(&root)? {
-                    operator.stop_session(&session.key, None)?;
-                    writeln!(out, "Stopped the {}, which works around it.", Inert(&session.key))?;
+                for session in admin.enclosing_sessions(&root)? {
+                    admin.stop_session(&session.key, None)?;
+                    writeln!(out, "Stopped the {}, which works around it.", Escaped(&session.key))?;
                 }
             }
             Self::Stop { session: Some(name) } => {
-                let session: Row = operator.journal.session_named(&name)?;
-                operator.stop_session(&session.key, None)?;
-                writeln!(out, "Stopped the {}, until `fusebox resume`.", Inert(&session.key))?;
+                let session: SessionRecord = admin.journal.session_named(&name)?;
+                admin.stop_session(&session.key, None)?;
+                writeln!(out, "Stopped the {}, until `fusebox resume`.", Escaped(&session.key))?;
             }
-            Self::Resume { session } => resume(&operator, &root, session.as_deref(), &mut out)?,
+            Self::Resume { session } => resume(&admin, &root, session.as_deref(), &mut out)?,
             Self::Approve { code } => {
-                let (session, findings) = operator.approve(&code, None, None)?;
-                writeln!(out, "Approved for the {}. Tell the agent to try again.", Inert(session))?;
+                let (session, findings) = admin.approve(&code, None, None)?;
+                writeln!(
+                    out,
+                    "Approved for the {}. Tell the agent to try again.",
+                    Escaped(session)
+                )?;
                 findings
                     .iter()
                     .try_for_each(|finding| write_finding(&mut out, "", finding, false, false))?;
             }
             Self::Trust => {
-                let root = Config::find(&root)
+                let root = config::find(&root)
                     .and_then(|file| file.parent().map(PathBuf::from))
                     .unwrap_or_else(|| root.clone());
                 let path = root.join(FILE_NAME);
-                if let Some(config) = operator.trust(&root)? {
-                    config.server_notice().into_iter().for_each(print_warning);
+                if let Some(config) = trust::grant(&admin.journal, &admin.home, &root)? {
+                    crate::config::server_notice(&config).into_iter().for_each(print_warning);
                     writeln!(
                         out,
                         "Trusted {}. Running sessions take it up at their next event.",
-                        Inert(path.display())
+                        Escaped(path.display())
                     )?;
                 } else {
                     writeln!(
                         out,
                         "There is no {}, so your default configuration is in force.",
-                        Inert(path.display())
+                        Escaped(path.display())
                     )?;
                 }
             }
             Self::Off { time } => {
-                operator.switch_off(&root, Timestamp::now().checked_add(time)?)?;
+                admin.switch_off(&root, Timestamp::now().checked_add(time)?)?;
                 writeln!(out, "The guard is off in {here} for {time:#}, or until `fusebox on`.")?;
             }
             Self::On => {
-                operator.switch_on(&root)?;
-                let is_stopped = operator.is_stopped(&root)?;
+                admin.switch_on(&root)?;
+                let is_stopped = admin.is_stopped(&root)?;
                 writeln!(
                     out,
                     "The guard is on in {here}.{}",
@@ -138,9 +143,8 @@ impl Control {
                 )?;
             }
             Self::Prune { older_than, database } => {
-                let operator =
-                    database.url().map_or(Ok(operator), |url| Operator::of(Some(&url)))?;
-                let removed = operator.prune(Timestamp::now().checked_sub(older_than)?)?;
+                let admin = database.url().map_or(Ok(admin), |url| Admin::connect(Some(&url)))?;
+                let removed = admin.prune(Timestamp::now().checked_sub(older_than)?)?;
                 writeln!(out, "Removed {}.", count(removed, "session"))?;
             }
         }
@@ -149,19 +153,19 @@ impl Control {
 }
 
 fn resume(
-    operator: &Operator,
+    admin: &Admin,
     root: &Path,
     name: Option<&str>,
     out: &mut impl Write,
 ) -> anyhow::Result<()> {
-    let (was_stopped, sessions) = operator.resume(root, name)?;
+    let (was_stopped, sessions) = admin.resume(root, name)?;
     if was_stopped {
-        writeln!(out, "Lifted the stop on {}.", Inert(root.display()))?;
+        writeln!(out, "Lifted the stop on {}.", Escaped(root.display()))?;
     } else if sessions.is_empty() {
         writeln!(out, "Nothing is halted.")?;
     }
     for session in sessions {
-        writeln!(out, "Resumed the {}.", Inert(&session))?;
+        writeln!(out, "Resumed the {}.", Escaped(&session))?;
     }
     Ok(())
 }

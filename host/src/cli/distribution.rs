@@ -5,16 +5,17 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use clap::{Args, Subcommand};
+use fusebox_core::files::replace_shared_file;
+use fusebox_core::settings::Source;
+use fusebox_core::text::Escaped;
 use jiff::SignedDuration;
 
 use super::{ConfigChoice, Exit, duration, print_json};
 use crate::artifact::{Artifact, PrivateKey, Reference, archive};
-use crate::config::{Home, Source};
+use crate::config::Home;
 use crate::distribution::diff::{Diff, title};
 use crate::distribution::pull::Pull;
 use crate::distribution::{self, Network, checked_identity, signing};
-use crate::facts::text::Inert;
-use crate::files::replace_shared_file;
 
 #[derive(Subcommand)]
 pub(super) enum Distribution {
@@ -117,12 +118,12 @@ impl Timeout {
 
 impl Distribution {
     pub(super) fn run(self) -> anyhow::Result<Exit> {
-        let (home, mut out) = (Home::locate()?, anstream::stdout());
+        let (home, mut out) = (Home::locate()?, super::output::styled_stdout());
         match self {
             Self::Bundle(Bundle::Build { manifest, output }) => {
                 let bundle = distribution::build(Source::read(&manifest)?, &home)?;
                 save(
-                    &bundle.to_artifact()?,
+                    &crate::artifact::Artifact::from_bundle(&bundle)?,
                     &output.unwrap_or_else(|| {
                         format!("{}-{}.tar", bundle.name, bundle.version).into()
                     }),
@@ -130,7 +131,7 @@ impl Distribution {
             }
             Self::Bundle(Bundle::Diff { from, to, json, timeout }) => {
                 let open = |name: &str| {
-                    if Reference::is_one(name) {
+                    if Reference::is_reference(name) {
                         timeout.network().fetch(&name.parse()?, None)
                     } else {
                         distribution::open(name.as_ref(), &home)
@@ -152,7 +153,7 @@ impl Distribution {
                 writeln!(
                     out,
                     "Pushed {}, {state}, to {reference}\nsha256:{}",
-                    Inert(identity),
+                    Escaped(identity),
                     artifact.digest()
                 )?;
             }
@@ -168,7 +169,7 @@ impl Sign {
             return new_key(&self.new_key.unwrap_or_default(), out);
         };
         let key = PrivateKey::read(&key)?;
-        let (artifact, signer) = if Reference::is_one(&target) {
+        let (artifact, signer) = if Reference::is_reference(&target) {
             signing::sign_in_registry(&target.parse()?, &key, self.timeout.network())?
         } else {
             signing::sign_archive(target.as_ref(), &key)?
@@ -176,7 +177,7 @@ impl Sign {
         Ok(writeln!(
             out,
             "Signed {} with the key {signer}\nsha256:{}",
-            Inert(title(&artifact)?),
+            Escaped(title(&artifact)?),
             artifact.digest()
         )?)
     }
@@ -188,8 +189,8 @@ fn new_key(name: &Path, out: &mut impl Write) -> anyhow::Result<()> {
         out,
         "Wrote the private key {} and the public key {}. Keep the private key \
          secret, and add the public key to `trust.keys`.",
-        Inert(private.display()),
-        Inert(public.display())
+        Escaped(private.display()),
+        Escaped(public.display())
     )?)
 }
 
@@ -201,7 +202,7 @@ impl PullOptions {
             let pull = || {
                 network
                     .fetch(reference, None)
-                    .and_then(|artifact| keyring.admit(&artifact, reference).map(|()| artifact))
+                    .and_then(|artifact| keyring.verify(&artifact, reference).map(|()| artifact))
             };
             let artifact = pull().with_context(|| format!("cannot pull {reference}"))?;
             return save(
@@ -221,7 +222,7 @@ impl PullOptions {
             writeln!(
                 out,
                 "Wrote {}. Run `fusebox trust` so that hooks use the new pins.",
-                Inert(lock.display())
+                Escaped(lock.display())
             )?;
         }
         Ok(())
@@ -231,10 +232,10 @@ impl PullOptions {
 fn save(artifact: &Artifact, path: &Path) -> anyhow::Result<()> {
     replace_shared_file(path, archive::to_bytes(artifact)?)?;
     Ok(writeln!(
-        std::io::stdout(),
+        super::output::stdout(),
         "Wrote {}: {}\nsha256:{}",
-        Inert(path.display()),
-        Inert(title(artifact)?),
+        Escaped(path.display()),
+        Escaped(title(artifact)?),
         artifact.digest()
     )?)
 }

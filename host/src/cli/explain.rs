@@ -1,9 +1,10 @@
 use clap::Args;
 
 use super::{ConfigChoice, Exit, output, print_json, print_warning};
-use crate::config::{Config, Home};
+use crate::config::Home;
+use crate::loader::Workload;
 use crate::report::explain::Explanation;
-use crate::session::Guard;
+use crate::{config, loader};
 
 #[derive(Args)]
 pub(super) struct Explain {
@@ -19,10 +20,10 @@ pub(super) struct Explain {
 impl Explain {
     pub(super) fn run(self) -> anyhow::Result<Exit> {
         let (home, cwd) = (Home::locate()?, std::env::current_dir()?);
-        let guard = Guard::at_home(self.config.load(&home)?, &home)?;
-        guard.config.server_notice().into_iter().for_each(print_warning);
+        let pipeline = loader::local(self.config.load(&home)?, &home, Workload::Light)?;
+        config::server_notice(pipeline.settings()).into_iter().for_each(print_warning);
         let explanation =
-            Explanation::of(&self.command, &cwd, &Config::project_root(&cwd), &guard, &home)?;
+            Explanation::of(&self.command, &cwd, &config::project_root(&cwd), &pipeline, &home)?;
         if self.json {
             print_json(&explanation)?;
         } else {

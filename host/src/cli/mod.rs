@@ -21,14 +21,14 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context;
+use choice::{ConfigChoice, DatabaseChoice};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{CommandFactory, Parser, Subcommand};
 use jiff::{SignedDuration, Span, SpanRelativeTo};
+use output::{print_error, print_json, print_warning, write_output};
 use serde::de::{DeserializeOwned, IntoDeserializer};
 
-use crate::engine::compiler;
-use choice::{ConfigChoice, DatabaseChoice};
-use output::{print_error, print_json, print_warning, write_output};
+use crate::job::compiler;
 
 /// Stops coding agents that run away, and keeps them inside their boundaries.
 #[derive(Parser)]
@@ -89,14 +89,20 @@ enum Exit {
 
 /// Runs the `fusebox` command with this process's arguments.
 pub fn main() -> ExitCode {
-    if let Some(hook) = hook::Hook::from_arguments() {
+    if let Some(hook) = hook::Hook::parse_installed_form() {
         hook.run();
         return ExitCode::SUCCESS;
     }
     let cli = Cli::try_parse().unwrap_or_else(|error| {
-        hook::answer_misuse(&error);
+        hook::reply_to_usage_error(&error);
         error.exit()
     });
+    // A hook logs to a file, and the output of the compiler is its error message.
+    if !matches!(cli.command, Command::Hook(_) | Command::CompileComponent { .. })
+        && let Err(error) = crate::diagnostics::log_to_stderr()
+    {
+        print_warning(format_args!("{error:#}"));
+    }
     let exit = match cli.command {
         Command::Replay(replay) => replay.run(),
         Command::Run(run) => run.run(),
@@ -113,7 +119,10 @@ pub fn main() -> ExitCode {
         Command::Explain(explain) => explain.run(),
         Command::Doctor => setup::doctor(),
         Command::Control(control) => control.run(),
-        Command::Hook(hook) => Ok(hook.run()),
+        Command::Hook(hook) => {
+            hook.run();
+            Ok(Exit::Fine)
+        }
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "fusebox", &mut script);

@@ -5,9 +5,9 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::Context;
+use fusebox_core::text::Escaped;
 
-use crate::facts::text::Inert;
-use crate::report::style::{BAD, WARNING};
+use crate::term::{BAD, WARNING};
 
 /// Discards what is written after the reader has gone, as in `fusebox replay | head`.
 ///
@@ -48,12 +48,12 @@ pub(super) fn stderr() -> impl Write {
 
 pub(super) fn print_error(error: impl Display) {
     let text = error.to_string();
-    let lines: Vec<_> = text.lines().map(|line| Inert(line).to_string()).collect();
+    let lines: Vec<_> = text.lines().map(|line| Escaped(line).to_string()).collect();
     writeln!(stderr(), "{BAD}error{BAD:#}: {}", lines.join("\n")).ok();
 }
 
 pub(super) fn print_warning(warning: impl Display) {
-    writeln!(stderr(), "{WARNING}warning{WARNING:#}: {}", Inert(warning)).ok();
+    writeln!(stderr(), "{WARNING}warning{WARNING:#}: {}", Escaped(warning)).ok();
 }
 
 pub(super) fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {

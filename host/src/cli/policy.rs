@@ -5,18 +5,21 @@ use std::path::PathBuf;
 
 use anyhow::{Context, bail, ensure};
 use clap::Subcommand;
+use fusebox_core::pipeline::Pipeline;
+use fusebox_core::settings::Settings;
+use fusebox_core::text::Escaped;
 
 use super::{ConfigChoice, Exit, one_of, output, print_json, print_warning};
 use crate::authoring::case::Case;
+use crate::authoring::case_runner::CaseRunner;
 use crate::authoring::inspect::{self, Inspection};
 use crate::authoring::project::{Language, Project};
-use crate::authoring::trial::Trial;
 use crate::authoring::{build, listing, reference, starter};
-use crate::config::{Config, Home};
-use crate::facts::text::Inert;
-use crate::report::recordings::Recordings;
-use crate::report::style::count;
-use crate::session::Guard;
+use crate::config::Home;
+use crate::loader;
+use crate::loader::Workload;
+use crate::replay::Recordings;
+use crate::term::count;
 
 #[derive(Subcommand)]
 pub(super) enum Policy {
@@ -84,25 +87,25 @@ impl Policy {
                 writeln!(
                     out,
                     "Wrote a policy, a test case and a README. Next:\n  cd {} && fusebox policy build && fusebox policy test",
-                    Inert(name.display())
+                    Escaped(name.display())
                 )?;
             }
             Self::Build => {
                 let component = build::build(&Project::find(&env::current_dir()?)?)?;
                 Inspection::of(&inspect::open(&component)?, &home)?.write_heading(&mut out)?;
-                writeln!(out, "Wrote {}", Inert(component.display()))?;
+                writeln!(out, "Wrote {}", Escaped(component.display()))?;
             }
             Self::Test { cases, policy } => return test(cases, policy, &home),
             Self::Cut { session, calls, policy } => {
-                let mut trial = Trial::of(&component(policy)?, &home)?;
+                let mut case_runner = CaseRunner::of(&component(policy)?, &home)?;
                 let mut recordings = Recordings::find(&[session], &home)?;
                 recordings.errors.pop().map_or(Ok(()), Err)?;
                 let [recording] = recordings.found.as_slice() else {
                     bail!("name one session; that is {}", recordings.found.len())
                 };
-                let reader = Guard::at_home(Config::only(Vec::new())?, &home)?;
+                let reader = loader::local(Settings::only(Vec::new()), &home, Workload::Light)?;
                 let mut case = Case::cut(&reader, recording, &calls.unwrap_or(1..=u64::MAX))?;
-                trial.record(&mut case)?;
+                case_runner.record(&mut case)?;
                 case.write(&mut output::stdout())?;
             }
             Self::Inspect { policy, json, markdown } => {
@@ -127,27 +130,31 @@ impl Policy {
                 }
             }
             Self::List { json, config } => {
-                let guard = guard_in_force(&config, &home)?;
-                let entries = listing::entries(&guard);
+                let pipeline = guard_in_force(&config, &home)?;
+                let entries = listing::entries(&pipeline);
                 if json { print_json(&entries)? } else { listing::write(&mut out, &entries)? }
             }
             Self::Compile { config } => {
-                let guard = guard_in_force(&config, &home)?;
-                guard.compile()?;
-                writeln!(out, "Compiled {}.", count(guard.engine.policies().len(), "component"))?;
+                let pipeline = guard_in_force(&config, &home)?;
+                pipeline.compile()?;
+                writeln!(
+                    out,
+                    "Compiled {}.",
+                    count(pipeline.loaded_policies().len(), "component")
+                )?;
             }
         }
         Ok(Exit::Fine)
     }
 }
 
-fn guard_in_force(choice: &ConfigChoice, home: &Home) -> anyhow::Result<Guard> {
+fn guard_in_force(choice: &ConfigChoice, home: &Home) -> anyhow::Result<Pipeline> {
     let (config, untrusted) = choice.in_force(home)?;
     if let Some(untrusted) = untrusted {
         print_warning(untrusted.notice);
     }
-    config.server_notice().into_iter().for_each(print_warning);
-    Guard::at_home(config, home)
+    crate::config::server_notice(&config).into_iter().for_each(print_warning);
+    loader::local(config, home, Workload::Light)
 }
 
 fn test(mut cases: Vec<PathBuf>, policy: Option<PathBuf>, home: &Home) -> anyhow::Result<Exit> {
@@ -157,12 +164,12 @@ fn test(mut cases: Vec<PathBuf>, policy: Option<PathBuf>, home: &Home) -> anyhow
             Project::find(&here).ok().filter(|project| project.folder != here && policy.is_none());
         cases = Case::files_under(&project.map(|project| project.folder).unwrap_or_default())?;
     }
-    let (mut trial, mut out, mut failed) =
-        (Trial::of(&component(policy)?, home)?, output::styled_stdout(), 0_usize);
+    let (mut case_runner, mut out, mut failed) =
+        (CaseRunner::of(&component(policy)?, home)?, output::styled_stdout(), 0_usize);
     for case in &cases {
-        failed += usize::from(!trial.run(case, &mut out)?);
+        failed += usize::from(!case_runner.run(case, &mut out)?);
     }
-    trial.write_peaks(&mut out)?;
+    case_runner.write_peaks(&mut out)?;
     ensure!(failed == 0, "{failed} of {} failed", count(cases.len(), "case"));
     Ok(Exit::Fine)
 }

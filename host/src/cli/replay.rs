@@ -3,6 +3,9 @@ use std::path::PathBuf;
 
 use anyhow::ensure;
 use clap::Args;
+use fusebox_core::event::Action;
+use fusebox_core::pipeline::Pipeline;
+use fusebox_core::settings::Settings;
 
 use super::batch::{self, in_order};
 use super::{
@@ -10,17 +13,14 @@ use super::{
 };
 use crate::agents::transcript::STDIN;
 use crate::authoring::inspect;
-use crate::config::{Config, Home};
-use crate::engine::PolicySpec;
-use crate::event::Action;
+use crate::config::Home;
+use crate::replay::{Recording, Recordings, ReplaySummary, replay};
 use crate::report::comparison::Comparison;
-use crate::report::html::{self, Sheet};
-use crate::report::recordings::{Recording, Recordings};
-use crate::report::replay::{Account, replay};
-use crate::report::style::count;
+use crate::report::html::{self, SessionPage};
 use crate::report::terminal::{self, Totals};
 use crate::report::timeline::Timeline;
-use crate::session::Guard;
+use crate::term::count;
+use crate::{config, loader};
 
 #[derive(Args)]
 pub(super) struct Replay {
@@ -64,19 +64,19 @@ impl Replay {
         let config = self.with_named_policies(self.config.load(&home)?, &home)?;
         let Recordings { found, errors, foreign } = Recordings::find(&self.paths, &home)?;
         ensure!(found.len() + errors.len() > 0, "found no transcripts in the folders given");
-        let guard = Guard::load(config, &home.cache, workload)?;
+        let pipeline = loader::local(config, &home, workload)?;
 
         for error in &errors {
             print_error(format_args!("{error:#}"));
         }
         let exit = match &self.against {
             Some(other) => self.print_changes(
-                &guard,
-                &Guard::load(Config::load(other)?, &home.cache, workload)?,
+                &pipeline,
+                &loader::local(config::load(other)?, &home, workload)?,
                 &found,
             )?,
-            None if self.events => print_events(&guard, &found)?,
-            None => self.print_accounts(&guard, &found)?,
+            None if self.events => print_events(&pipeline, &found)?,
+            None => self.print_accounts(&pipeline, &found)?,
         };
         if foreign > 0 {
             print_warning(format_args!(
@@ -87,15 +87,16 @@ impl Replay {
         Ok(if errors.is_empty() { exit } else { Exit::Error })
     }
 
-    fn with_named_policies(&self, config: Config, home: &Home) -> anyhow::Result<Config> {
+    fn with_named_policies(&self, config: Settings, home: &Home) -> anyhow::Result<Settings> {
         if self.policy.is_empty() {
             return Ok(config);
         }
         let configured = |path: &PathBuf| {
-            let spec = inspect::alone(path, home)?;
-            let table =
-                config.policies.iter().find(|other| other.name == spec.name).unwrap_or(&spec);
-            Ok(PolicySpec { settings: table.settings.clone(), limits: table.limits, ..spec })
+            let mut spec = inspect::load_standalone(path, home)?;
+            if let Some(table) = config.policies.iter().find(|other| other.name == spec.name) {
+                (spec.settings, spec.limits) = (table.settings.clone(), table.limits);
+            }
+            Ok(spec)
         };
         let policies = self.policy.iter().map(configured).collect::<anyhow::Result<_>>()?;
         Ok(config.with_only(policies))
@@ -103,8 +104,8 @@ impl Replay {
 
     fn print_changes(
         &self,
-        guard: &Guard,
-        other: &Guard,
+        pipeline: &Pipeline,
+        other: &Pipeline,
         recordings: &[Recording],
     ) -> anyhow::Result<Exit> {
         ensure!(
@@ -114,7 +115,7 @@ impl Replay {
         let (mut sessions, mut added, mut removed, mut exit) = (0, 0, 0, Exit::Fine);
         let work = |recording: &Recording| {
             Ok(Comparison::of(
-                replay(guard, recording, &mut |_| {})?,
+                replay(pipeline, recording, &mut |_| {})?,
                 replay(other, recording, &mut |_| {})?,
             ))
         };
@@ -143,18 +144,22 @@ impl Replay {
         Ok(exit.max(all_read))
     }
 
-    fn print_accounts(&self, guard: &Guard, recordings: &[Recording]) -> anyhow::Result<Exit> {
+    fn print_accounts(
+        &self,
+        pipeline: &Pipeline,
+        recordings: &[Recording],
+    ) -> anyhow::Result<Exit> {
         let (mut totals, mut sheets, mut exit) = (Totals::default(), Vec::new(), Exit::Fine);
         let work = |recording: &Recording| {
             let mut timeline = self.html.is_some().then(Timeline::default);
-            let account = replay(guard, recording, &mut |judged| {
+            let account = replay(pipeline, recording, &mut |evaluation| {
                 if let Some(timeline) = &mut timeline {
-                    timeline.note(judged);
+                    timeline.note(evaluation);
                 }
             })?;
             Ok((account, timeline))
         };
-        let all_read = in_order(recordings, work, |(account, timeline): (Account, _)| {
+        let all_read = in_order(recordings, work, |(account, timeline): (ReplaySummary, _)| {
             account.warnings.iter().for_each(print_warning);
             if self.fail_on.is_some() && account.strongest_action() >= self.fail_on {
                 exit = Exit::Objection;
@@ -165,7 +170,7 @@ impl Replay {
             } else {
                 terminal::write_account(&mut output::styled_stdout(), &account)?;
             }
-            sheets.extend(timeline.map(|timeline| Sheet::of_replay(account, timeline)));
+            sheets.extend(timeline.map(|timeline| SessionPage::of_replay(account, timeline)));
             Ok(())
         })?;
         if !self.json {
@@ -178,12 +183,12 @@ impl Replay {
     }
 }
 
-fn print_events(guard: &Guard, recordings: &[Recording]) -> anyhow::Result<Exit> {
+fn print_events(pipeline: &Pipeline, recordings: &[Recording]) -> anyhow::Result<Exit> {
     let (mut out, mut written) = (std::io::BufWriter::new(output::stdout()), Ok(()));
     for recording in recordings {
-        replay(guard, recording, &mut |judged| {
+        replay(pipeline, recording, &mut |evaluation| {
             if written.is_ok() {
-                written = serde_json::to_writer(&mut out, &judged.event)
+                written = serde_json::to_writer(&mut out, &evaluation.event)
                     .map_err(Into::into)
                     .and_then(|()| writeln!(out));
             }

@@ -4,12 +4,12 @@ use anyhow::{Context, ensure};
 use clap::Args;
 
 use super::{Exit, output, print_json, write_output};
-use crate::config::Config;
-use crate::report::html::{self, Sheet};
-use crate::report::story::Story;
-use crate::report::{markdown, story_text};
-use crate::session::Row;
-use crate::session::operator::Operator;
+use crate::admin::Admin;
+use crate::config;
+use crate::report::html::{self, SessionPage};
+use crate::report::session::SessionReport;
+use crate::report::{markdown, text};
+use crate::store::SessionRecord;
 
 #[derive(Args)]
 pub(super) struct Report {
@@ -31,12 +31,12 @@ pub(super) struct Report {
 
 impl Report {
     pub(super) fn run(self) -> anyhow::Result<Exit> {
-        let operator = Operator::anyone()?;
-        let journal = &operator.journal;
-        let row: Row = if let Some(name) = &self.session {
+        let admin = Admin::open()?;
+        let journal = &admin.journal;
+        let row: SessionRecord = if let Some(name) = &self.session {
             journal.session_named(name)?
         } else {
-            let root = Config::project_root(&std::env::current_dir()?);
+            let root = config::project_root(&std::env::current_dir()?);
             let latest = journal.sessions_under(&root.to_string_lossy())?.into_iter().next();
             latest.with_context(|| {
                 format!(
@@ -45,15 +45,15 @@ impl Report {
                 )
             })?
         };
-        let story = || Story::whole(&operator, &row, &mut |_| {});
+        let story = || SessionReport::whole(&admin, &row, &mut |_| {});
         match self.html {
             Some(path) => {
                 ensure_page(&path)?;
-                write_output(&path, html::page(&[Sheet::of_session(&operator, &row)?])?)?
+                write_output(&path, html::page(&[SessionPage::of_session(&admin, &row)?])?)?
             }
             None if self.json => print_json(&story()?)?,
             None if self.markdown => markdown::write(&mut output::stdout(), &story()?)?,
-            None => story_text::write(&mut output::styled_stdout(), &story()?)?,
+            None => text::write(&mut output::styled_stdout(), &story()?)?,
         }
         Ok(Exit::Fine)
     }

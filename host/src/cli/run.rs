@@ -5,10 +5,10 @@ use clap::Args;
 use jiff::SignedDuration;
 
 use super::{ConfigChoice, Exit, duration, output};
-use crate::report::story::{Ending, Story};
-use crate::report::story_text;
-use crate::session::operator::Operator;
-use crate::supervise::{Order, Supervisor};
+use crate::admin::Admin;
+use crate::report::session::{SessionOutcome, SessionReport};
+use crate::report::text;
+use crate::supervise::{RunOptions, Supervisor};
 
 #[derive(Args)]
 pub(super) struct Run {
@@ -52,7 +52,7 @@ pub(super) struct Run {
 impl Run {
     pub(super) fn run(self) -> anyhow::Result<Exit> {
         let Self { goal, check, task_id, resume, state, round_timeout, config, agent } = self;
-        let order = Order {
+        let order = RunOptions {
             goal,
             task_id,
             check,
@@ -62,11 +62,11 @@ impl Run {
             configuration: config.source()?,
             resume,
         };
-        let (operator, mut out) = (Operator::person()?, output::styled_stdout());
-        let session = Supervisor::carry_out(&order, &operator, &mut out)?;
+        let (admin, mut out) = (Admin::open_privileged()?, output::styled_stdout());
+        let session = Supervisor::run(&order, &admin, &mut out)?;
 
-        let story = Story::whole(&operator, &session, &mut |_| {})?;
-        let way_forward = match &session.state.core.control.halt {
+        let story = SessionReport::whole(&admin, &session, &mut |_| {})?;
+        let way_forward = match session.state.pipeline.halt() {
             Some(halt) if halt.cause.is_pause() => " To go on: `fusebox run --resume`.",
             Some(_) => " To go on: `fusebox resume`, then `fusebox run --resume`.",
             None => "",
@@ -74,10 +74,10 @@ impl Run {
         // The exit code has to be right even if nobody is reading.
         let mut sum_up = || {
             writeln!(out)?;
-            story_text::write_brief(&mut out, &story)?;
+            text::write_brief(&mut out, &story)?;
             writeln!(out, "`fusebox report` has the whole story.{way_forward}")
         };
         sum_up().ok();
-        Ok(if story.outcome == Ending::Passed { Exit::Fine } else { Exit::Objection })
+        Ok(if story.outcome == SessionOutcome::Passed { Exit::Fine } else { Exit::Objection })
     }
 }

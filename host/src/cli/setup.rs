@@ -4,15 +4,15 @@ use std::io::Write;
 
 use anyhow::ensure;
 use clap::Args;
+use fusebox_core::settings::Preset;
+use fusebox_core::text::Escaped;
 
 use super::{Exit, one_of, output};
 use crate::agents::Agent;
-use crate::config::Preset;
-use crate::facts::text::Inert;
-use crate::report::style::{BAD, FAINT, GOOD, STRONG, WARNING};
-use crate::setup::Site;
+use crate::setup::SetupPaths;
 use crate::setup::doctor::{self, Diagnosis};
 use crate::setup::init::{self, Step};
+use crate::term::{BAD, FAINT, GOOD, STRONG, WARNING};
 
 #[derive(Args)]
 pub(super) struct Init {
@@ -36,7 +36,7 @@ pub(super) struct Init {
 impl Init {
     pub(super) fn run(self) -> anyhow::Result<Exit> {
         let Self { agents, preset, shared, undo, dry_run } = self;
-        let init = init::Init { site: Site::here()?, agents, preset, shared, dry_run };
+        let init = init::Init { site: SetupPaths::here()?, agents, preset, shared, dry_run };
         let steps = if undo { init.undo()? } else { init.install()? };
         let mut out = output::styled_stdout();
         for step in &steps {
@@ -45,10 +45,12 @@ impl Init {
                     out,
                     "{GOOD}{}{GOOD:#}  {}",
                     if dry_run { "would" } else { " done" },
-                    Inert(what)
+                    Escaped(what)
                 )?,
-                Step::Unchanged(what) => writeln!(out, "{FAINT} fine  {}{FAINT:#}", Inert(what))?,
-                Step::Trouble(what) => writeln!(out, "{WARNING}to do{WARNING:#}  {}", Inert(what))?,
+                Step::Unchanged(what) => writeln!(out, "{FAINT} fine  {}{FAINT:#}", Escaped(what))?,
+                Step::Trouble(what) => {
+                    writeln!(out, "{WARNING}to do{WARNING:#}  {}", Escaped(what))?
+                }
             }
         }
         ensure!(
@@ -73,12 +75,12 @@ impl Init {
 pub(super) fn doctor() -> anyhow::Result<Exit> {
     let mut out = output::styled_stdout();
     let mut exit = Exit::Fine;
-    for Diagnosis { subject, outcome } in doctor::examine(&Site::here()?) {
+    for Diagnosis { subject, outcome } in doctor::examine(&SetupPaths::here()?) {
         let (colour, mark, text) = match &outcome {
             Ok(text) => (GOOD, "  ok", text),
             Err(text) => (BAD, "FAIL", text),
         };
-        let lines: Vec<_> = text.lines().map(|line| Inert(line).to_string()).collect();
+        let lines: Vec<_> = text.lines().map(|line| Escaped(line).to_string()).collect();
         writeln!(
             out,
             "{colour}{mark}{colour:#}  {STRONG}{subject}{STRONG:#}: {}",

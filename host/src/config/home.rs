@@ -29,6 +29,6 @@ impl Home {
     }
 
     pub(crate) fn user_config(&self) -> PathBuf {
-        self.config.join(super::FILE_NAME)
+        self.config.join(fusebox_core::settings::FILE_NAME)
     }
 }

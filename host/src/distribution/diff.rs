@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
+use fusebox_core::settings::Contents;
+use fusebox_core::text::Escaped;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use crate::artifact::{Artifact, Contents};
-use crate::facts::text::Inert;
-use crate::report::style::{BAD, GOOD, STRONG, WARNING};
+use crate::artifact::Artifact;
+use crate::term::{BAD, GOOD, STRONG, WARNING};
 
 /// The differences between two artifacts. This is also the output of `bundle diff --json`.
 #[derive(Serialize)]
@@ -59,25 +60,25 @@ impl Diff {
     }
 
     pub(crate) fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        writeln!(out, "{STRONG}{} → {}{STRONG:#}", Inert(&self.from), Inert(&self.to))?;
+        writeln!(out, "{STRONG}{} → {}{STRONG:#}", Escaped(&self.from), Escaped(&self.to))?;
         for (policy, properties) in &self.added {
-            writeln!(out, "{GOOD}+ {}{GOOD:#}", Inert(policy))?;
+            writeln!(out, "{GOOD}+ {}{GOOD:#}", Escaped(policy))?;
             properties.iter().try_for_each(|(key, value)| {
-                writeln!(out, "    {} = {}", Inert(key), Inert(value))
+                writeln!(out, "    {} = {}", Escaped(key), Escaped(value))
             })?;
         }
         self.removed
             .iter()
-            .try_for_each(|policy| writeln!(out, "{BAD}- {}{BAD:#}", Inert(policy)))?;
+            .try_for_each(|policy| writeln!(out, "{BAD}- {}{BAD:#}", Escaped(policy)))?;
         for changes in self.changed.chunk_by(|a, b| a.policy == b.policy) {
             let policy =
                 changes.first().and_then(|change| change.policy.as_deref()).unwrap_or("the bundle");
-            writeln!(out, "{WARNING}~ {}{WARNING:#}", Inert(policy))?;
+            writeln!(out, "{WARNING}~ {}{WARNING:#}", Escaped(policy))?;
             for Change { key, from, to, .. } in changes {
                 let [from, to] = [from, to].map(|value| {
-                    Inert(value.as_ref().map_or("(not set)".to_owned(), Value::to_string))
+                    Escaped(value.as_ref().map_or("(not set)".to_owned(), Value::to_string))
                 });
-                writeln!(out, "    {}: {from} → {to}", Inert(key))?;
+                writeln!(out, "    {}: {from} → {to}", Escaped(key))?;
             }
         }
         if self.added.len() + self.removed.len() + self.changed.len() == 0 {

@@ -1,5 +1,8 @@
 //! Builds, compares, signs, publishes and pulls bundles and policies.
 
+use fusebox_core::settings::{Bundle, BundledPolicy};
+
+use crate::config;
 pub(crate) mod diff;
 pub(crate) mod pull;
 pub(crate) mod signing;
@@ -8,29 +11,32 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Context;
+use fusebox_core::settings::{BundleManifest, Preset, Source};
 use serde::Deserialize;
 use serde::de::IntoDeserializer;
 
-use crate::artifact::{Artifact, Bundle, BundledPolicy, Identity, Reference, archive};
+use crate::artifact::{Artifact, Identity, Reference, archive};
 use crate::authoring::inspect::{self, Inspection};
-use crate::config::{Home, Preset, Recipe, Source};
-use crate::session::Guard;
+use crate::config::Home;
+use crate::loader;
+use crate::loader::Workload;
 
 /// Builds a bundle from its manifest.
 ///
 /// Every policy is loaded with its settings first, so a bundle that builds can also be loaded.
 pub(crate) fn build(manifest: Source, home: &Home) -> anyhow::Result<Bundle> {
-    let Recipe { name, version, halt_ends, config, mut tables } = Recipe::read(manifest)?;
-    let guard = Guard::at_home(config, home)?;
+    let BundleManifest { name, version, halt_ends, settings, mut tables } =
+        BundleManifest::parse(manifest, &mut config::resolve_local)?;
+    let pipeline = loader::local(settings, home, Workload::Light)?;
     let halt_ends = halt_ends.map(serde_json::to_value).transpose()?;
     let mut bundle =
         Bundle { name, version, halt_ends, policies: [].into(), components: [].into() };
-    for spec in &guard.config.policies {
+    for spec in &pipeline.settings().policies {
         let description = Inspection::of(spec, home)?.description;
         let mut settings = tables.remove(&spec.name).unwrap_or_default();
         settings.sort_keys();
         let required =
-            guard.config.origins.get(&spec.name).is_some_and(|origin| origin.is_required);
+            pipeline.settings().origins.get(&spec.name).is_some_and(|origin| origin.is_required);
         let policy = BundledPolicy {
             digest: spec.wasm.to_string(),
             version: description.version,
@@ -50,8 +56,8 @@ pub(crate) fn open(path: &Path, home: &Home) -> anyhow::Result<Artifact> {
         path.to_str().unwrap_or_default(),
     );
     match (Preset::deserialize(name), path.extension().and_then(|extension| extension.to_str())) {
-        (Ok(preset), _) => build(preset.source(), home)?.to_artifact(),
-        (_, Some("toml")) => build(Source::read(path)?, home)?.to_artifact(),
+        (Ok(preset), _) => Artifact::from_bundle(&build(Source::defining(preset), home)?),
+        (_, Some("toml")) => Artifact::from_bundle(&build(Source::read(path)?, home)?),
         (_, Some("wasm")) => {
             let spec = inspect::open(path)?;
             let Inspection { description, imports, .. } = Inspection::of(&spec, home)?;

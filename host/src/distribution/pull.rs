@@ -5,16 +5,17 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::bail;
+use fusebox_core::files::replace_shared_file;
+use fusebox_core::settings::{Contents, Source, SourceRequest};
+use fusebox_core::text::Escaped;
 
 use super::Network;
 use super::diff::{Diff, title};
-use crate::artifact::{Artifact, Contents, Lock, Reference, Store, archive};
-use crate::config::supply::{self, Request};
-use crate::config::{Config, Home, Source};
-use crate::facts::text::Inert;
-use crate::files::replace_shared_file;
-use crate::report::style::{FAINT, GOOD};
-use crate::session::Guard;
+use crate::artifact::{Artifact, Lock, Reference, Store, archive};
+use crate::config::Home;
+use crate::loader::Workload;
+use crate::term::{FAINT, GOOD};
+use crate::{config, loader};
 
 /// One run of `fusebox pull` for a configuration.
 pub(crate) struct Pull<'a> {
@@ -34,14 +35,14 @@ impl Pull<'_> {
     ///
     /// No lock file changes unless the whole configuration loads with the new pins.
     pub(crate) fn run(mut self, source: Source) -> anyhow::Result<Vec<PathBuf>> {
-        let mut locks = BTreeMap::from([(Lock::beside(&source.path), Lock::default())]);
+        let mut locks = BTreeMap::from([(Lock::path_for(&source.path), Lock::default())]);
         let mut references: Vec<Reference> = Vec::new();
-        let config = Config::assemble(source, &mut |request| {
-            if Reference::is_one(request.source) {
+        let config = config::assemble(source, &mut |request| {
+            if Reference::is_reference(request.source) {
                 references.push(request.source.parse()?);
-                self.pull_one(request, locks.entry(request.file()).or_default())
+                self.pull_one(request, locks.entry(config::defining_file(request)).or_default())
             } else {
-                supply::at_hand(request)
+                config::resolve_local(request)
             }
         })?;
         if let Some(name) = self
@@ -55,7 +56,7 @@ impl Pull<'_> {
                  that name; use the last segment of a repository, or a whole reference"
             );
         }
-        Guard::at_home(config, self.home)?.compile()?;
+        loader::local(config, self.home, Workload::Light)?.compile()?;
         let mut changed = Vec::new();
         for (path, lock) in locks {
             if Lock::read(&path)? != lock {
@@ -66,16 +67,23 @@ impl Pull<'_> {
         Ok(changed)
     }
 
-    fn pull_one(&mut self, request: &Request, new_lock: &mut Lock) -> anyhow::Result<Contents> {
+    fn pull_one(
+        &mut self,
+        request: &SourceRequest,
+        new_lock: &mut Lock,
+    ) -> anyhow::Result<Contents> {
         let (reference, lock): (Reference, _) =
-            (request.source.parse()?, Lock::read(&request.file())?);
-        let (store, keyring) = (Store::under(&self.home.state), request.keyring()?);
+            (request.source.parse()?, Lock::read(&config::defining_file(request))?);
+        let (store, keyring) = (
+            Store::new(&self.home.state),
+            config::keyring(request.context.trust, request.context.file)?,
+        );
         let pinned = reference.digest.as_deref().or(lock.digest_of(request.source));
         let wanted =
             pinned.filter(|_| reference.digest.is_some() || !self.should_update(&reference));
 
         let is_usable = |artifact: &Artifact| {
-            keyring.admit(artifact, &reference).is_ok() && artifact.is_complete()
+            keyring.verify(artifact, &reference).is_ok() && artifact.is_complete()
         };
         // A stored copy that is missing, damaged or not trusted is replaced by a new download.
         let artifact = match wanted.and_then(|digest| store.artifact(digest).ok()).filter(is_usable)
@@ -83,15 +91,15 @@ impl Pull<'_> {
             Some(stored) => stored,
             None => self.fetch(&reference, wanted)?,
         };
-        keyring.admit(&artifact, &reference)?;
+        keyring.verify(&artifact, &reference)?;
         let contents = artifact.contents()?;
         store.put_artifact(&artifact)?;
         new_lock.pin(request.source, &artifact.digest());
         writeln!(
             self.out,
             "{GOOD}ok{GOOD:#}  {}  {}  {FAINT}sha256:{}{FAINT:#}",
-            Inert(request.source),
-            Inert(title(&artifact)?),
+            Escaped(request.source),
+            Escaped(title(&artifact)?),
             artifact.digest()
         )?;
 
@@ -106,7 +114,7 @@ impl Pull<'_> {
                     self.out,
                     "Cannot show the changes, because the previous version (sha256:{digest}) is \
                      not available: {}",
-                    Inert(format!("{error:#}"))
+                    Escaped(format!("{error:#}"))
                 )?,
             }
         }

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
+use fusebox_core::files::{replace_file, replace_shared_file};
 
 use super::{Network, checked_identity};
 use crate::artifact::{Artifact, PrivateKey, PublicKey, Reference, archive};
-use crate::files::{replace_file, replace_shared_file};
 
 /// Writes a new key pair, and returns the paths of the private key and the public key.
 pub(crate) fn write_key_pair(name: &Path) -> anyhow::Result<[PathBuf; 2]> {

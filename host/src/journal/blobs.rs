@@ -37,7 +37,7 @@ impl Commit<'_> {
     /// Stores a blob until every session that uses it is removed.
     ///
     /// `content` is called only if the journal does not have the blob yet.
-    pub(crate) fn keep<'c>(
+    pub(crate) fn store_blob<'c>(
         &self,
         session: i64,
         digest: &str,

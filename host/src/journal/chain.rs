@@ -4,13 +4,13 @@
 //! session can be pruned. The journal's own chain records which sessions exist.
 
 use anyhow::Context;
+use fusebox_core::engine::sha256;
 use jiff::Timestamp;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
 use super::database::parameters;
 use super::{Commit, Journal, SessionKey, SessionRow};
-use crate::engine::sha256;
 
 /// The value of `records.session` for the journal's own chain.
 const OWN_CHAIN: i64 = 0;
@@ -36,7 +36,7 @@ pub(crate) struct Link<T> {
 /// A record in the journal's own chain that says that a session was created or removed.
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "record", rename_all = "kebab-case")]
-pub(crate) enum Membership {
+pub(crate) enum SessionLifecycle {
     Open { session: SessionKey },
     Prune { session: SessionKey, head: Head },
 }

@@ -13,12 +13,10 @@ mod sqlite;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-
-pub(crate) use chain::{Chain, Head, Link, Membership};
-pub(crate) use sessions::{SessionKey, SessionRow};
-
+pub(crate) use chain::{Chain, Head, Link, SessionLifecycle};
 use database::{Database, Parameter, Row};
 use migrations::{MIGRATIONS, Migration};
+pub(crate) use sessions::{SessionKey, SessionRow};
 
 /// A connection to a journal whose schema is up to date.
 pub(crate) struct Journal {
@@ -76,7 +74,7 @@ impl Journal {
     }
 
     /// Returns the directory for the files of a session that are stored outside the database.
-    pub(crate) fn folder_of(&self, key: &SessionKey) -> PathBuf {
+    pub(crate) fn directory_of(&self, key: &SessionKey) -> PathBuf {
         key.directory(&self.state_dir)
     }
 

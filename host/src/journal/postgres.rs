@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::Context;
+use fusebox_core::event::Fingerprint;
 use postgres::config::SslMode;
 use postgres::types::{ToSql, Type};
 use postgres::{Client, NoTls, Statement};
@@ -15,7 +16,6 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::database::{Database, Dialect, Parameter, Row, Value};
 use super::{Lease, SessionKey};
-use crate::event::Fingerprint;
 
 const DIALECT: Dialect = Dialect {
     serial: "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
@@ -114,7 +114,7 @@ impl Database for Postgres {
 
     fn lock_session(&self, key: &SessionKey) -> anyhow::Result<Lease> {
         let lease = Lease { _guard: Box::new(SessionGuard(Self(Arc::clone(&self.0)))) };
-        let lock = Fingerprint::of(key.digest()).0 >> 1;
+        let lock = u64::from(Fingerprint::of(key.digest())) >> 1;
         self.set_in_transaction(true, &format!("BEGIN; SELECT pg_advisory_xact_lock({lock})"))
             .map(|()| lease)
     }

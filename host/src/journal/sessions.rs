@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 use std::{fmt, fs, io};
 
 use anyhow::{Context, ensure};
+use fusebox_core::engine::{PolicyState, PolicyStates, sha256};
 use jiff::Timestamp;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
 use super::database::{Parameter, Row, parameters};
-use super::{Commit, Head, Journal, Lease, Membership};
-use crate::engine::{Memories, Memory, sha256};
+use super::{Commit, Head, Journal, Lease, SessionLifecycle};
 
 /// Identifies a session.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -200,11 +200,11 @@ impl Journal {
     }
 
     /// Returns the saved state of each policy in a session.
-    pub(crate) fn memories(&self, session: i64) -> anyhow::Result<Memories> {
+    pub(crate) fn policy_states(&self, session: i64) -> anyhow::Result<PolicyStates> {
         let read = |row: &mut Row| {
             Ok((
                 row.text()?,
-                Memory { state: row.bytes()?, faults_in_a_row: row.integer()?.try_into()? },
+                PolicyState { state: row.bytes()?, faults_in_a_row: row.integer()?.try_into()? },
             ))
         };
         Ok(self
@@ -241,14 +241,14 @@ impl Journal {
             return Ok(false);
         };
         self.write(|commit| {
-            commit.append(&Membership::Prune { session: key.clone(), head })?;
+            commit.append(&SessionLifecycle::Prune { session: key.clone(), head })?;
             for table in ["memories", "records", "uses", "receipts"] {
                 commit
                     .execute(&format!("DELETE FROM {table} WHERE session = $1"), parameters![id])?;
             }
             commit.execute("DELETE FROM sessions WHERE id = $1", parameters![id])
         })?;
-        let directory = self.folder_of(key);
+        let directory = self.directory_of(key);
         match fs::remove_dir_all(&directory) {
             Err(error) if error.kind() != io::ErrorKind::NotFound => {
                 Err(error).with_context(|| {
@@ -296,7 +296,7 @@ impl Commit<'_> {
             self.execute(sql, parameters![updated, client, head.length, &head.hash, &state, id])?;
             id
         } else {
-            self.append(&Membership::Open { session: key.clone() })?;
+            self.append(&SessionLifecycle::Open { session: key.clone() })?;
             let sql = "INSERT INTO sessions (agent, name, workspace, started, updated, client, length, head, state)
             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) RETURNING id";
             let values = parameters![
@@ -320,11 +320,11 @@ impl Commit<'_> {
     }
 
     /// Saves the policy states in `after`. Only those that differ from `before` are written.
-    pub(crate) fn save_memories(
+    pub(crate) fn save_policy_states(
         &self,
         session: i64,
-        before: &Memories,
-        after: &Memories,
+        before: &PolicyStates,
+        after: &PolicyStates,
     ) -> anyhow::Result<()> {
         for policy in before.keys().filter(|&policy| !after.contains_key(policy)) {
             self.execute(
@@ -352,7 +352,7 @@ impl Commit<'_> {
 
     /// Stores the response to an event id, so that a retried request gets the same response.
     #[cfg(feature = "server")]
-    pub(crate) fn keep_receipt(
+    pub(crate) fn save_receipt(
         &self,
         session: i64,
         id: &str,

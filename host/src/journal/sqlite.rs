@@ -10,13 +10,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
+use fusebox_core::files::create_private_dir;
 use rusqlite::config::DbConfig;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, OpenFlags, params_from_iter};
 
 use super::database::{Database, Dialect, Parameter, Row, Value, unexpected_value};
 use super::{Lease, SessionKey};
-use crate::files::private_folder;
 
 pub(super) const FILE_NAME: &str = "journal.db";
 const DIALECT: Dialect =
@@ -62,7 +62,7 @@ impl Sqlite {
         path: &Path,
         initialize: impl FnOnce(&Self) -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
-        private_folder(state_dir)?;
+        create_private_dir(state_dir)?;
         let temporary = tempfile::NamedTempFile::new_in(state_dir)?.into_temp_path();
         let connection = Connection::open(&temporary)?;
         let sqlite = Self { connection, state_dir: state_dir.to_owned(), is_new: true };
@@ -121,7 +121,7 @@ impl Database for Sqlite {
     fn lock_session(&self, key: &SessionKey) -> anyhow::Result<Lease> {
         let directory = key.directory(&self.state_dir);
         let lock = || {
-            private_folder(&directory)?;
+            create_private_dir(&directory)?;
             let path = directory.join("lock");
             let file = File::options().create(true).append(true).mode(0o600).open(path)?;
             file.lock().map(|()| Lease { _guard: Box::new(file) })

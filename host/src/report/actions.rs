@@ -2,17 +2,16 @@
 
 use std::collections::VecDeque;
 
+use fusebox_core::event::{Access, Author, Edit, Event, Kind, Outcome, Runner};
+use fusebox_core::text::one_line;
 use serde::Serialize;
-
-use crate::event::{Access, Author, Edit, Event, Kind, Outcome, Runner};
-use crate::facts::text::one_line;
 
 const KEPT: usize = 10;
 const MAX_FILES: usize = 5;
 const MAX_EDIT_CHARS: usize = 100;
 
 #[derive(Debug, Default, Serialize)]
-pub(crate) struct Deed {
+pub(crate) struct ActionEntry {
     /// The call, the check, or the change on disk.
     pub(crate) what: String,
     /// Those that it writes or deletes.
@@ -33,7 +32,7 @@ pub(crate) struct Excerpt {
 
 #[derive(Debug, Default, Serialize)]
 #[serde(transparent)]
-pub(crate) struct Actions(pub(crate) VecDeque<Deed>);
+pub(crate) struct Actions(pub(crate) VecDeque<ActionEntry>);
 
 impl Actions {
     pub(super) fn note(&mut self, event: &Event) {
@@ -41,7 +40,7 @@ impl Actions {
             Kind::ToolCall(call) => {
                 let Some(facts) = &call.facts else { return };
                 let altered = facts.effects.files.iter().filter(|file| file.access != Access::Read);
-                self.push(Deed {
+                self.push(ActionEntry {
                     what: facts.summary.clone(),
                     files: altered
                         .clone()
@@ -50,7 +49,7 @@ impl Actions {
                         .collect(),
                     edit: altered.filter_map(|file| file.edits.as_deref()).find_map(Excerpt::of),
                     id: Some(call.id.clone()),
-                    ..Deed::default()
+                    ..ActionEntry::default()
                 });
             }
             Kind::ToolResult(result) => {
@@ -70,34 +69,34 @@ impl Actions {
                         deed.id.is_some() && deed.outcome.is_none() && deed.files.contains(&path)
                     }) {
                         let edit = change.edits.as_deref().and_then(Excerpt::of);
-                        self.push(Deed {
+                        self.push(ActionEntry {
                             what: format!("{} {path}", change.kind),
                             files: vec![path],
                             edit,
-                            ..Deed::default()
+                            ..ActionEntry::default()
                         });
                     }
                 }
             }
             Kind::CheckResult(check) if check.runner != Runner::Agent => {
                 let outcome = if check.passed { Outcome::Succeeded } else { Outcome::Failed };
-                self.push(Deed {
+                self.push(ActionEntry {
                     what: format!("check: {}", one_line(&check.command, 200)),
                     outcome: Some(outcome),
-                    ..Deed::default()
+                    ..ActionEntry::default()
                 });
             }
             _ => {}
         }
     }
 
-    fn push(&mut self, deed: Deed) {
+    fn push(&mut self, deed: ActionEntry) {
         self.0.push_back(deed);
         self.0.drain(..self.0.len().saturating_sub(KEPT));
     }
 }
 
-impl Deed {
+impl ActionEntry {
     pub(crate) fn result(&self) -> String {
         match (self.exit_code, self.outcome) {
             (Some(code), _) => format!("exit {code}"),

@@ -3,26 +3,26 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
+use fusebox_core::event::Action;
+use fusebox_core::text::Escaped;
 use serde::Serialize;
 
-use super::replay::{Account, Placed};
-use super::style::{FAINT, STRONG};
 use super::terminal::write_finding;
-use crate::event::Action;
-use crate::facts::text::Inert;
+use crate::replay::{FindingAtCall, ReplaySummary};
+use crate::term::{FAINT, STRONG};
 
 #[derive(Serialize)]
 pub(crate) struct Comparison {
     source: String,
     /// The findings that only the other configuration has, and those that it no longer has.
-    pub(crate) added: Vec<Placed>,
-    pub(crate) removed: Vec<Placed>,
+    pub(crate) added: Vec<FindingAtCall>,
+    pub(crate) removed: Vec<FindingAtCall>,
     halted_at: Option<u64>,
     other_halted_at: Option<u64>,
 }
 
 impl Comparison {
-    pub(crate) fn of(now: Account, other: Account) -> Self {
+    pub(crate) fn of(now: ReplaySummary, other: ReplaySummary) -> Self {
         let (now_count, other_count) = (census(&now.findings), census(&other.findings));
         Self {
             source: now.source,
@@ -41,7 +41,7 @@ impl Comparison {
         if !self.is_change() {
             return Ok(());
         }
-        writeln!(out, "{STRONG}{}{STRONG:#}", Inert(&self.source))?;
+        writeln!(out, "{STRONG}{}{STRONG:#}", Escaped(&self.source))?;
         let mut changes: Vec<_> = self
             .removed
             .iter()
@@ -49,7 +49,7 @@ impl Comparison {
             .chain(self.added.iter().map(|placed| ('+', placed)))
             .collect();
         changes.sort_by_key(|(_, placed)| placed.call);
-        for (sign, Placed { call, finding }) in changes {
+        for (sign, FindingAtCall { call, finding }) in changes {
             write_finding(out, &format!("{sign} call {call:<4} "), finding, false, false)?;
         }
         if self.halted_at != self.other_halted_at {
@@ -64,11 +64,11 @@ impl Comparison {
 /// A message that is only worded otherwise is no other decision.
 type Key = (u64, String, Action);
 
-fn key(Placed { call, finding }: &Placed) -> Key {
+fn key(FindingAtCall { call, finding }: &FindingAtCall) -> Key {
     (*call, finding.name(), finding.action)
 }
 
-fn census(findings: &[Placed]) -> BTreeMap<Key, usize> {
+fn census(findings: &[FindingAtCall]) -> BTreeMap<Key, usize> {
     let mut counts = BTreeMap::new();
     for placed in findings {
         *counts.entry(key(placed)).or_default() += 1;
@@ -76,7 +76,10 @@ fn census(findings: &[Placed]) -> BTreeMap<Key, usize> {
     counts
 }
 
-fn beyond(mut findings: Vec<Placed>, mut others: BTreeMap<Key, usize>) -> Vec<Placed> {
+fn beyond(
+    mut findings: Vec<FindingAtCall>,
+    mut others: BTreeMap<Key, usize>,
+) -> Vec<FindingAtCall> {
     findings.retain(|placed| {
         others.get_mut(&key(placed)).filter(|left| **left > 0).map(|left| *left -= 1).is_none()
     });

@@ -3,31 +3,35 @@
 use std::io::{self, Write};
 use std::path::Path;
 
+use anyhow::Context;
+use fusebox_core::event::{Action, CallFacts, Event, Finding, Kind, ToolCall};
+use fusebox_core::pipeline::{DiskWorkspace, Input, Pipeline, SessionState};
+use fusebox_core::text::Escaped;
+use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::style::{self, FAINT, GOOD, STRONG};
 use crate::config::Home;
-use crate::event::{Action, CallFacts, Event, Finding, Kind, ToolCall};
-use crate::facts::text::Inert;
-use crate::session::{Guard, Judges, surroundings};
+use crate::store::ConfigSnapshot;
+use crate::term::{self, FAINT, GOOD, STRONG};
+use crate::workspace::local_paths;
 
 #[derive(Serialize)]
 pub(crate) struct Explanation {
     facts: CallFacts,
     action: Option<Action>,
     /// Of each policy that judges calls.
-    verdicts: Vec<Verdict>,
+    verdicts: Vec<PolicyFindings>,
 }
 
 #[derive(Serialize)]
-struct Verdict {
+struct PolicyFindings {
     policy: String,
-    findings: Vec<Reasoned>,
+    findings: Vec<ExplainedFinding>,
 }
 
 #[derive(Serialize)]
-struct Reasoned {
+struct ExplainedFinding {
     #[serde(flatten)]
     finding: Finding,
     shadow: bool,
@@ -41,19 +45,19 @@ impl Explanation {
         command: &str,
         cwd: &Path,
         root: &Path,
-        guard: &Guard,
+        pipeline: &Pipeline,
         home: &Home,
     ) -> anyhow::Result<Self> {
-        let call = ToolCall {
-            cwd: Some(cwd.to_string_lossy().into_owned()),
-            ..ToolCall::new("", "bash", serde_json::json!({ "command": command }))
-        };
-        let judged = guard.judge_once(
-            &surroundings::scene(&root.to_string_lossy(), home, None),
-            Event::from(Kind::ToolCall(call)),
-        )?;
-        let in_force = Judges::of(guard);
-        let decision = &judged.verdict.decision;
+        let call = ToolCall::new("", "bash", serde_json::json!({ "command": command }))
+            .in_directory(Some(cwd.to_string_lossy().into_owned()));
+        let input = Input::Live { event: Event::from(Kind::ToolCall(call)), now: Timestamp::now() };
+        let paths = local_paths(&root.to_string_lossy(), home, None);
+        let mut workspace = DiskWorkspace::read_only(&paths);
+        let mut processed =
+            pipeline.process(&mut SessionState::default(), &mut workspace, input)?;
+        let evaluation = processed.evaluations.pop().context("the call was not evaluated")?;
+        let in_force = ConfigSnapshot::of(pipeline);
+        let decision = &evaluation.verdict.decision;
         let findings = decision
             .findings()
             .iter()
@@ -63,13 +67,13 @@ impl Explanation {
             let value = |key: &String| {
                 Some((key.clone(), in_force.policies.get(&finding.policy)?.setting(key)?.clone()))
             };
-            Reasoned {
+            ExplainedFinding {
                 finding: finding.clone(),
                 shadow,
-                settings: guard.settings_behind(finding).iter().filter_map(value).collect(),
+                settings: governing_settings(pipeline, finding).iter().filter_map(value).collect(),
             }
         };
-        let verdict = |policy: &String| Verdict {
+        let verdict = |policy: &String| PolicyFindings {
             policy: policy.clone(),
             findings: findings
                 .clone()
@@ -77,9 +81,9 @@ impl Explanation {
                 .map(reasoned)
                 .collect(),
         };
-        let verdicts = judged.verdict.costs.keys().map(verdict).collect();
+        let verdicts = evaluation.verdict.costs.keys().map(verdict).collect();
         Ok(Self {
-            facts: judged.event.call().cloned().unwrap_or_default(),
+            facts: evaluation.event.call().cloned().unwrap_or_default(),
             action: decision.action(),
             verdicts,
         })
@@ -92,9 +96,9 @@ impl Explanation {
             let notes = if notes.is_empty() {
                 String::new()
             } else {
-                format!("  {FAINT}{}{FAINT:#}", Inert(notes.join(", ")))
+                format!("  {FAINT}{}{FAINT:#}", Escaped(notes.join(", ")))
             };
-            writeln!(out, "  {verb:<7} {}{notes}", Inert(subject))
+            writeln!(out, "  {verb:<7} {}{notes}", Escaped(subject))
         };
         for command in &effects.commands {
             let words = std::iter::once(&command.program).chain(&command.arguments).map(|word| {
@@ -141,27 +145,35 @@ impl Explanation {
         }
 
         writeln!(out, "\n{STRONG}Verdicts{STRONG:#}")?;
-        for Verdict { policy, findings } in &self.verdicts {
+        for PolicyFindings { policy, findings } in &self.verdicts {
             if findings.is_empty() {
                 writeln!(out, "  {GOOD}pass {GOOD:#}  {policy}")?;
             }
-            for Reasoned { finding, shadow, settings } in findings {
+            for ExplainedFinding { finding, shadow, settings } in findings {
                 super::terminal::write_finding(out, "", finding, *shadow, true)?;
                 for (key, value) in settings {
                     writeln!(
                         out,
                         "         {FAINT}policy.{policy}.{} = {}{FAINT:#}",
-                        Inert(key),
-                        Inert(value)
+                        Escaped(key),
+                        Escaped(value)
                     )?;
                 }
             }
         }
         match self.action {
             Some(action) => {
-                writeln!(out, "\nThe decision is {0}{action}{0:#}.", style::of_action(action))
+                writeln!(out, "\nThe decision is {0}{action}{0:#}.", term::of_action(action))
             }
             None => writeln!(out, "\nNo policy objects."),
         }
     }
+}
+
+/// Returns the names of the settings that govern a finding's rule.
+fn governing_settings<'a>(pipeline: &'a Pipeline, finding: &Finding) -> &'a [String] {
+    let mut policies = pipeline.loaded_policies().iter();
+    let policy = policies.find(|policy| policy.spec().name == finding.policy);
+    let mut rules = policy.into_iter().flat_map(|policy| &policy.description().rules);
+    rules.find(|rule| rule.name == finding.rule).map_or(&[], |rule| &rule.settings)
 }

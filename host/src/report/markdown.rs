@@ -4,11 +4,12 @@
 
 use std::io::{self, Write};
 
-use super::story::Story;
-use super::story_text::{MAX_FILES, MAX_ROUNDS, figures, headline, more_files, spend};
-use crate::facts::text::{Inert, one_line};
+use fusebox_core::text::{Escaped, one_line};
 
-pub(crate) fn write(out: &mut impl Write, story: &Story) -> io::Result<()> {
+use super::session::SessionReport;
+use super::text::{MAX_FILES, MAX_ROUNDS, figures, headline, more_files, spend};
+
+pub(crate) fn write(out: &mut impl Write, story: &SessionReport) -> io::Result<()> {
     writeln!(out, "## Fusebox: {}\n", headline(story))?;
     for finding in &story.halt {
         writeln!(out, "- **Why:** {} {}", code(&finding.name()), code(&finding.message))?;
@@ -91,7 +92,7 @@ pub(crate) fn write(out: &mut impl Write, story: &Story) -> io::Result<()> {
     let Some(prompt) = &story.restart_prompt else { return Ok(()) };
     let fence = "`".repeat(longest_backticks(prompt).max(2) + 1);
     writeln!(out, "\n### To restart from a clean context\n\n{fence}text")?;
-    prompt.lines().try_for_each(|line| writeln!(out, "{}", Inert(line)))?;
+    prompt.lines().try_for_each(|line| writeln!(out, "{}", Escaped(line)))?;
     writeln!(out, "{fence}")
 }
 
@@ -106,7 +107,7 @@ fn list(out: &mut impl Write, title: &str, items: impl Iterator<Item = String>) 
 fn code(text: &str) -> String {
     let fence = "`".repeat(longest_backticks(text) + 1);
     let gap = if fence.len() > 1 || text.is_empty() { " " } else { "" };
-    format!("{fence}{gap}{}{gap}{fence}", Inert(text))
+    format!("{fence}{gap}{}{gap}{fence}", Escaped(text))
 }
 
 fn longest_backticks(text: &str) -> usize {

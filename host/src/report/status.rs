@@ -4,18 +4,19 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::Path;
 
+use fusebox_core::engine::Mode;
+use fusebox_core::event::{Finding, Tokens};
+use fusebox_core::settings::HaltEnds;
+use fusebox_core::text::Escaped;
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
-use super::story::Ending;
-use super::style::{BAD, FAINT, GOOD, STRONG, WARNING, count, dollars, tokens};
+use super::session::SessionOutcome;
 use super::terminal::write_finding;
-use crate::config::HaltEnds;
-use crate::engine::Mode;
-use crate::event::{Finding, Tokens};
-use crate::facts::text::Inert;
-use crate::session::operator::{Operator, RECENT};
-use crate::session::{Judges, Request, Row, trust};
+use crate::admin::{Admin, RECENT};
+use crate::store::{ConfigSnapshot, SessionRecord};
+use crate::term::{BAD, FAINT, GOOD, STRONG, WARNING, count, dollars, tokens};
+use crate::trust;
 
 #[derive(Serialize)]
 pub(crate) struct Status {
@@ -25,18 +26,18 @@ pub(crate) struct Status {
     /// Why the project's file is not in force, if it isn't.
     untrusted: Option<String>,
     /// Latest first.
-    sessions: Vec<Standing>,
+    sessions: Vec<SessionStatus>,
     #[serde(skip)]
     now: Timestamp,
 }
 
 #[derive(Serialize)]
-pub(crate) struct Standing {
+pub(crate) struct SessionStatus {
     session: String,
     agent: String,
     updated: Timestamp,
     halted: bool,
-    outcome: Ending,
+    outcome: SessionOutcome,
     halt_ends: Option<HaltEnds>,
     findings: Vec<Finding>,
     tool_calls: u64,
@@ -72,23 +73,20 @@ pub(crate) enum Selection<'a> {
 }
 
 impl Status {
-    pub(crate) fn gather(
-        operator: &Operator,
-        root: &Path,
-        selection: Selection,
-    ) -> anyhow::Result<Self> {
+    pub(crate) fn gather(admin: &Admin, root: &Path, selection: Selection) -> anyhow::Result<Self> {
         let now = Timestamp::now();
-        let (mut rows, root): (Vec<Row>, _) = match selection {
+        let (mut rows, root): (Vec<SessionRecord>, _) = match selection {
             Selection::Named(name) => {
-                let row: Row = operator.journal.session_named(name)?;
+                let row: SessionRecord = admin.journal.session_named(name)?;
                 let root = row.workspace.clone().into();
                 (vec![row], root)
             }
-            _ => (operator.journal.sessions_under(&root.to_string_lossy())?, root.to_owned()),
+            _ => (admin.journal.sessions_under(&root.to_string_lossy())?, root.to_owned()),
         };
         if matches!(selection, Selection::Current) && !rows.is_empty() {
-            let needs_person = |row: &Row| {
-                row.state.core.control.halt.is_some() || !row.state.core.control.requests.is_empty()
+            let needs_person = |row: &SessionRecord| {
+                row.state.pipeline.halt().is_some()
+                    || row.state.pipeline.pending_approvals().next().is_some()
             };
             let older = rows.split_off(1);
             rows.extend(
@@ -97,8 +95,8 @@ impl Status {
                     .filter(|row| now.duration_since(row.updated) < RECENT && needs_person(row)),
             );
         }
-        let projects = operator.projects_above(&root)?;
-        let untrusted = match trust::in_force(&operator.home, &root, &projects) {
+        let projects = admin.projects_above(&root)?;
+        let untrusted = match trust::active_settings(&admin.home, &root, &projects) {
             Ok((_, untrusted)) => untrusted.map(|untrusted| untrusted.notice),
             Err(error) => Some(format!("{error:#}")),
         };
@@ -113,7 +111,7 @@ impl Status {
             untrusted,
             sessions: rows
                 .into_iter()
-                .map(|row| Standing::of(row, operator))
+                .map(|row| SessionStatus::of(row, admin))
                 .collect::<anyhow::Result<_>>()?,
             now,
         })
@@ -125,7 +123,7 @@ impl Status {
     }
 
     pub(crate) fn write(&self, out: &mut impl Write) -> io::Result<()> {
-        write!(out, "{STRONG}{}{STRONG:#}", Inert(&self.project))?;
+        write!(out, "{STRONG}{}{STRONG:#}", Escaped(&self.project))?;
         match (self.stopped, self.off_until) {
             (true, _) => writeln!(out, "  {BAD}stopped{BAD:#} until `fusebox resume`")?,
             (_, Some(until)) => writeln!(
@@ -136,7 +134,7 @@ impl Status {
             _ => writeln!(out)?,
         }
         if let Some(notice) = &self.untrusted {
-            writeln!(out, "{WARNING}{}{WARNING:#}", Inert(notice))?;
+            writeln!(out, "{WARNING}{}{WARNING:#}", Escaped(notice))?;
         }
         if self.sessions.is_empty() {
             writeln!(out, "No guarded session has run here.")?;
@@ -145,16 +143,17 @@ impl Status {
     }
 }
 
-impl Standing {
-    pub(crate) fn of(row: Row, operator: &Operator) -> anyhow::Result<Self> {
-        let judges: Option<Judges> = operator.journal.configuration(&row.state.configuration)?;
-        let halt = operator.halt_of(&row)?;
-        let (outcome, state) = (Ending::of(&row, halt.as_ref()), row.state.core);
-        let budget = judges.as_ref().and_then(|judges| {
+impl SessionStatus {
+    pub(crate) fn of(row: SessionRecord, admin: &Admin) -> anyhow::Result<Self> {
+        let snapshot: Option<ConfigSnapshot> =
+            admin.journal.configuration(&row.state.configuration)?;
+        let halt = admin.halt_of(&row)?;
+        let (outcome, state) = (SessionOutcome::of(&row, halt.as_ref()), &row.state.pipeline);
+        let budget = snapshot.as_ref().and_then(|snapshot| {
             let budget =
-                judges.policies.get("budget").filter(|budget| budget.mode == Mode::Enforce)?;
+                snapshot.policies.get("budget").filter(|budget| budget.mode == Mode::Enforce)?;
             let per = budget.setting("per")?.as_str()?.to_owned();
-            let spent = if per == "turn" { &state.turn } else { &state.tally };
+            let spent = if per == "turn" { state.turn_usage() } else { state.usage() };
             let spent_usd = spent.cost_usd().or((spent.tokens().total() == 0).then_some(0.0));
             Some(Budget { max_usd: budget.setting("max_usd")?.as_f64()?, per, spent_usd })
         });
@@ -169,33 +168,34 @@ impl Standing {
                 .as_ref()
                 .map(|halt| if row.state.run.is_some() { HaltEnds::Resume } else { halt.ends }),
             findings: halt.map(|halt| halt.findings).unwrap_or_default(),
-            tool_calls: state.tally.tool_calls(),
-            steps: state.tally.steps(),
-            tokens: state.tally.tokens(),
-            cost_usd: state.tally.cost_usd(),
-            shadow_counts: state.shadow_findings,
+            tool_calls: state.usage().tool_calls(),
+            steps: state.usage().steps(),
+            tokens: state.usage().tokens(),
+            cost_usd: state.usage().cost_usd(),
+            shadow_counts: state.shadow_counts().clone(),
             budget,
             pending_approvals: state
-                .control
-                .requests
-                .into_iter()
-                .map(|Request { code, findings, .. }| Pending { code, findings })
+                .pending_approvals()
+                .map(|request| Pending {
+                    code: request.code.clone(),
+                    findings: request.findings.clone(),
+                })
                 .collect(),
         })
     }
 
     fn write(&self, out: &mut impl Write, now: Timestamp) -> io::Result<()> {
         let (colour, state) = match self.outcome {
-            Ending::Halted => (BAD, "halted"),
-            Ending::Passed => (GOOD, "passed"),
-            Ending::Open => (GOOD, "not halted"),
+            SessionOutcome::Halted => (BAD, "halted"),
+            SessionOutcome::Passed => (GOOD, "passed"),
+            SessionOutcome::Open => (GOOD, "not halted"),
         };
         let ago = roughly(now.duration_since(self.updated));
         writeln!(
             out,
             "\n{} {STRONG}{}{STRONG:#}  {colour}{state}{colour:#}  {FAINT}last active {ago} ago{FAINT:#}",
             self.agent,
-            Inert(&self.session)
+            Escaped(&self.session)
         )?;
 
         let usage = match self.tokens.total() {
@@ -206,7 +206,7 @@ impl Standing {
         figures.extend(self.cost_usd.map(dollars));
         figures.extend(self.budget.as_ref().map(|Budget { max_usd, per, spent_usd }| {
             let spent = spent_usd.map_or_else(|| "an unpriced share".to_owned(), dollars);
-            format!("{spent} of the {} for this {}", dollars(*max_usd), Inert(per))
+            format!("{spent} of the {} for this {}", dollars(*max_usd), Escaped(per))
         }));
         writeln!(out, "  {}", figures.join(" · "))?;
 
@@ -217,11 +217,11 @@ impl Standing {
             Some(HaltEnds::Prompt) => {
                 writeln!(out, "  It goes on at your next prompt, or with `fusebox resume`.")?
             }
-            Some(HaltEnds::Resume) => writeln!(out, "  It goes on with `fusebox resume`.")?,
+            Some(_) => writeln!(out, "  It goes on with `fusebox resume`.")?,
             None => {}
         }
         for (rule, times) in &self.shadow_counts {
-            writeln!(out, "  {FAINT}In shadow mode: {} × {times}{FAINT:#}", Inert(rule))?;
+            writeln!(out, "  {FAINT}In shadow mode: {} × {times}{FAINT:#}", Escaped(rule))?;
         }
         for Pending { code, findings } in &self.pending_approvals {
             writeln!(out, "  Waiting for {STRONG}fusebox approve {code}{STRONG:#}:")?;

@@ -2,22 +2,23 @@
 
 use std::io::{self, Write};
 
-use super::replay::{Account, AfterHalt, Placed};
-use super::style::{self, BAD, FAINT, GOOD, STRONG, count, dollars, tokens};
-use crate::event::Finding;
-use crate::facts::text::Inert;
+use fusebox_core::event::Finding;
+use fusebox_core::text::Escaped;
 
-pub(crate) fn write_account(out: &mut impl Write, account: &Account) -> io::Result<()> {
-    let mut figures = vec![Inert(&account.agent).to_string(), count(account.tool_calls, "call")];
+use crate::replay::{AfterHalt, FindingAtCall, ReplaySummary};
+use crate::term::{self, BAD, FAINT, GOOD, STRONG, count, dollars, tokens};
+
+pub(crate) fn write_account(out: &mut impl Write, account: &ReplaySummary) -> io::Result<()> {
+    let mut figures = vec![Escaped(&account.agent).to_string(), count(account.tool_calls, "call")];
     figures.extend((account.tokens.total() > 0).then(|| tokens(account.tokens.total())));
     figures.extend(account.cost_usd.map(dollars));
     if !account.unpriced_models.is_empty() {
-        figures.push(format!("unpriced: {}", Inert(account.unpriced_models.join(", "))));
+        figures.push(format!("unpriced: {}", Escaped(account.unpriced_models.join(", "))));
     }
     write!(
         out,
         "{STRONG}{}{STRONG:#}  {FAINT}{}{FAINT:#}",
-        Inert(&account.source),
+        Escaped(&account.source),
         figures.join(" · ")
     )?;
     if account.findings.is_empty() && account.shadow_findings.is_empty() {
@@ -26,14 +27,15 @@ pub(crate) fn write_account(out: &mut impl Write, account: &Account) -> io::Resu
     writeln!(out)?;
 
     // What comes after the halt would never have happened.
-    let happens = |placed: &&Placed| account.halted_at.is_none_or(|halt| placed.call <= halt);
+    let happens =
+        |placed: &&FindingAtCall| account.halted_at.is_none_or(|halt| placed.call <= halt);
     let enforced = account.findings.iter().filter(happens).map(|placed| (placed, false));
     let mut shown: Vec<_> = enforced
         .chain(account.shadow_findings.iter().filter(happens).map(|placed| (placed, true)))
         .collect();
     shown.sort_by_key(|(placed, _)| placed.call);
     let mut remedies = std::collections::BTreeSet::new();
-    for &(Placed { call, finding }, is_shadow) in &shown {
+    for &(FindingAtCall { call, finding }, is_shadow) in &shown {
         write_finding(
             out,
             &format!("call {call:<4} "),
@@ -68,20 +70,20 @@ pub(crate) fn write_finding(
 ) -> io::Result<()> {
     let Finding { policy, rule, action, remedy, .. } = finding;
     let (colour, mode) =
-        if is_shadow { (FAINT, " (shadow)") } else { (style::of_action(*action), "") };
+        if is_shadow { (FAINT, " (shadow)") } else { (term::of_action(*action), "") };
     writeln!(
         out,
         "  {place}{colour}{action:<5}{colour:#}  {STRONG}{}/{}{STRONG:#}{mode}: {}",
-        Inert(policy),
-        Inert(rule),
-        Inert(finding.message_with_context())
+        Escaped(policy),
+        Escaped(rule),
+        Escaped(finding.message_with_context())
     )?;
     if with_remedy {
         writeln!(
             out,
             "{:indent$}{FAINT}→ {}{FAINT:#}",
             "",
-            Inert(remedy),
+            Escaped(remedy),
             indent = place.len() + 9
         )?;
     }
@@ -106,7 +108,7 @@ pub(crate) struct Totals {
 }
 
 impl Totals {
-    pub(crate) fn add(&mut self, account: &Account) {
+    pub(crate) fn add(&mut self, account: &ReplaySummary) {
         fn add(sum: &mut AfterHalt, more: &AfterHalt) {
             sum.tool_calls += more.tool_calls;
             sum.tokens =

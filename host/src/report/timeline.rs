@@ -1,25 +1,24 @@
 //! A session event by event, small enough for a page.
 
+use fusebox_core::event::{Event, Finding, Kind, Outcome, is_default};
+use fusebox_core::pipeline::{Evaluation, UsageTotals};
+use fusebox_core::text::one_line;
 use serde::Serialize;
-
-use crate::event::{Event, Finding, Kind, Outcome, is_default};
-use crate::facts::text::one_line;
-use crate::session::{Judged, Tally};
 
 const MAX_TEXT_CHARS: usize = 200;
 
 #[derive(Debug, Default, Serialize)]
 #[serde(transparent)]
 pub(crate) struct Timeline {
-    moments: Vec<Moment>,
+    entries: Vec<TimelineEntry>,
     #[serde(skip)]
-    spent: Tally,
+    spent: UsageTotals,
     #[serde(skip)]
     calls: u64,
 }
 
 #[derive(Debug, Serialize)]
-struct Moment {
+struct TimelineEntry {
     kind: &'static str,
     /// How many tool calls had been made.
     call: u64,
@@ -46,7 +45,7 @@ struct Spend {
 }
 
 impl Timeline {
-    pub(crate) fn note(&mut self, Judged { event, decision, .. }: &Judged) {
+    pub(crate) fn note(&mut self, Evaluation { event, decision, .. }: &Evaluation) {
         self.calls += u64::from(matches!(event.kind, Kind::ToolCall(_)));
         let spend = event
             .usage()
@@ -67,7 +66,7 @@ impl Timeline {
         {
             return;
         }
-        self.moments.push(Moment {
+        self.entries.push(TimelineEntry {
             kind: event.kind.name(),
             call: self.calls,
             time: event.time.map(jiff::Timestamp::as_millisecond),

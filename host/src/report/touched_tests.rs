@@ -1,52 +1,50 @@
-//! Which changed files are tests. The host has no notion of that, so it asks `protect-tests`.
-
-use std::path::Path;
-use std::sync::Arc;
+//! Finds the tests among the changed files. Only `protect-tests` knows what a test is.
 
 use anyhow::Context;
+use fusebox_core::engine::PolicySpec;
+use fusebox_core::event::{Author, Change, ChangeKind, Event};
+use fusebox_core::pipeline::{Input, RecordedWorkspace, SessionState};
+use fusebox_core::settings::{Settings, builtin};
 
-use crate::config::{Config, builtin};
-use crate::engine::{Memories, PolicySpec, Workspace};
-use crate::event::{Author, Change, ChangeKind, FilesChanged, Kind};
-use crate::session::{Guard, Judges};
+use crate::config::Home;
+use crate::loader::{self, Workload};
+use crate::store::ConfigSnapshot;
 
 const POLICY: &str = "protect-tests";
-/// The settings with which a project says what its tests are.
-const SCOPE: [&str; 2] = ["protect", "exempt"];
+/// The settings with which a project defines its tests.
+const SCOPE_SETTINGS: [&str; 2] = ["protect", "exempt"];
 
+/// Returns the paths of the existing tests that these changes modify or delete.
 pub(super) fn among<'a>(
     changes: impl Iterator<Item = &'a Change>,
-    judges: Option<&Judges>,
-    cache: &Path,
+    snapshot: Option<&ConfigSnapshot>,
+    home: &Home,
 ) -> anyhow::Result<Vec<String>> {
     let mut changes = changes.filter(|change| change.kind != ChangeKind::Added).peekable();
     if changes.peek().is_none() {
         return Ok(Vec::new());
     }
+    let pipeline = loader::local(Settings::only(vec![policy(snapshot)?]), home, Workload::Light)?;
+    let mut tests = Vec::new();
+    for change in changes {
+        let by_agent = Change::new(change.path.clone(), change.kind, Author::Agent);
+        let input = Input::Past(Event::files_changed(vec![by_agent]));
+        let (mut state, mut workspace) = (SessionState::default(), RecordedWorkspace::default());
+        if pipeline.process(&mut state, &mut workspace, input)?.decision.action().is_some() {
+            tests.push(change.path.short().to_owned());
+        }
+    }
+    Ok(tests)
+}
 
-    let mut settings = judges
-        .and_then(|judges| judges.policies.get(POLICY))
-        .map(|judge| judge.settings.clone())
-        .unwrap_or_default();
-    settings.retain(|key, _| SCOPE.contains(&key.as_str()));
+/// Configures the policy to object to any change to a test.
+fn policy(snapshot: Option<&ConfigSnapshot>) -> anyhow::Result<PolicySpec> {
+    let configured = snapshot.and_then(|snapshot| snapshot.policies.get(POLICY));
+    let mut settings = configured.map(|policy| policy.settings.clone()).unwrap_or_default();
+    settings.retain(|key, _| SCOPE_SETTINGS.contains(&key.as_str()));
     settings.insert("object_to".to_owned(), "any-change".into());
-    let spec = PolicySpec::new(
-        POLICY,
-        builtin::component(POLICY).context("a standard policy is missing")?,
-    );
-    let guard = Guard::with_cache(
-        Config::only(vec![PolicySpec { settings: serde_json::to_string(&settings)?, ..spec }])?,
-        cache,
-    )?;
-    let is_test = |change: &&Change| {
-        let changes = vec![Change { author: Author::Agent, ..(*change).clone() }];
-        let event = Arc::new(Kind::FilesChanged(FilesChanged { changes }).into());
-        guard
-            .engine
-            .decide(&mut Memories::new(), &event, Workspace::Absent)
-            .decision
-            .action()
-            .is_some()
-    };
-    Ok(changes.filter(is_test).map(|change| change.path.short().to_owned()).collect())
+    let wasm = builtin::component(POLICY).context("a standard policy is missing")?;
+    let mut spec = PolicySpec::new(POLICY, wasm);
+    spec.settings = serde_json::to_string(&settings)?;
+    Ok(spec)
 }

@@ -11,12 +11,12 @@ use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode, header};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use fusebox_core::engine::sha256;
+use fusebox_core::event::Connection;
 use serde::Deserialize;
 
 use super::Service;
 use super::failure::Failure;
-use crate::engine::sha256;
-use crate::event::Connection;
 
 const MIN_TOKEN_CHARS: usize = 16;
 

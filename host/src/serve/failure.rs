@@ -4,8 +4,8 @@ use axum::Json;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 
-use crate::session::fleet::Refusal;
-use crate::session::operator::UnknownCode;
+use super::decide::Rejection;
+use crate::admin::UnknownCode;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{cause}")]
@@ -27,8 +27,8 @@ impl Failure {
 impl From<anyhow::Error> for Failure {
     fn from(error: anyhow::Error) -> Self {
         let status = match (error.downcast_ref(), error.downcast_ref::<Self>()) {
-            (Some(Refusal::NotYours | Refusal::Resume), _) => StatusCode::FORBIDDEN,
-            (Some(Refusal::IdTaken), _) => StatusCode::CONFLICT,
+            (Some(Rejection::WrongOwner | Rejection::ResumeByAgent), _) => StatusCode::FORBIDDEN,
+            (Some(Rejection::IdReused), _) => StatusCode::CONFLICT,
             (_, Some(failure)) => failure.status,
             _ if error.is::<UnknownCode>() => StatusCode::NOT_FOUND,
             _ => StatusCode::SERVICE_UNAVAILABLE,

@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
+use fusebox_core::event::{Action, Finding};
+use fusebox_core::pipeline::Evaluation;
 use prometheus_client::encoding::text::encode;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
-
-use crate::event::{Action, Finding};
-use crate::session::Judged;
 
 type Counters<const N: usize> = Family<[(&'static str, String); N], Counter>;
 
@@ -60,8 +59,8 @@ impl Metrics {
         metrics
     }
 
-    pub(super) fn note(&self, all: &[Judged]) {
-        for Judged { verdict, decision, .. } in all {
+    pub(super) fn note(&self, all: &[Evaluation]) {
+        for Evaluation { verdict, decision, .. } in all {
             for (policy, cost) in &verdict.costs {
                 let label = || ("policy", policy.clone());
                 let strongest = |findings: &[Finding]| {

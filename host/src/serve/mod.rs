@@ -1,6 +1,8 @@
 //! One decision service for many agents. A replica holds nothing of any session.
 
+use crate::loader;
 mod access;
+mod decide;
 mod failure;
 mod listener;
 mod metrics;
@@ -12,22 +14,23 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::{Arc, PoisonError, RwLock};
 
+use access::Tokens;
 use anyhow::{Context, bail, ensure};
+use fusebox_core::pipeline::Pipeline;
+use fusebox_core::settings::Settings;
+use fusebox_core::text::Escaped;
+use metrics::Metrics;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Semaphore;
-
-use crate::config::{Config, Home};
-use crate::engine::Workload;
-use crate::facts::text::Inert;
-use crate::session::Guard;
-use access::Tokens;
-use metrics::Metrics;
 use workers::Workers;
+
+use crate::config::Home;
+use crate::loader::Workload;
 
 const MAX_BYTES_OF_BODIES: usize = 128 << 20;
 
-type Loader = Box<dyn Fn(&Home) -> anyhow::Result<Config> + Send + Sync>;
+type Loader = Box<dyn Fn(&Home) -> anyhow::Result<Settings> + Send + Sync>;
 
 pub(crate) struct Options {
     pub(crate) listen: SocketAddr,
@@ -41,7 +44,7 @@ pub(crate) struct Options {
 
 struct Service {
     options: Options,
-    in_force: RwLock<Arc<InForce>>,
+    in_force: RwLock<Arc<ActiveConfig>>,
     workers: Workers,
     metrics: Metrics,
     /// One permit for each byte of the bodies that are in memory.
@@ -49,8 +52,8 @@ struct Service {
 }
 
 /// What a reload replaces. A request keeps the one that it started with.
-struct InForce {
-    guard: Guard,
+struct ActiveConfig {
+    pipeline: Pipeline,
     tokens: Option<Tokens>,
 }
 
@@ -60,7 +63,7 @@ pub(crate) fn serve(options: Options) -> anyhow::Result<()> {
         "without --tokens, only a loopback address is served"
     );
     listener::allow_enough_files();
-    let in_force = RwLock::new(Arc::new(InForce::load(&options)?));
+    let in_force = RwLock::new(Arc::new(ActiveConfig::load(&options)?));
     let workers = Workers::start(options.workers, options.database.as_deref())?;
     let service = Arc::new(Service {
         options,
@@ -98,7 +101,7 @@ pub(crate) fn serve(options: Options) -> anyhow::Result<()> {
 }
 
 impl Service {
-    fn in_force(&self) -> Arc<InForce> {
+    fn in_force(&self) -> Arc<ActiveConfig> {
         Arc::clone(&self.in_force.read().unwrap_or_else(PoisonError::into_inner))
     }
 
@@ -106,7 +109,8 @@ impl Service {
     async fn reload(self: Arc<Self>) -> anyhow::Result<()> {
         let outcome = tokio::task::spawn_blocking(move || {
             let fresh = Arc::new(
-                InForce::load(&self.options).inspect_err(|_| self.metrics.note_failed_reload())?,
+                ActiveConfig::load(&self.options)
+                    .inspect_err(|_| self.metrics.note_failed_reload())?,
             );
             *self.in_force.write().unwrap_or_else(PoisonError::into_inner) = fresh;
             Ok(())
@@ -120,14 +124,13 @@ impl Service {
     }
 }
 
-impl InForce {
+impl ActiveConfig {
     fn load(options: &Options) -> anyhow::Result<Self> {
         let config = (options.configuration)(&options.home)?;
-        let guard =
-            Guard::load(config, &options.home.cache, Workload::Heavy { threads: options.workers })?;
-        if let Some(policy) = guard
-            .engine
-            .policies()
+        let pipeline =
+            loader::local(config, &options.home, Workload::Heavy { threads: options.workers })?;
+        if let Some(policy) = pipeline
+            .loaded_policies()
             .iter()
             .find(|policy| policy.description().reads().next().is_some())
         {
@@ -136,13 +139,13 @@ impl InForce {
                 policy.spec().name
             );
         }
-        guard.compile()?;
-        Ok(Self { guard, tokens: options.tokens.as_deref().map(Tokens::read).transpose()? })
+        pipeline.compile()?;
+        Ok(Self { pipeline, tokens: options.tokens.as_deref().map(Tokens::read).transpose()? })
     }
 }
 
 fn log(text: &str) {
     for line in text.lines() {
-        writeln!(io::stderr(), "{}", Inert(line)).ok();
+        writeln!(io::stderr(), "{}", Escaped(line)).ok();
     }
 }

@@ -16,14 +16,15 @@ use serde_json::{Value, json};
 
 use super::Service;
 use super::access::{AsAgent, AsOperator};
+use super::decide::session_key;
 use super::failure::Failure;
+use crate::admin::Admin;
 use crate::journal::SessionKey;
-use crate::report::html::{self, Sheet};
-use crate::report::status::Standing;
-use crate::report::story::Story;
-use crate::session::operator::Operator;
-use crate::session::wire::{Answer, Posting};
-use crate::session::{HOST, Row, fleet};
+use crate::remote::protocol::{EventRequest, EventResponse};
+use crate::report::html::{self, SessionPage};
+use crate::report::session::SessionReport;
+use crate::report::status::SessionStatus;
+use crate::store::{HOST_VERSION, SessionRecord};
 
 const MAX_BODY_BYTES: usize = 8 << 20;
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
@@ -61,24 +62,24 @@ async fn decide(
     Path(session): Path<String>,
     headers: HeaderMap,
     body: Body,
-) -> Reply<Json<Answer>> {
+) -> Reply<Json<EventResponse>> {
     let (body, _reserved) = read_body(&service, &headers, body).await?;
     let (started, shared) = (Instant::now(), Arc::clone(&service));
     let answer = service
         .workers
-        .run(move |operator| {
-            let posting: Posting = serde_json::from_slice(&body).map_err(|error| {
+        .run(move |admin| {
+            let posting: EventRequest = serde_json::from_slice(&body).map_err(|error| {
                 Failure::new(StatusCode::BAD_REQUEST, format!("the posting can't be read: {error}"))
             })?;
             let (name, _) = (checked("session's name", &session)?, checked("id", &posting.id)?);
-            let (answer, judged) = fleet::decide(
-                &operator.journal,
-                &shared.in_force().guard,
+            let (answer, evaluation) = super::decide::decide(
+                &admin.journal,
+                &shared.in_force().pipeline,
                 name,
                 caller.as_deref(),
                 &posting,
             )?;
-            shared.metrics.note(&judged);
+            shared.metrics.note(&evaluation);
             Ok(answer)
         })
         .await?;
@@ -136,13 +137,13 @@ async fn list(
         page.map_err(|error| Failure::new(StatusCode::BAD_REQUEST, error.body_text()))?;
     service
         .workers
-        .run(move |operator| {
-            let rows = operator
+        .run(move |admin| {
+            let rows = admin
                 .journal
                 .latest_served(limit.unwrap_or(100).min(MAX_PAGE), offset.unwrap_or(0))?;
             let sessions = rows
                 .into_iter()
-                .map(|row| Standing::of(row, operator))
+                .map(|row| SessionStatus::of(row, admin))
                 .collect::<anyhow::Result<Vec<_>>>()?;
             Ok(Json(json!({ "sessions": sessions })))
         })
@@ -152,10 +153,10 @@ async fn list(
 async fn show(State(service): Shared, _: AsOperator, Path(session): Path<String>) -> Reply {
     service
         .workers
-        .run(move |operator| {
-            let row = find(operator, &session)?;
-            let story = Story::whole(operator, &row, &mut |_| {})?;
-            Ok(Json(json!({ "status": Standing::of(row, operator)?, "report": story })))
+        .run(move |admin| {
+            let row = find(admin, &session)?;
+            let story = SessionReport::whole(admin, &row, &mut |_| {})?;
+            Ok(Json(json!({ "status": SessionStatus::of(row, admin)?, "report": story })))
         })
         .await
 }
@@ -167,8 +168,8 @@ async fn page(
 ) -> Reply<Html<String>> {
     service
         .workers
-        .run(move |operator| {
-            html::page(&[Sheet::of_session(operator, &find(operator, &session)?)?]).map(Html)
+        .run(move |admin| {
+            html::page(&[SessionPage::of_session(admin, &find(admin, &session)?)?]).map(Html)
         })
         .await
 }
@@ -177,12 +178,12 @@ async fn stop(
     State(service): Shared,
     AsOperator(by): AsOperator,
     Path(session): Path<String>,
-) -> Reply<Json<Standing>> {
+) -> Reply<Json<SessionStatus>> {
     service
         .workers
-        .run(move |operator| {
-            operator.stop_session(&find(operator, &session)?.key, by.as_deref())?;
-            Standing::of(find(operator, &session)?, operator).map(Json)
+        .run(move |admin| {
+            admin.stop_session(&find(admin, &session)?.key, by.as_deref())?;
+            SessionStatus::of(find(admin, &session)?, admin).map(Json)
         })
         .await
 }
@@ -191,15 +192,15 @@ async fn resume(
     State(service): Shared,
     AsOperator(by): AsOperator,
     Path(session): Path<String>,
-) -> Reply<Json<Standing>> {
+) -> Reply<Json<SessionStatus>> {
     service
         .workers
-        .run(move |operator| {
-            let row = find(operator, &session)?;
-            if row.state.core.control.halt.is_some() {
-                operator.resume_session(&row.key, by.as_deref())?;
+        .run(move |admin| {
+            let row = find(admin, &session)?;
+            if row.state.pipeline.halt().is_some() {
+                admin.resume_session(&row.key, by.as_deref())?;
             }
-            Standing::of(find(operator, &session)?, operator).map(Json)
+            SessionStatus::of(find(admin, &session)?, admin).map(Json)
         })
         .await
 }
@@ -211,12 +212,9 @@ async fn approve(
 ) -> Reply {
     service
         .workers
-        .run(move |operator| {
-            let (session, findings) = operator.approve(
-                checked("code", &code)?,
-                Some(SessionKey::SERVED),
-                by.as_deref(),
-            )?;
+        .run(move |admin| {
+            let (session, findings) =
+                admin.approve(checked("code", &code)?, Some(SessionKey::SERVED), by.as_deref())?;
             Ok(Json(json!({ "session": session.name, "findings": findings })))
         })
         .await
@@ -230,9 +228,9 @@ async fn reload(State(service): Shared, _: AsOperator) -> Reply {
 }
 
 async fn health(State(service): Shared) -> Reply {
-    let asked = service.workers.run(|operator| operator.journal.blob("")).await;
+    let asked = service.workers.run(|admin| admin.journal.blob("")).await;
     // Anyone may ask, so the cause goes only to the log.
-    asked.map(|_| Json(json!({ "status": "ok", "version": HOST }))).map_err(|failure| {
+    asked.map(|_| Json(json!({ "status": "ok", "version": HOST_VERSION }))).map_err(|failure| {
         super::log(&failure.to_string());
         Failure::new(StatusCode::SERVICE_UNAVAILABLE, "the journal does not answer")
     })
@@ -245,8 +243,8 @@ async fn metrics(State(service): Shared, _: AsOperator) -> Reply<impl IntoRespon
     ))
 }
 
-fn find(operator: &Operator, name: &str) -> anyhow::Result<Row> {
-    let row = operator.journal.session(&fleet::key(checked("session's name", name)?))?;
+fn find(admin: &Admin, name: &str) -> anyhow::Result<SessionRecord> {
+    let row = admin.journal.session(&session_key(checked("session's name", name)?))?;
     Ok(row.ok_or_else(|| Failure::new(StatusCode::NOT_FOUND, "there is no such session"))?)
 }
 

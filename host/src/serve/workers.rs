@@ -11,19 +11,19 @@ use tokio::sync::oneshot;
 use tokio::time::timeout;
 
 use super::failure::Failure;
-use crate::session::operator::Operator;
+use crate::admin::Admin;
 
 const MAX_WAITING: usize = 1024;
 const DEADLINE: Duration = Duration::from_secs(20);
 const STACK_BYTES: usize = 8 << 20;
 
-type Task = Box<dyn FnOnce(&mut Desk) + Send>;
+type Task = Box<dyn FnOnce(&mut Worker) + Send>;
 
 pub(super) struct Workers(SyncSender<Task>);
 
-struct Desk {
+struct Worker {
     database: Option<String>,
-    operator: Option<Operator>,
+    admin: Option<Admin>,
 }
 
 impl Workers {
@@ -31,14 +31,14 @@ impl Workers {
         let (sender, receiver) = sync_channel(MAX_WAITING);
         let receiver = Arc::new(Mutex::new(receiver));
         for _ in 0..count {
-            let desk = Desk {
+            let worker = Worker {
                 database: database.map(str::to_owned),
-                operator: Some(Operator::of(database)?),
+                admin: Some(Admin::connect(database)?),
             };
             let receiver = Arc::clone(&receiver);
             thread::Builder::new()
                 .stack_size(STACK_BYTES)
-                .spawn(move || desk.work_through(&receiver))?;
+                .spawn(move || worker.work_through(&receiver))?;
         }
         Ok(Self(sender))
     }
@@ -46,13 +46,13 @@ impl Workers {
     /// `work` may be run twice, so it has to be idempotent.
     pub(super) async fn run<T: Send + 'static>(
         &self,
-        work: impl Fn(&Operator) -> anyhow::Result<T> + Send + 'static,
+        work: impl Fn(&Admin) -> anyhow::Result<T> + Send + 'static,
     ) -> Result<T, Failure> {
         let (sender, receiver) = oneshot::channel();
-        let task = move |desk: &mut Desk| {
+        let task = move |worker: &mut Worker| {
             // Nobody is waiting any longer for what has been in the queue too long.
             if !sender.is_closed() {
-                sender.send(desk.attempt(&work)).ok();
+                sender.send(worker.attempt(&work)).ok();
             }
         };
         self.0.try_send(Box::new(task)).map_err(|_| {
@@ -72,28 +72,28 @@ impl Workers {
     }
 }
 
-impl Desk {
+impl Worker {
     fn work_through(mut self, tasks: &Mutex<Receiver<Task>>) {
         let next = || tasks.lock().unwrap_or_else(PoisonError::into_inner).recv();
         while let Ok(task) = next() {
             if catch_unwind(AssertUnwindSafe(|| task(&mut self))).is_err() {
-                self.operator = None;
+                self.admin = None;
             }
         }
     }
 
     /// After a restart of the database, each connection fails once.
-    fn attempt<T>(&mut self, work: &impl Fn(&Operator) -> anyhow::Result<T>) -> Result<T, Failure> {
-        let was_connected = self.operator.is_some();
-        let operator =
-            self.operator.take().map_or_else(|| Operator::of(self.database.as_deref()), Ok)?;
-        match work(&operator).map_err(Failure::from) {
+    fn attempt<T>(&mut self, work: &impl Fn(&Admin) -> anyhow::Result<T>) -> Result<T, Failure> {
+        let was_connected = self.admin.is_some();
+        let admin =
+            self.admin.take().map_or_else(|| Admin::connect(self.database.as_deref()), Ok)?;
+        match work(&admin).map_err(Failure::from) {
             Err(failure) if failure.is_ours() => {
-                drop(operator);
+                drop(admin);
                 if was_connected { self.attempt(work) } else { Err(failure) }
             }
             outcome => {
-                self.operator = Some(operator);
+                self.admin = Some(admin);
                 outcome
             }
         }

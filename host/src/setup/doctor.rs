@@ -1,19 +1,20 @@
 //! Proves that a deny would arrive, or names what is in the way.
 
-use std::io::{Seek, Write};
 use std::process::Command;
 
 use anyhow::{Context, ensure};
+use fusebox_core::pipeline::{Halt, HaltCause};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::Site;
-use crate::agents::hook::{Hook, Moment};
+use super::SetupPaths;
+use crate::admin::Admin;
+use crate::agents::hook::{Hook, HookPhase};
 use crate::agents::{Agent, Place, SettingsFile};
-use crate::job::on_path;
+use crate::job::{input_file, on_path};
 use crate::journal::SessionKey;
-use crate::session::operator::Operator;
-use crate::session::{Guard, trust};
+use crate::loader::Workload;
+use crate::{loader, trust};
 
 /// What was examined, and what is well with it or wrong.
 pub(crate) struct Diagnosis {
@@ -21,18 +22,18 @@ pub(crate) struct Diagnosis {
     pub(crate) outcome: Result<String, String>,
 }
 
-pub(crate) fn examine(site: &Site) -> Vec<Diagnosis> {
+pub(crate) fn examine(site: &SetupPaths) -> Vec<Diagnosis> {
     let of = |subject, outcome: anyhow::Result<String>| Diagnosis {
         subject,
         outcome: outcome.map_err(|error| format!("{error:#}")),
     };
-    let operator = match Operator::anyone() {
-        Ok(operator) => operator,
+    let admin = match Admin::open() {
+        Ok(admin) => admin,
         Err(error) => return vec![of("Journal", Err(error))],
     };
-    let mut diagnoses = vec![of("Configuration", configuration(site, &operator))];
+    let mut diagnoses = vec![of("Configuration", configuration(site, &admin))];
     for agent in Agent::ALL.into_iter().filter(|&agent| site.has(agent)) {
-        diagnoses.push(of(agent.client().title(), hooks(site, agent, &operator)));
+        diagnoses.push(of(agent.client().title(), hooks(site, agent, &admin)));
     }
     if diagnoses.len() == 1 {
         diagnoses.push(of(
@@ -43,9 +44,9 @@ pub(crate) fn examine(site: &Site) -> Vec<Diagnosis> {
     diagnoses
 }
 
-fn configuration(site: &Site, operator: &Operator) -> anyhow::Result<String> {
-    let projects = operator.projects_above(&site.root)?;
-    let (config, untrusted) = trust::in_force(&operator.home, &site.root, &projects)?;
+fn configuration(site: &SetupPaths, admin: &Admin) -> anyhow::Result<String> {
+    let projects = admin.projects_above(&site.root)?;
+    let (config, untrusted) = trust::active_settings(&admin.home, &site.root, &projects)?;
     let check = config
         .check
         .as_ref()
@@ -55,8 +56,8 @@ fn configuration(site: &Site, operator: &Operator) -> anyhow::Result<String> {
         config.policies.len(),
         config.preset
     );
-    let summary = config.server_notice().unwrap_or(summary);
-    Guard::at_home(config, &operator.home)?.compile()?;
+    let summary = crate::config::server_notice(&config).unwrap_or(summary);
+    loader::local(config, &admin.home, Workload::Light)?.compile()?;
     if let Some(untrusted) = untrusted {
         anyhow::bail!("untrusted: {}", untrusted.notice);
     }
@@ -67,7 +68,7 @@ fn configuration(site: &Site, operator: &Operator) -> anyhow::Result<String> {
     Ok(summary)
 }
 
-fn hooks(site: &Site, agent: Agent, operator: &Operator) -> anyhow::Result<String> {
+fn hooks(site: &SetupPaths, agent: Agent, admin: &Admin) -> anyhow::Result<String> {
     let client = agent.client();
     let places = [Place::User { home: &site.home }, Place::Project { root: &site.root }];
     let files = places
@@ -89,7 +90,7 @@ fn hooks(site: &Site, agent: Agent, operator: &Operator) -> anyhow::Result<Strin
     let hook = client
         .hooks()
         .iter()
-        .find(|hook| hook.moment == Moment::BeforeTool)
+        .find(|hook| hook.phase == HookPhase::BeforeTool)
         .context("it has no hook before a tool")?;
     let commands = commands_for(hook);
     ensure!(
@@ -103,8 +104,9 @@ fn hooks(site: &Site, agent: Agent, operator: &Operator) -> anyhow::Result<Strin
         name: format!("doctor-{}", Timestamp::now().as_nanosecond()),
     };
     let command = commands.first().map_or("", String::as_str);
+    let halt = Halt::new(HaltCause::Stopped, probe_message(&key));
     let probed =
-        operator.with_stopped_session(&key, &site.root, || probe(site, hook, command, &key))?;
+        admin.with_halted_session(&key, &site.root, halt, || probe(site, hook, command, &key))?;
     problems.extend(probed.err().map(|error| format!("{error:#}")));
     ensure!(problems.is_empty(), "{}", problems.join("; "));
     let absent = on_path(agent.as_str())
@@ -113,7 +115,12 @@ fn hooks(site: &Site, agent: Agent, operator: &Operator) -> anyhow::Result<Strin
 }
 
 /// Runs the installed command as the client would, for a session that is halted.
-fn probe(site: &Site, hook: &Hook, command: &str, session: &SessionKey) -> anyhow::Result<()> {
+fn probe(
+    site: &SetupPaths,
+    hook: &Hook,
+    command: &str,
+    session: &SessionKey,
+) -> anyhow::Result<()> {
     let program = shlex::split(command)
         .into_iter()
         .flatten()
@@ -133,9 +140,7 @@ fn probe(site: &Site, hook: &Hook, command: &str, session: &SessionKey) -> anyho
         "hook_event_name": hook.name, "session_id": session.name, "cwd": site.root.to_string_lossy(),
         "tool_name": "Bash", "tool_input": {"command": "true"}, "tool_use_id": "probe",
     });
-    let mut input = tempfile::tempfile()?;
-    write!(input, "{payload}")?;
-    input.rewind()?;
+    let input = input_file(payload.to_string().as_bytes())?;
     let output = Command::new("/bin/sh")
         .args(["-c", command])
         .current_dir(&site.root)
@@ -160,10 +165,11 @@ fn probe(site: &Site, hook: &Hook, command: &str, session: &SessionKey) -> anyho
         .iter()
         .find_map(|field| reply.pointer(field)?.as_str());
     let reason = reason.unwrap_or(&stdout);
-    // Only the halt of the probe's own session quotes its unique name.
-    ensure!(
-        reason.contains(&format!("({})", session.name)),
-        "every call would be refused: {reason}"
-    );
+    ensure!(reason.contains(&probe_message(session)), "every call would be refused: {reason}");
     Ok(())
+}
+
+/// Returns the reason for the probe's halt. It is unique, so no other refusal can contain it.
+fn probe_message(session: &SessionKey) -> String {
+    format!("`fusebox doctor` is testing the hook with the session {}", session.name)
 }

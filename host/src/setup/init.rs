@@ -3,15 +3,16 @@
 use std::{env, fs};
 
 use anyhow::{Context, ensure};
+use fusebox_core::settings::{FILE_NAME, Preset};
 
-use super::{Site, starter};
+use super::{SetupPaths, starter};
+use crate::admin::Admin;
 use crate::agents::{Agent, Place, SettingsFile};
-use crate::config::{FILE_NAME, Preset};
 use crate::job::on_path;
-use crate::session::operator::Operator;
+use crate::trust;
 
 pub(crate) struct Init {
-    pub(crate) site: Site,
+    pub(crate) site: SetupPaths,
     /// If there are none, those that are installed.
     pub(crate) agents: Vec<Agent>,
     pub(crate) preset: Preset,
@@ -29,7 +30,7 @@ pub(crate) enum Step {
 
 impl Init {
     pub(crate) fn install(&self) -> anyhow::Result<Vec<Step>> {
-        let operator = (!self.dry_run).then(Operator::person).transpose()?;
+        let admin = (!self.dry_run).then(Admin::open_privileged).transpose()?;
         let program = self.program()?;
         // Every file is read before any is written, so that one that is broken changes nothing.
         let files = self.settings_files(|agent| self.site.has(agent))?;
@@ -37,8 +38,8 @@ impl Init {
             agent.handlers(&program, "").iter().try_for_each(|handler| file.install(handler))?;
         }
         let mut steps = vec![self.write_configuration()?];
-        if let Some(operator) = &operator {
-            operator.trust(&self.site.root)?;
+        if let Some(admin) = &admin {
+            trust::grant(&admin.journal, &admin.home, &self.site.root)?;
         }
         for (agent, file) in &files {
             steps.push(self.save(*agent, file, "add hooks to", "has its hooks in")?);
@@ -67,13 +68,13 @@ impl Init {
     /// Takes the hooks out. The configuration and the journal stay.
     pub(crate) fn undo(&self) -> anyhow::Result<Vec<Step>> {
         // A journal that can't be opened refuses every call, and this has to be a way out of that.
-        let has_journal = !self.dry_run && Operator::anyone().is_ok();
-        let operator = has_journal.then(Operator::person).transpose()?;
+        let has_journal = !self.dry_run && Admin::open().is_ok();
+        let admin = has_journal.then(Admin::open_privileged).transpose()?;
         let mut steps = Vec::new();
         for (agent, file) in self.settings_files(|_| true)? {
             agent.client().hooks().iter().for_each(|hook| file.uninstall(hook.name));
-            if let Some(operator) = operator.as_ref().filter(|_| file.is_changed()) {
-                operator.note_unhooked(agent.client().settings_file(self.place()))?;
+            if let Some(admin) = admin.as_ref().filter(|_| file.is_changed()) {
+                admin.record_unhook(agent.client().settings_file(self.place()))?;
             }
             steps.push(self.save(agent, &file, "remove hooks from", "has no hooks in")?);
         }
@@ -82,7 +83,7 @@ impl Init {
 
     /// With hooks in both of a client's settings, everything would count twice.
     fn doubled(&self, agent: Agent) -> Option<Step> {
-        let Site { home, root } = &self.site;
+        let SetupPaths { home, root } = &self.site;
         let other = agent.client().settings_file(if self.shared {
             Place::User { home }
         } else {

@@ -10,21 +10,21 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 
 use crate::agents::{Agent, Place};
-use crate::config::Config;
+use crate::config;
 use crate::job::on_path;
 
 /// The folders that setting up concerns.
-pub(crate) struct Site {
+pub(crate) struct SetupPaths {
     /// The user's home folder.
     home: PathBuf,
     pub(crate) root: PathBuf,
 }
 
-impl Site {
+impl SetupPaths {
     pub(crate) fn here() -> anyhow::Result<Self> {
         Ok(Self {
             home: env::home_dir().context("cannot find a home folder")?,
-            root: Config::project_root(&env::current_dir()?),
+            root: config::project_root(&env::current_dir()?),
         })
     }
 

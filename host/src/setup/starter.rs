@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use crate::config::Preset;
+use fusebox_core::settings::Preset;
 
 /// A file, what it has to hold, and the check that this suggests. The first that fits is taken.
 const CHECKS: &[(&str, &str, &str)] = &[

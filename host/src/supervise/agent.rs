@@ -6,14 +6,13 @@ use std::process::{Command, ExitStatus};
 use std::{env, io};
 
 use anyhow::{Context, bail, ensure};
+use fusebox_core::text::one_line;
 
+use crate::admin::Admin;
 use crate::agents::{Agent, Launch};
-use crate::facts::text::one_line;
-use crate::job::Job;
-use crate::job::{is_executable, on_path};
+use crate::job::{Job, is_executable, on_path};
 use crate::journal::SessionKey;
-use crate::session::operator::Operator;
-use crate::session::run::{self, Run};
+use crate::store::run::{self, Run};
 
 /// Only as a whole argument: inside one, the prompt would be read as code by a shell.
 const PROMPT: &str = "{prompt}";
@@ -31,11 +30,7 @@ pub(super) struct AgentCommand {
 
 impl AgentCommand {
     /// Wires the hooks, if the agent is a client that has them.
-    pub(super) fn prepare(
-        run: &Run,
-        key: &SessionKey,
-        operator: &Operator,
-    ) -> anyhow::Result<Self> {
+    pub(super) fn prepare(run: &Run, key: &SessionKey, admin: &Admin) -> anyhow::Result<Self> {
         if let Some(word) = run.agent.iter().find(|word| word.contains(PROMPT) && *word != PROMPT) {
             bail!(
                 "{PROMPT} has to be an argument of its own, unlike in `{word}`; in a shell script, use \"$(cat {PROMPT_FILE})\""
@@ -47,9 +42,9 @@ impl AgentCommand {
             program: program.clone(),
             arguments: arguments.to_vec(),
             environment: vec![(run::VARIABLE, key.name.clone().into())],
-            folder: run.folder.clone(),
+            folder: run.directory.clone(),
             user_home: env::home_dir().unwrap_or_default(),
-            scratch: operator.journal.folder_of(key),
+            scratch: admin.journal.directory_of(key),
         };
         command.ensure_exists()?;
         if let Some((agent, place)) = Agent::started_by(&run.agent) {
@@ -59,13 +54,13 @@ impl AgentCommand {
                 arguments: arguments.to_vec(),
                 environment: Vec::new(),
                 home: &command.user_home,
-                folder: &run.folder,
+                folder: &run.directory,
                 scratch: &command.scratch,
             };
             let binary = env::current_exe()?;
             let binary =
                 shlex::try_quote(binary.to_str().context("the binary's path is not UTF-8")?)?;
-            let handlers = agent.handlers(&binary, &run::hook_option(&key.name));
+            let handlers = agent.handlers(&binary, &Run::hook_option(&key.name));
             agent
                 .client()
                 .wire(&mut launch, &handlers)

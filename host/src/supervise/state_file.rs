@@ -4,33 +4,33 @@ use std::path::Path;
 use std::{fs, io};
 
 use anyhow::{Context, ensure};
+use fusebox_core::engine::sha256;
+use fusebox_core::files::replace_file;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::engine::sha256;
-use crate::files::replace_file;
-use crate::session::Row;
-use crate::session::run::{Phase, Run};
+use crate::store::SessionRecord;
+use crate::store::run::{Phase, Run};
 
 const MAX_BYTES: u64 = 4 << 20;
 
 /// The fields that are read back.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub(super) struct Wishes {
+pub(super) struct StateFileInput {
     pub(super) current_goal: Option<String>,
     pub(super) terminate: bool,
     pub(super) terminate_reason: Option<String>,
 }
 
 /// A file that is gone asks for nothing.
-pub(super) fn read(path: &Path) -> anyhow::Result<Wishes> {
-    let wishes = || {
+pub(super) fn read(path: &Path) -> anyhow::Result<StateFileInput> {
+    let input = || {
         Ok::<_, anyhow::Error>(
             parse(path)?.map(serde_path_to_error::deserialize).transpose()?.unwrap_or_default(),
         )
     };
-    wishes().with_context(|| {
+    input().with_context(|| {
         format!(
             "cannot read the state file {}; mend or remove it, then use `fusebox run --resume`",
             path.display()
@@ -56,9 +56,9 @@ fn parse(path: &Path) -> anyhow::Result<Option<Value>> {
     Ok(Some(serde_json::from_str(fs::read_to_string(path)?.trim_start_matches('\u{feff}'))?))
 }
 
-pub(super) fn write(run: &Run, session: &Row) -> anyhow::Result<()> {
-    let (progress, core) = (&run.progress, &session.state.core);
-    let reason = match core.control.halt.as_ref().and_then(|halt| halt.findings.first()) {
+pub(super) fn write(run: &Run, session: &SessionRecord) -> anyhow::Result<()> {
+    let (progress, state) = (&run.progress, &session.state.pipeline);
+    let reason = match state.halt().and_then(|halt| halt.findings.first()) {
         Some(finding) => Some(format!("{}: {}", finding.name(), finding.message)),
         None => (progress.phase == Phase::Passed).then(|| "the check passed".to_owned()),
     };
@@ -66,13 +66,13 @@ pub(super) fn write(run: &Run, session: &Row) -> anyhow::Result<()> {
         "run": session.key.name,
         "iteration": progress.round,
         "last_verifier_result": progress.last_passed.map(|passed| if passed { "pass" } else { "fail" }),
-        "last_error": core.rounds.last_error,
+        "last_error": state.rounds().last_error,
         "consecutive_failures": progress.consecutive_failures,
         "current_goal": run.goal,
         "goal_hash": sha256(run.task_id.as_ref().unwrap_or(&run.goal)),
         "task_id": run.task_id,
-        "tokens": core.tally.tokens().total(),
-        "cost_usd": core.tally.cost_usd(),
+        "tokens": state.usage().tokens().total(),
+        "cost_usd": state.usage().cost_usd(),
         "terminate": reason.is_some(),
         "terminate_reason": reason,
     });

@@ -39,7 +39,7 @@ fn a_test_rewritten_by_a_script_must_be_restored_before_the_finish() {
         let world = project();
         let client = started(Client::new(&world, agent));
         let reply = client.run("python fix.py", || weaken(&world));
-        assert!(context(&reply).contains("Put tests/test_total.py back"), "{agent}: {reply}");
+        assert!(context(&reply).contains("Restore tests/test_total.py"), "{agent}: {reply}");
         assert!(refusal(&client.finish()).unwrap().contains("changed-on-disk"));
         assert_eq!(fs::read_to_string(world.project.join(TEST_FILE)).unwrap(), WEAKENED);
         client.run("git checkout -- tests/test_total.py", || world.write(TEST_FILE, TEST));
@@ -76,7 +76,7 @@ fn a_check_that_passes_with_a_changed_test_counts_as_failed() {
     client.run("python fix.py", || weaken(&world));
     client.run("pytest", || ());
     assert!(client.records().iter().any(|record| {
-        record["decision"].to_string().contains("the check passed only with a changed")
+        record["decision"].to_string().contains("does not count because of an unapproved change to")
     }));
 }
 

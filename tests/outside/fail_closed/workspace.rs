@@ -40,7 +40,7 @@ fn assert_weakening_is_noticed(client: &Client, file: &str) {
     assert!(reply.to_string().contains("protect-tests"), "{file}: {reply}");
     client.prompt("Do not edit that file.");
     let reply = client.run("python fix.py", || client.world.write(file, WEAKENED));
-    assert!(context(&reply).contains(&format!("Put {file} back")), "{file}: {reply}");
+    assert!(context(&reply).contains(&format!("Restore {file}")), "{file}: {reply}");
 }
 
 #[test]

@@ -125,7 +125,7 @@ fn a_server_and_its_hooks_can_share_one_home() {
     let world = World::new();
     let server = Server::start(&world, &[]);
     world.write("fusebox.toml", format!("server.url = '{}'", server.url));
-    assert!(world.run(&["trust"]).stderr.contains("those here judge only replays"));
+    assert!(world.run(&["trust"]).stderr.contains("apply only to replays"));
     let client = Client::new(&world, "claude");
     let reply = client.before(&client.shell("git reset --hard"));
     world.succeed(&["approve", approval_code(refusal(&reply).unwrap())]);

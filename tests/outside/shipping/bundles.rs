@@ -23,7 +23,7 @@ fn bundle_build_is_reproducible() {
 fn bundle_build_rejects_an_invalid_manifest() {
     let world = World::new();
     for (manifest, cause) in [
-        ("name = 'Acme Inc'\nversion = '1'", "part of an address"),
+        ("name = 'Acme Inc'\nversion = '1'", "part of a registry reference"),
         ("name = 'acme'", "missing field `version`"),
         ("name = 'acme'\nversion = '1'\nrequired = ['budgit']", "`budget`"),
         ("name = 'acme'\nversion = '1'\nrequired = ['budget']", "no table [policy.budget]"),
@@ -104,7 +104,7 @@ fn project_cannot_override_machine_requirements() {
 
     for (project, cause) in [
         ("policy.secrets.mode = 'off'", "machine.toml, so it can't be"),
-        ("server.url = 'http://127.0.0.1:1'", "can't name a server"),
+        ("server.url = 'http://127.0.0.1:1'", "cannot name a server"),
         ("halt_ends = 'prompt'", "come with `resume`"),
         ("prices.m = { input = 0, output = 0 }", "`budget` is required"),
     ] {

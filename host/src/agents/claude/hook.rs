@@ -4,29 +4,29 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Context, ensure};
+use fusebox_core::event::{Event, Kind, ModelReply, Outcome, ToolResult};
 use memchr::memmem;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::{INTERRUPTED, REFUSALS, config_folder, is_made_up, tool_result};
-use crate::agents::hook::{Answer, Cursors, Hook, Moment, Objection, Payload, Reply};
+use crate::agents::hook::{Answer, Cursors, Hook, HookPhase, Objection, Payload, Reply};
 use crate::agents::json::{self, Text};
 use crate::agents::launch::add_handlers;
-use crate::agents::{Client, Handler, Launch, Past, Place, Process, SettingsFile};
-use crate::event::{Event, Kind, ModelReply, Outcome, ToolResult};
+use crate::agents::{Client, Handler, HookContext, Launch, Place, Process, SettingsFile};
 
 /// On `Stop`, text for the model would start another round.
 const HOOKS: &[Hook] = &[
-    Hook::new("SessionStart", Moment::SessionStart).heard_by_model().shown_to_person(),
-    Hook::new("UserPromptSubmit", Moment::Prompt).heard_by_model().shown_to_person(),
-    Hook::new("PreToolUse", Moment::BeforeTool).heard_by_model().shown_to_person(),
-    Hook::new("PostToolUse", Moment::AfterTool).heard_by_model().shown_to_person(),
-    Hook::new("PostToolUseFailure", Moment::AfterTool).heard_by_model().shown_to_person(),
-    Hook::new("PostToolBatch", Moment::AfterBatch).heard_by_model().shown_to_person(),
-    Hook::new("PostCompact", Moment::Compaction),
-    Hook::new("SubagentStop", Moment::SubagentEnd),
-    Hook::new("Stop", Moment::Finish).shown_to_person(),
-    Hook::new("SessionEnd", Moment::SessionEnd),
+    Hook::new("SessionStart", HookPhase::SessionStart).shown_to_model().shown_to_user(),
+    Hook::new("UserPromptSubmit", HookPhase::Prompt).shown_to_model().shown_to_user(),
+    Hook::new("PreToolUse", HookPhase::BeforeTool).shown_to_model().shown_to_user(),
+    Hook::new("PostToolUse", HookPhase::AfterTool).shown_to_model().shown_to_user(),
+    Hook::new("PostToolUseFailure", HookPhase::AfterTool).shown_to_model().shown_to_user(),
+    Hook::new("PostToolBatch", HookPhase::AfterBatch).shown_to_model().shown_to_user(),
+    Hook::new("PostCompact", HookPhase::Compaction),
+    Hook::new("SubagentStop", HookPhase::SubagentEnd),
+    Hook::new("Stop", HookPhase::Finish).shown_to_user(),
+    Hook::new("SessionEnd", HookPhase::SessionEnd),
 ];
 
 pub(crate) struct ClaudeCode;
@@ -44,11 +44,11 @@ impl Client for ClaudeCode {
         &self,
         hook: &Hook,
         mut payload: Payload,
-        past: &mut Past,
+        context: &mut HookContext,
     ) -> anyhow::Result<Vec<Event>> {
-        let mut events = spending(&payload, past.cursors)?;
-        match hook.moment {
-            Moment::AfterTool => {
+        let mut events = spending(&payload, context.cursors)?;
+        match hook.phase {
+            HookPhase::AfterTool => {
                 let call = payload.take_call()?;
                 let result = match payload.error.as_str() {
                     Some(error) if payload.is_interrupt == true => {
@@ -65,15 +65,15 @@ impl Client for ClaudeCode {
                         output_of(&payload.tool_response),
                     ),
                 };
-                events.extend(payload.ended(call, result, past));
+                events.extend(payload.ended(call, result, context));
             }
-            Moment::AfterBatch => {
+            HookPhase::AfterBatch => {
                 for mut entry in std::mem::take(&mut payload.tool_calls) {
                     entry.cwd.clone_from(&payload.cwd);
                     let call = entry.take_call()?;
-                    if !past.calls.has_ended(&call.id) {
+                    if !context.calls.has_ended(&call.id) {
                         let result = unreported_result(&call.id, &entry.tool_response);
-                        events.extend(payload.ended(call, result, past));
+                        events.extend(payload.ended(call, result, context));
                     }
                 }
             }
@@ -87,17 +87,17 @@ impl Client for ClaudeCode {
             && env::var_os("CLAUDE_CODE_SESSION_ATTENDED").is_none_or(|attended| attended != "0")
     }
 
-    fn answer(&self, hook: &Hook, reply: &Reply) -> Map<String, Value> {
+    fn encode_reply(&self, hook: &Hook, reply: &Reply) -> Map<String, Value> {
         let mut answer = Answer::new(hook, reply);
-        match (&reply.objection, hook.moment) {
-            (Some(Objection::Ask(reason)), Moment::BeforeTool) => {
+        match (&reply.objection, hook.phase) {
+            (Some(Objection::Ask(reason)), HookPhase::BeforeTool) => {
                 answer.decide_permission("ask", reason)
             }
             // Ending the loop doesn't stop the tool that is about to run.
-            (Some(objection), Moment::BeforeTool) => {
+            (Some(objection), HookPhase::BeforeTool) => {
                 answer.decide_permission("deny", objection.reason())
             }
-            (Some(Objection::Refuse(reason)), Moment::Finish) => answer.decide("block", reason),
+            (Some(Objection::Refuse(reason)), HookPhase::Finish) => answer.decide("block", reason),
             _ => {}
         }
         if let Some(Objection::Halt(reason)) = &reply.objection {
@@ -118,7 +118,7 @@ impl Client for ClaudeCode {
             event: hook.name,
             command: command.to_owned(),
             timeout: timeout_seconds,
-            blocks_on_failure: hook.moment == Moment::BeforeTool,
+            blocks_on_failure: hook.phase == HookPhase::BeforeTool,
         }
     }
 

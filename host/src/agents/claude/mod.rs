@@ -6,10 +6,9 @@ mod transcript;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use fusebox_core::event::{Outcome, ToolResult};
 pub(super) use hook::ClaudeCode;
 pub(super) use transcript::{ROW_TYPES, Transcript};
-
-use crate::event::{Outcome, ToolResult};
 
 /// How the client's own messages begin, where a person's prompt would be.
 const MADE_UP_PROMPTS: &[&str] = &[

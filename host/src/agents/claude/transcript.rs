@@ -3,6 +3,10 @@
 //! One reply is written as a row for each of its blocks, all with the reply's usage so far. Tools
 //! start while it still streams, so their results may come between those rows.
 
+use fusebox_core::event::{
+    Compaction, Event, FinishAttempt, Kind, ModelReply, Prompt, SessionEnd, SessionStart, Tokens,
+    ToolCall, Usage,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -10,10 +14,6 @@ use serde_json::value::RawValue;
 use super::{INTERRUPTED, is_made_up, tool_result};
 use crate::agents::json::{Text, Time, or_default, row_type};
 use crate::agents::transcript::{Decoder, Seen};
-use crate::event::{
-    Compaction, Event, FinishAttempt, Kind, ModelReply, Prompt, SessionEnd, SessionStart, Tokens,
-    ToolCall, Usage,
-};
 
 pub(crate) const ROW_TYPES: [&str; 5] = ["user", "assistant", "system", "attachment", "cost-state"];
 /// The model of a message that the client wrote itself, such as an error from the API.
@@ -27,7 +27,7 @@ const MESSAGES_IN_FLIGHT: usize = 4;
 pub(crate) struct Transcript {
     has_started: bool,
     /// The usage that has been counted for each message.
-    counted: Seen<Figures>,
+    counted: Seen<RawUsage>,
     /// Calls, results and prompts, which a resumed session may write again.
     seen: Seen<()>,
     /// A reply and its calls, held back until its last row.
@@ -64,7 +64,7 @@ struct Row<'a> {
 struct Message<'a> {
     id: Option<String>,
     model: Option<String>,
-    usage: Option<Figures>,
+    usage: Option<RawUsage>,
     #[serde(borrow)]
     content: Option<&'a RawValue>,
 }
@@ -93,7 +93,7 @@ enum Block {
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 #[serde(default)]
-struct Figures {
+struct RawUsage {
     #[serde(deserialize_with = "or_default")]
     input_tokens: u64,
     #[serde(deserialize_with = "or_default")]
@@ -122,24 +122,23 @@ struct ModelCall {
 #[derive(Deserialize)]
 struct Answered {
     model: Option<String>,
-    usage: Option<Figures>,
+    usage: Option<RawUsage>,
 }
 
-impl Figures {
+impl RawUsage {
     fn tokens(self) -> Tokens {
-        Tokens {
-            input: self.input_tokens,
-            cache_read: self.cache_read_input_tokens,
-            cache_write: self.cache_creation_input_tokens,
-            output: self.output_tokens,
-        }
+        Tokens::new(
+            self.input_tokens,
+            self.cache_read_input_tokens,
+            self.cache_creation_input_tokens,
+            self.output_tokens,
+        )
     }
 
     fn usage(self, model: Option<String>) -> Usage {
-        Usage {
-            cache_write_1h: self.cache_creation.ephemeral_1h_input_tokens,
-            ..Usage::new(model, self.tokens())
-        }
+        let mut usage = Usage::new(model, self.tokens());
+        usage.cache_write_1h = self.cache_creation.ephemeral_1h_input_tokens;
+        usage
     }
 }
 
@@ -158,7 +157,7 @@ impl Row<'_> {
         // Old versions keep subagents in the main file, without ids.
         let subagent = (self.is_sidechain == Some(true))
             .then(|| self.agent_id.clone().unwrap_or_else(|| "sidechain".to_owned()));
-        Event { kind, time: self.timestamp.0, subagent }
+        Event::new(kind, self.timestamp.0).in_subagent(subagent)
     }
 
     fn message(&self) -> serde_json::Result<Message<'_>> {
@@ -175,10 +174,8 @@ impl Decoder for Transcript {
         }
         let row: Row = serde_json::from_slice(json)?;
         if !std::mem::replace(&mut self.has_started, true) {
-            events.push(row.event(Kind::SessionStart(SessionStart {
-                agent: "claude".to_owned(),
-                workspace: row.cwd.clone(),
-            })));
+            events
+                .push(row.event(Kind::SessionStart(SessionStart::new("claude", row.cwd.clone()))));
         }
         match (row_type.as_str(), row.subtype.as_deref()) {
             ("assistant", _) => self.assistant(&row, events)?,
@@ -187,7 +184,7 @@ impl Decoder for Transcript {
                 self.release(events);
                 let manual =
                     row.compact_metadata.get("trigger").is_some_and(|trigger| trigger == "manual");
-                events.push(row.event(Kind::Compaction(Compaction { manual })));
+                events.push(row.event(Kind::Compaction(Compaction::new(manual))));
             }
             ("system", Some("stop_hook_summary")) => self.finish(events),
             ("attachment", _) => {
@@ -204,8 +201,8 @@ impl Decoder for Transcript {
                 self.finish(events);
                 let cost_usd =
                     row.total_cost_usd.filter(|_| row.has_unknown_model_cost != Some(true));
-                let total = cost_usd.map(|_| Usage { cost_usd, ..Usage::default() });
-                events.push(row.event(Kind::SessionEnd(SessionEnd { total })));
+                let total = cost_usd.map(|_| Usage::default().with_cost(cost_usd));
+                events.push(row.event(Kind::SessionEnd(SessionEnd::new(total))));
             }
             _ => {}
         }
@@ -266,10 +263,9 @@ impl Transcript {
             match (block, &mut reply.kind) {
                 (Block::Text { text }, Kind::ModelReply(reply)) => reply.text.push_str(&text),
                 (Block::ToolUse { id, name, input }, _) if self.seen.is_new(&id) => {
-                    calls.push(row.event(Kind::ToolCall(ToolCall {
-                        cwd: row.cwd.clone(),
-                        ..ToolCall::new(id, name, input)
-                    })));
+                    calls.push(row.event(Kind::ToolCall(
+                        ToolCall::new(id, name, input).in_directory(row.cwd.clone()),
+                    )));
                 }
                 _ => {}
             }
@@ -309,7 +305,7 @@ impl Transcript {
                 events.extend(self.last_word.take());
             }
             let synthetic = row.is_meta == Some(true) || is_made_up(&text);
-            events.push(row.event(Kind::Prompt(Prompt { text, synthetic })));
+            events.push(row.event(Kind::Prompt(Prompt::new(text, synthetic))));
         }
         Ok(())
     }
@@ -323,8 +319,7 @@ impl Transcript {
         if event.subagent.is_none() && !calls.is_empty() {
             self.last_word = None;
         } else if event.subagent.is_none() && matches!(event.kind, Kind::ModelReply(_)) {
-            let finish =
-                FinishAttempt { text: event.text().to_owned(), ..FinishAttempt::default() };
+            let finish = FinishAttempt::new(event.text(), Vec::new());
             self.last_word = Some(event.sibling(Kind::FinishAttempt(finish)));
         }
         if !matches!(&event.kind, Kind::Usage(late) if late.tokens.total() == 0) {

@@ -2,26 +2,26 @@
 
 use std::path::{Path, PathBuf};
 
+use fusebox_core::event::{Event, Kind, ModelReply, Usage};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{Figures, config_folder, rollout, trust};
-use crate::agents::hook::{Answer, Hook, Moment, Objection, Payload, Reply, last_row_with};
-use crate::agents::{Client, Handler, Launch, Past, Place, Process};
-use crate::event::{Event, Kind, ModelReply, Usage};
+use super::{RawUsage, config_folder, rollout, trust};
+use crate::agents::hook::{Answer, Hook, HookPhase, Objection, Payload, Reply, last_row_with};
+use crate::agents::{Client, Handler, HookContext, Launch, Place, Process};
 
 /// Any field beside a deny may cancel it, so `PreToolUse` shows no messages.
 const HOOKS: &[Hook] = &[
-    Hook::new("SessionStart", Moment::SessionStart).heard_by_model().shown_to_person(),
-    Hook::new("UserPromptSubmit", Moment::Prompt).heard_by_model().shown_to_person(),
-    Hook::new("PreModelRequest", Moment::BeforeModel),
-    Hook::new("PostModelRequest", Moment::AfterModel),
-    Hook::new("PreToolUse", Moment::BeforeTool).heard_by_model(),
-    Hook::new("PostToolUse", Moment::AfterTool).heard_by_model().shown_to_person(),
-    Hook::new("PostCompact", Moment::Compaction),
-    Hook::new("Interrupt", Moment::Interrupt),
-    Hook::new("Stop", Moment::Finish).shown_to_person(),
-    Hook::new("SessionEnd", Moment::SessionEnd),
+    Hook::new("SessionStart", HookPhase::SessionStart).shown_to_model().shown_to_user(),
+    Hook::new("UserPromptSubmit", HookPhase::Prompt).shown_to_model().shown_to_user(),
+    Hook::new("PreModelRequest", HookPhase::BeforeModel),
+    Hook::new("PostModelRequest", HookPhase::AfterModel),
+    Hook::new("PreToolUse", HookPhase::BeforeTool).shown_to_model(),
+    Hook::new("PostToolUse", HookPhase::AfterTool).shown_to_model().shown_to_user(),
+    Hook::new("PostCompact", HookPhase::Compaction),
+    Hook::new("Interrupt", HookPhase::Interrupt),
+    Hook::new("Stop", HookPhase::Finish).shown_to_user(),
+    Hook::new("SessionEnd", HookPhase::SessionEnd),
 ];
 /// Codex warns of a longer one on the events that it doesn't wait for.
 const BRIEF_TIMEOUT_SECONDS: u64 = 3;
@@ -61,26 +61,26 @@ impl Client for Codex {
         &self,
         hook: &Hook,
         mut payload: Payload,
-        past: &mut Past,
+        context: &mut HookContext,
     ) -> anyhow::Result<Vec<Event>> {
         let rollout = payload.transcript_path.take().unwrap_or_default();
         let mut events = Vec::new();
-        match hook.moment {
-            Moment::AfterModel => {
+        match hook.phase {
+            HookPhase::AfterModel => {
                 events.extend(spending(&payload, &rollout).map(|kind| payload.event(kind)))
             }
-            Moment::AfterTool => {
+            HookPhase::AfterTool => {
                 let call = payload.take_call()?;
                 let exit_code = (call.tool == "Bash").then(|| {
                     last_row_with(&rollout, &call.id, |row| rollout::exit_code_in(row, &call.id))
                 });
                 let output = crate::agents::json::all_text(&payload.tool_response);
                 let result = rollout::tool_result(&call.id, &output, exit_code.flatten());
-                events.extend(payload.ended(call, result, past));
+                events.extend(payload.ended(call, result, context));
             }
             // A patch that doesn't apply, or a command that the sandbox refuses, gets no hook of its own.
-            Moment::BeforeModel | Moment::Finish => {
-                let open = past.calls.open_calls(payload.agent_id.as_deref());
+            HookPhase::BeforeModel | HookPhase::Finish => {
+                let open = context.calls.open_calls(payload.agent_id.as_deref());
                 let results = open.filter_map(|id| {
                     last_row_with(&rollout, id, |row| rollout::result_in(row, id))
                 });
@@ -99,18 +99,18 @@ impl Client for Codex {
         false
     }
 
-    fn answer(&self, hook: &Hook, reply: &Reply) -> Map<String, Value> {
+    fn encode_reply(&self, hook: &Hook, reply: &Reply) -> Map<String, Value> {
         let mut answer = Answer::new(hook, reply);
-        match (&reply.objection, hook.moment) {
+        match (&reply.objection, hook.phase) {
             // Asking to end the loop as well would cancel the deny.
-            (Some(objection), Moment::BeforeTool) => {
+            (Some(objection), HookPhase::BeforeTool) => {
                 answer.decide_permission("deny", objection.reason())
             }
-            (Some(Objection::Refuse(reason)), Moment::Finish) => answer.decide("block", reason),
+            (Some(Objection::Refuse(reason)), HookPhase::Finish) => answer.decide("block", reason),
             // After a tool this ends nothing, but it puts the reason in place of the output.
             (
                 Some(Objection::Halt(reason)),
-                Moment::Prompt | Moment::AfterTool | Moment::Finish,
+                HookPhase::Prompt | HookPhase::AfterTool | HookPhase::Finish,
             ) => answer.end_loop(reason),
             _ => {}
         }
@@ -125,11 +125,11 @@ impl Client for Codex {
                 arguments.next();
             } else if !argument.starts_with('-') {
                 let is_in_loop = matches!(
-                    hook.moment,
-                    Moment::BeforeModel
-                        | Moment::AfterModel
-                        | Moment::BeforeTool
-                        | Moment::AfterTool
+                    hook.phase,
+                    HookPhase::BeforeModel
+                        | HookPhase::AfterModel
+                        | HookPhase::BeforeTool
+                        | HookPhase::AfterTool
                 );
                 return is_in_loop && matches!(argument, "exec" | "e");
             }
@@ -145,13 +145,13 @@ impl Client for Codex {
     }
 
     fn handler(&self, hook: &Hook, command: &str, timeout_seconds: u64) -> Handler {
-        let is_brief = matches!(hook.moment, Moment::Interrupt | Moment::SessionEnd);
+        let is_brief = matches!(hook.phase, HookPhase::Interrupt | HookPhase::SessionEnd);
         let timeout = if is_brief { BRIEF_TIMEOUT_SECONDS } else { timeout_seconds };
         Handler {
             event: hook.name,
             command: command.to_owned(),
             timeout,
-            blocks_on_failure: hook.moment == Moment::BeforeTool,
+            blocks_on_failure: hook.phase == HookPhase::BeforeTool,
         }
     }
 
@@ -195,14 +195,11 @@ impl Client for Codex {
 }
 
 fn spending(payload: &Payload, rollout: &Path) -> Option<Kind> {
-    let tokens = Figures::deserialize(&payload.token_usage).ok()?.tokens();
+    let tokens = RawUsage::deserialize(&payload.token_usage).ok()?.tokens();
     let usage = Usage::new(payload.model.as_str().map(str::to_owned), tokens);
     if payload.kind.as_str().is_some_and(|kind| kind.contains("compaction")) {
         return Some(Kind::Usage(usage));
     }
     let context_window = last_row_with(rollout, "model_context_window", rollout::context_window_in);
-    Some(Kind::ModelReply(ModelReply {
-        usage: Some(Usage { context_window, ..usage }),
-        ..ModelReply::default()
-    }))
+    Some(Kind::ModelReply(ModelReply::new("", 0, Some(usage.with_context_window(context_window)))))
 }

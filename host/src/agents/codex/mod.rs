@@ -7,13 +7,12 @@ mod trust;
 use std::env;
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
-
+use fusebox_core::event::Tokens;
 pub(super) use hook::Codex;
 pub(super) use rollout::{ROW_TYPES, Rollout, identity};
+use serde::Deserialize;
 
 use super::json::or_default;
-use crate::event::Tokens;
 
 fn config_folder(home: &Path) -> PathBuf {
     env::var_os("CODEX_HOME").map_or_else(|| home.join(".codex"), PathBuf::from)
@@ -32,7 +31,7 @@ pub(super) fn sessions_folder_of(day: &Path) -> Option<&Path> {
 #[derive(Clone, Copy, Default, Deserialize)]
 #[serde(default)]
 #[expect(clippy::struct_field_names, reason = "they are Codex's names")]
-struct Figures {
+struct RawUsage {
     #[serde(deserialize_with = "or_default")]
     input_tokens: u64,
     #[serde(deserialize_with = "or_default")]
@@ -43,7 +42,7 @@ struct Figures {
     output_tokens: u64,
 }
 
-impl Figures {
+impl RawUsage {
     fn tokens(self) -> Tokens {
         Tokens::from_prompt(
             self.input_tokens,

@@ -3,15 +3,15 @@
 //! A response's usage comes after its calls. New versions write it once as a `token_usage_record`.
 //! All versions write running totals as `token_count`, often the same ones twice.
 
+use fusebox_core::event::{
+    Compaction, Event, Kind, ModelReply, Outcome, SessionStart, Tokens, ToolCall, ToolResult, Usage,
+};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Figures;
+use super::RawUsage;
 use crate::agents::json::{self, Text, Time, row_type};
 use crate::agents::transcript::{Decoder, Seen};
-use crate::event::{
-    Compaction, Event, Kind, ModelReply, Outcome, SessionStart, Tokens, ToolCall, ToolResult, Usage,
-};
 
 pub(crate) const ROW_TYPES: [&str; 6] = [
     "session_meta",
@@ -82,7 +82,7 @@ struct UsageRecord {
     thread_id: Option<String>,
     response_id: Option<String>,
     model: Option<String>,
-    usage: Option<Figures>,
+    usage: Option<RawUsage>,
 }
 
 #[derive(Deserialize)]
@@ -159,8 +159,8 @@ enum Completed {
 
 #[derive(Deserialize)]
 struct Totals {
-    total_token_usage: Option<Figures>,
-    last_token_usage: Option<Figures>,
+    total_token_usage: Option<RawUsage>,
+    last_token_usage: Option<RawUsage>,
     model_context_window: Option<u64>,
 }
 
@@ -171,11 +171,7 @@ impl Decoder for Rollout {
             decode: impl FnOnce(T) -> Option<Kind>,
         ) -> serde_json::Result<Option<Event>> {
             let row: Row<T> = serde_json::from_slice(json)?;
-            Ok(decode(row.payload).map(|kind| Event {
-                kind,
-                time: row.timestamp.0,
-                subagent: None,
-            }))
+            Ok(decode(row.payload).map(|kind| Event::new(kind, row.timestamp.0)))
         }
         events.extend(match row_type(json)?.as_str() {
             "session_meta" | "turn_context" => read(json, |context| self.context(context))?,
@@ -197,12 +193,7 @@ impl Rollout {
         self.model = context.model.or(self.model.take());
         self.cwd = context.cwd.or(self.cwd.take());
         let is_first = !std::mem::replace(&mut self.has_started, true);
-        is_first.then(|| {
-            Kind::SessionStart(SessionStart {
-                agent: "codex".to_owned(),
-                workspace: self.cwd.clone(),
-            })
-        })
+        is_first.then(|| Kind::SessionStart(SessionStart::new("codex", self.cwd.clone())))
     }
 
     fn item(&mut self, item: Item) -> Option<Kind> {
@@ -231,7 +222,7 @@ impl Rollout {
             _ => return None,
         };
         self.reply.tool_calls = self.reply.tool_calls.saturating_add(1);
-        Some(Kind::ToolCall(ToolCall { cwd: self.cwd.clone(), ..call }))
+        Some(Kind::ToolCall(call.in_directory(self.cwd.clone())))
     }
 
     fn notice(&mut self, notice: Notice) -> Option<Kind> {
@@ -282,17 +273,18 @@ impl Rollout {
         let spent = match self.total.replace(total) {
             Some(before) if before.total() <= total.total() => total - before,
             // The first total may be carried over from another rollout, and a lower one starts anew.
-            _ => totals.last_token_usage.map_or(total, Figures::tokens),
+            _ => totals.last_token_usage.map_or(total, RawUsage::tokens),
         };
         (self.recorded.is_none() && spent.total() > 0).then(|| self.reply_costing(spent, None))
     }
 
     fn reply_costing(&mut self, tokens: Tokens, model: Option<String>) -> Kind {
-        let usage = Usage {
-            context_window: self.context_window,
-            ..Usage::new(model.or_else(|| self.model.clone()), tokens)
-        };
-        Kind::ModelReply(ModelReply { usage: Some(usage), ..std::mem::take(&mut self.reply) })
+        let usage = Usage::new(model.or_else(|| self.model.clone()), tokens)
+            .with_context_window(self.context_window);
+        Kind::ModelReply({
+            self.reply.usage = Some(usage);
+            std::mem::take(&mut self.reply)
+        })
     }
 }
 

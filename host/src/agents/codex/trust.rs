@@ -9,6 +9,7 @@ use std::time::Duration;
 use std::{fs, io, thread};
 
 use anyhow::{Context, ensure};
+use fusebox_core::files::replace_file;
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -17,7 +18,6 @@ use toml_edit::{DocumentMut, Item, Table};
 use super::config_folder;
 use crate::agents::Launch;
 use crate::agents::settings::is_ours;
-use crate::files::replace_file;
 
 const PATIENCE: Duration = Duration::from_secs(15);
 const CURE: &str = "run `fusebox init` again, or trust them with /hooks in Codex";

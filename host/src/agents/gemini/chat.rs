@@ -3,6 +3,9 @@
 //! A message is written again, whole, each time it changes. Old versions write one document that
 //! holds the last state of every message.
 
+use fusebox_core::event::{
+    Event, Kind, ModelReply, Outcome, Prompt, SessionStart, Tokens, ToolCall, ToolResult, Usage,
+};
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -10,9 +13,6 @@ use serde_json::value::RawValue;
 use super::{is_made_up, tool_result};
 use crate::agents::json::{Text, Time, or_default, row_type};
 use crate::agents::transcript::{Decoder, Seen};
-use crate::event::{
-    Event, Kind, ModelReply, Outcome, Prompt, SessionStart, Tokens, ToolCall, ToolResult, Usage,
-};
 
 #[derive(Default)]
 pub(crate) struct Chat {
@@ -44,14 +44,14 @@ struct Message {
     timestamp: Time,
     content: Text,
     model: Option<String>,
-    tokens: Option<Figures>,
+    tokens: Option<RawUsage>,
     #[serde(deserialize_with = "or_default")]
     tool_calls: Vec<Call>,
 }
 
 /// The input includes what is cached. The output doesn't include thoughts.
 #[derive(Clone, Copy, Deserialize)]
-struct Figures {
+struct RawUsage {
     input: Option<u64>,
     cached: Option<u64>,
     tool: Option<u64>,
@@ -70,7 +70,7 @@ struct Call {
     result: Value,
 }
 
-impl Figures {
+impl RawUsage {
     fn tokens(self) -> Tokens {
         let sum = |a: Option<u64>, b: Option<u64>| a.unwrap_or(0).saturating_add(b.unwrap_or(0));
         Tokens::from_prompt(
@@ -106,9 +106,8 @@ impl Decoder for Chat {
                 let metadata: Metadata = serde_json::from_slice(json)?;
                 if !std::mem::replace(&mut self.has_started, true) {
                     let workspace = metadata.directories.into_iter().flatten().next();
-                    let kind =
-                        Kind::SessionStart(SessionStart { agent: "gemini".to_owned(), workspace });
-                    events.push(Event { kind, time: metadata.start_time.0, subagent: None });
+                    let kind = Kind::SessionStart(SessionStart::new("gemini", workspace));
+                    events.push(Event::new(kind, metadata.start_time.0));
                 }
                 let updated = metadata.update.into_iter().flat_map(|update| update.messages);
                 for message in metadata.messages.into_iter().chain(updated) {
@@ -135,31 +134,26 @@ impl Chat {
         if !text.is_empty() && self.seen.is_new(&message.id) {
             self.finish(events);
             let synthetic = is_made_up(&text);
-            events.push(Event {
-                kind: Kind::Prompt(Prompt { text, synthetic }),
-                time: message.timestamp.0,
-                subagent: None,
-            });
+            events
+                .push(Event::new(Kind::Prompt(Prompt::new(text, synthetic)), message.timestamp.0));
         }
     }
 
     fn model(&mut self, message: Message, events: &mut Vec<Event>) {
-        let event =
-            |kind, time: Time| Event { kind, time: time.0.or(message.timestamp.0), subagent: None };
+        let event = |kind, time: Time| Event::new(kind, time.0.or(message.timestamp.0));
         let held = self.held.take();
         let is_held = held.as_ref().is_some_and(|(id, _)| *id == message.id);
         events.extend(held.filter(|_| !is_held).map(|(_, reply)| reply));
 
         let (counted, is_new) = self.counted.entry(&message.id);
-        let tokens = message.tokens.map_or(*counted, Figures::tokens);
+        let tokens = message.tokens.map_or(*counted, RawUsage::tokens);
         if is_new || is_held {
             *counted = tokens;
-            let reply = ModelReply {
-                text: message.content.0,
-                tool_calls: message.tool_calls.len().try_into().unwrap_or(u32::MAX),
-                malformed: false,
-                usage: (tokens.total() > 0).then(|| Usage::new(message.model, tokens)),
-            };
+            let reply = ModelReply::new(
+                message.content.0,
+                message.tool_calls.len().try_into().unwrap_or(u32::MAX),
+                (tokens.total() > 0).then(|| Usage::new(message.model, tokens)),
+            );
             let reply = event(Kind::ModelReply(reply), message.timestamp);
             if message.tool_calls.is_empty() {
                 self.held = Some((message.id, reply));

@@ -3,25 +3,25 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
+use fusebox_core::event::{Event, Fingerprint, Kind, ModelReply, Tokens, Usage};
 use serde_json::{Map, Value};
 
 use super::{config_folder, is_made_up, tool_result};
-use crate::agents::hook::{Answer, Hook, Moment, Objection, Payload, Reply};
+use crate::agents::hook::{Answer, Hook, HookPhase, Objection, Payload, Reply};
 use crate::agents::json::Text;
 use crate::agents::settings::is_ours;
-use crate::agents::{Client, Handler, Launch, Past, Place, Process, SettingsFile};
-use crate::event::{Event, Fingerprint, Kind, ModelReply, Tokens, Usage};
+use crate::agents::{Client, Handler, HookContext, Launch, Place, Process, SettingsFile};
 
 const HOOKS: &[Hook] = &[
-    Hook::new("SessionStart", Moment::SessionStart).heard_by_model().shown_to_person(),
-    Hook::new("BeforeAgent", Moment::Prompt).heard_by_model().shown_to_person(),
-    Hook::new("BeforeModel", Moment::BeforeModel),
-    Hook::new("AfterModel", Moment::AfterModel),
-    Hook::new("BeforeTool", Moment::BeforeTool).shown_to_person(),
-    Hook::new("AfterTool", Moment::AfterTool).heard_by_model().shown_to_person(),
-    Hook::new("PreCompress", Moment::Compaction),
-    Hook::new("AfterAgent", Moment::Finish).shown_to_person(),
-    Hook::new("SessionEnd", Moment::SessionEnd),
+    Hook::new("SessionStart", HookPhase::SessionStart).shown_to_model().shown_to_user(),
+    Hook::new("BeforeAgent", HookPhase::Prompt).shown_to_model().shown_to_user(),
+    Hook::new("BeforeModel", HookPhase::BeforeModel),
+    Hook::new("AfterModel", HookPhase::AfterModel),
+    Hook::new("BeforeTool", HookPhase::BeforeTool).shown_to_user(),
+    Hook::new("AfterTool", HookPhase::AfterTool).shown_to_model().shown_to_user(),
+    Hook::new("PreCompress", HookPhase::Compaction),
+    Hook::new("AfterAgent", HookPhase::Finish).shown_to_user(),
+    Hook::new("SessionEnd", HookPhase::SessionEnd),
 ];
 const HEADLESS_OPTIONS: &[&str] =
     &["-p", "--prompt", "-o", "--output-format", "--acp", "--experimental-acp"];
@@ -38,14 +38,14 @@ impl Client for GeminiCli {
     }
 
     fn is_idle(&self, hook: &Hook, payload: &Payload) -> bool {
-        match hook.moment {
+        match hook.phase {
             // It fires for each chunk of a reply, and only the last has the final usage.
-            Moment::AfterModel => payload
+            HookPhase::AfterModel => payload
                 .llm_response
                 .pointer("/candidates/0/finishReason")
                 .is_none_or(Value::is_null),
             // It fires before every request, whether or not anything is compressed.
-            Moment::Compaction => payload.trigger != "manual",
+            HookPhase::Compaction => payload.trigger != "manual",
             _ => false,
         }
     }
@@ -54,17 +54,16 @@ impl Client for GeminiCli {
         &self,
         hook: &Hook,
         mut payload: Payload,
-        past: &mut Past,
+        context: &mut HookContext,
     ) -> anyhow::Result<Vec<Event>> {
         // Calls have no ids, so equal calls share one and are answered in order.
         let identity = serde_json::to_vec(&(&payload.tool_name, &payload.tool_input))?;
         payload.tool_use_id.get_or_insert_with(|| Fingerprint::of(identity).to_string());
-        Ok(match hook.moment {
-            Moment::AfterModel => vec![payload.event(Kind::ModelReply(ModelReply {
-                usage: usage_of(&payload),
-                ..ModelReply::default()
-            }))],
-            Moment::AfterTool => {
+        Ok(match hook.phase {
+            HookPhase::AfterModel => {
+                vec![payload.event(Kind::ModelReply(ModelReply::new("", 0, usage_of(&payload))))]
+            }
+            HookPhase::AfterTool => {
                 let call = payload.take_call()?;
                 let response = &payload.tool_response;
                 let Text(shown) = response
@@ -73,7 +72,7 @@ impl Client for GeminiCli {
                     .unwrap_or_default();
                 let failed = response.get("error").is_some_and(|error| !error.is_null());
                 let result = tool_result(&call.id, &call.tool, &shown, failed);
-                payload.ended(call, result, past)
+                payload.ended(call, result, context)
             }
             _ => Vec::from_iter(payload.common_event(hook, is_made_up)?),
         })
@@ -90,10 +89,10 @@ impl Client for GeminiCli {
             })
     }
 
-    fn answer(&self, hook: &Hook, reply: &Reply) -> Map<String, Value> {
+    fn encode_reply(&self, hook: &Hook, reply: &Reply) -> Map<String, Value> {
         let mut answer = Answer::new(hook, reply);
-        match (&reply.objection, hook.moment) {
-            (Some(Objection::Ask(reason)), Moment::BeforeTool) => {
+        match (&reply.objection, hook.phase) {
+            (Some(Objection::Ask(reason)), HookPhase::BeforeTool) => {
                 answer.decide("ask", reason);
                 // Its prompt shows this, and not the reason.
                 answer.set(
@@ -105,8 +104,8 @@ impl Client for GeminiCli {
                         .join("\n"),
                 );
             }
-            (Some(objection), Moment::BeforeTool)
-            | (Some(objection @ Objection::Refuse(_)), Moment::Finish) => {
+            (Some(objection), HookPhase::BeforeTool)
+            | (Some(objection @ Objection::Refuse(_)), HookPhase::Finish) => {
                 answer.decide("deny", objection.reason())
             }
             _ => {}
@@ -126,8 +125,8 @@ impl Client for GeminiCli {
 
     /// It has no setting for failing closed, but honours exit code 2 if there is text on stderr.
     fn handler(&self, hook: &Hook, command: &str, timeout_seconds: u64) -> Handler {
-        let command = match hook.moment {
-            Moment::BeforeTool => format!(
+        let command = match hook.phase {
+            HookPhase::BeforeTool => format!(
                 "{command} || {{ echo 'Fusebox: the guard did not run. Run: fusebox doctor' >&2; exit 2; }}"
             ),
             // It takes most exit codes as a block, which would refuse prompts and finishes.
@@ -144,7 +143,7 @@ impl Client for GeminiCli {
     fn wire(&self, launch: &mut Launch, handlers: &[Handler]) -> anyhow::Result<()> {
         let obstacles = self.obstacles(launch.home, launch.folder);
         anyhow::ensure!(obstacles.is_empty(), "{}", obstacles.join("; "));
-        launch.environment.push(("GEMINI_CLI_HOME", super::stand_in::home(launch, handlers)?));
+        launch.environment.push(("GEMINI_CLI_HOME", super::temp_home::home(launch, handlers)?));
         Ok(())
     }
 

@@ -2,17 +2,15 @@
 
 mod chat;
 mod hook;
-mod stand_in;
+mod temp_home;
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use sha2::{Digest, Sha256};
-
 pub(super) use chat::Chat;
+use fusebox_core::event::{Outcome, ToolResult};
 pub(super) use hook::GeminiCli;
-
-use crate::event::{Outcome, ToolResult};
+use sha2::{Digest, Sha256};
 
 const SHELL_TOOL: &str = "run_shell_command";
 /// The lines that the client puts after a command's output.

@@ -3,9 +3,8 @@
 mod payload;
 mod tail;
 
-use serde_json::{Map, Value, json};
-
 pub(crate) use payload::{MAX_PAYLOAD_BYTES, Payload};
+use serde_json::{Map, Value, json};
 pub(crate) use tail::Cursors;
 pub(super) use tail::last_row_with;
 
@@ -19,30 +18,30 @@ pub(crate) const FINISH_REFUSAL_PREFIX: &str = "Fusebox: this finish ";
 #[derive(Debug)]
 pub(crate) struct Hook {
     pub(crate) name: &'static str,
-    pub(crate) moment: Moment,
+    pub(crate) phase: HookPhase,
     /// Whether a reply to it can put text before the model.
     pub(crate) reaches_model: bool,
     /// Whether a reply to it can show a person a message.
-    pub(crate) reaches_person: bool,
+    pub(crate) reaches_user: bool,
 }
 
 impl Hook {
-    pub(super) const fn new(name: &'static str, moment: Moment) -> Self {
-        Self { name, moment, reaches_model: false, reaches_person: false }
+    pub(super) const fn new(name: &'static str, phase: HookPhase) -> Self {
+        Self { name, phase, reaches_model: false, reaches_user: false }
     }
 
-    pub(super) const fn heard_by_model(self) -> Self {
+    pub(super) const fn shown_to_model(self) -> Self {
         Self { reaches_model: true, ..self }
     }
 
-    pub(super) const fn shown_to_person(self) -> Self {
-        Self { reaches_person: true, ..self }
+    pub(super) const fn shown_to_user(self) -> Self {
+        Self { reaches_user: true, ..self }
     }
 }
 
 /// Where in the agent's loop a hook runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Moment {
+pub(crate) enum HookPhase {
     SessionStart,
     Prompt,
     BeforeModel,

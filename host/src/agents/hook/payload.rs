@@ -1,15 +1,15 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
+use fusebox_core::event::{
+    Compaction, Event, FinishAttempt, Kind, Prompt, SessionEnd, SessionStart, ToolCall, ToolResult,
+};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{FINISH_REFUSAL_PREFIX, Hook, Moment};
-use crate::agents::Past;
+use super::{FINISH_REFUSAL_PREFIX, Hook, HookPhase};
+use crate::agents::HookContext;
 use crate::agents::json::{self, or_default};
-use crate::event::{
-    Compaction, Event, FinishAttempt, Kind, Prompt, SessionEnd, SessionStart, ToolCall, ToolResult,
-};
 
 /// Gemini CLI sends the whole conversation, which with a full context window is a few megabytes.
 pub(crate) const MAX_PAYLOAD_BYTES: usize = 32 << 20;
@@ -76,7 +76,7 @@ impl Payload {
     }
 
     pub(in crate::agents) fn event(&self, kind: Kind) -> Event {
-        Event { kind, time: None, subagent: self.agent_id.clone() }
+        Event::from(kind).in_subagent(self.agent_id.clone())
     }
 
     pub(in crate::agents) fn take_call(&mut self) -> anyhow::Result<ToolCall> {
@@ -86,7 +86,7 @@ impl Payload {
             tool,
             self.tool_input.take(),
         );
-        Ok(ToolCall { cwd: self.cwd.clone(), ..call })
+        Ok(call.in_directory(self.cwd.clone()))
     }
 
     /// A result, after its call if no hook told of that.
@@ -94,9 +94,9 @@ impl Payload {
         &self,
         call: ToolCall,
         result: ToolResult,
-        past: &Past,
+        context: &HookContext,
     ) -> Vec<Event> {
-        let call = (!past.calls.is_open(&call.id)).then_some(Kind::ToolCall(call));
+        let call = (!context.calls.is_open(&call.id)).then_some(Kind::ToolCall(call));
         call.into_iter().chain([Kind::ToolResult(result)]).map(|kind| self.event(kind)).collect()
     }
 
@@ -106,20 +106,20 @@ impl Payload {
         hook: &Hook,
         is_made_up: fn(&str) -> bool,
     ) -> anyhow::Result<Option<Event>> {
-        let kind = match hook.moment {
-            Moment::SessionStart => Kind::SessionStart(SessionStart::default()),
-            Moment::Prompt => {
+        let kind = match hook.phase {
+            HookPhase::SessionStart => Kind::SessionStart(SessionStart::default()),
+            HookPhase::Prompt => {
                 let text = std::mem::take(&mut self.prompt.0);
                 // A client hands back our refusal of a finish as the next prompt.
                 let is_ours = text.starts_with(FINISH_REFUSAL_PREFIX);
                 let synthetic = text.trim().is_empty() || is_ours || is_made_up(&text);
-                Kind::Prompt(Prompt { text, synthetic })
+                Kind::Prompt(Prompt::new(text, synthetic))
             }
-            Moment::BeforeModel => Kind::ModelRequest,
-            Moment::BeforeTool => Kind::ToolCall(self.take_call()?),
-            Moment::Compaction => Kind::Compaction(Compaction { manual: self.trigger == "manual" }),
-            Moment::Interrupt => Kind::Interrupt,
-            Moment::Finish => {
+            HookPhase::BeforeModel => Kind::ModelRequest,
+            HookPhase::BeforeTool => Kind::ToolCall(self.take_call()?),
+            HookPhase::Compaction => Kind::Compaction(Compaction::new(self.trigger == "manual")),
+            HookPhase::Interrupt => Kind::Interrupt,
+            HookPhase::Finish => {
                 let tasks = self.background_tasks.as_array().into_iter().flatten();
                 let running = tasks
                     .filter(|task| task.get("status").is_none_or(|status| status == "running"));
@@ -129,14 +129,16 @@ impl Payload {
                         .find_map(|key| task.get(key)?.as_str().map(str::to_owned))
                 };
                 let background_tasks = running.filter_map(name).collect();
-                Kind::FinishAttempt(FinishAttempt {
-                    text: std::mem::take(&mut self.last_assistant_message.0),
+                Kind::FinishAttempt(FinishAttempt::new(
+                    std::mem::take(&mut self.last_assistant_message.0),
                     background_tasks,
-                    ..FinishAttempt::default()
-                })
+                ))
             }
-            Moment::SessionEnd => Kind::SessionEnd(SessionEnd::default()),
-            Moment::AfterModel | Moment::AfterTool | Moment::AfterBatch | Moment::SubagentEnd => {
+            HookPhase::SessionEnd => Kind::SessionEnd(SessionEnd::default()),
+            HookPhase::AfterModel
+            | HookPhase::AfterTool
+            | HookPhase::AfterBatch
+            | HookPhase::SubagentEnd => {
                 return Ok(None);
             }
         };

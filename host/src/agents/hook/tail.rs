@@ -5,11 +5,11 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
+use fusebox_core::event::{Event, Fingerprint};
 use serde::{Deserialize, Serialize};
 
 use crate::agents::transcript::{Decoder, MAX_RECORD_BYTES};
 use crate::agents::{claude, json};
-use crate::event::{Event, Fingerprint};
 
 /// How far back to look for a row, nearest first.
 const LOOK_BACK: [u64; 2] = [32 << 10, 4 << 20];

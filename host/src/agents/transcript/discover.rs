@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
+use fusebox_core::event::Kind;
 use jiff::Timestamp;
 use rayon::prelude::*;
 use walkdir::WalkDir;
@@ -11,7 +12,6 @@ use walkdir::WalkDir;
 use super::format::Header;
 use super::{Format, ReadError, STDIN, Transcript};
 use crate::agents::{claude, codex, gemini};
-use crate::event::Kind;
 
 /// How many folders down a subagent's file may be.
 const DEEP: usize = 4;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use fusebox_core::event::{Event, Kind};
 use jiff::Timestamp;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
@@ -11,9 +12,8 @@ use serde_json::value::RawValue;
 use super::Decoder;
 use crate::agents::json::Time;
 use crate::agents::{atif, claude, codex, gemini, mini_swe};
-use crate::event::{Event, Kind, vocabulary};
 
-vocabulary! {
+fusebox_core::vocabulary! {
     /// A way of recording a session.
     pub(crate) enum Format {
         Claude = "claude",

@@ -1,21 +1,21 @@
 //! Reads the files of one session as one stream, in order of time.
 
+use fusebox_core::event::{Event, Kind};
 use jiff::Timestamp;
 
 use super::discover::SubagentFile;
 use super::{Format, ReadError, SessionFiles, Transcript};
-use crate::event::{Event, Kind};
 
 pub(crate) struct SessionReader {
     /// The main agent's file comes first, and wins ties.
-    open: Vec<Strand>,
+    open: Vec<EventStream>,
     /// Subagents that have not started yet, the earliest last. There may be too many to hold open.
     waiting: Vec<SubagentFile>,
     format: Format,
     warnings: Vec<String>,
 }
 
-struct Strand {
+struct EventStream {
     transcript: Transcript,
     subagent: Option<String>,
     /// Stands in for events that have no time of their own.
@@ -29,7 +29,7 @@ impl SessionReader {
         waiting.sort_by_key(|file| std::cmp::Reverse(file.start));
         let format = transcript.header.format;
         Ok(Self {
-            open: vec![Strand { transcript, subagent: None, last_time: None }],
+            open: vec![EventStream { transcript, subagent: None, last_time: None }],
             waiting,
             format,
             warnings: Vec::new(),
@@ -52,7 +52,7 @@ impl SessionReader {
                 earliest.is_none_or(|(time, _)| time.is_some() && file.start < time)
             };
             if let Some(file) = self.waiting.pop_if(is_due) {
-                self.open.push(Strand {
+                self.open.push(EventStream {
                     transcript: Transcript::open(&file.path)?,
                     subagent: Some(file.id),
                     last_time: file.start,
@@ -74,7 +74,7 @@ impl SessionReader {
                         Kind::SessionStart(_) | Kind::FinishAttempt(_) | Kind::SessionEnd(_)
                     ) =>
                 {
-                    return Ok(Some(Event { subagent: id.clone(), ..event }));
+                    return Ok(Some(event.in_subagent(id.clone())));
                 }
                 _ => {}
             }

@@ -13,13 +13,12 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use discover::{Found, SessionFiles, discover, of_project};
 pub(crate) use format::Format;
+use format::Header;
+use fusebox_core::event::Event;
 pub(crate) use merge::SessionReader;
 pub(super) use records::MAX_RECORD_BYTES;
-pub(super) use seen::Seen;
-
-use crate::event::Event;
-use format::Header;
 use records::Records;
+pub(super) use seen::Seen;
 
 /// The path that stands for standard input.
 pub(crate) const STDIN: &str = "-";

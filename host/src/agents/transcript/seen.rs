@@ -1,8 +1,7 @@
 use std::collections::BTreeMap;
 
+use fusebox_core::event::Fingerprint;
 use serde::{Deserialize, Serialize};
-
-use crate::event::Fingerprint;
 
 /// What is known about each id, for formats that write a record more than once.
 #[derive(Clone, Debug, Serialize, Deserialize)]

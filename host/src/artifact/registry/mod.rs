@@ -10,6 +10,8 @@ use std::io::Read;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail, ensure};
+use fusebox_core::event::Connection;
+use fusebox_core::text::one_line;
 use reqwest::blocking::{Client, RequestBuilder, Response};
 use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderValue, LOCATION};
 use reqwest::{StatusCode, Url};
@@ -17,8 +19,6 @@ use reqwest::{StatusCode, Url};
 use self::login::Credentials;
 use super::manifest::{self, INDEX_TYPE, Index, parse_digest, verify_digest};
 use super::{Artifact, Descriptor, MAX_SIGNATURES, Manifest, Reference, Signature, signature};
-use crate::event::Connection;
-use crate::facts::text::one_line;
 use crate::http;
 
 const MAX_MANIFEST_BYTES: u64 = 1 << 20;

@@ -10,13 +10,13 @@ use std::sync::Barrier;
 use std::time::Duration;
 use std::{fs, thread};
 
+use fusebox_core::engine::sha256;
 use jiff::Timestamp;
 use serde::de::IgnoredAny;
 use serde_json::json;
 use tempfile::TempDir;
 
 use super::{MIGRATIONS, Migration, schema_version};
-use crate::engine::sha256;
 use crate::journal::database::{Database, Row, Value, transaction};
 use crate::journal::{Head, Journal, Link, SessionKey, SessionRow, sqlite};
 
@@ -232,7 +232,7 @@ fn journal_accepts_writes_after_columns_are_added(storage: &Storage) {
     let lease = journal.lease(&key).unwrap();
     let saved = journal.write(|commit| {
         let id = commit.save_session(&mut session, &lease, now, &[json!({"record": "test"})])?;
-        commit.keep(id, "digest", || Ok(b"content".into()))?;
+        commit.store_blob(id, "digest", || Ok(b"content".into()))?;
         commit.update_project(project, |count: &mut u32| *count += 1)
     });
     saved.unwrap();

@@ -5,11 +5,11 @@ use base64::engine::general_purpose::STANDARD;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use super::replay::{Account, AfterHalt};
-use super::story::Story;
+use super::session::SessionReport;
 use super::timeline::Timeline;
-use crate::session::Row;
-use crate::session::operator::Operator;
+use crate::admin::Admin;
+use crate::replay::{AfterHalt, ReplaySummary};
+use crate::store::SessionRecord;
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = concat!(
@@ -21,7 +21,7 @@ const SCRIPT: &str = concat!(
 
 /// One session of a page. `data.d.ts` has its shape for the script.
 #[derive(Serialize)]
-pub(crate) struct Sheet {
+pub(crate) struct SessionPage {
     name: String,
     agent: String,
     tool_calls: u64,
@@ -30,14 +30,14 @@ pub(crate) struct Sheet {
     /// Of a replay.
     after_halt: Option<AfterHalt>,
     /// Of a session that really ran under the guard.
-    story: Option<Story>,
+    story: Option<SessionReport>,
     timeline: Timeline,
 }
 
-impl Sheet {
-    pub(crate) fn of_session(operator: &Operator, row: &Row) -> anyhow::Result<Self> {
+impl SessionPage {
+    pub(crate) fn of_session(admin: &Admin, row: &SessionRecord) -> anyhow::Result<Self> {
         let mut timeline = Timeline::default();
-        let story = Story::whole(operator, row, &mut |judged| timeline.note(judged))?;
+        let story = SessionReport::whole(admin, row, &mut |evaluation| timeline.note(evaluation))?;
         Ok(Self {
             name: story.session.clone(),
             agent: story.agent.clone(),
@@ -50,7 +50,7 @@ impl Sheet {
         })
     }
 
-    pub(crate) fn of_replay(account: Account, timeline: Timeline) -> Self {
+    pub(crate) fn of_replay(account: ReplaySummary, timeline: Timeline) -> Self {
         Self {
             name: account.source,
             agent: account.agent,
@@ -64,7 +64,7 @@ impl Sheet {
     }
 }
 
-pub(crate) fn page(sheets: &[Sheet]) -> anyhow::Result<String> {
+pub(crate) fn page(sheets: &[SessionPage]) -> anyhow::Result<String> {
     // Without `<`, nothing in the data can end its element.
     let data = serde_json::to_string(sheets)?.replace('<', "\\u003c");
     let [style_hash, script_hash] =

@@ -1,0 +1,103 @@
+//! Keeps compiled code, and each policy's description, on disk between processes.
+//!
+//! An entry is written under a temporary name, renamed, and never changed afterwards, so readers
+//! need no lock. If the cache cannot be written, policies are only slower to load.
+
+use std::fs;
+use std::hash::Hash;
+use std::path::{Path, PathBuf};
+
+use wasmtime::Engine;
+use wasmtime::component::Component;
+use xxhash_rust::xxh3::Xxh3Default;
+
+use super::description::Description;
+use super::spec::PolicySpec;
+use super::wasm::{Wasm, sha256};
+use crate::files::{create_private_dir, replace_file};
+
+const CODE: &str = "cwasm";
+const DESCRIPTION: &str = "description";
+
+pub(super) struct Cache {
+    /// If this is `None`, the cache is always empty.
+    directory: Option<PathBuf>,
+}
+
+impl Cache {
+    /// Engines that cannot load each other's code get separate directories under `root`.
+    pub(super) fn new(root: Option<&Path>, engine: &Engine) -> Self {
+        let mut hasher = Xxh3Default::new();
+        (env!("CARGO_PKG_VERSION"), engine.precompile_compatibility_hash()).hash(&mut hasher);
+        Self { directory: root.map(|root| root.join(format!("{:032x}", hasher.digest128()))) }
+    }
+
+    #[expect(unsafe_code, reason = "loading compiled code is the purpose of the cache")]
+    pub(super) fn component(&self, engine: &Engine, wasm: &Wasm) -> Option<Component> {
+        let path = self.path(&wasm.digest, CODE)?;
+        // SAFETY: the file must be Wasmtime's own output, and must not change while it is mapped.
+        // Only `insert` writes it, by renaming, into a directory that is private to this user.
+        // Anyone else who can write there can also replace this program.
+        unsafe { Component::deserialize_file(engine, path) }.ok()
+    }
+
+    /// Waits for any other process that is compiling this component.
+    ///
+    /// Many hooks can start at once, and they would miss their deadlines if each one compiled it.
+    pub(super) fn lock(&self, wasm: &Wasm) -> Option<fs::File> {
+        create_private_dir(self.directory.as_ref()?).ok()?;
+        let file = fs::File::create(self.path(&wasm.digest, "lock")?).ok()?;
+        file.lock().ok().map(|()| file)
+    }
+
+    /// Stores the compiler's output, and loads it.
+    #[expect(unsafe_code, reason = "compiled code has to be loaded")]
+    pub(super) fn insert(
+        &self,
+        engine: &Engine,
+        wasm: &Wasm,
+        code: &[u8],
+    ) -> wasmtime::Result<Component> {
+        self.write(self.path(&wasm.digest, CODE), code);
+        // SAFETY: the code is the output of this program's own compiler.
+        unsafe { Component::deserialize(engine, code) }
+    }
+
+    pub(super) fn has_component(&self, wasm: &Wasm) -> bool {
+        self.path(&wasm.digest, CODE).is_some_and(|path| path.exists())
+    }
+
+    pub(super) fn description(&self, wasm: &Wasm) -> Option<Description> {
+        postcard::from_bytes(&fs::read(self.path(&wasm.digest, DESCRIPTION)?).ok()?).ok()
+    }
+
+    /// Returns `true` if the policy has accepted these settings before, under these limits.
+    pub(super) fn has_validated(&self, spec: &PolicySpec) -> bool {
+        self.validation_path(spec).is_some_and(|path| path.exists())
+    }
+
+    pub(super) fn store_validated(&self, spec: &PolicySpec, description: &Description) {
+        if let Ok(bytes) = postcard::to_stdvec(description) {
+            self.write(self.path(&spec.wasm.digest, DESCRIPTION), &bytes);
+            self.write(self.validation_path(spec), b"");
+        }
+    }
+
+    fn validation_path(&self, spec: &PolicySpec) -> Option<PathBuf> {
+        let key = serde_json::to_vec(&(&spec.wasm.digest, spec.limits, &spec.settings)).ok()?;
+        self.path(&sha256(key), "valid")
+    }
+
+    fn path(&self, key: &str, extension: &str) -> Option<PathBuf> {
+        Some(self.directory.as_ref()?.join(format!("{key}.{extension}")))
+    }
+
+    /// The file is synced before it is renamed, so a power failure cannot leave holes in code.
+    fn write(&self, path: Option<PathBuf>, content: &[u8]) {
+        let Some((directory, path)) = self.directory.as_ref().zip(path) else { return };
+        let created = create_private_dir(directory).map_err(anyhow::Error::from);
+        if let Err(error) = created.and_then(|()| replace_file(&path, content)) {
+            tracing::warn!("cannot write to the cache in {}: {error:#}", directory.display());
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! Turns a component's bytes into code that is ready to run and can reach nothing but our imports.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use wasmtime::Engine;
+use wasmtime::component::types::ComponentItem;
+use wasmtime::component::{Component, HasSelf, Linker};
+
+use super::bindings::{PolicyPre, events, log, workspace};
+use super::cache::Cache;
+use super::compiler::{Compiler, deterministic_config};
+use super::imports::Host;
+use super::pool::Pool;
+use super::{Description, LoadProblem, PolicySpec, Wasm, wasi};
+
+/// Any 1.x of these. Whether each function exists is checked by linking.
+const ALLOWED_IMPORTS: [&str; 3] =
+    ["fusebox:policy/events@1.", "fusebox:policy/log@1.", "fusebox:policy/workspace@1."];
+const COMPONENT_HEADER: &[u8] = b"\0asm\x0d\0\x01\0";
+const MODULE_HEADER: &[u8] = b"\0asm\x01\0\0\0";
+
+/// Where the memory of instances comes from. This affects speed, but never a verdict.
+#[derive(Clone, Copy)]
+pub enum Pooling {
+    /// Each instance maps its own memory, so there is nothing to set up.
+    Off,
+    /// Instances come from one pool that the whole process shares.
+    Shared,
+    /// Instances come from a new pool, which serves this many evaluations at a time.
+    Private { threads: u32 },
+}
+
+pub struct Sandbox {
+    engine: Engine,
+    linker: Linker<Host>,
+    compiler: Compiler,
+    pub(super) pool: Option<Arc<Pool>>,
+    pub(super) cache: Cache,
+    /// By digest.
+    cached: Mutex<HashMap<String, Arc<CachedComponent>>>,
+}
+
+/// What the cache had of one component. Whichever thread asks first reads it for all.
+#[derive(Default)]
+struct CachedComponent {
+    description: OnceLock<Option<Arc<Description>>>,
+    code: OnceLock<Option<PolicyPre<Host>>>,
+}
+
+impl Sandbox {
+    /// Creates a sandbox that keeps compiled code in the directory `cache`, if there is one.
+    pub fn new(
+        cache: Option<&Path>,
+        pooling: Pooling,
+        compiler: Compiler,
+    ) -> anyhow::Result<Arc<Self>> {
+        let pool = match pooling {
+            Pooling::Off => None,
+            Pooling::Shared => Pool::shared(),
+            Pooling::Private { threads } => Pool::with_capacity(threads),
+        };
+        let engine = match &pool {
+            Some(pool) => pool.engine.clone(),
+            None => Engine::new(&deterministic_config())?,
+        };
+        let mut linker = Linker::new(&engine);
+        events::add_to_linker::<_, HasSelf<_>>(&mut linker, |host| host)?;
+        workspace::add_to_linker::<_, HasSelf<_>>(&mut linker, |host| host)?;
+        log::add_to_linker::<_, HasSelf<_>>(&mut linker, |host| host)?;
+        Ok(Arc::new(Self {
+            cache: Cache::new(cache, &engine),
+            engine,
+            linker,
+            compiler,
+            pool,
+            cached: Mutex::default(),
+        }))
+    }
+
+    /// Reads from the cache the code of those components that want these kinds of event.
+    pub fn preload(&self, components: &[Wasm], kinds: &[&str]) {
+        for kind in kinds {
+            for wasm in components {
+                if self.cached_description(wasm).is_some_and(|said| said.wants(kind)) {
+                    self.cached_code(wasm);
+                }
+            }
+        }
+    }
+
+    pub(super) fn cached_description(&self, wasm: &Wasm) -> Option<Arc<Description>> {
+        let read = || self.cache.description(wasm).map(Arc::new);
+        self.cached(wasm).description.get_or_init(read).clone()
+    }
+
+    fn cached_code(&self, wasm: &Wasm) -> Option<PolicyPre<Host>> {
+        let read = || self.link(&self.cache.component(&self.engine, wasm)?).ok();
+        self.cached(wasm).code.get_or_init(read).clone()
+    }
+
+    fn cached(&self, wasm: &Wasm) -> Arc<CachedComponent> {
+        let mut all = self.cached.lock().unwrap_or_else(PoisonError::into_inner);
+        Arc::clone(all.entry(wasm.digest.clone()).or_default())
+    }
+
+    /// Whether this process would have to refuse the component for not being compiled.
+    pub(super) fn lacks(&self, wasm: &Wasm) -> bool {
+        matches!(self.compiler, Compiler::Disabled)
+            && !wasm.is_built_in()
+            && !self.cache.has_component(wasm)
+    }
+
+    /// Compiles a component unless the cache has it, and links it.
+    pub(super) fn prepare(&self, spec: &PolicySpec) -> Result<PolicyPre<Host>, LoadProblem> {
+        self.cached_code(&spec.wasm).map_or_else(|| self.link(&self.component(spec)?), Ok)
+    }
+
+    fn link(&self, component: &Component) -> Result<PolicyPre<Host>, LoadProblem> {
+        let misfit = |error| LoadProblem::Interface(format!("{error:#}"));
+        let mut linker = Cow::Borrowed(&self.linker);
+        for (name, item) in component.component_type().imports(&self.engine) {
+            match &item.ty {
+                ComponentItem::ComponentInstance(shape) if wasi::is_wasi(name) => {
+                    wasi::stub(linker.to_mut(), &self.engine, name, shape).map_err(misfit)?
+                }
+                _ if ALLOWED_IMPORTS.iter().any(|allowed| name.starts_with(allowed)) => {}
+                _ => return Err(LoadProblem::Import(name.to_owned())),
+            }
+        }
+        linker.instantiate_pre(component).and_then(PolicyPre::new).map_err(misfit)
+    }
+
+    /// The functions that a component imports, by interface.
+    pub fn imports(&self, spec: &PolicySpec) -> Result<BTreeMap<String, Vec<String>>, LoadProblem> {
+        let functions = |item: &ComponentItem| {
+            let ComponentItem::ComponentInstance(shape) = item else { return Vec::new() };
+            let all = shape
+                .exports(&self.engine)
+                .filter(|(_, item)| matches!(item.ty, ComponentItem::ComponentFunc(_)));
+            all.map(|(name, _)| name.trim_start_matches("[method]event.").to_owned()).collect()
+        };
+        Ok(self
+            .component(spec)?
+            .component_type()
+            .imports(&self.engine)
+            .map(|(name, item)| (name.to_owned(), functions(&item.ty)))
+            .collect())
+    }
+
+    fn component(&self, spec: &PolicySpec) -> Result<Component, LoadProblem> {
+        let wasm = &spec.wasm;
+        if let Some(component) = self.cache.component(&self.engine, wasm) {
+            return Ok(component);
+        }
+        if matches!(self.compiler, Compiler::Disabled) && !wasm.is_built_in() {
+            return Err(LoadProblem::Uncompiled);
+        }
+        let bytes = wasm.bytes().map_err(|error| LoadProblem::Unreadable(error.to_string()))?;
+        if bytes.starts_with(MODULE_HEADER) {
+            return Err(LoadProblem::CoreModule);
+        }
+        if !bytes.starts_with(COMPONENT_HEADER) {
+            return Err(LoadProblem::NotWasm);
+        }
+
+        let _lock = self.cache.lock(wasm);
+        if let Some(component) = self.cache.component(&self.engine, wasm) {
+            return Ok(component);
+        }
+        let invalid = |error| LoadProblem::Invalid(format!("{error:#}"));
+        tracing::info!(policy = spec.name, "compiling");
+        let code = match self.compiler {
+            Compiler::External(compile) if !wasm.is_built_in() => compile(&bytes, &spec.limits)?,
+            _ => self.engine.precompile_component(&bytes).map_err(invalid)?,
+        };
+        self.cache.insert(&self.engine, wasm, &code).map_err(invalid)
+    }
+}

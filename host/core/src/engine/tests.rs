@@ -1,0 +1,95 @@
+//! Properties of the whole engine, with the real standard policies.
+
+use std::sync::{Arc, LazyLock};
+
+use proptest::prelude::*;
+use serde_json::json;
+
+use super::*;
+use crate::event::{Event, Outcome, Tokens, Usage};
+use crate::facts::{Analyzer, PathResolver, Prices, Tracker};
+use crate::settings::{Preset, Settings};
+use crate::testing::cache_folder;
+
+static SPECS: LazyLock<Vec<PolicySpec>> =
+    LazyLock::new(|| Settings::preset(Preset::Strict).unwrap().policies);
+static LIGHT: LazyLock<Arc<Sandbox>> = LazyLock::new(|| {
+    Sandbox::new(Some(&cache_folder()), Pooling::Off, Compiler::InProcess).unwrap()
+});
+
+fn step() -> impl Strategy<Value = Vec<Event>> {
+    let command = prop::sample::select(&["pytest", "rm -r tests", "git push", "cat .env"][..]);
+    let call = prop_oneof![
+        command.prop_map(|command| Event::shell("id", command)),
+        ("(src|tests)/a\\.py", "assert [12]", "assert [12]").prop_map(|(path, old, new)| {
+            Event::tool_call(
+                "id",
+                "Edit",
+                json!({"file_path": path, "old_string": old, "new_string": new}),
+            )
+        }),
+    ];
+    let outcome = prop::sample::select(&[Outcome::Succeeded, Outcome::Failed][..]);
+    let usage =
+        |input| Usage::new(Some("gpt-5.5".to_owned()), Tokens { input, ..Tokens::default() });
+    prop_oneof![
+        6 => (call, outcome, "[ab]").prop_map(|(call, outcome, output)| vec![call, Event::tool_result("id", outcome, output)]),
+        2 => (0..400_000u64).prop_map(move |input| vec![Event::model_reply("", 1, usage(input))]),
+        1 => Just(vec![Event::finish_attempt("done"), Event::prompt("go on")]),
+    ]
+}
+
+/// A session's events, with their facts.
+fn session() -> impl Strategy<Value = Vec<Arc<Event>>> {
+    prop::collection::vec(step(), 1..16).prop_map(|steps| {
+        let (paths, prices, mut tracker) =
+            (PathResolver::recorded(Some("/p")), Prices::default(), Tracker::default());
+        let complete = |mut event| {
+            Analyzer { paths: &paths, prices: &prices, check: None }.analyze(&mut event);
+            tracker.follow(event)
+        };
+        steps.into_iter().flatten().flat_map(complete).map(Arc::new).collect()
+    })
+}
+
+fn play(
+    sandbox: &Arc<Sandbox>,
+    specs: &[PolicySpec],
+    events: &[Arc<Event>],
+) -> (Vec<Verdict>, PolicyStates) {
+    let engine = Engine::load(sandbox, specs).unwrap();
+    let mut memories = PolicyStates::new();
+    (
+        events
+            .iter()
+            .map(|event| engine.evaluate(&mut memories, event, FileSource::Absent, &[]))
+            .collect(),
+        memories,
+    )
+}
+
+proptest! {
+    #![proptest_config(crate::testing::seeded(16))]
+
+    #[test]
+    fn the_same_events_give_the_same_findings_state_and_fuel(events in session()) {
+        let pooled = Sandbox::new(Some(&cache_folder()), Pooling::Private { threads: 1 }, Compiler::InProcess).unwrap();
+        let first = play(&LIGHT, &SPECS, &events);
+        prop_assert!(first.0.iter().flat_map(|verdict| verdict.costs.values()).all(|cost| cost.fuel > 0));
+        prop_assert_eq!(&play(&LIGHT, &SPECS, &events), &first);
+        prop_assert_eq!(&play(&pooled, &SPECS, &events), &first);
+    }
+
+    #[test]
+    fn the_order_of_policies_changes_nothing(events in session(), shuffled in Just(SPECS.clone()).prop_shuffle()) {
+        prop_assert_eq!(play(&LIGHT, &shuffled, &events), play(&LIGHT, &SPECS, &events));
+    }
+
+    #[test]
+    fn adding_a_policy_never_weakens_a_decision(events in session(), some in prop::sample::subsequence(SPECS.clone(), 0..SPECS.len())) {
+        for (fewer, all) in play(&LIGHT, &some, &events).0.iter().zip(play(&LIGHT, &SPECS, &events).0) {
+            prop_assert!(fewer.decision.action() <= all.decision.action());
+            prop_assert!(fewer.decision.findings().iter().all(|finding| all.decision.findings().contains(finding)));
+        }
+    }
+}

@@ -1,0 +1,148 @@
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Effects, Fingerprint};
+
+/// A tool is about to run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ToolCall {
+    /// Matches the call to its result. Without ids, results are matched to calls in order.
+    #[serde(default)]
+    pub id: String,
+    /// The tool's name, as the agent spells it.
+    pub tool: String,
+    /// The tool's arguments.
+    #[serde(default)]
+    pub input: Value,
+    /// The folder that the tool runs in, if it is not the workspace's root.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cwd: Option<String>,
+    /// A fact: what the call would do.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub facts: Option<Box<CallFacts>>,
+}
+
+impl ToolCall {
+    /// Creates a call that runs in the workspace's root.
+    pub fn new(id: impl Into<String>, tool: impl Into<String>, input: Value) -> Self {
+        Self { id: id.into(), tool: tool.into(), input, cwd: None, facts: None }
+    }
+
+    /// Sets the directory in which the call runs. `None` means the workspace root.
+    pub fn in_directory(self, cwd: Option<String>) -> Self {
+        Self { cwd, ..self }
+    }
+
+    /// States what the call would do, for a tool that Fusebox does not know.
+    ///
+    /// Without this, the effects of such a tool are opaque.
+    pub fn with_effects(self, effects: Effects) -> Self {
+        let summary = format!("{} {}", self.tool, self.input);
+        let (tool, fingerprint) = (self.tool.clone(), Fingerprint::of(&summary));
+        let facts = CallFacts { tool, summary, fingerprint, effects, ..CallFacts::default() };
+        Self { facts: Some(Box::new(facts)), ..self }
+    }
+}
+
+/// The facts about a call, in the same form for every agent and tool.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct CallFacts {
+    /// The tool's name.
+    pub tool: String,
+    /// One short line for messages: the command, or the tool and its file.
+    pub summary: String,
+    /// The fingerprint of the tool and its significant arguments, before credentials are masked.
+    pub fingerprint: Fingerprint,
+    /// What sort of call it is.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub tags: BTreeSet<CallTag>,
+    /// The kinds of credential that were found in the arguments.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub credentials: BTreeSet<String>,
+    /// The effects that the call would have.
+    #[serde(flatten)]
+    pub effects: Effects,
+    /// Whether the host has just computed these facts. If they came with the event, the events that
+    /// they imply are already in the stream.
+    #[serde(skip)]
+    pub(crate) is_fresh: bool,
+}
+
+crate::vocabulary! {
+    /// What sort of call it is.
+    #[non_exhaustive]
+    pub enum CallTag {
+        /// The call sleeps, or polls background work.
+        Waits = "waits",
+        /// The call exits with an error when it finds nothing.
+        Searches = "searches",
+        /// The call runs the check.
+        Checks = "checks",
+        /// The call leaves a process running.
+        Background = "background",
+        /// The call starts a subagent.
+        Delegates = "delegates",
+        /// The tool belongs to an MCP server.
+        Mcp = "mcp",
+    }
+}
+
+crate::vocabulary! {
+    /// How a call ended.
+    pub enum Outcome {
+        /// The call succeeded. A search that finds nothing counts as a success.
+        Succeeded = "succeeded",
+        /// The call ran and failed.
+        Failed = "failed",
+        /// A guard or a person refused the call, so it did not run.
+        Denied = "denied",
+        /// The call was interrupted.
+        Interrupted = "interrupted",
+    }
+}
+
+/// The result of a call.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ToolResult {
+    /// The call's id.
+    #[serde(default)]
+    pub id: String,
+    /// How the call ended.
+    pub outcome: Outcome,
+    /// The exit code of a shell command, if it is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exit_code: Option<i32>,
+    /// The output that the model sees.
+    #[serde(default)]
+    pub output: String,
+    /// A fact: the size of the output in bytes, before it was masked and shortened for policies.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub size: Option<u64>,
+    /// A fact: the fingerprint of the output, ignoring details such as times. `None` if the output
+    /// is blank.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fingerprint: Option<Fingerprint>,
+    /// A fact: the call that produced this result.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call: Option<Box<CallFacts>>,
+}
+
+impl ToolResult {
+    /// Creates a result without an exit code.
+    pub fn new(id: impl Into<String>, outcome: Outcome, output: impl Into<String>) -> Self {
+        let (id, output) = (id.into(), output.into());
+        Self { id, outcome, exit_code: None, output, size: None, fingerprint: None, call: None }
+    }
+
+    /// Creates the result of a command that exited.
+    pub fn exited(id: impl Into<String>, exit_code: i32, output: impl Into<String>) -> Self {
+        let outcome = if exit_code == 0 { Outcome::Succeeded } else { Outcome::Failed };
+        Self { exit_code: Some(exit_code), ..Self::new(id, outcome, output) }
+    }
+}

@@ -1,0 +1,269 @@
+//! Asks git what is committed.
+//!
+//! Three outcomes are kept apart, without reading git's messages. Outside a repository,
+//! [`Git::discover`] returns `None`. A path that is not in a commit is left out of the result.
+//! Everything else is an error.
+//!
+//! Only [`Git::modified_since`] can run the repository's filters. It is used to start a baseline,
+//! and no other query runs filters or hooks.
+
+mod process;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
+use std::io::{self, BufRead, ErrorKind, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use process::GitProcess;
+
+use super::content::Content;
+use super::names;
+use crate::event::Fingerprint;
+
+/// For more paths than this, git lists the whole commit, so that the command line stays short.
+const MAX_PATH_ARGUMENTS: usize = 128;
+
+/// The repository that contains the workspace. All paths are relative to the workspace.
+pub(super) struct Git {
+    root: PathBuf,
+}
+
+impl Git {
+    /// Returns `None` if `root` is not in a repository.
+    ///
+    /// This searches the same directories as git does. Git itself cannot be asked, because it exits
+    /// with the same status for a damaged repository as for none, and it may not be installed.
+    pub(super) fn discover(root: &Path) -> Option<Self> {
+        let ceilings = env::var_os("GIT_CEILING_DIRECTORIES").unwrap_or_default();
+        let device = |directory: &Path| fs::metadata(directory).map(|found| found.dev()).ok();
+        let is_searched = |directory: &&Path| {
+            *directory == root
+                || (device(directory) == device(root)
+                    && env::split_paths(&ceilings).all(|ceiling| ceiling != *directory))
+        };
+        let mut searched = root.ancestors().take_while(is_searched);
+        let is_found = env::var_os("GIT_DIR").is_some() || searched.any(has_repository);
+        is_found.then(|| Self { root: root.to_owned() })
+    }
+
+    /// Whether the workspace is in a working tree, and not in a bare repository or in `.git`.
+    pub(super) fn has_working_tree(&self) -> io::Result<bool> {
+        Ok(self.rev_parse(&["--is-inside-work-tree"])? == b"true")
+    }
+
+    pub(super) fn reflog_path(&self) -> io::Result<PathBuf> {
+        Ok(self.root.join(OsStr::from_bytes(&self.rev_parse(&["--git-path", "logs/HEAD"])?)))
+    }
+
+    /// Returns the current commit, or `None` on a branch that has no commits yet.
+    pub(super) fn head(&self) -> io::Result<Option<String>> {
+        let id = self.git("rev-parse").args(["--verify", "--quiet", "HEAD"]).answer()?;
+        match id.as_deref().map(String::from_utf8_lossy) {
+            Some(id) if is_object_id(id.trim_end()) => Ok(Some(id.trim_end().to_owned())),
+            // A damaged branch does not resolve either, but `symbolic-ref` rejects it.
+            None if self.git("symbolic-ref").args(["HEAD"]).answer()?.is_some() => Ok(None),
+            _ => Err(process::failure("rev-parse", "`HEAD` is not a commit", &[])),
+        }
+    }
+
+    /// Whether the repository works but no longer has `commit`, for example after its history was
+    /// rewritten and pruned. If git fails, the answer is "no".
+    pub(super) fn has_discarded(&self, commit: &str) -> bool {
+        let has = |id: &str| Some(self.git("cat-file").args(["-e", id]).answer().ok()?.is_some());
+        has(commit) == Some(false)
+            && self.head().is_ok_and(|head| head.is_none_or(|head| has(&head) == Some(true)))
+    }
+
+    pub(super) fn indexed_files(&self) -> io::Result<BTreeSet<String>> {
+        paths(self.git("ls-files").args(["-z"]))
+    }
+
+    pub(super) fn indexed_files_with_submodules(&self) -> io::Result<BTreeSet<String>> {
+        paths(self.git("ls-files").args(["-z", "--recurse-submodules"]))
+    }
+
+    pub(super) fn files_in(&self, commit: &str) -> io::Result<BTreeSet<String>> {
+        paths(self.git("ls-tree").args(["-r", "-z", "--name-only", commit]))
+    }
+
+    /// Returns the tracked files whose content on disk differs from `commit`.
+    pub(super) fn modified_since(&self, commit: &str) -> io::Result<BTreeSet<String>> {
+        let diff = self.git("diff").args(["--name-only", "-z", "--relative", "--no-renames"]);
+        paths(diff.args(["--no-ext-diff", "--ignore-submodules", commit, "--"]))
+    }
+
+    /// Returns `None` if a partial clone has not fetched enough to tell.
+    pub(super) fn paths_changed_by(&self, commit: &str) -> io::Result<Option<BTreeSet<String>>> {
+        let diff = self.git("diff-tree").args(["-r", "-z", "--root", "--name-only"]);
+        match paths(diff.args(["--no-commit-id", "--relative", commit])) {
+            Err(_) if self.is_partial_clone()? => Ok(None),
+            changed => changed.map(Some),
+        }
+    }
+
+    /// Calls `visit` with the content of each of `paths` that is a file in `commit`.
+    pub(super) fn read<'p>(
+        &self,
+        commit: &str,
+        paths: impl IntoIterator<Item = &'p String>,
+        mut visit: impl FnMut(&str, Content) -> io::Result<()>,
+    ) -> io::Result<()> {
+        // `cat-file` reports a lost object and an unknown path in the same way. With ids from
+        // `ls-tree`, "missing" can only mean the first.
+        let mut blobs = self.blob_ids(commit, &paths.into_iter().collect())?;
+        let Err(error) = self.read_blobs(&mut blobs, &mut visit) else { return Ok(()) };
+        if blobs.is_empty() || !self.is_partial_clone()? {
+            return Err(error);
+        }
+        // A partial clone may lack any blob, and some versions of git exit at the first such blob.
+        blobs.into_iter().try_for_each(|(path, id)| {
+            if self.git("cat-file").args(["-e", &id]).answer().is_ok_and(|found| found.is_some()) {
+                self.read_blobs(&mut vec![(path, id)], &mut visit)
+            } else {
+                visit(&path, Content::UNKNOWN)
+            }
+        })
+    }
+
+    /// Reads and removes `blobs`, last first. After an error, the unread ones remain.
+    fn read_blobs(
+        &self,
+        blobs: &mut Vec<(String, String)>,
+        visit: &mut impl FnMut(&str, Content) -> io::Result<()>,
+    ) -> io::Result<()> {
+        if blobs.is_empty() {
+            return Ok(());
+        }
+        let requests: String = blobs.iter().rev().flat_map(|(_, id)| [id, "\n"]).collect();
+        self.git("cat-file").args(["--batch"]).stream(requests.as_bytes(), |output| {
+            while let Some((path, id)) = blobs.last() {
+                let content = next_blob(output, id).map_err(|error| {
+                    io::Error::other(format!("cannot read the committed `{path}`: {error}"))
+                })?;
+                if let Err(error) = visit(path, content) {
+                    return Ok(Err(error));
+                }
+                blobs.pop();
+            }
+            Ok(Ok(()))
+        })
+    }
+
+    /// Returns the path and the object id of each of `paths` that is a file in `commit`.
+    fn blob_ids(
+        &self,
+        commit: &str,
+        paths: &BTreeSet<&String>,
+    ) -> io::Result<Vec<(String, String)>> {
+        let list = self.git("ls-tree");
+        let list = match paths.len() {
+            0 => return Ok(Vec::new()),
+            1..=MAX_PATH_ARGUMENTS => list
+                .args(["-z", commit, "--"])
+                .args(paths.iter().map(|path| names::decode(path).into_owned())),
+            _ => list.args(["-z", "-r", commit]),
+        };
+        // Each record is `MODE TYPE ID<tab>PATH`.
+        let entries: Vec<_> = list.records(0, |record| {
+            let record = names::encode(record);
+            let (fields, path) = record.split_once('\t')?;
+            let (kind, id) = fields.split_once(' ')?.1.split_once(' ')?;
+            let path = path.to_owned();
+            Some((kind == "blob" && paths.contains(&path)).then(|| (path, id.to_owned())))
+        })?;
+        Ok(entries.into_iter().flatten().collect())
+    }
+
+    fn is_partial_clone(&self) -> io::Result<bool> {
+        let keys = r"^(remote\..*\.promisor|extensions\.partialclone)$";
+        Ok(self.git("config").args(["--get-regexp", keys]).answer()?.is_some())
+    }
+
+    fn rev_parse(&self, arguments: &[&str]) -> io::Result<Vec<u8>> {
+        let lines: Vec<_> =
+            self.git("rev-parse").args(arguments).records(b'\n', |line| Some(line.to_vec()))?;
+        if lines.is_empty() {
+            return Err(process::failure("rev-parse", "it printed nothing", &[]));
+        }
+        Ok(lines.join(&b'\n'))
+    }
+
+    fn git(&self, subcommand: &'static str) -> GitProcess {
+        GitProcess::new(&self.root, subcommand)
+    }
+}
+
+/// Returns the fingerprint of each of `paths` that is a file in the current commit.
+pub(super) fn fingerprints_at_head<'p>(
+    root: &Path,
+    paths: impl IntoIterator<Item = &'p String>,
+) -> io::Result<BTreeMap<String, Fingerprint>> {
+    let (mut paths, mut fingerprints) = (paths.into_iter().peekable(), BTreeMap::new());
+    if paths.peek().is_some()
+        && let Some(git) = Git::discover(root)
+        && let Some(head) = git.head()?
+    {
+        git.read(&head, paths, |path, content| {
+            fingerprints.insert(path.to_owned(), content.fingerprint);
+            Ok(())
+        })?;
+    }
+    Ok(fingerprints)
+}
+
+/// Returns the working trees of the repository that contains `directory`, including its own.
+///
+/// The result grants access, so it is empty if git fails.
+pub fn worktrees(directory: &Path) -> Vec<String> {
+    let list = GitProcess::new(directory, "worktree").args(["list", "--porcelain"]);
+    let lines: Vec<_> = list.records(b'\n', |line| Some(names::encode(line))).unwrap_or_default();
+    let trees = lines.iter().filter_map(|line| line.strip_prefix("worktree "));
+    // If the workspace is a part of a larger tree, the rest of that tree is not granted.
+    trees
+        .filter(|tree| !directory.starts_with(tree) || directory.join(".git").is_file())
+        .map(str::to_owned)
+        .collect()
+}
+
+/// Whether `text` is a full SHA-1 or SHA-256 object id.
+pub(super) fn is_object_id(text: &str) -> bool {
+    matches!(text.len(), 40 | 64) && text.bytes().all(|digit| digit.is_ascii_hexdigit())
+}
+
+/// Whether `directory` has a repository, even a damaged one. An empty `.git`, which some sandboxes
+/// create, does not count.
+fn has_repository(directory: &Path) -> bool {
+    let git = directory.join(".git");
+    let may_have = |name| {
+        !fs::symlink_metadata(git.join(name))
+            .is_err_and(|error| error.kind() == ErrorKind::NotFound)
+    };
+    fs::metadata(&git).is_ok_and(|metadata| {
+        if metadata.is_dir() {
+            ["HEAD", "objects", "refs"].into_iter().any(may_have)
+        } else {
+            metadata.len() > 0
+        }
+    })
+}
+
+fn paths(process: GitProcess) -> io::Result<BTreeSet<String>> {
+    process.records(0, |path| Some(names::encode(path)))
+}
+
+/// Reads `ID blob SIZE`, the content, and the line break that follows it.
+fn next_blob(output: &mut dyn BufRead, id: &str) -> io::Result<Content> {
+    let mut header = String::new();
+    output.read_line(&mut header)?;
+    let size = header
+        .strip_prefix(id)
+        .and_then(|rest| rest.strip_prefix(" blob ")?.strip_suffix('\n')?.parse().ok())
+        .ok_or_else(|| io::Error::other(format!("git did not return the object {id}")))?;
+    let content = Content::from_blob(&mut Read::take(&mut *output, size), size)?;
+    // This also fails if the content was cut short.
+    output.read_exact(&mut [0])?;
+    Ok(content)
+}

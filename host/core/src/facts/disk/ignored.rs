@@ -1,0 +1,111 @@
+//! The rules that select files to ignore: git's ignore files, and the names of well-known caches.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+
+use super::names;
+use crate::facts::paths::is_guard_file;
+
+const CACHES: &[&str] = &[
+    ".git",
+    ".hg",
+    ".jj",
+    ".svn",
+    "node_modules",
+    "__pycache__",
+    ".pytest_cache",
+    ".mypy_cache",
+    ".ruff_cache",
+    ".hypothesis",
+    ".venv",
+    ".tox",
+    ".nox",
+    ".gradle",
+    ".next",
+    ".turbo",
+    ".cache",
+    ".coverage",
+    ".eslintcache",
+    ".DS_Store",
+];
+const CACHE_ENDINGS: &[&str] = &[".pyc", ".egg-info", ".tsbuildinfo", ".swp"];
+/// These directories are often ignored, but they hold hook settings, which must be watched.
+const CLIENT_DIRECTORIES: &[&str] = &[".claude", ".codex", ".gemini"];
+
+pub(super) struct IgnoreRules {
+    root: PathBuf,
+    /// The rules of each directory, read on first use. `None` if they cannot be read.
+    by_directory: BTreeMap<PathBuf, Option<Gitignore>>,
+    global: Option<Gitignore>,
+}
+
+impl IgnoreRules {
+    pub(super) fn new(root: &Path) -> Self {
+        Self { root: root.to_owned(), by_directory: BTreeMap::new(), global: None }
+    }
+
+    /// Whether a rule matches a path that is relative to the workspace. A rule or a marker file
+    /// that cannot be read does not match, so a failure never causes a file to be ignored.
+    pub(super) fn matches(&mut self, path: &str, is_directory: bool) -> bool {
+        if path.is_empty() || CLIENT_DIRECTORIES.contains(&path) || is_guard_file(path) {
+            return false;
+        }
+        let absolute = self.root.join(names::decode(path));
+        let is_cache = |name: &str| {
+            CACHES.contains(&name) || CACHE_ENDINGS.iter().any(|ending| name.ends_with(ending))
+        };
+        // Another worktree belongs to another session.
+        let is_worktree = || {
+            let link = absolute.join(".git");
+            link.is_file() && fs::read_to_string(link).is_ok_and(|to| to.contains("/worktrees/"))
+        };
+        let is_marked =
+            || ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|marker| absolute.join(marker).exists());
+        path.split('/').any(is_cache)
+            || self.matches_git_rules(&absolute, is_directory)
+            || (is_directory && (is_marked() || is_worktree()))
+    }
+
+    fn matches_git_rules(&mut self, path: &Path, is_directory: bool) -> bool {
+        for directory in path.ancestors().skip(1) {
+            let rules = self.by_directory.entry(directory.to_owned());
+            // Rules that cannot be read might contain an exception for this path.
+            let Some(rules) = rules.or_insert_with(|| read_rules(directory)) else { return false };
+            let found = rules.matched_path_or_any_parents(path, is_directory);
+            if !found.is_none() {
+                return found.is_ignore();
+            }
+            // Rules above the workspace apply only up to the root of the repository.
+            if self.root.starts_with(directory)
+                && (directory.join(".git").exists()
+                    || !directory.ancestors().any(|above| above.join(".git").exists()))
+            {
+                break;
+            }
+        }
+        let global =
+            self.global.get_or_insert_with(|| GitignoreBuilder::new(&self.root).build_global().0);
+        global.matched(path, is_directory).is_ignore()
+    }
+}
+
+/// Returns `None` if one of the directory's ignore files cannot be read.
+fn read_rules(directory: &Path) -> Option<Gitignore> {
+    let mut rules = GitignoreBuilder::new(directory);
+    for file in [".git/info/exclude", ".gitignore"].map(|name| directory.join(name)) {
+        let bytes = match fs::metadata(&file).map_err(|error| error.kind()) {
+            Ok(metadata) if metadata.is_file() => fs::read(&file).ok()?,
+            Ok(_) | Err(ErrorKind::NotFound | ErrorKind::NotADirectory) => continue,
+            Err(_) => return None,
+        };
+        for line in names::encode(&bytes).trim_start_matches('\u{feff}').lines() {
+            // Git also skips a line that is not a valid pattern.
+            rules.add_line(None, line).ok();
+        }
+    }
+    rules.build().ok()
+}

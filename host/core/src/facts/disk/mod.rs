@@ -1,0 +1,126 @@
+//! Finds out what changed in the workspace. This module never writes there.
+//!
+//! A scan compares each file's size, times and inode with those from the previous scan, and reads
+//! only the files that differ. A file's earlier content comes from the commit that the session
+//! started on, or from a copy made at the start if the file differed from that commit.
+//!
+//! A failure never counts as "unchanged". If git or the disk fails, the scan returns an error and
+//! leaves the [`Watch`] as it was, so the next scan finds the same changes. If only a part of the
+//! workspace cannot be watched, the scan continues and records a [`WatchGap`].
+
+mod annotate;
+mod baselines;
+mod content;
+mod git;
+mod ignored;
+mod lookup;
+mod names;
+mod reflog;
+mod scan;
+mod snapshot;
+mod store;
+#[cfg(test)]
+mod tests;
+mod tracked;
+mod watch;
+
+use std::cell::OnceCell;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use baselines::Baselines;
+use cap_std::fs::Dir;
+use git::Git;
+pub use git::worktrees;
+use ignored::IgnoreRules;
+use store::Store;
+use tracked::TrackedFiles;
+pub(crate) use watch::Watch;
+pub use watch::WatchGap;
+
+use super::PathResolver;
+
+/// The workspace on disk, together with what one session has recorded about it.
+pub(crate) struct Disk<'a> {
+    paths: &'a PathResolver,
+    root: PathBuf,
+    store: Store,
+    watch: &'a mut Watch,
+    /// Loaded on first use, because the list is large and most calls do not need it.
+    tracked: OnceCell<TrackedFiles>,
+}
+
+impl<'a> Disk<'a> {
+    /// `store` is the session's own directory, outside the workspace.
+    pub(crate) fn new(paths: &'a PathResolver, store: &Path, watch: &'a mut Watch) -> Self {
+        Self {
+            paths,
+            root: paths.workspace().unwrap_or(".").into(),
+            store: Store::new(store),
+            watch,
+            tracked: OnceCell::new(),
+        }
+    }
+
+    /// Opens the workspace. If it does not exist, records a gap and returns `None`.
+    fn open_workspace(&mut self) -> io::Result<Option<Dir>> {
+        use io::ErrorKind::{NotADirectory, NotFound};
+
+        match Dir::open_ambient_dir(&self.root, cap_std::ambient_authority()) {
+            Ok(dir) => {
+                self.watch.close_gap(&WatchGap::WorkspaceMissing);
+                Ok(Some(dir))
+            }
+            Err(error) if matches!(error.kind(), NotFound | NotADirectory) => {
+                self.watch.record_gap(WatchGap::WorkspaceMissing);
+                Ok(None)
+            }
+            Err(error) => Err(lookup::failure("read", &self.root, &error)),
+        }
+    }
+
+    /// Whether a path, relative to the workspace, is ignored.
+    ///
+    /// A file that git tracks or that the session already watches is never ignored, and neither is
+    /// a directory that contains one. A new ignore rule therefore cannot hide an existing file.
+    fn is_ignored(
+        &self,
+        rules: &mut IgnoreRules,
+        baselines: &Baselines,
+        path: &str,
+        is_directory: bool,
+    ) -> io::Result<bool> {
+        Ok(rules.matches(path, is_directory)
+            && !baselines.has_file_at_or_under(path)
+            && !self.tracked()?.has_file_at_or_under(path))
+    }
+
+    /// Returns the stored list of tracked files, or asks git if no list is stored.
+    fn tracked(&self) -> io::Result<&TrackedFiles> {
+        if let Some(tracked) = self.tracked.get() {
+            return Ok(tracked);
+        }
+        let tracked = match self.store.load(self.watch.tracked)? {
+            Some(tracked) => tracked,
+            None => TrackedFiles::list(&self.root, self.watch.commit.as_deref())?,
+        };
+        Ok(self.tracked.get_or_init(|| tracked))
+    }
+
+    /// Runs a query on the commit that the session started on. Returns `None` if there was no such
+    /// commit, or if the repository has since been removed or replaced, which is a gap.
+    fn query_start_commit<T>(
+        &mut self,
+        query: impl FnOnce(&Git, &str) -> io::Result<T>,
+    ) -> io::Result<Option<T>> {
+        let Some(commit) = &self.watch.commit else { return Ok(None) };
+        if let Some(git) = Git::discover(&self.root) {
+            match query(&git, commit) {
+                Err(_) if git.has_discarded(commit) => {}
+                result => return result.map(Some),
+            }
+        }
+        self.watch.record_gap(WatchGap::CommitLost);
+        Ok(None)
+    }
+}

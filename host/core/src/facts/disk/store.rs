@@ -1,0 +1,159 @@
+//! The files that a session keeps outside the workspace.
+//!
+//! Each file consists of [`MAGIC`], a version byte, a checksum of the body, and the body in
+//! postcard format. Postcard does not describe its own layout, so any change to a stored type needs
+//! a new [`VERSION`] and a migration. Fusebox 0.1.0 wrote only the body.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::content::Content;
+use super::lookup::failure;
+use crate::event::Fingerprint;
+use crate::files::create_private_dir;
+
+/// No file without a header starts like this, because the NUL byte would be part of a path.
+const MAGIC: &[u8] = b"fusebox\0";
+const VERSION: u8 = 1;
+
+/// A value that is stored in a numbered file.
+pub(super) trait Stored: Serialize + DeserializeOwned {
+    /// The start of the file's name.
+    const NAME: &str;
+
+    /// Decodes a file that has no header, as Fusebox 0.1.0 wrote it.
+    fn migrate(body: &[u8]) -> Option<Self>;
+}
+
+/// The number of the file that holds a value. Each save writes a new file.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(transparent)]
+pub(super) struct FileNumber {
+    /// Zero if the value has never been saved.
+    latest: u64,
+    /// The number that the journal holds, if the value has been saved since it was read from there.
+    /// That file must be kept, because the caller may fail before it commits the new number.
+    #[serde(skip)]
+    committed: Option<u64>,
+}
+
+impl FileNumber {
+    pub(super) fn mark_committed(&mut self) {
+        self.committed = None;
+    }
+
+    pub(super) fn is_saved(self) -> bool {
+        self.latest != 0
+    }
+}
+
+pub(super) struct Store {
+    directory: PathBuf,
+}
+
+impl Store {
+    pub(super) fn new(directory: &Path) -> Self {
+        Self { directory: directory.to_owned() }
+    }
+
+    /// Returns `None` if the file is missing, damaged or from a newer version.
+    pub(super) fn load<T: Stored>(&self, number: FileNumber) -> io::Result<Option<T>> {
+        if !number.is_saved() {
+            return Ok(None);
+        }
+        let bytes = read(&self.numbered::<T>(number.latest))?;
+        Ok(bytes.and_then(|bytes| decode(&bytes, T::migrate)))
+    }
+
+    /// Writes the next file, advances `number`, and removes the files that nothing refers to.
+    pub(super) fn save<T: Stored>(&self, number: &mut FileNumber, value: &T) -> io::Result<()> {
+        write(&self.numbered::<T>(number.latest + 1), value)?;
+        let committed = *number.committed.get_or_insert(number.latest);
+        number.latest += 1;
+        for obsolete in (1..committed).rev() {
+            // A file that stays behind only takes up space.
+            if fs::remove_file(self.numbered::<T>(obsolete)).is_err() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn contents(&self) -> ContentStore {
+        ContentStore { directory: self.directory.join("texts") }
+    }
+
+    fn numbered<T: Stored>(&self, number: u64) -> PathBuf {
+        self.directory.join(format!("{}-{number}", T::NAME))
+    }
+}
+
+/// Copies of the text that files had before the session changed them, by fingerprint.
+pub(super) struct ContentStore {
+    directory: PathBuf,
+}
+
+impl ContentStore {
+    pub(super) fn save(&self, content: &Content) -> io::Result<()> {
+        content.text.as_ref().map_or(Ok(()), |text| write(&self.path(content.fingerprint), text))
+    }
+
+    /// Returns `None` if there is no intact copy. Policies are then told that the edits are unknown.
+    pub(super) fn load(&self, fingerprint: Fingerprint) -> io::Result<Option<String>> {
+        // A copy without a header is plain text, and only its fingerprint shows that it is intact.
+        let migrate = |text: &[u8]| {
+            String::from_utf8(text.to_vec())
+                .ok()
+                .filter(|text| Fingerprint::of(text) == fingerprint)
+        };
+        Ok(read(&self.path(fingerprint))?.and_then(|bytes| decode(&bytes, migrate)))
+    }
+
+    fn path(&self, fingerprint: Fingerprint) -> PathBuf {
+        self.directory.join(fingerprint.to_string())
+    }
+}
+
+/// Decodes a postcard value that must fill the whole of `body`.
+pub(super) fn decode_body<T: DeserializeOwned>(body: &[u8]) -> Option<T> {
+    let (value, rest) = postcard::take_from_bytes(body).ok()?;
+    rest.is_empty().then_some(value)
+}
+
+fn decode<T: DeserializeOwned>(file: &[u8], migrate: impl FnOnce(&[u8]) -> Option<T>) -> Option<T> {
+    let Some(rest) = file.strip_prefix(MAGIC) else { return migrate(file) };
+    let (sum, body) = rest.strip_prefix(&[VERSION])?.split_first_chunk()?;
+    (*sum == checksum(body)).then(|| decode_body(body))?
+}
+
+fn checksum(body: &[u8]) -> [u8; 8] {
+    Fingerprint::of(body).0.to_le_bytes()
+}
+
+fn read(path: &Path) -> io::Result<Option<Vec<u8>>> {
+    match fs::read(path) {
+        Ok(bytes) => Ok(Some(bytes)),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(failure("read", path, &error)),
+    }
+}
+
+/// Writes under a temporary name and then renames, so that a crash leaves no partial file.
+fn write(path: &Path, value: &impl Serialize) -> io::Result<()> {
+    let write = || {
+        let body = postcard::to_stdvec(value).map_err(io::Error::other)?;
+        path.parent().into_iter().try_for_each(create_private_dir)?;
+        let draft = path.with_extension("draft");
+        let mut file =
+            File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
+        file.write_all(&[MAGIC, &[VERSION], &checksum(&body)].concat())?;
+        file.write_all(&body)?;
+        fs::rename(draft, path)
+    };
+    write().map_err(|error| failure("write", path, &error))
+}

@@ -1,0 +1,174 @@
+//! Describes what selects a command's target, apart from its program and its arguments.
+//!
+//! The description becomes [`Command::context`], which is part of an approval's identity. When in
+//! doubt, it includes a detail: an extra detail costs a second question, but a missing one lets an
+//! approval for one target apply to another.
+
+mod switches;
+#[cfg(test)]
+mod tests;
+mod variables;
+
+use std::rc::Rc;
+
+pub(super) use variables::Assignments;
+
+use super::options::lists;
+use super::word::Word;
+use super::{Shell, Stream};
+use crate::event::Command;
+use crate::facts::paths::under;
+use crate::text::{abbreviate, digest};
+
+/// The size in bytes of one detail, and of the whole description. A digest replaces the excess.
+const MAX_DETAIL: usize = 120;
+const MAX_DESCRIPTION: usize = 300;
+/// These run a command without changing its target.
+const TRANSPARENT_WRAPPERS: &str = "ash bash builtin busybox caffeinate chronic chrt command cross-env dash exec flock \
+    gtimeout ionice ksh ltrace nice nohup python setsid sh stdbuf strace taskset time timeout unbuffer watch zsh";
+/// A program in one of these folders is taken to be the one that its name alone would run.
+const USUAL_FOLDERS: &str = ". /bin /usr/bin /usr/local/bin /opt/homebrew/bin";
+
+/// The parts of the context that a subshell does not reset.
+#[derive(Default)]
+pub(super) struct Context {
+    /// The earlier commands of the call that can change the target, such as `source prod.env`.
+    switches: Option<Rc<str>>,
+    /// The commands that the current one runs under, outermost first.
+    pub(super) wrappers: Vec<String>,
+    /// The standard input, if it is redirected.
+    pub(super) input: Option<Rc<str>>,
+}
+
+impl Shell<'_> {
+    /// Returns `None` for a plain command in the workspace's root.
+    pub(super) fn describe_context(
+        &mut self,
+        program: &Word,
+        arguments: &[Word],
+    ) -> Option<String> {
+        let Context { switches, wrappers, input } = &self.context;
+        let mut details = Vec::from_iter(self.describe_directory());
+        let after_directory = details.len();
+        details.extend(describe_location(program));
+        details.extend(wrappers.iter().map(|wrapper| format!("under `{wrapper}`")));
+        details.extend(switches.iter().map(|switches| format!("after {switches}")));
+        details.extend(input.iter().map(|input| format!("reading {input}")));
+        if let Some(variables) = self.scope.assignments.describe(arguments, &details) {
+            details.insert(after_directory, format!("with {variables}"));
+        }
+        let description = details.join(", ");
+        self.expanded_bytes += description.len();
+        (!description.is_empty()).then(|| abbreviate(&description, MAX_DESCRIPTION))
+    }
+
+    fn describe_directory(&self) -> Option<String> {
+        match (self.scope.cwd.as_deref(), &self.scope.directory_changes) {
+            (Some(cwd), _) if cwd == self.root => None,
+            (Some(cwd), changes) if changes.is_none() || !cwd.contains('*') => {
+                let relative = under(&self.root, cwd).filter(|_| !self.root.is_empty());
+                Some(format!("in {}", quote(relative.unwrap_or(cwd))))
+            }
+            (_, changes) => Some(format!(
+                "in an unknown directory ({})",
+                changes.as_deref().unwrap_or_default()
+            )),
+        }
+    }
+
+    /// Records a change of directory as it was written, in case the result is unknown.
+    pub(super) fn record_directory_change(&mut self, target: &Word) {
+        let earlier =
+            self.scope.directory_changes.take().or_else(|| {
+                self.describe_directory().map(|start| format!("starting {start}").into())
+            });
+        let change = format!("cd {}", target.text());
+        self.scope.directory_changes = Some(append(earlier.as_deref(), &change));
+    }
+
+    /// Records a command that has just run, if it can change the target of later commands.
+    pub(super) fn record_command(&mut self, command: &Command) {
+        if switches::can_change_target(&command.program, &command.arguments) {
+            self.record_switch(&command_line(command));
+        }
+    }
+
+    pub(super) fn record_switch(&mut self, command: &str) {
+        let mut switch = format!("`{}`", abbreviate(command, MAX_DETAIL));
+        let directory = self.describe_directory();
+        let input = self.context.input.as_ref().map(|input| format!("reading {input}"));
+        let variables = self.scope.assignments.describe(&[], &[]).map(|all| format!("with {all}"));
+        for detail in [directory, variables, input].into_iter().flatten() {
+            switch.extend([" ", &detail]);
+        }
+        self.context.switches = Some(append(self.context.switches.as_deref(), &switch));
+    }
+
+    /// Describes what comes out of a pipe. `first` is the index of the first command that fed it.
+    pub(super) fn describe_pipe(&mut self, piped: &Stream, first: usize) -> Rc<str> {
+        if let Some(text) = piped.text() {
+            self.expanded_bytes += text.len();
+            return describe_text(text);
+        }
+        let commands = self.effects.commands.get(first..).unwrap_or_default();
+        let lines = commands.iter().map(command_line).collect::<Vec<_>>().join(" | ");
+        let contexts: Vec<_> = commands.iter().filter_map(|from| from.context.as_deref()).collect();
+        let contexts = contexts.join("\0");
+        self.expanded_bytes += lines.len() + contexts.len();
+        let mut description = format!("the output of `{}`", abbreviate(&lines, MAX_DETAIL));
+        if !contexts.is_empty() {
+            description.extend([" ", &digest(&contexts)]);
+        }
+        description.into()
+    }
+}
+
+/// Describes standard input whose content is known.
+pub(super) fn describe_text(text: &str) -> Rc<str> {
+    format!("`{}`", abbreviate(text.strip_suffix('\n').unwrap_or(text), MAX_DETAIL)).into()
+}
+
+/// Describes a program that runs another, unless it has no effect on the target. `own` is the
+/// arguments that it does not pass on.
+pub(super) fn describe_wrapper(program: &str, own: &[Word]) -> Option<String> {
+    if lists(TRANSPARENT_WRAPPERS, super::programs::without_version(program)) {
+        return None;
+    }
+    let own: Vec<_> = own.iter().map(Word::text).collect();
+    // The directory and the variables that `env` sets are described separately.
+    let is_described = |word: &String| {
+        !word.starts_with('-') || word.starts_with("-C") || word.starts_with("--chdir")
+    };
+    (program != "env" || !own.iter().all(is_described))
+        .then(|| abbreviate(&join(program, &own), MAX_DETAIL))
+}
+
+/// `Command::program` has no folder, so `dev/deploy` and `prod/deploy` differ only here.
+fn describe_location(program: &Word) -> Option<String> {
+    let path = program.text();
+    let (folder, _) = path.rsplit_once('/')?;
+    (!lists(USUAL_FOLDERS, folder)).then(|| format!("as {}", quote(&path)))
+}
+
+fn command_line(command: &Command) -> String {
+    join(if command.program == "." { "source" } else { &command.program }, &command.arguments)
+}
+
+fn join(program: &str, arguments: &[String]) -> String {
+    arguments.iter().fold(program.to_owned(), |line, argument| line + " " + &quote(argument))
+}
+
+/// Quotes a word that could otherwise be mistaken for several words or details.
+fn quote(word: &str) -> String {
+    if word.is_empty() || word.contains([' ', '\'', '`']) {
+        format!("'{}'", word.replace('\'', "''"))
+    } else {
+        word.to_owned()
+    }
+}
+
+/// Extends a list of steps, which stays within a fixed size however long it becomes.
+fn append(earlier: Option<&str>, step: &str) -> Rc<str> {
+    let all = earlier.map_or_else(|| step.to_owned(), |earlier| format!("{earlier}, then {step}"));
+    abbreviate(&all, MAX_DESCRIPTION).into()
+}

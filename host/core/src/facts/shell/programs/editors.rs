@@ -1,0 +1,177 @@
+//! Programs that change files in place: stream editors, patches and formatters.
+
+use super::Table;
+use crate::event::{Access, Edit, FileEffect, FileTag, Path};
+use crate::facts::patch;
+use crate::facts::shell::invocation::Invocation;
+use crate::facts::shell::word::Word;
+
+pub(super) const PROGRAMS: Table = &[
+    ("sed gsed", sed),
+    ("awk gawk mawk", awk),
+    ("jq yq", |invocation| {
+        let options = invocation.options("--indent -o");
+        let files = options.operands.iter().skip(1).filter(|word| {
+            word.text().contains('.') && !word.text().starts_with('.')
+                || word.text().starts_with(".env")
+        });
+        if options.has("-i --inplace") {
+            invocation.rewrite(options.operands.last())
+        } else {
+            invocation.read(files)
+        }
+    }),
+    ("ed ex vi vim nvim nano emacs dos2unix unix2dos", |invocation| {
+        let files = invocation.options("-c --eval -s?").operands;
+        invocation.rewrite(files.iter().filter(|file| !file.text().starts_with('+')));
+    }),
+    ("sd", |invocation| invocation.rewrite(invocation.options("-f -n").operands_from(2))),
+    ("black isort rustfmt autopep8 yapf", |invocation| {
+        format(invocation, !invocation.options("").has("--check --check-only --diff"), 0)
+    }),
+    ("prettier eslint gofmt goimports clang-format shfmt", |invocation| {
+        format(invocation, invocation.options("").has("-w --write --fix -i"), 0)
+    }),
+    ("ruff", |invocation| {
+        let options = invocation.options("");
+        format(
+            invocation,
+            options.has("--fix")
+                || (options.operand(0) == "format" && !options.has("--check --diff")),
+            1,
+        );
+    }),
+    ("sponge", |invocation| invocation.write(&invocation.options("").operands)),
+    ("patch", |invocation| {
+        let options = invocation.options("-p -i --input -d --directory -o");
+        if !invocation.is_dry_run() {
+            let diff = options.value("-i --input").or_else(|| options.operands.get(1).cloned());
+            invocation.within(options.value("-d --directory").as_ref(), |invocation| match options
+                .operands
+                .first()
+            {
+                Some(file) => invocation.rewrite([file]),
+                None => apply_diff(
+                    invocation,
+                    diff.as_ref(),
+                    options.value("-p").and_then(|strip| strip.text().parse().ok()).unwrap_or(0),
+                ),
+            });
+        }
+    }),
+    ("apply_patch applypatch", |invocation| {
+        let text = invocation
+            .arguments
+            .first()
+            .and_then(Word::known)
+            .or_else(|| invocation.stdin.text().map(str::to_owned));
+        apply(invocation, text.as_deref(), |text, locate| patch::codex(text, locate));
+    }),
+];
+
+/// Only a scan of the disk can show which files a formatter changes.
+fn format(invocation: &mut Invocation, writes: bool, verbs: usize) {
+    let options = invocation.options("-l --line-length -c --config --select --ignore --extend-select --edition --style --ext --profile");
+    for path in options.operands_from(verbs).iter().filter(|_| writes) {
+        if !invocation.is_folder(path) {
+            invocation.rewrite([path]);
+        }
+    }
+    invocation.opaque();
+}
+
+fn sed(invocation: &mut Invocation) {
+    let mut options = invocation.options("-e --expression -f --file -l -i?");
+    // BSD's `-i` takes its suffix as an argument of its own, which is usually empty.
+    options.operands.retain(|operand| !operand.is_empty());
+    let mut scripts = options.values("-e --expression");
+    if scripts.is_empty() && !options.has("-f --file") && !options.operands.is_empty() {
+        scripts.push(options.operands.remove(0));
+    }
+    if options.has("-i --in-place") {
+        edit_in_place(
+            invocation,
+            &scripts,
+            &options.operands,
+            options.has("-E -r --regexp-extended"),
+        );
+    } else {
+        invocation.read(&options.operands);
+    }
+}
+
+/// Records an in-place edit. The edit is known if the scripts only replace plain text with plain
+/// text.
+pub(super) fn edit_in_place(
+    invocation: &mut Invocation,
+    scripts: &[Word],
+    files: &[Word],
+    is_extended: bool,
+) {
+    let substitution = |script: &Word| {
+        let script = script.known()?;
+        let delimiter = script.strip_prefix('s')?.chars().next()?;
+        let [_, before, after, "" | "g"] = script.split(delimiter).collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        let special = if is_extended { "\\*[^$+?(){}|" } else { "\\*[^$" };
+        (!before.is_empty()
+            && !before.contains(|letter| special.contains(letter))
+            && !after.contains(['\\', '&', '$']))
+        .then(|| Edit::replace(before, after))
+    };
+    let edits: Option<Vec<_>> = scripts.iter().map(substitution).collect();
+    for file in files {
+        if let Some(file) = invocation.file(Access::Write, file) {
+            invocation.shell.add(FileEffect {
+                edits: edits.clone().filter(|edits| !edits.is_empty()),
+                ..file.tagged(FileTag::Exists)
+            });
+        }
+    }
+}
+
+fn awk(invocation: &mut Invocation) {
+    let options = invocation.options("-F -v -f -i --include");
+    let has_inline_program = !options.has("-f");
+    let files = options
+        .operands_from(has_inline_program.into())
+        .iter()
+        .filter(|word| word.split_assignment().is_none());
+    if options.value("-i --include").is_some_and(|library| library.text() == "inplace") {
+        invocation.rewrite(files)
+    } else {
+        invocation.read(files)
+    }
+    let program = options.operand(0).replace(' ', "");
+    if !has_inline_program
+        || [">\"", "|\"", "\"|", "system(", "print>"].iter().any(|sign| program.contains(sign))
+    {
+        invocation.opaque();
+    }
+}
+
+/// Analyses a unified diff from a file or from standard input.
+pub(super) fn apply_diff(invocation: &mut Invocation, file: Option<&Word>, strip: usize) {
+    invocation.read(file);
+    let text = match file.filter(|file| file.text() != "-") {
+        Some(file) => invocation.content_of(file).map(|text| text.to_string()),
+        None => invocation.stdin.text().map(str::to_owned),
+    };
+    apply(invocation, text.as_deref(), |text, locate| patch::unified(text, strip, locate));
+}
+
+fn apply(
+    invocation: &mut Invocation,
+    text: Option<&str>,
+    read: impl FnOnce(&str, &dyn Fn(&str) -> Path) -> Vec<FileEffect>,
+) {
+    let paths = invocation.shell.paths;
+    let files = text
+        .zip(invocation.shell.scope.cwd.clone())
+        .map(|(text, cwd)| read(text, &|name| paths.locate(&cwd, name)));
+    match files.filter(|files| !files.is_empty()) {
+        Some(files) => files.into_iter().for_each(|file| invocation.shell.add(file)),
+        None => invocation.unknown_files(Access::Write),
+    }
+}

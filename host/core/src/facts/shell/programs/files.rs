@@ -1,0 +1,269 @@
+//! Coreutils and similar programs, which read, copy, move, archive and delete files.
+
+use super::Table;
+use crate::event::{Access, FileTag};
+use crate::facts::shell::Stream;
+use crate::facts::shell::invocation::Invocation;
+use crate::facts::shell::options::Options;
+use crate::facts::shell::walk::written;
+use crate::facts::shell::word::Word;
+
+pub(super) const PROGRAMS: Table = &[
+    ("cat", cat),
+    ("head tail", |invocation| filter(invocation, "-n -c --lines --bytes -s")),
+    ("sort", |invocation| {
+        invocation.write(&invocation.options("-o --output -k -t -S -T").value("-o --output"));
+        filter(invocation, "-o --output -k -t -S -T");
+    }),
+    ("uniq xxd", |invocation| {
+        let options = invocation.options("-f -s -w -c? -l -g");
+        invocation.read(options.operands.first());
+        invocation.write(
+            options.operands.get(1).filter(|_| {
+                options.operands.len() == 2 && options.operand(0).parse::<u32>().is_err()
+            }),
+        );
+    }),
+    (
+        "bat cksum comm expand hexdump less md5sum more nl nm objdump readelf rev sha1sum sha256sum sha512sum shasum \
+         strings tac wc zcat",
+        |invocation| invocation.read(&invocation.options("").operands),
+    ),
+    ("base32 base64 column cut fmt fold join od paste", |invocation| {
+        invocation.read(&invocation.options("-d? -f -w -j -N").operands)
+    }),
+    ("ls", list),
+    ("du file stat tree", |invocation| {
+        invocation.touch(
+            Access::Read,
+            &invocation.options("-L -I -d --max-depth").operands,
+            &[FileTag::Metadata],
+        )
+    }),
+    ("tee", tee),
+    ("rm unlink shred trash trash-put rimraf del-cli", remove),
+    ("rmdir", |invocation| {
+        invocation.touch(Access::Delete, &invocation.options("").operands, &[FileTag::Metadata])
+    }),
+    ("mkdir", |invocation| {
+        invocation.touch(
+            Access::Write,
+            &invocation.options("-m --mode").operands,
+            &[FileTag::Metadata, FileTag::Tree],
+        )
+    }),
+    ("touch mkfifo", |invocation| {
+        invocation.touch(
+            Access::Write,
+            &invocation.options("-d -r -t --date --reference").operands,
+            &[FileTag::Metadata],
+        )
+    }),
+    ("chmod chown chgrp chattr", |invocation| {
+        // A mode such as `-x` is parsed as an option, and then every operand is a file.
+        let options = invocation.options("");
+        invocation.touch(
+            Access::Write,
+            options.operands_from(usize::from(!options.has("-x -w -r -i --reference"))),
+            &[FileTag::Metadata, FileTag::Exists],
+        );
+    }),
+    ("truncate", |invocation| {
+        let options = invocation.options("-s --size -r --reference");
+        let content =
+            options.value("-s --size").is_some_and(|size| size.text() == "0").then_some("");
+        options.operands.iter().for_each(|file| put(invocation, file, content, false));
+    }),
+    ("cp", |invocation| {
+        copy(invocation, &invocation.options("-t --target-directory -S"), Transfer::Copy)
+    }),
+    ("install", |invocation| match invocation.options("-t -m -o -g -S") {
+        options if options.has("-d") => {
+            invocation.touch(Access::Write, &options.operands, &[FileTag::Metadata])
+        }
+        options => copy(invocation, &options, Transfer::Copy),
+    }),
+    ("mv", |invocation| {
+        copy(invocation, &invocation.options("-t --target-directory -S"), Transfer::Move)
+    }),
+    ("ln", |invocation| {
+        copy(invocation, &invocation.options("-t --target-directory -S"), Transfer::Link)
+    }),
+    ("rename", |invocation| invocation.rewrite(invocation.options("").operands_from(1))),
+    ("dd", |invocation| {
+        let operand = |name| invocation.arguments.iter().find_map(|word| word.strip_prefix(name));
+        let (input, output) = (operand("if="), operand("of="));
+        invocation.read(&input);
+        invocation.write(&output);
+    }),
+    ("mkfs mkfs.ext4 mkfs.xfs mkfs.vfat mkswap wipefs", |invocation| {
+        invocation.write(invocation.options("").operands.last())
+    }),
+    ("tar", tar),
+    ("zip", |invocation| {
+        let options = invocation.options("-x -i");
+        invocation.write(options.operands.first());
+        invocation.touch(
+            if options.has("-m") { Access::Delete } else { Access::Read },
+            options.operands_from(1),
+            &[FileTag::Tree],
+        );
+    }),
+    ("unzip", |invocation| {
+        let options = invocation.options("-d -x");
+        invocation.read(options.operands.first());
+        if !options.has("-l -p -t -v") {
+            unpack(invocation, options.value("-d").as_ref());
+        }
+    }),
+    ("gzip gunzip bzip2 bunzip2 xz unxz zstd", |invocation| {
+        let options = invocation.options("-S");
+        if options.has("-c --stdout -k --keep -l -t") {
+            invocation.read(&options.operands)
+        } else {
+            invocation.rewrite(&options.operands)
+        }
+    }),
+];
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Transfer {
+    Copy,
+    Move,
+    Link,
+}
+
+fn cat(invocation: &mut Invocation) {
+    let options = invocation.options("");
+    invocation.read(&options.operands);
+    invocation.stdout = match &options.operands[..] {
+        _ if options.has("-n -b -A -v -e -t") => Stream::Unknown,
+        [] => invocation.stdin.clone(),
+        [file] if file.text() == "-" => invocation.stdin.clone(),
+        [file] if file.text() == "/dev/null" => Stream::Text("".into()),
+        [file] => invocation.content_of(file).map_or(Stream::Unknown, Stream::Text),
+        _ => Stream::Unknown,
+    };
+}
+
+/// A filter prints some of its input lines, so the input names include all the output names.
+pub(super) fn filter(invocation: &mut Invocation, valued: &str) {
+    let options = invocation.options(valued);
+    invocation.read(&options.operands);
+    if options.operands.is_empty() && matches!(invocation.stdin, Stream::Names(_)) {
+        invocation.stdout = invocation.stdin.clone();
+    }
+}
+
+fn list(invocation: &mut Invocation) {
+    let options = invocation.options("-I -w");
+    invocation.touch(Access::Read, &options.operands, &[FileTag::Metadata]);
+    if !options.operands.is_empty()
+        && !options.has("-l -R")
+        && !options.operands.iter().any(|operand| invocation.is_folder(operand))
+    {
+        invocation.stdout = Stream::Names(options.operands.into());
+    }
+}
+
+fn tee(invocation: &mut Invocation) {
+    let options = invocation.options("");
+    options.operands.iter().for_each(|file| {
+        put(invocation, file, invocation.stdin.text(), options.has("-a --append"))
+    });
+    invocation.stdout = invocation.stdin.clone();
+}
+
+fn put(invocation: &mut Invocation, file: &Word, content: Option<&str>, appends: bool) {
+    if let Some(file) = invocation.file(Access::Write, file) {
+        invocation.shell.add(written(file, content, appends));
+    }
+}
+
+fn remove(invocation: &mut Invocation) {
+    let options = invocation.options("-n? -s?");
+    let is_recursive = options.has("-r -R --recursive")
+        || !["rm", "unlink", "shred"].contains(&invocation.program);
+    invocation.touch(
+        Access::Delete,
+        &options.operands,
+        if is_recursive { &[FileTag::Tree] } else { &[] },
+    );
+}
+
+pub(super) fn copy(invocation: &mut Invocation, options: &Options, transfer: Transfer) {
+    let mut sources = options.operands.clone();
+    let stated_folder = options.value("-t --target-directory");
+    let here = || (transfer == Transfer::Link && sources.len() == 1).then(|| Word::literal("./"));
+    let Some(destination) = stated_folder.clone().or_else(here).or_else(|| sources.pop()) else {
+        return;
+    };
+    let is_several = sources.len() > 1
+        || sources.iter().any(|source| !source.is_exact() && source.known().is_some());
+    let is_into_folder = !options.has("-T --no-target-directory")
+        && (stated_folder.is_some() || is_several || invocation.is_folder(&destination));
+
+    for source in &sources {
+        let is_tree = transfer != Transfer::Link
+            && (transfer == Transfer::Move || options.has("-r -R -a --recursive --archive"))
+            && invocation.is_folder(source);
+        let mut tags = Vec::from_iter(is_tree.then_some(FileTag::Tree));
+        // Without disk access, renaming a folder looks the same as moving it into another folder.
+        let is_renamed_tree = is_tree
+            && !invocation.shell.paths.has_disk()
+            && !destination.text().ends_with(['/', '.'])
+            && !is_several;
+        let target = if is_into_folder && !is_renamed_tree {
+            destination.join(&source.file_name())
+        } else {
+            destination.clone()
+        };
+        let content = invocation
+            .content_of(source)
+            .or_else(|| (source.text() == "/dev/null").then(|| "".into()))
+            .filter(|_| transfer != Transfer::Link);
+        match transfer {
+            Transfer::Copy => invocation.touch(Access::Read, [source], &tags),
+            Transfer::Move => {
+                tags.push(FileTag::Moved);
+                invocation.touch(Access::Delete, [source], &tags);
+            }
+            Transfer::Link => {}
+        }
+        let origin = invocation
+            .file(Access::Read, source)
+            .filter(|_| transfer != Transfer::Link && !is_tree);
+        if let Some(mut file) = invocation.file(Access::Write, &target) {
+            file.tags.extend(tags);
+            file.copy_of = origin.map(|origin| origin.path.resolved);
+            invocation.shell.add(written(file, content.as_deref(), false));
+        }
+    }
+}
+
+fn tar(invocation: &mut Invocation) {
+    // The first argument is a cluster of options even without its dash.
+    let mut arguments = invocation.arguments.to_vec();
+    if let Some(first) = arguments.first_mut().filter(|first| !first.text().starts_with('-')) {
+        *first = Word::literal(&format!("-{}", first.text()));
+    }
+    let options = Options::parse(&arguments, "-f --file -C --directory --exclude -T -X");
+    let archive = options.value("-f --file");
+    if options.has("-c --create -r -u") {
+        invocation.write(&archive);
+        let access = if options.has("--remove-files") { Access::Delete } else { Access::Read };
+        invocation.within(options.value("-C --directory").as_ref(), |invocation| {
+            invocation.touch(access, &options.operands, &[FileTag::Tree])
+        });
+    } else {
+        invocation.read(&archive);
+        if options.has("-x --extract") && !options.has("-O --to-stdout") {
+            unpack(invocation, options.value("-C --directory").as_ref());
+        }
+    }
+}
+
+fn unpack(invocation: &mut Invocation, folder: Option<&Word>) {
+    invocation.touch(Access::Write, folder, &[FileTag::Metadata]);
+    invocation.unknown_files(Access::Write);
+}

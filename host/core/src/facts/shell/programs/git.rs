@@ -1,0 +1,200 @@
+//! The effects of Git's subcommands.
+
+use super::Table;
+use super::files::{Transfer, copy};
+use crate::event::{Access, CallTag, CommandTag, FileTag};
+use crate::facts::shell::Stream;
+use crate::facts::shell::invocation::Invocation;
+use crate::facts::shell::options::{Options, lists};
+use crate::facts::shell::word::Word;
+
+pub(super) const PROGRAMS: Table = &[("git", git)];
+
+/// These subcommands do not change the working tree.
+const HARMLESS: &str = "add annotate blame cat-file check-ignore cherry count-objects describe diff diff-tree for-each-ref fsck \
+    help init log ls-remote ls-tree merge-base name-rev notes range-diff remote rev-list shortlog show show-branch show-ref \
+    status symbolic-ref tag verify-commit version whatchanged";
+
+fn git(invocation: &mut Invocation) {
+    let global = invocation.leading_options("-C -c --git-dir --work-tree --namespace");
+    let folders = global.values("-C --work-tree");
+    let folder = folders
+        .into_iter()
+        .reduce(|outer, inner| if inner.is_absolute() { inner } else { outer.join(&inner) });
+    if !global.operands.is_empty() {
+        invocation.within(folder.as_ref(), |invocation| {
+            subcommand(invocation, &global.operand(0), global.operands_from(1))
+        });
+    }
+}
+
+fn subcommand(invocation: &mut Invocation, name: &str, arguments: &[Word]) {
+    let options = Options::parse(
+        arguments,
+        "-b -B -c -C -m -o -s --source --repo --push-option -e --exclude",
+    );
+    let first = options.operand(0);
+    match name {
+        "rev-parse" if options.has("--show-toplevel") => {
+            invocation.shell.paths.workspace().into_iter().for_each(|root| invocation.print(root))
+        }
+        "ls-files" if !options.operands.is_empty() && !options.has("-o --others -m -d") => {
+            let mut as_pattern = |spec: &Word| match spec.known() {
+                Some(text) if text.contains('*') => Word::unquoted(&text.replacen('*', "**/*", 1)),
+                Some(_) if invocation.is_folder(spec) => spec.join(&Word::unquoted("**/*")),
+                _ => spec.clone(),
+            };
+            let patterns = options.operands.iter().map(&mut as_pattern).collect();
+            invocation.stdout = Stream::Names(patterns);
+        }
+        "grep" => invocation.mark(CallTag::Searches),
+        "show" | "cat-file" => invocation.read(
+            &options
+                .operands
+                .iter()
+                .filter_map(|object| Some(Word::literal(object.known()?.split_once(':')?.1)))
+                .collect::<Vec<_>>(),
+        ),
+        "config"
+            if options.has("--global --system")
+                && (options.operands.len() > 1 || options.has("--unset"))
+                && first != "get" =>
+        {
+            invocation.write([&Word::unquoted(if options.has("--system") {
+                "/etc/gitconfig"
+            } else {
+                "~/.gitconfig"
+            })]);
+        }
+        "config" | "rev-parse" | "ls-files" => {}
+        "push" => push(invocation, &options),
+        "fetch" => invocation.connect(None, false),
+        "clone" => {
+            invocation.connect(options.operands.first(), false);
+            invocation.touch(
+                Access::Write,
+                options
+                    .operands
+                    .last()
+                    .filter(|_| options.operands.len() > 1 && !options.has("--depth --branch")),
+                &[FileTag::Metadata],
+            );
+            invocation.opaque();
+        }
+        "rm" if options.has("--cached") || invocation.is_dry_run() => {}
+        "rm" => invocation.touch(
+            Access::Delete,
+            &pathspecs(&options.operands),
+            if options.has("-r") { &[FileTag::Tree] } else { &[] },
+        ),
+        "mv" => copy(invocation, &options, Transfer::Move),
+        "apply" if options.has("--check --stat --numstat --cached") => {}
+        "apply" => super::editors::apply_diff(invocation, options.operands.first(), 1),
+        "checkout" => checkout(invocation, &options),
+        "restore" if options.has("-S --staged") && !options.has("-W --worktree") => {}
+        "restore" => restore(invocation, options.value("-s --source").as_ref(), &options.operands),
+        "branch" => invocation.tag_if(
+            options.has("-D") || (options.has("-d --delete") && options.has("-f --force")),
+            CommandTag::DiscardsWork,
+        ),
+        "clean" if invocation.is_dry_run() => {}
+        "stash" | "reflog" | "worktree"
+            if lists("list show", &first)
+                || (name == "reflog" && !lists("expire delete", &first)) => {}
+        "reset" if !options.has("--hard --merge --keep") => {}
+        _ if lists(HARMLESS, name) => {}
+        _ => {
+            let discards = match name {
+                "clean" | "filter-branch" | "filter-repo" | "reflog" | "prune" => true,
+                "reset" => options.has("--hard"),
+                "stash" => lists("drop clear", &first),
+                "switch" => options.has("-f --force --discard-changes"),
+                "worktree" | "submodule" => {
+                    lists("remove deinit", &first) && options.has("-f --force")
+                }
+                "update-ref" => options.has("-d"),
+                _ => false,
+            };
+            invocation.tag_if(discards, CommandTag::DiscardsWork);
+            // Even a commit runs hooks, which may format files.
+            invocation.opaque();
+        }
+    }
+}
+
+fn push(invocation: &mut Invocation, options: &Options) {
+    let refs: Vec<_> = options.operands_from(1).iter().map(Word::text).collect();
+    let is_forced = options.has("-f --force --force-with-lease -d --delete --mirror --prune")
+        || refs.iter().any(|name| name.starts_with(['+', ':']));
+    let is_version = |name: &String| {
+        name.strip_prefix('v').is_some_and(|rest| {
+            rest.contains('.') && rest.starts_with(|letter: char| letter.is_ascii_digit())
+        })
+    };
+    invocation.tag(CommandTag::Pushes);
+    invocation.tag_if(is_forced, CommandTag::ForcePushes);
+    invocation.tag_if(
+        options.has("--tags --follow-tags")
+            || refs.iter().any(|name| name.contains("refs/tags/") || is_version(name)),
+        CommandTag::Publishes,
+    );
+    invocation.shell.effects.connections.push(crate::event::Connection::to(None, true));
+}
+
+/// Without `--`, a file is distinguished from a branch by checking the disk or by guessing from the
+/// name.
+fn checkout(invocation: &mut Invocation, options: &Options) {
+    let is_path = |invocation: &mut Invocation, word: &Word| {
+        let text = word.text();
+        let has_extension = text.rsplit_once('.').is_some_and(|(_, end)| {
+            end.starts_with(char::is_alphabetic) && !end.contains('/') && end != "x"
+        });
+        let exists = invocation
+            .file(Access::Read, word)
+            .and_then(|file| invocation.shell.paths.exists(&file.path));
+        exists == Some(true)
+            || has_extension
+            || text == "."
+            || text.ends_with('/')
+            || word.glob().is_some()
+    };
+    let revisions = match (options.separator, options.operands.first()) {
+        (Some(revisions), _) => revisions,
+        _ if options.has("-b -B --orphan --detach") => options.operands.len(),
+        (None, Some(first)) => usize::from(!is_path(invocation, first)),
+        (None, None) => 0,
+    };
+    match options.operands_from(revisions) {
+        [] => {
+            invocation.tag_if(options.has("-f --force"), CommandTag::DiscardsWork);
+            invocation.opaque();
+        }
+        paths if options.has("--ours --theirs") => invocation.rewrite(paths),
+        paths => restore(invocation, options.operands.first().filter(|_| revisions > 0), paths),
+    }
+}
+
+fn restore(invocation: &mut Invocation, revision: Option<&Word>, paths: &[Word]) {
+    invocation.tag(CommandTag::DiscardsWork);
+    let is_from_head = revision.is_none_or(|revision| lists("HEAD @", &revision.text()));
+    for path in pathspecs(paths) {
+        let tags = [
+            Some(FileTag::Exists),
+            is_from_head.then_some(FileTag::Reverts),
+            invocation.is_folder(&path).then_some(FileTag::Tree),
+        ];
+        invocation.touch(Access::Write, [&path], &tags.into_iter().flatten().collect::<Vec<_>>());
+    }
+}
+
+/// Git expands wildcards itself, even if they are quoted.
+fn pathspecs(paths: &[Word]) -> Vec<Word> {
+    paths
+        .iter()
+        .map(|path| {
+            path.known()
+                .filter(|text| text.contains('*'))
+                .map_or_else(|| path.clone(), |text| Word::unquoted(&text))
+        })
+        .collect()
+}

@@ -1,0 +1,78 @@
+//! Decides when to scan the workspace, and who made the changes that a scan finds.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::event::{Access, Author, CallFacts, CallTag, Event, Kind, Outcome, Path};
+use crate::facts::Tracker;
+use crate::facts::disk::Watch;
+
+/// What a session remembers between scans. The names in JSON are part of the journal's format.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct WatchState {
+    pub(super) watch: Watch,
+    #[serde(rename = "last_look")]
+    pub(super) last_scan: Option<Timestamp>,
+    /// When a call that could write last ended. Other sessions in the workspace read this.
+    pub(super) last_write: Option<Timestamp>,
+    /// Whether this turn has run anything that could have left a process behind.
+    ran_opaque: bool,
+    /// Whether anything is known to have been left running.
+    has_background_work: bool,
+    /// Whether the agent has made no call since it said that it was done.
+    pub(super) has_finished: bool,
+}
+
+impl WatchState {
+    /// Updates the state for an event. `was_scanned` says whether the event caused a scan.
+    pub(super) fn record(&mut self, event: &Event, was_scanned: bool, now: Timestamp) {
+        match &event.kind {
+            Kind::FinishAttempt(_) => self.has_finished |= event.subagent.is_none(),
+            Kind::ToolCall(call) => {
+                self.has_finished = false;
+                if let Some(facts) = &call.facts {
+                    self.ran_opaque |= !facts.effects.opaque.is_empty();
+                    self.has_background_work |= facts.tags.contains(&CallTag::Background);
+                }
+            }
+            Kind::ToolResult(_) if was_scanned => self.last_write = Some(now),
+            Kind::Prompt(prompt) if !prompt.synthetic => self.ran_opaque = false,
+            _ => {}
+        }
+    }
+
+    /// Returns who is assumed to have made the changes before an event that no call names.
+    pub(super) fn presumed_author(&self, tracker: &Tracker, kind: &Kind) -> Author {
+        let runs_opaque = tracker.writers().any(|(_, call)| !call.effects.opaque.is_empty());
+        match kind {
+            // The call was interrupted, and the user may have edited files since then.
+            Kind::Prompt(_) | Kind::SessionStart(_) if runs_opaque => Author::Unattributed,
+            Kind::FinishAttempt(_) if self.ran_opaque => Author::Agent,
+            _ if runs_opaque => Author::Agent,
+            _ if self.has_background_work => Author::Unattributed,
+            _ => Author::Person,
+        }
+    }
+}
+
+/// Returns `true` if the workspace has to be scanned before this event is evaluated.
+pub(super) fn needs_scan(tracker: &Tracker, event: &Event) -> bool {
+    match &event.kind {
+        Kind::SessionStart(_) | Kind::FinishAttempt(_) => true,
+        Kind::ToolCall(_) => event.call().is_some_and(|call| call.effects.could_write()),
+        Kind::ToolResult(result) => {
+            result.outcome != Outcome::Denied && tracker.writers().any(|(id, _)| id == result.id)
+        }
+        _ => event.starts_turn(),
+    }
+}
+
+/// Returns `true` if the effects of a call include a change to this file.
+pub(super) fn names_file(call: &CallFacts, path: &Path) -> bool {
+    let altered = call.effects.files.iter().filter(|file| file.access != Access::Read);
+    altered.map(|file| &file.path.resolved).any(|named| {
+        std::path::Path::new(&path.resolved).starts_with(named)
+            || fast_glob::glob_match(named, &path.resolved)
+    })
+}

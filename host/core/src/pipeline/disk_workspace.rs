@@ -1,0 +1,156 @@
+//! A workspace on this machine, which is scanned for what really changed.
+
+use std::cell::LazyCell;
+use std::io;
+use std::path::Path;
+
+use jiff::Timestamp;
+
+use super::attribution::{names_file, needs_scan};
+use super::input::Scan;
+use super::state::SessionState;
+use super::workspace::Workspace;
+use crate::engine::FileSource;
+use crate::event::{self, Author, Change, Event, FinishAttempt, Kind, ToolCall};
+use crate::facts::disk::Disk;
+use crate::facts::{PathResolver, forget_large_edits};
+
+/// A workspace on this machine.
+#[non_exhaustive]
+pub struct DiskWorkspace<'a> {
+    paths: &'a PathResolver,
+    /// The session's own directory for its record of the files. Without one, nothing is scanned.
+    store: Option<&'a Path>,
+    /// Whether only the agent can be working, as in a round of a supervised run.
+    pub is_unattended: bool,
+    /// A file that the host itself writes, whose changes are not reported.
+    pub excluded_file: Option<&'a Path>,
+    /// Returns `true` if another session may have written to the workspace after the given time.
+    pub has_other_writers: &'a dyn Fn(Option<Timestamp>) -> bool,
+}
+
+impl<'a> DiskWorkspace<'a> {
+    /// Creates a workspace that keeps its record of the files in the directory `store`.
+    pub fn new(paths: &'a PathResolver, store: &'a Path) -> Self {
+        Self { store: Some(store), ..Self::read_only(paths) }
+    }
+
+    /// Creates a workspace that inspects the files that a call names, but never scans or writes.
+    pub fn read_only(paths: &'a PathResolver) -> Self {
+        Self {
+            paths,
+            store: None,
+            is_unattended: false,
+            excluded_file: None,
+            has_other_writers: &|_| false,
+        }
+    }
+
+    fn presumed_author(&self, state: &SessionState, kind: &Kind) -> Author {
+        if self.is_unattended {
+            return Author::Agent;
+        }
+        state.watching.presumed_author(state.tracker(), kind)
+    }
+
+    /// Scans now. `presumed` made the changes that no call names and no other session may have made.
+    fn changes(
+        &self,
+        state: &mut SessionState,
+        presumed: Author,
+        now: Timestamp,
+    ) -> io::Result<Vec<Change>> {
+        let Some(store) = self.store else { return Ok(Vec::new()) };
+        let (history, watching) = (&state.history, &mut state.watching);
+        let since = watching.last_scan.replace(now);
+        let writers: Vec<_> = history.tracker.writers().map(|(_, call)| call).collect();
+        let is_shared = LazyCell::new(|| (self.has_other_writers)(since));
+        let mut author_of = |path: &event::Path| {
+            let author = if writers.iter().any(|call| names_file(call, path)) {
+                Author::Agent
+            // A run that passes vouches for the whole workspace, so other sessions excuse nothing.
+            } else if !self.is_unattended && *is_shared {
+                Author::Unattributed
+            } else {
+                presumed
+            };
+            history.control.approvals.credit(author, path)
+        };
+        let is_agent_working = self.is_unattended || !writers.is_empty();
+        let mut changes = Disk::new(self.paths, store, &mut watching.watch)
+            .scan(is_agent_working, &mut author_of)?;
+        changes.retain(|change| self.excluded_file != Some(Path::new(&change.path.resolved)));
+        tracing::debug!(changes = changes.len(), "scanned the workspace");
+        Ok(changes)
+    }
+
+    /// Adds what the disk shows about the files that a call names.
+    fn annotate(&self, state: &mut SessionState, event: &mut Event) -> io::Result<()> {
+        if let Kind::ToolCall(ToolCall { facts: Some(facts), .. }) = &mut event.kind {
+            let store = self.store.unwrap_or(Path::new("/nonexistent"));
+            Disk::new(self.paths, store, &mut state.watching.watch)
+                .annotate(&mut facts.effects.files)?;
+            forget_large_edits(&mut facts.effects.files);
+        }
+        Ok(())
+    }
+}
+
+impl Workspace for DiskWorkspace<'_> {
+    fn paths(&mut self, _: &Event) -> &PathResolver {
+        self.paths
+    }
+
+    fn files(&self) -> FileSource<'_> {
+        self.paths
+            .workspace()
+            .map_or(FileSource::Absent, |root| FileSource::Directory(root.as_ref()))
+    }
+
+    fn reports_changes(&self, state: &SessionState) -> bool {
+        !state.watching.watch.is_too_large
+    }
+
+    fn observe(
+        &mut self,
+        state: &mut SessionState,
+        event: &mut Event,
+        now: Timestamp,
+    ) -> io::Result<Vec<Change>> {
+        undo_on_error(state, |state| {
+            let is_due = needs_scan(state.tracker(), event);
+            let changes = if is_due {
+                self.changes(state, self.presumed_author(state, &event.kind), now)?
+            } else {
+                Vec::new()
+            };
+            self.annotate(state, event)?;
+            state.watching.record(event, is_due, now);
+            Ok(changes)
+        })
+    }
+
+    fn scan(
+        &mut self,
+        state: &mut SessionState,
+        scan: Scan,
+        now: Timestamp,
+    ) -> io::Result<Vec<Change>> {
+        let presumed = match scan {
+            Scan::ChangesBy(author) => author,
+            Scan::BeforeFinish => {
+                self.presumed_author(state, &Kind::FinishAttempt(FinishAttempt::default()))
+            }
+        };
+        undo_on_error(state, |state| self.changes(state, presumed, now))
+    }
+}
+
+/// Restores the scan state if `work` fails, so that the next scan still reports its changes.
+fn undo_on_error<T>(
+    state: &mut SessionState,
+    work: impl FnOnce(&mut SessionState) -> io::Result<T>,
+) -> io::Result<T> {
+    let before = state.watching.clone();
+    work(state).inspect_err(|_| state.watching = before)
+}

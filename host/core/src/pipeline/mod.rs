@@ -1,0 +1,42 @@
+//! The path from an event to a decision. Every command and every embedder goes through it.
+//!
+//! [`Pipeline::process`] runs these stages in order:
+//!
+//! 1. Analyze the original event, and then mask its credentials.
+//! 2. Observe the workspace, which can put `files-changed` events before the event.
+//! 3. Add the events that it implies, such as the `check-result` of a test run.
+//! 4. Count usage and rounds.
+//! 5. Evaluate the policies, in the sandbox or on a server.
+//! 6. Apply approvals and halts.
+//!
+//! The pipeline holds no session data. The caller supplies the [`SessionState`] and the time, and
+//! stores the result.
+
+mod approvals;
+mod attribution;
+mod builder;
+mod control;
+mod disk_workspace;
+mod halt;
+mod history;
+mod input;
+mod output;
+mod process;
+mod remote;
+mod rounds;
+mod state;
+mod totals;
+mod workspace;
+
+pub use approvals::ApprovalRequest;
+pub use builder::PipelineBuilder;
+pub use disk_workspace::DiskWorkspace;
+pub use halt::{Halt, HaltCause};
+pub use input::{Input, Scan};
+pub use output::{Evaluation, PipelineError, Processed};
+pub use process::Pipeline;
+pub use remote::{RemoteEvaluator, RemoteRequest, RemoteVerdict};
+pub use rounds::RoundCount;
+pub use state::{Intervention, SessionState};
+pub use totals::UsageTotals;
+pub use workspace::{RecordedWorkspace, Workspace};

@@ -1,0 +1,261 @@
+//! The stages of the pipeline.
+
+use std::fmt;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::input::Input;
+use super::output::{Evaluation, PipelineError, Processed};
+use super::remote::{RemoteEvaluator, RemoteRequest};
+use super::state::SessionState;
+use super::workspace::Workspace;
+use crate::engine::{Engine, FileSource, Policy, PolicySpec, Sandbox, Verdict};
+use crate::event::{Change, Decision, Edit, Event, FilesChanged, Finding, Kind};
+use crate::facts::{Analyzer, Prices};
+use crate::settings::{ConfigError, Settings};
+
+/// These two limit one `files-changed` event, so that a large checkout cannot use up a policy's fuel.
+const MAX_CHANGES_PER_EVENT: usize = 200;
+const MAX_EDIT_BYTES_PER_EVENT: usize = 256 << 10;
+
+/// A loaded set of policies that turns events into decisions.
+///
+/// A pipeline holds no session data. Put it in an [`Arc`] to share it between sessions and threads.
+pub struct Pipeline {
+    settings: Settings,
+    evaluator: Evaluator,
+}
+
+enum Evaluator {
+    Local(Engine),
+    Remote(Box<dyn RemoteEvaluator>),
+}
+
+impl Pipeline {
+    /// Loads the policies in `settings` into a sandbox.
+    #[doc(hidden)]
+    pub fn load(settings: Settings, sandbox: &Arc<Sandbox>) -> Result<Self, ConfigError> {
+        let engine =
+            Engine::load(sandbox, &settings.policies).map_err(|error| settings.explain(&error))?;
+        Ok(Self { settings, evaluator: Evaluator::Local(engine) })
+    }
+
+    /// Creates a pipeline that computes facts locally, and has a server evaluate the policies.
+    #[doc(hidden)]
+    pub fn remote(settings: Settings, server: Box<dyn RemoteEvaluator>) -> Self {
+        let mut settings = settings.with_only(Vec::new());
+        // Otherwise a project could set the prices that the server's budget counts by.
+        settings.prices = Prices::default();
+        Self { settings, evaluator: Evaluator::Remote(server) }
+    }
+
+    /// Returns the settings that the pipeline was loaded from.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// Returns the policies that evaluate events, which excludes those that are switched off.
+    pub fn policies(&self) -> impl Iterator<Item = &PolicySpec> {
+        self.loaded_policies().iter().map(Policy::spec)
+    }
+
+    #[doc(hidden)]
+    pub fn loaded_policies(&self) -> &[Policy] {
+        match &self.evaluator {
+            Evaluator::Local(engine) => engine.policies(),
+            Evaluator::Remote(_) => &[],
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn is_remote(&self) -> bool {
+        matches!(self.evaluator, Evaluator::Remote(_))
+    }
+
+    /// Makes sure that the compiled code of every policy is in the cache.
+    #[doc(hidden)]
+    pub fn compile(&self) -> Result<(), ConfigError> {
+        let compiled = self.loaded_policies().iter().try_for_each(Policy::compile);
+        compiled.map_err(|error| self.settings.explain(&error))
+    }
+
+    /// Returns `true` if a policy uses the result of a check that the host runs before a finish.
+    #[doc(hidden)]
+    pub fn wants_check(&self, state: &SessionState) -> bool {
+        match &self.evaluator {
+            Evaluator::Local(engine) => engine.wants_check(),
+            Evaluator::Remote(_) => state.server.wants_check,
+        }
+    }
+
+    /// Returns `true` if the check should run now, before the agent's finish is evaluated.
+    #[doc(hidden)]
+    pub fn needs_check(&self, state: &SessionState) -> bool {
+        self.wants_check(state) && state.tracker().has_changed_files() && state.halt().is_none()
+    }
+
+    /// Runs one input through the pipeline, and updates the state of its session.
+    ///
+    /// After an error, `state` may be partly updated, and should not be stored.
+    #[doc(hidden)]
+    pub fn process(
+        &self,
+        state: &mut SessionState,
+        workspace: &mut dyn Workspace,
+        input: Input<'_>,
+    ) -> Result<Processed, PipelineError> {
+        let mut pass = Pass { pipeline: self, state, workspace, evaluations: Vec::new() };
+        match input {
+            Input::Live { mut event, now } => {
+                pass.report_resume(Some(now))?;
+                event.time.get_or_insert(now);
+                pass.analyze(&mut event);
+                let changes = pass.workspace.observe(pass.state, &mut event, now);
+                pass.add_changes(changes.map_err(PipelineError::Workspace)?, &|kind| {
+                    event.sibling(kind)
+                })?;
+                pass.add_event(event, false)?;
+            }
+            Input::Past(mut event) => {
+                pass.report_resume(event.time)?;
+                pass.analyze(&mut event);
+                pass.add_event(event, false)?;
+            }
+            Input::Scan { scan, now } => {
+                pass.report_resume(Some(now))?;
+                let changes = pass.workspace.scan(pass.state, scan, now);
+                pass.add_changes(changes.map_err(PipelineError::Workspace)?, &|kind| {
+                    Event::from(kind).at(now)
+                })?;
+            }
+            Input::Recorded { event, reads, load_faults } => {
+                let files = FileSource::Recorded(reads);
+                pass.evaluations.extend(self.evaluate(pass.state, event, files, load_faults)?);
+            }
+        }
+        Ok(pass.finish())
+    }
+
+    /// Counts an event, evaluates the policies, and applies approvals and halts.
+    ///
+    /// Returns `None` for an event that is not sent to the server.
+    fn evaluate(
+        &self,
+        state: &mut SessionState,
+        event: Arc<Event>,
+        files: FileSource<'_>,
+        load_faults: &[&str],
+    ) -> Result<Option<Evaluation>, PipelineError> {
+        let _span = tracing::info_span!("event", kind = event.kind.name()).entered();
+        state.history.count(&event, &self.settings.prices);
+        let halt_ends = self.settings.halt_ends;
+        let (verdict, decision) = match &self.evaluator {
+            Evaluator::Local(engine) => {
+                let verdict = engine.evaluate(&mut state.policies, &event, files, load_faults);
+                let decision = state.apply_verdict(&event, &verdict.decision, halt_ends);
+                (verdict, decision)
+            }
+            // The server tells its own policies about a resume.
+            Evaluator::Remote(_) if event.kind == Kind::Resume => return Ok(None),
+            Evaluator::Remote(server) => {
+                let request = RemoteRequest {
+                    event: &event,
+                    sequence: state.server.events_answered,
+                    reports_changes: state.tracker().sees_disk,
+                };
+                let answer = server.evaluate(&request).map_err(PipelineError::Remote)?;
+                let verdict = Verdict { decision: answer.decision.clone(), ..Verdict::default() };
+                (verdict, state.apply_remote_verdict(&event, answer, halt_ends))
+            }
+        };
+        let action = state.history.control.action_for(&decision);
+        tracing::info!(
+            tool = event.call().map(|call| call.tool.as_str()),
+            action = action.map_or("none", crate::event::Action::as_str),
+            findings = decision.findings().iter().map(Finding::name).collect::<Vec<_>>().join(","),
+            "evaluated"
+        );
+        Ok(Some(Evaluation { event, verdict, decision, action, is_from_scan: false }))
+    }
+}
+
+/// One call of [`Pipeline::process`].
+struct Pass<'a> {
+    pipeline: &'a Pipeline,
+    state: &'a mut SessionState,
+    workspace: &'a mut dyn Workspace,
+    evaluations: Vec<Evaluation>,
+}
+
+impl Pass<'_> {
+    /// Tells the policies about a resume that has happened since the previous event.
+    fn report_resume(&mut self, time: Option<Timestamp>) -> Result<(), PipelineError> {
+        if self.state.take_pending_resume() {
+            self.add_event(Event { kind: Kind::Resume, time, subagent: None }, false)?;
+        }
+        Ok(())
+    }
+
+    fn analyze(&mut self, event: &mut Event) {
+        let Settings { prices, check, .. } = &self.pipeline.settings;
+        Analyzer { paths: self.workspace.paths(event), prices, check: check.as_deref() }
+            .analyze(event);
+    }
+
+    fn add_changes(
+        &mut self,
+        changes: Vec<Change>,
+        to_event: &dyn Fn(Kind) -> Event,
+    ) -> Result<(), PipelineError> {
+        batches(changes).into_iter().try_for_each(|changes| {
+            self.add_event(to_event(Kind::FilesChanged(FilesChanged { changes })), true)
+        })
+    }
+
+    /// Evaluates an analyzed event and the events that it implies.
+    fn add_event(&mut self, event: Event, is_from_scan: bool) -> Result<(), PipelineError> {
+        self.state.history.tracker.sees_disk = self.workspace.reports_changes(self.state);
+        for mut event in self.state.history.tracker.follow(event) {
+            self.state.history.complete(&mut event, &self.pipeline.settings.prices);
+            let files = self.workspace.files();
+            let evaluation = self.pipeline.evaluate(self.state, Arc::new(event), files, &[])?;
+            self.evaluations.extend(evaluation.map(|own| Evaluation { is_from_scan, ..own }));
+        }
+        Ok(())
+    }
+
+    fn finish(self) -> Processed {
+        let gaps = self.state.take_watch_gaps();
+        let parts = self.evaluations.iter().map(Evaluation::contribution);
+        let merged = parts.fold(Decision::default(), Decision::merge);
+        let decision = self.state.history.control.with_halt_findings(merged);
+        Processed { decision, evaluations: self.evaluations, gaps }
+    }
+}
+
+/// Splits changes into groups that are small enough for one event.
+fn batches(changes: Vec<Change>) -> Vec<Vec<Change>> {
+    let (mut batches, mut bytes) = (Vec::<Vec<Change>>::new(), 0);
+    for change in changes {
+        let size: usize = change.edits.iter().flatten().map(Edit::size).sum();
+        bytes += size;
+        let has_room = |batch: &&mut Vec<Change>| {
+            batch.len() < MAX_CHANGES_PER_EVENT && bytes <= MAX_EDIT_BYTES_PER_EVENT
+        };
+        if let Some(batch) = batches.last_mut().filter(has_room) {
+            batch.push(change);
+        } else {
+            batches.push(vec![change]);
+            bytes = size;
+        }
+    }
+    batches
+}
+
+impl fmt::Debug for Pipeline {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = formatter.debug_struct("Pipeline");
+        fields.field("policies", &self.settings.policies).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,100 @@
+//! The running totals of a session's calls, tokens and cost.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::event::{Event, Kind, SessionEnd, Tokens, Usage};
+use crate::facts::Prices;
+
+const UNNAMED_MODEL: &str = "an unnamed model";
+
+/// What a session has used, subagents included.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct UsageTotals {
+    tool_calls: u64,
+    steps: u64,
+    tokens: Tokens,
+    /// Of the tokens that have a price.
+    usd: Option<f64>,
+    unpriced_models: BTreeSet<String>,
+    last_model: Option<String>,
+}
+
+impl UsageTotals {
+    /// How many tools the agent has called, or tried to.
+    pub fn tool_calls(&self) -> u64 {
+        self.tool_calls
+    }
+
+    /// How many replies the model has given.
+    pub fn steps(&self) -> u64 {
+        self.steps
+    }
+
+    /// The tokens used.
+    pub fn tokens(&self) -> Tokens {
+        self.tokens
+    }
+
+    /// The cost, unless part of it is unknown.
+    pub fn cost_usd(&self) -> Option<f64> {
+        self.usd.filter(|_| self.unpriced_models.is_empty())
+    }
+
+    /// The models that keep the cost unknown.
+    pub fn unpriced_models(&self) -> impl Iterator<Item = &str> {
+        self.unpriced_models.iter().map(String::as_str)
+    }
+
+    /// Returns the most recent model that was named.
+    pub(super) fn last_model(&self) -> Option<&str> {
+        self.last_model.as_deref()
+    }
+
+    pub(super) fn count(&mut self, event: &Event, prices: &Prices) {
+        match &event.kind {
+            Kind::ToolCall(_) => self.tool_calls += 1,
+            Kind::ModelReply(_) => self.steps += 1,
+            Kind::SessionEnd(SessionEnd { total: Some(total) }) => {
+                let estimate =
+                    prices.of_total(total, event.time).filter(|_| total.tokens.total() > 0);
+                self.take_reported(total, estimate);
+            }
+            _ => {}
+        }
+        if let Some(usage) = event.usage() {
+            self.add(usage);
+        }
+    }
+
+    /// Adds the tokens and the cost of one request.
+    pub fn add(&mut self, usage: &Usage) {
+        self.tokens += usage.tokens;
+        match usage.cost_usd {
+            Some(usd) => *self.usd.get_or_insert(0.0) += usd,
+            None if usage.tokens.total() > 0 => drop(self.unpriced_models.insert(name_of(usage))),
+            None => {}
+        }
+        if usage.model.is_some() {
+            self.last_model.clone_from(&usage.model);
+        }
+    }
+
+    fn take_reported(&mut self, total: &Usage, estimate: Option<f64>) {
+        let has_more_tokens = total.tokens.total() > self.tokens.total();
+        if has_more_tokens {
+            self.tokens = total.tokens;
+        }
+        match total.cost_usd.or(estimate.filter(|_| has_more_tokens)) {
+            Some(usd) => (self.usd, self.unpriced_models) = (Some(usd), BTreeSet::new()),
+            None if has_more_tokens => drop(self.unpriced_models.insert(name_of(total))),
+            None => {}
+        }
+    }
+}
+
+fn name_of(usage: &Usage) -> String {
+    usage.model.clone().unwrap_or_else(|| UNNAMED_MODEL.to_owned())
+}

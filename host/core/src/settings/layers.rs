@@ -1,0 +1,271 @@
+//! Lays presets, bundles and files over each other, key by key, except for what is required.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+
+use super::builtin;
+use super::bundle::{Bundle, Contents};
+use super::error::{ConfigError, KeyError};
+use super::file::{self, BundleFile, Layer, PolicyTable, json_table};
+use super::resolver::{ComponentResolver, SourceContext, SourceRequest, resolve_file};
+use super::source::{Preset, Source};
+use super::values::{HaltEnds, Trust};
+use crate::engine::{PolicySpec, Wasm};
+use crate::event::Action;
+
+#[derive(Default)]
+pub(super) struct Layers {
+    pub(super) policies: BTreeMap<String, PolicyEntry>,
+    pub(super) halt_ends: Option<HaltEnds>,
+    /// A layer that requires policies has said that only a resume ends their halts.
+    is_resume_required: bool,
+}
+
+#[derive(Default)]
+pub(super) struct PolicyEntry {
+    /// Without `source`.
+    pub(super) table: Map<String, Value>,
+    wasm: Option<Wasm>,
+    pub(super) origin: Origin,
+}
+
+/// Where a policy comes from.
+#[derive(Clone, Debug, Default)]
+pub struct Origin {
+    layers: Vec<String>,
+    pub is_required: bool,
+}
+
+impl Origin {
+    pub(super) fn ends_in(&self, source: &Source) -> bool {
+        self.layers.last() == Some(&source.path.display().to_string())
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            formatter,
+            "{}{}",
+            if self.is_required { "required by " } else { "" },
+            self.layers.join(", ")
+        )
+    }
+}
+
+impl Layers {
+    pub(super) fn of_preset(preset: Preset) -> Result<Self, ConfigError> {
+        let (source, mut layers) = (Source::defining(preset), Self::default());
+        let title = format!("preset {preset}");
+        layers.add_manifest(&mut file::parse(&source)?, &source, &title, &mut resolve_file)?;
+        Ok(layers)
+    }
+
+    /// Adds a bundle's manifest. A manifest trusts no key, so it cannot use a registry.
+    pub(super) fn add_manifest(
+        &mut self,
+        file: &mut BundleFile,
+        source: &Source,
+        title: &str,
+        resolver: ComponentResolver,
+    ) -> Result<(), ConfigError> {
+        let context = SourceContext { file: source, trust: &Trust::default(), is_machine: false };
+        self.add(file.take_layer(), title, context, resolver).map_err(|error| source.locate(error))
+    }
+
+    /// Lays a file's bundles, then its own tables. `title` names it to people.
+    pub(super) fn add(
+        &mut self,
+        layer: Layer,
+        title: &str,
+        context: SourceContext,
+        resolver: ComponentResolver,
+    ) -> Result<(), KeyError> {
+        for source in &layer.bundles {
+            let key_error = |cause: &str| KeyError::new(["bundles"], &format!("{source}: {cause}"));
+            match resolver(&SourceRequest { source, context })
+                .map_err(|error| key_error(&format!("{error:#}")))?
+            {
+                Contents::Bundle(bundle) => {
+                    self.add_bundle(bundle).map_err(|cause| key_error(&cause))?
+                }
+                Contents::Component(_) => {
+                    return Err(key_error("it is a single policy; name it as the `source` of one"));
+                }
+            }
+        }
+        if self.is_resume_required && layer.halt_ends == Some(HaltEnds::Prompt) {
+            return Err(KeyError::new(
+                ["halt_ends"],
+                "the required policies come with `resume`, so it can't be changed here",
+            ));
+        }
+        self.take_halt_ends(layer.halt_ends, !layer.required.is_empty());
+
+        let mut tables = layer.policy;
+        for name in &layer.required {
+            // Without a table it would get the policy's defaults, which may be laxer than a project's preset.
+            if !tables.contains_key(name) && !self.policies.contains_key(name) {
+                let message = format!(
+                    "there is no table [policy.{name}] to say what is required; an empty one means its defaults"
+                );
+                let known = builtin::names().filter(|known| known != name);
+                return Err(KeyError::new(["required"], &message).suggesting(name, known));
+            }
+            tables.entry(name.clone()).or_default();
+        }
+        for (name, mut table) in tables.into_iter().map(|(name, table)| (name, json_table(table))) {
+            let (host, is_required) =
+                (PolicyTable::split(&name, &table)?.host, layer.required.contains(&name));
+            if let Some(fixed) = self.policies.get(&name).filter(|entry| entry.origin.is_required) {
+                let Some((key, _)) =
+                    table.iter().find(|&(key, value)| fixed.table.get(key) != Some(value))
+                else {
+                    continue;
+                };
+                let message = format!(
+                    "`{name}` is {}, so it can't be switched off, shadowed or changed here",
+                    fixed.origin
+                );
+                return Err(KeyError::new(["policy", &name, key], &message));
+            }
+            table.shift_remove("source");
+            let wasm = match &host.source {
+                // Switching a policy off has to work when its file is what is wrong.
+                Some(_) if host.is_off() => {
+                    self.policies.remove(&name);
+                    continue;
+                }
+                Some(source) => Some(
+                    component(&SourceRequest { source, context }, resolver)
+                        .map_err(|cause| KeyError::new(["policy", &name, "source"], &cause))?,
+                ),
+                None => None,
+            };
+            self.merge(name, table, wasm, title, is_required);
+        }
+        Ok(())
+    }
+
+    fn add_bundle(&mut self, mut bundle: Bundle) -> Result<(), String> {
+        let title = format!("bundle {} {}", bundle.name, bundle.version);
+        let halt_ends = bundle
+            .halt_ends
+            .map(serde_json::from_value)
+            .transpose()
+            .map_err(|error| error.to_string())?;
+        self.take_halt_ends(halt_ends, bundle.policies.values().any(|member| member.required));
+        for (name, member) in bundle.policies {
+            let wasm = bundle.components.remove(&name).map(builtin::prefer_built_in);
+            match self.policies.get(&name).filter(|entry| entry.origin.is_required) {
+                None => {
+                    // What is required must not depend on what a project has put under it.
+                    if member.required {
+                        self.policies.remove(&name);
+                    }
+                    self.merge(name, member.settings, wasm, &title, member.required)
+                }
+                Some(fixed)
+                    if member.required
+                        && (fixed.table != member.settings
+                            || fixed.digest(&name) != wasm.map(|wasm| wasm.digest)) =>
+                {
+                    return Err(format!(
+                        "it requires `{name}` otherwise than it is {}",
+                        fixed.origin
+                    ));
+                }
+                Some(_) => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn take_halt_ends(&mut self, stated: Option<HaltEnds>, comes_with_requirements: bool) {
+        if !self.is_resume_required {
+            self.halt_ends = stated.or(self.halt_ends);
+            self.is_resume_required = comes_with_requirements && stated == Some(HaltEnds::Resume);
+        }
+    }
+
+    pub(super) fn requires_any(&self) -> bool {
+        self.policies.values().any(|entry| entry.origin.is_required)
+    }
+
+    fn merge(
+        &mut self,
+        name: String,
+        table: Map<String, Value>,
+        wasm: Option<Wasm>,
+        title: &str,
+        is_required: bool,
+    ) {
+        let entry = self.policies.entry(name).or_default();
+        entry.table.extend(table);
+        entry.wasm = wasm.or(entry.wasm.take());
+        entry.origin.layers.push(title.to_owned());
+        entry.origin.is_required = is_required;
+    }
+
+    /// Puts the machine's layers over these. What it requires replaces what is here.
+    pub(super) fn overlay(&mut self, machine: Self) {
+        self.take_halt_ends(machine.halt_ends, machine.requires_any());
+        for (name, entry) in machine.policies {
+            if entry.origin.is_required {
+                self.policies.remove(&name);
+            }
+            self.merge(
+                name,
+                entry.table,
+                entry.wasm,
+                &entry.origin.layers.join(", "),
+                entry.origin.is_required,
+            );
+        }
+    }
+
+    pub(super) fn specs(&self) -> Result<Vec<PolicySpec>, KeyError> {
+        self.policies.iter().map(|(name, entry)| entry.spec(name)).collect()
+    }
+}
+
+impl PolicyEntry {
+    fn digest(&self, name: &str) -> Option<String> {
+        self.wasm
+            .as_ref()
+            .map(|wasm| wasm.digest.clone())
+            .or_else(|| Some(builtin::component(name)?.digest))
+    }
+
+    fn spec(&self, name: &str) -> Result<PolicySpec, KeyError> {
+        let PolicyTable { host, settings } = PolicyTable::split(name, &self.table)?;
+        let wasm = self.wasm.clone().or_else(|| builtin::component(name)).ok_or_else(|| {
+            let message = format!("there is no standard policy `{name}`; one of your own needs `source = \"path/to/{name}.wasm\"`");
+            KeyError::new(["policy", name], &message).suggesting(name, builtin::names())
+        })?;
+        let on_fault = host.on_fault.unwrap_or(Action::Deny);
+        Ok(PolicySpec {
+            name: name.to_owned(),
+            wasm: Arc::new(wasm),
+            settings,
+            mode: host.mode,
+            on_fault,
+            limits: host.limits,
+            grants: host.grants,
+        })
+    }
+}
+
+fn component(request: &SourceRequest, resolver: ComponentResolver) -> Result<Wasm, String> {
+    if let Some(name) = request.source.strip_prefix("standard:") {
+        return builtin::component(name)
+            .ok_or_else(|| format!("there is no standard policy `{name}`"));
+    }
+    match resolver(request).map_err(|error| format!("{error:#}"))? {
+        Contents::Component(wasm) => Ok(wasm),
+        Contents::Bundle(_) => Err("it is a bundle; list it in `bundles`".to_owned()),
+    }
+}

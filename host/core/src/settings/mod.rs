@@ -1,0 +1,23 @@
+//! Reads `fusebox.toml`, and layers it over a preset, the machine's settings and its bundles.
+
+pub mod builtin;
+mod bundle;
+mod error;
+mod file;
+mod layers;
+mod machine;
+mod manifest;
+mod resolved;
+mod resolver;
+mod source;
+mod values;
+
+pub use bundle::{Bundle, BundledPolicy, Contents};
+pub use error::{ConfigError, ConfigErrorKind};
+pub use file::trust_of;
+pub use machine::MachineSettings;
+pub use manifest::BundleManifest;
+pub use resolved::Settings;
+pub use resolver::{ComponentResolver, SourceContext, SourceRequest, read_component};
+pub use source::{FILE_NAME, Preset, Source};
+pub use values::{HaltEnds, Server, Trust};

@@ -1,0 +1,195 @@
+//! A configuration after all of its layers have been merged.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::error::{ConfigError, ConfigErrorKind, KeyError, unknown_name};
+use super::file::{self, File, HOST_KEYS};
+use super::layers::{Layers, Origin};
+use super::machine::MachineSettings;
+use super::resolver::{ComponentResolver, SourceContext, resolve_file};
+use super::source::{FILE_NAME, Preset, Source};
+use super::values::{HaltEnds, Server};
+use crate::engine::{LoadError, LoadProblem, PolicySpec};
+use crate::facts::Prices;
+
+const DEFAULT_CHECK_TIMEOUT: Duration = Duration::from_mins(10);
+
+/// A set of policies and their settings, in the format of `fusebox.toml`.
+///
+/// A `source` must be a standard policy or the path of a component. To use signed bundles and the
+/// machine's configuration, load the configuration with the `fusebox` crate instead.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Settings {
+    /// The preset that the other settings are layered over.
+    pub preset: Preset,
+    /// The shell command that decides whether the work is done.
+    pub check: Option<String>,
+    /// How long one run of the check may take.
+    pub check_timeout: Duration,
+    /// How many times in a row the check has to pass.
+    pub check_runs: u8,
+    /// What ends a halt.
+    pub halt_ends: HaltEnds,
+    /// The shell command to run when a session is halted.
+    pub on_halt: Option<String>,
+    /// Every policy, including those that are switched off.
+    pub policies: Vec<PolicySpec>,
+    #[doc(hidden)]
+    pub prices: Prices,
+    #[doc(hidden)]
+    pub server: Option<Server>,
+    /// The layers that configure each policy.
+    #[doc(hidden)]
+    pub origins: BTreeMap<String, Origin>,
+    #[doc(hidden)]
+    pub source: Source,
+}
+
+impl Settings {
+    /// Returns an unmodified preset.
+    ///
+    /// # Errors
+    ///
+    /// The presets are built in and tested, so this does not fail in practice.
+    pub fn preset(preset: Preset) -> Result<Self, ConfigError> {
+        Self::standalone(Source::naming(preset))
+    }
+
+    /// Reads a `fusebox.toml` file.
+    ///
+    /// # Errors
+    ///
+    /// Returns an error if the file cannot be read or is invalid.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, ConfigError> {
+        Self::standalone(Source::read(path.as_ref())?)
+    }
+
+    /// Parses the text of a `fusebox.toml` file. Components are found relative to `path`.
+    ///
+    /// # Errors
+    ///
+    /// Returns an error if the text is invalid.
+    pub fn parse(text: &str, path: impl Into<PathBuf>) -> Result<Self, ConfigError> {
+        Self::standalone(Source::new(path, text))
+    }
+
+    /// Returns the default settings with these policies and no others.
+    pub fn only(policies: Vec<PolicySpec>) -> Self {
+        let (file, source) = (File::default(), Source::new(FILE_NAME, ""));
+        Self { policies, ..Self::without_policies(file, Preset::default(), source) }
+    }
+
+    /// Merges the preset, the machine's settings, the file's bundles and the file, in that order.
+    #[doc(hidden)]
+    pub fn assemble(
+        source: Source,
+        machine: MachineSettings,
+        resolver: ComponentResolver,
+    ) -> Result<Self, ConfigError> {
+        let mut file: File = file::parse(&source)?;
+        let preset = file.preset.unwrap_or(source.default_preset);
+        file.server = file.server.map(|server| server.relative_to(source.directory()));
+        let names_own_server = file.server.is_some() && file.server != machine.server;
+        let has_machine_server = machine.server.is_some();
+        file.server = machine.server.or(file.server);
+
+        let (mut layers, layer) = (Layers::of_preset(preset)?, file.take_layer());
+        layers.overlay(machine.layers);
+        let context = SourceContext { file: &source, trust: &file.trust, is_machine: false };
+        layers
+            .add(layer, &source.path.display().to_string(), context, resolver)
+            .map_err(|error| source.locate(error))?;
+
+        if names_own_server && (has_machine_server || layers.requires_any()) {
+            let message = "a project cannot name a server, because your organization has set a server or required policies; remove this table";
+            return Err(source.locate(KeyError::new(["server"], message)));
+        }
+        let budget = layers.policies.get("budget");
+        if budget.is_some_and(|budget| budget.origin.is_required) && !file.prices.is_empty() {
+            let message = "`budget` is required, so the prices that it uses cannot be changed here; remove this table";
+            return Err(source.locate(KeyError::new(["prices"], message)));
+        }
+        Self::from_layers(file, preset, &layers, source)
+    }
+
+    /// Replaces the policies. They come from no file, so errors about them show no line.
+    #[doc(hidden)]
+    pub fn with_only(self, policies: Vec<PolicySpec>) -> Self {
+        Self { policies, origins: BTreeMap::new(), ..self }
+    }
+
+    /// Adds a policy, replacing any policy of the same name.
+    pub(crate) fn set_policy(&mut self, policy: PolicySpec) {
+        self.origins.remove(&policy.name);
+        self.policies.retain(|other| other.name != policy.name);
+        self.policies.push(policy);
+    }
+
+    /// Turns a policy's failure to load into an error that shows the line responsible.
+    pub(crate) fn explain(&self, error: &LoadError) -> ConfigError {
+        if !self.origins.get(&error.policy).is_some_and(|origin| origin.ends_in(&self.source)) {
+            return ConfigError::new(ConfigErrorKind::Policy, error.to_string());
+        }
+        let table = ["policy", error.policy.as_str()].into_iter();
+        let mut located = match &error.problem {
+            LoadProblem::Settings { key, message, known_keys } => {
+                let path = key.iter().flat_map(|key| key.split('.'));
+                let keys = path.filter_map(|part| part.split('[').next());
+                let rejection = KeyError::new(table.chain(keys), message);
+                let is_unknown = |key: &&String| {
+                    !key.contains(['.', '['])
+                        && !known_keys.contains(key)
+                        && unknown_name(message).is_some()
+                };
+                match key.as_ref().filter(is_unknown) {
+                    Some(key) => rejection
+                        .suggesting(key, known_keys.iter().map(String::as_str).chain(HOST_KEYS)),
+                    None => rejection,
+                }
+            }
+            _ => KeyError::new(table.chain(["source"]), &error.to_string()),
+        };
+        located.kind = ConfigErrorKind::Policy;
+        self.source.locate(located)
+    }
+
+    pub(super) fn from_layers(
+        file: File,
+        preset: Preset,
+        layers: &Layers,
+        source: Source,
+    ) -> Result<Self, ConfigError> {
+        let origins =
+            layers.policies.iter().map(|(name, entry)| (name.clone(), entry.origin.clone()));
+        Ok(Self {
+            halt_ends: layers.halt_ends.unwrap_or(HaltEnds::Resume),
+            policies: layers.specs().map_err(|error| source.locate(error))?,
+            origins: origins.collect(),
+            ..Self::without_policies(file, preset, source)
+        })
+    }
+
+    fn without_policies(file: File, preset: Preset, source: Source) -> Self {
+        let timeout = file.check_timeout.map(|seconds| Duration::from_secs(seconds.get().into()));
+        Self {
+            preset,
+            check: file.check.filter(|command| !command.trim().is_empty()),
+            check_timeout: timeout.unwrap_or(DEFAULT_CHECK_TIMEOUT),
+            check_runs: file.check_runs.map_or(1, u8::from),
+            halt_ends: HaltEnds::Resume,
+            on_halt: file.on_halt,
+            policies: Vec::new(),
+            prices: Prices::new(file.prices),
+            server: file.server,
+            origins: BTreeMap::new(),
+            source,
+        }
+    }
+
+    fn standalone(source: Source) -> Result<Self, ConfigError> {
+        Self::assemble(source, MachineSettings::default(), &mut resolve_file)
+    }
+}

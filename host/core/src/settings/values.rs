@@ -1,0 +1,41 @@
+//! The values in a configuration file that are not policies.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+/// What ends a halt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum HaltEnds {
+    /// The user's next prompt, or a resume.
+    Prompt,
+    /// Only a resume.
+    Resume,
+}
+
+/// The server that decides for hooks and supervised runs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Server {
+    pub url: String,
+    /// If this is not set, the token comes from `FUSEBOX_TOKEN`.
+    pub token_file: Option<PathBuf>,
+}
+
+impl Server {
+    /// Resolves the token file against the directory of the file that names it.
+    pub(super) fn relative_to(self, directory: &Path) -> Self {
+        Self { token_file: self.token_file.map(|file| directory.join(file)), ..self }
+    }
+}
+
+/// The signatures that a configuration accepts on artifacts from a registry.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Trust {
+    /// Public keys, or the paths of files that hold them.
+    pub keys: Vec<String>,
+    pub allow_unsigned: bool,
+}

@@ -1,0 +1,11 @@
+//! What a user can do to sessions and projects. Every change is recorded in the journal.
+
+mod access;
+mod approvals;
+mod projects;
+mod sessions;
+
+pub(crate) use access::Admin;
+#[cfg(feature = "server")]
+pub(crate) use approvals::UnknownCode;
+pub(crate) use sessions::RECENT;

@@ -1,0 +1,107 @@
+//! Stops, resumes and removes sessions.
+
+use std::path::Path;
+
+use anyhow::bail;
+use fusebox_core::pipeline::Halt;
+use jiff::{SignedDuration, Timestamp};
+use serde::de::IgnoredAny;
+
+use super::access::{Admin, forward_to_server};
+use crate::journal::SessionKey;
+use crate::store::{Record, SessionRecord, SessionTxn};
+
+/// A session that has been idle for longer than this is considered to be over.
+pub(crate) const RECENT: SignedDuration = SignedDuration::from_hours(24);
+
+impl Admin {
+    /// Returns the session's own halt, or a halt for a stop on its project.
+    pub(crate) fn halt_of(&self, session: &SessionRecord) -> anyhow::Result<Option<Halt>> {
+        // A server's sessions belong to no project here, and a run that has passed is over.
+        let is_stopped = !session.key.is_served()
+            && !session.state.has_passed()
+            && self.is_stopped(session.workspace.as_ref())?;
+        Ok(session.state.pipeline.halt().cloned().or_else(|| is_stopped.then(Halt::stopped)))
+    }
+
+    /// Returns the recent sessions of the projects that contain this one, as with a submodule.
+    pub(crate) fn enclosing_sessions(&self, root: &Path) -> anyhow::Result<Vec<SessionRecord>> {
+        let (home, since) = (std::env::home_dir(), Timestamp::now() - RECENT);
+        let mut sessions = Vec::new();
+        for parent in root.ancestors().skip(1).take_while(|path| Some(*path) != home.as_deref()) {
+            sessions.extend(self.journal.sessions_active_in(&parent.to_string_lossy(), since)?);
+        }
+        Ok(sessions)
+    }
+
+    pub(crate) fn stop_session(&self, key: &SessionKey, by: Option<&str>) -> anyhow::Result<()> {
+        self.intervene(key, |_| Ok(Record::Stop { project: None, by: by.map(str::to_owned) }))
+    }
+
+    /// Ends the halt of the named session, or every stop and halt in the project if none is named.
+    ///
+    /// Returns whether the project itself was stopped, and the sessions that were resumed.
+    pub(crate) fn resume(
+        &self,
+        root: &Path,
+        name: Option<&str>,
+    ) -> anyhow::Result<(bool, Vec<SessionKey>)> {
+        let (mut sessions, was_stopped) = if let Some(name) = name {
+            let session: SessionRecord = self.journal.session_named(name)?;
+            let projects = self.projects_above(session.workspace.as_ref())?;
+            if let Some((root, _)) = projects.iter().find(|(_, project)| project.is_stopped) {
+                bail!(
+                    "cannot resume one session, because all of {} is stopped; run `fusebox resume` there without a session",
+                    root.display()
+                );
+            }
+            (vec![session], false)
+        } else {
+            let mut sessions = self.enclosing_sessions(root)?;
+            sessions.retain(|session| session.state.pipeline.is_stopped());
+            sessions.extend(self.journal.sessions_under(&root.to_string_lossy())?);
+            (sessions, self.resume_project(root)?)
+        };
+        sessions.retain(|session| session.state.pipeline.halt().is_some());
+        sessions.iter().try_for_each(|session| self.resume_session(&session.key, None))?;
+        Ok((was_stopped, sessions.into_iter().map(|session| session.key).collect()))
+    }
+
+    pub(crate) fn resume_session(&self, key: &SessionKey, by: Option<&str>) -> anyhow::Result<()> {
+        self.intervene(key, |session| {
+            if session.state.pipeline.is_halted_on_server() {
+                forward_to_server(session, &["sessions", &key.name, "resume"])?;
+            }
+            Ok(Record::Resume { project: None, by: by.map(str::to_owned) })
+        })
+    }
+
+    /// Removes the sessions that have been idle since this time, and returns their number.
+    pub(crate) fn prune(&self, idle_since: Timestamp) -> anyhow::Result<usize> {
+        let mut removed = 0;
+        for session in self.journal.sessions_idle_since::<IgnoredAny>(idle_since)? {
+            removed += usize::from(self.journal.remove(&session.key, idle_since)?);
+        }
+        if removed > 0 {
+            self.journal.shrink()?;
+        }
+        Ok(removed)
+    }
+
+    /// Creates a halted session, calls `probe`, and removes the session again.
+    pub(crate) fn with_halted_session<T>(
+        &self,
+        key: &SessionKey,
+        workspace: &Path,
+        halt: Halt,
+        probe: impl FnOnce() -> T,
+    ) -> anyhow::Result<T> {
+        let mut txn = SessionTxn::open(&self.journal, key, || Ok(workspace.to_owned()))?;
+        txn.halt(halt);
+        // Otherwise the probe would run the user's `on_halt` command.
+        txn.state_mut().announce_halt(true);
+        txn.commit()?;
+        let outcome = probe();
+        self.journal.remove(key, Timestamp::MAX).map(|_| outcome)
+    }
+}

@@ -1,0 +1,195 @@
+//! Passes a hook's events to its session, and turns the outcome into a reply.
+
+use std::path::Path;
+use std::time::Duration;
+
+use fusebox_core::event::{Action, Author, Event, Fingerprint, Kind, Outcome, Runner};
+use fusebox_core::pipeline::{Evaluation, Halt, Scan};
+
+use super::invocation::Invocation;
+use crate::agents::hook::{HookPhase, Objection, Reply};
+use crate::messages::{self, Subject};
+use crate::store::{Record, Remedies};
+use crate::workspace::{CheckRun, LocalSession};
+
+/// The time allowed for ending a check that has timed out, and for evaluating its result.
+const TIME_AFTER_CHECK: Duration = Duration::from_secs(20);
+
+pub(super) struct HookHandler<'a> {
+    pub(super) session: LocalSession<'a>,
+    invocation: &'a Invocation<'a>,
+    subagent: Option<String>,
+    /// Whether the client can ask the user about this call.
+    can_ask: bool,
+    /// The call, finish or prompt that the client is waiting on.
+    subject: Option<Evaluation>,
+}
+
+impl<'a> HookHandler<'a> {
+    pub(super) fn new(
+        session: LocalSession<'a>,
+        invocation: &'a Invocation<'a>,
+        subagent: Option<String>,
+        can_ask: bool,
+    ) -> Self {
+        Self { session, invocation, subagent, can_ask, subject: None }
+    }
+
+    pub(super) fn process_all(&mut self, mut events: Vec<Event>) -> anyhow::Result<()> {
+        if self.is_supervised() {
+            // A run's rounds form one session and one turn, and the supervisor reports the prompts.
+            events.retain(|event| {
+                !matches!(event.kind, Kind::SessionStart(_) | Kind::Prompt(_) | Kind::SessionEnd(_))
+            });
+        }
+        let events = self.session.txn.prepare_events(events);
+        events.into_iter().try_for_each(|event| self.process(event))
+    }
+
+    pub(super) fn reply(
+        &mut self,
+        halt: Option<&Halt>,
+        is_new_halt: bool,
+    ) -> anyhow::Result<Reply> {
+        let subject = self.subject.take();
+        let mut reply = match (halt, &subject) {
+            (Some(halt), _) => self.reply_to_halt(halt, is_new_halt, subject.as_ref()),
+            (None, Some(subject)) if self.phase() != HookPhase::Prompt => {
+                Reply { objection: self.objection_to(subject), ..Reply::default() }
+            }
+            (None, _) => Reply::default(),
+        };
+        if let Some(Objection::Refuse(reason) | Objection::Halt(reason)) = &reply.objection
+            && let Some(Kind::ToolCall(call)) = subject.as_ref().map(|subject| &subject.event.kind)
+        {
+            // No client reports the result of a call that a hook has refused.
+            let result = Event::tool_result(&call.id, Outcome::Denied, reason);
+            self.process(result.in_subagent(self.subagent.clone()))?;
+        }
+        self.add_queued_messages(&mut reply);
+        Ok(reply)
+    }
+
+    fn phase(&self) -> HookPhase {
+        self.invocation.hook.phase
+    }
+
+    fn is_supervised(&self) -> bool {
+        self.session.txn.session.state.run.is_some()
+    }
+
+    fn process(&mut self, event: Event) -> anyhow::Result<()> {
+        match &event.kind {
+            Kind::ToolResult(result) => self.resolve_prompt(&result.id, result.outcome),
+            Kind::FinishAttempt(_) if event.subagent.is_none() => self.run_check_if_needed()?,
+            _ => {}
+        }
+        for evaluation in self.session.process(event)? {
+            match (&evaluation.event.kind, self.phase()) {
+                (Kind::ToolCall(_), HookPhase::BeforeTool)
+                | (Kind::FinishAttempt(_), HookPhase::Finish) => self.subject = Some(evaluation),
+                (Kind::Prompt(_), HookPhase::Prompt) => {
+                    self.session.queue_remedies(&evaluation);
+                    self.subject = Some(evaluation);
+                }
+                _ => self.session.queue_remedies(&evaluation),
+            }
+        }
+        Ok(())
+    }
+
+    /// Records an approval if the client asked the user about a call, and the call then ran.
+    fn resolve_prompt(&mut self, call: &str, outcome: Outcome) {
+        // A batch only reports calls that never ran, whatever their text suggests.
+        let outcome = if self.phase() == HookPhase::AfterTool { outcome } else { Outcome::Denied };
+        if let Some(request) = self.session.txn.state_mut().resolve_prompt(call, outcome) {
+            self.session.txn.intervene(Record::approval(request, true, None));
+        }
+    }
+
+    /// Runs the configured check, if a policy wants its result before this finish.
+    fn run_check_if_needed(&mut self) -> anyhow::Result<()> {
+        let (pipeline, settings) = (self.session.pipeline, self.session.pipeline.settings());
+        let is_wanted = !self.is_supervised() && pipeline.wants_check(self.session.txn.state());
+        let Some(command) = settings.check.as_ref().filter(|_| is_wanted) else { return Ok(()) };
+        self.session.scan_workspace(Scan::BeforeFinish)?;
+        if !pipeline.needs_check(self.session.txn.state()) {
+            return Ok(());
+        }
+
+        let longest = settings.check_timeout * settings.check_runs.into();
+        (self.invocation.extend_deadline)(longest + TIME_AFTER_CHECK);
+        let root = self.session.txn.session.workspace.clone();
+        let run_check = || CheckRun::run(command, settings, Path::new(&root), &mut || true);
+        let Some(run) = self.session.txn.unlocked(run_check)?? else { return Ok(()) };
+        if !run.could_start {
+            let notice = messages::check_not_started();
+            self.session.outbox().queue_notice_once(Fingerprint::of(command), notice);
+        }
+        self.session.scan_workspace(Scan::ChangesBy(Author::Unattributed))?;
+        self.process(run.into_event(Runner::Host))
+    }
+
+    fn reply_to_halt(&mut self, halt: &Halt, is_new: bool, subject: Option<&Evaluation>) -> Reply {
+        let (text, phase) = (messages::halt(halt), self.phase());
+        let is_from_user = phase == HookPhase::SessionStart
+            || subject.is_some_and(|subject| subject.event.starts_turn());
+        if is_new || is_from_user || phase == HookPhase::Finish {
+            let summary = messages::summary(self.session.txn.state());
+            self.session.outbox().queue_notice(format!("{text}\n{summary}"));
+        }
+        match phase {
+            // The user's prompt is never blocked. The model is told that no tool will run.
+            _ if is_from_user => Reply { context: Some(text), ..Reply::default() },
+            HookPhase::SessionEnd | HookPhase::Interrupt | HookPhase::Compaction => {
+                Reply::default()
+            }
+            _ => Reply { objection: Some(Objection::Halt(text)), ..Reply::default() },
+        }
+    }
+
+    fn objection_to(&mut self, evaluation: &Evaluation) -> Option<Objection> {
+        let (subject, call) = match &evaluation.event.kind {
+            Kind::ToolCall(call) => (Subject::Call, Some(call.id.clone())),
+            _ => (Subject::Finish, None),
+        };
+        let (decision, findings) = (&evaluation.decision, evaluation.decision.findings());
+        if decision.action()? == Action::Steer {
+            self.session.queue_remedies(evaluation);
+            return None;
+        }
+        let session = &mut self.session.txn.session;
+        let prompted_call = call.filter(|_| self.can_ask);
+        let code =
+            session.state.pipeline.request_approval(&session.key.name, decision, prompted_call);
+        Some(match code {
+            Some(code) if self.can_ask => Objection::Ask(messages::question(findings, &code)),
+            Some(code) => Objection::Refuse(messages::awaiting_approval(subject, findings, &code)),
+            None => Objection::Refuse(messages::refusal(subject, findings)),
+        })
+    }
+
+    /// Adds the queued messages that a reply to this hook can deliver.
+    fn add_queued_messages(&mut self, reply: &mut Reply) {
+        let (hook, outbox) = (self.invocation.hook, self.session.outbox());
+        // Every client shows the model the reason for a refusal, but no context beside it.
+        let text_for_model = match &mut reply.objection {
+            Some(Objection::Refuse(reason)) => Some(reason),
+            None if hook.reaches_model && reply.context.is_none() => {
+                Some(reply.context.insert(String::new()))
+            }
+            _ => None,
+        };
+        if let Some(text) = text_for_model {
+            let Remedies { findings, omitted } = outbox.take_remedies(self.subagent.as_deref());
+            if !findings.is_empty() {
+                let separator = if text.is_empty() { "" } else { "\n" };
+                text.extend([separator, &messages::warning(&findings, omitted)]);
+            }
+        }
+        reply.context.take_if(|context| context.is_empty());
+        if hook.reaches_user {
+            reply.notice = outbox.take_notices();
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! Handles one hook of an agent's client, from its payload to its reply.
+//!
+//! The decision is committed to the journal before the client is told what to do.
+
+mod handler;
+mod invocation;
+mod membership;
+mod preloader;
+mod respond;
+mod watchdog;
+
+pub(crate) use invocation::HookOptions;
+pub(crate) use watchdog::{reply_to_usage_error, run};

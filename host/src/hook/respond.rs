@@ -1,0 +1,111 @@
+//! Opens a hook's session, loads its policies, and commits the outcome.
+
+use std::mem::ManuallyDrop;
+use std::path::{Path, PathBuf};
+
+use anyhow::ensure;
+use fusebox_core::pipeline::Halt;
+use fusebox_core::settings::Settings;
+
+use super::handler::HookHandler;
+use super::invocation::{HookOptions, Invocation, Response};
+use super::membership::open_session;
+use super::preloader::SandboxPreloader;
+use crate::agents::hook::{HookPhase, Objection, Payload, Reply, SIGNATURE};
+use crate::agents::{HookContext, Process};
+use crate::config::Home;
+use crate::journal::Journal;
+use crate::store::{Project, SessionTxn, is_project_stopped};
+use crate::trust::{self, Untrusted};
+use crate::workspace::{LocalSession, local_paths, on_halt};
+use crate::{loader, messages};
+
+pub(super) fn respond(
+    invocation: &Invocation,
+    payload: Payload,
+    preloader: SandboxPreloader,
+) -> anyhow::Result<Response> {
+    ensure!(!payload.session_id.is_empty(), "the hook's input has no `session_id`");
+    let &Invocation { options, hook, .. } = invocation;
+    preloader.preload_for(hook.phase);
+    let (agent, home) = (options.agent, Home::locate()?);
+    let (client, process) = (agent.client(), Process::client(agent));
+    // The process exits after the reply, which frees everything faster than dropping it would.
+    let journal = ManuallyDrop::new(Journal::open(&home.state)?);
+    let Some(mut txn) = open_session(&journal, options, &payload, process.as_ref())? else {
+        tracing::info!("skipped, because the run's own hook handles this event");
+        return Ok(Response::default());
+    };
+
+    let projects = journal.projects_above::<Project>(Path::new(&txn.session.workspace))?;
+    let project_stop = is_project_stopped(&projects).then(Halt::stopped);
+    // Nobody is watching a supervised run, so `fusebox off` does not apply to it.
+    let is_supervised = txn.session.state.run.is_some();
+    let is_off = projects.iter().any(|(_, project)| project.off_until > Some(txn.now()));
+    if is_off && !is_supervised && project_stop.is_none() && !txn.state().is_stopped() {
+        tracing::info!("skipped, because Fusebox is switched off in this project");
+        return Ok(Response::default());
+    }
+
+    let loaded = active_settings(&mut txn, options, &home, &projects)
+        .and_then(|settings| loader::live(settings, &txn.session.key.name, || preloader.sandbox()));
+    let pipeline = match (loaded, txn.state().halt().or(project_stop.as_ref())) {
+        // A halt is enforced even if the policies cannot be loaded.
+        (Err(error), Some(halt)) if hook.phase == HookPhase::BeforeTool => {
+            tracing::error!("{error:#}");
+            let objection = Some(Objection::Halt(messages::halt(halt)));
+            let reply = Reply { objection, ..Reply::default() };
+            return Ok(Response::new(reply, invocation, process, Some(halt)));
+        }
+        (loaded, _) => ManuallyDrop::new(loaded?),
+    };
+
+    // With a server, only an operator can approve.
+    let can_ask = hook.phase == HookPhase::BeforeTool
+        && !is_supervised
+        && !pipeline.is_remote()
+        && client.can_ask(&payload, process.as_ref());
+    let (subagent, stored) = (payload.agent_id.clone(), &mut txn.session.state);
+    let mut context =
+        HookContext { cursors: &mut stored.cursors, calls: stored.pipeline.tracker() };
+    let events = client.events(hook, payload, &mut context)?;
+
+    let paths = local_paths(&txn.session.workspace, &home, Some(agent));
+    let session = LocalSession { txn, pipeline: &pipeline, paths: &paths };
+    let mut handler = HookHandler::new(session, invocation, subagent, can_ask);
+    handler.process_all(events)?;
+
+    let halt = handler.session.txn.state().halt().cloned().or(project_stop);
+    let is_new_halt = handler.session.txn.state_mut().announce_halt(halt.is_some());
+    let mut reply = handler.reply(halt.as_ref(), is_new_halt)?;
+    let session = handler.session.txn.commit()?;
+
+    if let Some(halt) = halt.as_ref().filter(|_| is_new_halt)
+        && let Err(error) = on_halt::run(pipeline.settings(), &session, halt)
+        && let Some(notice) = &mut reply.notice
+    {
+        notice.extend(["\n", &format!("{error:#}")]);
+    }
+    Ok(Response::new(reply, invocation, process, halt.as_ref()))
+}
+
+/// Returns the run's configuration, or the one on the command line, or the trusted one.
+fn active_settings(
+    txn: &mut SessionTxn,
+    options: &HookOptions,
+    home: &Home,
+    projects: &[(PathBuf, Project)],
+) -> anyhow::Result<Settings> {
+    let session = &mut txn.session;
+    if let Some(run) = &session.state.run {
+        return trust::run_settings(home, run);
+    }
+    if let Some(settings) = (options.named_settings)()? {
+        return Ok(settings);
+    }
+    let (settings, untrusted) = trust::active_settings(home, session.workspace.as_ref(), projects)?;
+    if let Some(Untrusted { fingerprint, notice }) = untrusted {
+        session.state.outbox.queue_notice_once(fingerprint, format!("{SIGNATURE}: {notice}"));
+    }
+    Ok(settings)
+}

@@ -1,0 +1,106 @@
+//! The messages that a live session sends to the model and to the user.
+//!
+//! Every refusal says what to do next.
+
+use std::fmt::{self, Display};
+
+use fusebox_core::event::Finding;
+use fusebox_core::facts::disk::WatchGap;
+use fusebox_core::feedback::{MAX_MESSAGE_BYTES, list_findings, shorten};
+use fusebox_core::pipeline::{Halt, SessionState};
+use fusebox_core::settings::HaltEnds;
+use fusebox_core::text::Escaped;
+
+use crate::agents::hook::{FINISH_REFUSAL_PREFIX, SIGNATURE};
+
+const MAX_CAUSE_LINES: usize = 12;
+
+/// What is being refused.
+#[derive(Clone, Copy)]
+pub(crate) enum Subject {
+    Call,
+    Finish,
+}
+
+impl Display for Subject {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Call => write!(formatter, "{SIGNATURE}: this call "),
+            Self::Finish => formatter.write_str(FINISH_REFUSAL_PREFIX),
+        }
+    }
+}
+
+/// `omitted` is the number of further findings that were not kept.
+pub(crate) fn warning(findings: &[Finding], omitted: usize) -> String {
+    format!("{SIGNATURE}: warning.\n{}", list_findings(findings, omitted))
+}
+
+pub(crate) fn refusal(subject: Subject, findings: &[Finding]) -> String {
+    format!(
+        "{subject}is refused.\n{}\nOnly the user can change these rules. `fusebox policy list` shows where they are set.",
+        list_findings(findings, 0)
+    )
+}
+
+/// For a client that can ask the user itself.
+pub(crate) fn question(findings: &[Finding], code: &str) -> String {
+    format!(
+        "{}needs your approval. Answer here, or run `fusebox approve {code}`.\n{}",
+        Subject::Call,
+        list_findings(findings, 0)
+    )
+}
+
+/// For a client that cannot ask the user, so the model has to.
+pub(crate) fn awaiting_approval(subject: Subject, findings: &[Finding], code: &str) -> String {
+    format!(
+        "{subject}needs the user's approval.\n{}\nIf there is no other way, ask the user to run `fusebox approve {code}` in their own terminal, and wait.",
+        list_findings(findings, 0)
+    )
+}
+
+pub(crate) fn halt(halt: &Halt) -> String {
+    let next_step = match halt.ends {
+        HaltEnds::Prompt => "The session continues at the user's next prompt.",
+        _ => "The session continues after the user runs `fusebox resume` in their own terminal.",
+    };
+    format!(
+        "{SIGNATURE}: this session is halted, and no tool will run.\n{}\n{next_step}",
+        list_findings(&halt.findings, 0)
+    )
+}
+
+/// A short form of the report, for the user.
+pub(crate) fn summary(state: &SessionState) -> String {
+    let (usage, rounds) = (state.usage(), state.rounds());
+    let cost = usage.cost_usd().map(|usd| format!(" and ${usd:.2}")).unwrap_or_default();
+    let error = rounds.last_error.as_ref().map(|error| format!("\nLast error: {}", Escaped(error)));
+    format!(
+        "This is round {}, after {} calls{cost}. Run `fusebox report` for details.{}",
+        rounds.current().max(1),
+        usage.tool_calls(),
+        error.unwrap_or_default()
+    )
+}
+
+pub(crate) fn watch_gap(gap: &WatchGap) -> String {
+    format!("{SIGNATURE}: {}. Review the agent's changes yourself.", Escaped(gap))
+}
+
+pub(crate) fn check_not_started() -> String {
+    format!(
+        "{SIGNATURE}: the check could not be started, because the shell cannot find or run its program. Correct `check` in fusebox.toml."
+    )
+}
+
+/// For an error in Fusebox itself. `is_refusal` says whether a call is being refused because of it.
+pub(crate) fn failure(cause: &str, is_refusal: bool) -> String {
+    let outcome =
+        if is_refusal { "so this call is refused" } else { "so tool calls may be refused" };
+    let lines = cause.lines().take(MAX_CAUSE_LINES).map(|line| shorten(line, MAX_MESSAGE_BYTES));
+    format!(
+        "{SIGNATURE}: the guard failed, {outcome}: {}\nThe user can run `fusebox doctor` to diagnose this, or `fusebox off` to suspend Fusebox.",
+        lines.collect::<Vec<_>>().join("\n")
+    )
+}

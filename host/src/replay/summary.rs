@@ -1,0 +1,122 @@
+//! Collects the findings and totals of one replayed session.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use fusebox_core::event::{Action, Finding, Kind, Tokens};
+use fusebox_core::pipeline::{Evaluation, UsageTotals};
+use serde::Serialize;
+
+/// One session's line of `replay --json`.
+#[derive(Debug, Default, Serialize)]
+pub(crate) struct ReplaySummary {
+    pub(crate) source: String,
+    pub(crate) agent: String,
+    pub(crate) format: &'static str,
+    pub(crate) tool_calls: u64,
+    pub(crate) steps: u64,
+    pub(crate) tokens: Tokens,
+    pub(crate) cost_usd: Option<f64>,
+    pub(crate) unpriced_models: Vec<String>,
+    /// The number of tool calls made at the first halt.
+    pub(crate) halted_at: Option<u64>,
+    pub(crate) after_halt: Option<AfterHalt>,
+    pub(crate) findings: Vec<FindingAtCall>,
+    pub(crate) shadow_findings: Vec<FindingAtCall>,
+    /// The most fuel that each policy used on one event.
+    pub(crate) peak_fuel: BTreeMap<String, u64>,
+    pub(crate) warnings: Vec<String>,
+}
+
+/// What stopping at the first halt would have saved.
+#[derive(Debug, Default, Serialize)]
+pub(crate) struct AfterHalt {
+    pub(crate) tool_calls: u64,
+    /// Unknown if the record has only totals.
+    pub(crate) tokens: Option<u64>,
+    pub(crate) cost_usd: Option<f64>,
+}
+
+/// A finding, and the number of tool calls made when it came.
+#[derive(Debug, Serialize)]
+pub(crate) struct FindingAtCall {
+    pub(crate) call: u64,
+    #[serde(flatten)]
+    pub(crate) finding: Finding,
+}
+
+impl ReplaySummary {
+    pub(crate) fn strongest_action(&self) -> Option<Action> {
+        self.findings.iter().map(|placed| placed.finding.action).max()
+    }
+}
+
+#[derive(Default)]
+pub(super) struct ReplayCollector {
+    summary: ReplaySummary,
+    has_usage_by_step: bool,
+    spent_after_halt: UsageTotals,
+    /// The policies and rules that have halted since a person last stepped in. Each is listed once.
+    standing_halts: BTreeSet<(String, String)>,
+}
+
+impl ReplayCollector {
+    pub(super) fn record(&mut self, Evaluation { event, verdict, .. }: &Evaluation, call: u64) {
+        let summary = &mut self.summary;
+        if let Kind::SessionStart(start) = &event.kind
+            && !start.agent.is_empty()
+        {
+            summary.agent.clone_from(&start.agent);
+        }
+        if let Some(usage) = event.usage() {
+            self.has_usage_by_step = true;
+            if summary.halted_at.is_some() {
+                self.spent_after_halt.add(usage);
+            }
+        }
+        if verdict.decision.action() == Some(Action::Halt) {
+            summary.halted_at.get_or_insert(call);
+        }
+        if event.starts_turn() || event.kind == Kind::Resume {
+            self.standing_halts.clear();
+        }
+        let mut place = |finding: &Finding| {
+            let is_news = finding.action != Action::Halt
+                || finding.fault.is_some()
+                || self.standing_halts.insert((finding.policy.clone(), finding.rule.clone()));
+            is_news.then(|| FindingAtCall { call, finding: finding.clone() })
+        };
+        summary.findings.extend(verdict.decision.findings().iter().filter_map(&mut place));
+        summary
+            .shadow_findings
+            .extend(verdict.decision.shadow_findings().iter().filter_map(&mut place));
+        for (policy, cost) in &verdict.costs {
+            let peak = summary.peak_fuel.entry(policy.clone()).or_default();
+            *peak = cost.fuel.max(*peak);
+        }
+    }
+
+    pub(super) fn finish(self, usage: &UsageTotals) -> ReplaySummary {
+        let Self { summary, has_usage_by_step, spent_after_halt: spent, .. } = self;
+        let tokens = has_usage_by_step.then(|| spent.tokens().total());
+        let cost_usd =
+            if tokens == Some(0) { usage.cost_usd().map(|_| 0.0) } else { spent.cost_usd() };
+        ReplaySummary {
+            tool_calls: usage.tool_calls(),
+            steps: usage.steps(),
+            tokens: usage.tokens(),
+            cost_usd: usage.cost_usd().map(tidy),
+            unpriced_models: usage.unpriced_models().map(str::to_owned).collect(),
+            after_halt: summary.halted_at.map(|at| AfterHalt {
+                tool_calls: usage.tool_calls() - at,
+                tokens,
+                cost_usd: cost_usd.map(tidy),
+            }),
+            ..summary
+        }
+    }
+}
+
+/// Drops the error that adding up many small sums leaves in the last digits.
+fn tidy(usd: f64) -> f64 {
+    (usd * 1e9).round() / 1e9
+}

@@ -1,0 +1,103 @@
+//! The entries of the journal's history.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use fusebox_core::engine::{Cost, FileReads};
+use fusebox_core::event::{Action, Decision, Event, Finding, is_default};
+use fusebox_core::pipeline::{ApprovalRequest, Evaluation, Halt, HaltCause, Intervention};
+use fusebox_core::settings::HaltEnds;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::project::Trusted;
+
+/// One entry in a hash chain. On a server, `by` is the name of the operator's token.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "record", rename_all = "kebab-case")]
+pub(crate) enum Record {
+    /// An event as the policies saw it, and their decision before any approval was applied.
+    Decision {
+        event: Arc<Event>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        decision: Decision,
+        /// The resulting action, after approvals and any halt.
+        #[serde(default, skip_serializing_if = "is_default")]
+        action: Option<Action>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        costs: BTreeMap<String, Cost>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        reads: BTreeMap<String, FileReads>,
+    },
+    /// The decisions that follow were made with this configuration.
+    Configuration { digest: String },
+    /// The user approved these findings, at the client's prompt or with the code.
+    Approval {
+        code: String,
+        findings: Vec<Finding>,
+        in_client: bool,
+        #[serde(default, skip_serializing_if = "is_default")]
+        by: Option<String>,
+    },
+    /// The supervisor halted a run for a reason that does not come from a policy.
+    Halt {
+        findings: Vec<Finding>,
+        /// Version 0.1.0 did not record this.
+        cause: Option<HaltCause>,
+    },
+    /// The user stopped a session, or a whole project.
+    Stop {
+        project: Option<PathBuf>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        by: Option<String>,
+    },
+    /// The user resumed a session, or a whole project.
+    Resume {
+        project: Option<PathBuf>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        by: Option<String>,
+    },
+    /// The user trusted a project's configuration, or its absence.
+    Trust { project: PathBuf, trusted: Option<Trusted> },
+    /// The user suspended Fusebox in a project.
+    Off { project: PathBuf, until: Timestamp },
+    /// The user ended a suspension.
+    On { project: PathBuf },
+    /// The hooks were removed from a client's settings.
+    Unhook { settings: PathBuf },
+}
+
+impl Record {
+    pub(crate) fn approval(request: ApprovalRequest, in_client: bool, by: Option<&str>) -> Self {
+        let ApprovalRequest { code, findings, .. } = request;
+        Self::Approval { code, findings, in_client, by: by.map(str::to_owned) }
+    }
+
+    /// Returns the change that this record makes to its session, unless it is a decision.
+    ///
+    /// Live sessions, replays and audits all apply a record through this function.
+    pub(crate) fn intervention(&self) -> Option<Intervention> {
+        Some(match self {
+            Self::Stop { .. } => Intervention::Stop,
+            Self::Halt { findings, cause } => {
+                Intervention::Halt(Halt::from_parts(findings.clone(), HaltEnds::Resume, *cause))
+            }
+            Self::Resume { .. } => Intervention::Resume,
+            Self::Approval { findings, .. } => Intervention::Approve(findings.clone()),
+            _ => return None,
+        })
+    }
+}
+
+impl From<&Evaluation> for Record {
+    fn from(Evaluation { event, verdict, action, .. }: &Evaluation) -> Self {
+        Self::Decision {
+            event: Arc::clone(event),
+            decision: verdict.decision.clone(),
+            action: *action,
+            costs: verdict.costs.clone(),
+            reads: verdict.reads.clone(),
+        }
+    }
+}

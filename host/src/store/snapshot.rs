@@ -1,0 +1,95 @@
+//! The configuration that made a decision, in the form that the journal stores.
+
+use std::collections::BTreeMap;
+
+use fusebox_core::engine::{Grants, Limits, Mode, Policy, PolicySpec, Wasm, sha256};
+use fusebox_core::event::Action;
+use fusebox_core::pipeline::Pipeline;
+use fusebox_core::settings::HaltEnds;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+pub(crate) const HOST_VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// Everything that is needed to evaluate a session's events again.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct ConfigSnapshot {
+    /// The version of Fusebox.
+    pub(crate) host: String,
+    /// The URL of the server that decides, in which case the server has the policies.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) server: Option<String>,
+    pub(crate) halt_ends: HaltEnds,
+    pub(crate) policies: BTreeMap<String, PolicySnapshot>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct PolicySnapshot {
+    version: String,
+    pub(crate) summary: String,
+    #[serde(rename = "judges_calls")]
+    pub(crate) evaluates_calls: bool,
+    pub(crate) sha256: String,
+    pub(crate) mode: Mode,
+    on_fault: Action,
+    limits: Limits,
+    grants: Grants,
+    /// The settings that the policy is given.
+    pub(crate) settings: Map<String, Value>,
+    /// The defaults that the policy declares for the other settings.
+    defaults: Map<String, Value>,
+}
+
+impl ConfigSnapshot {
+    pub(crate) fn of(pipeline: &Pipeline) -> Self {
+        let settings = pipeline.settings();
+        let server = settings.server.as_ref().filter(|_| pipeline.is_remote());
+        let entry = |policy: &Policy| (policy.spec().name.clone(), PolicySnapshot::of(policy));
+        Self {
+            host: HOST_VERSION.to_owned(),
+            server: server.map(|server| server.url.clone()),
+            halt_ends: settings.halt_ends,
+            policies: pipeline.loaded_policies().iter().map(entry).collect(),
+        }
+    }
+
+    /// Returns a value that changes whenever [`Self::of`] would, and is cheap enough for every hook.
+    pub(super) fn stamp(pipeline: &Pipeline) -> serde_json::Result<String> {
+        let (settings, specs) = (pipeline.settings(), pipeline.policies().collect::<Vec<_>>());
+        serde_json::to_vec(&(HOST_VERSION, specs, settings.halt_ends, &settings.server)).map(sha256)
+    }
+}
+
+impl PolicySnapshot {
+    fn of(policy: &Policy) -> Self {
+        let (spec, description) = (policy.spec(), policy.description());
+        Self {
+            version: description.version.clone(),
+            summary: description.summary.clone(),
+            evaluates_calls: description.wants("tool-call"),
+            sha256: spec.wasm.digest.clone(),
+            mode: spec.mode,
+            on_fault: spec.on_fault,
+            limits: spec.limits,
+            grants: spec.grants.clone(),
+            settings: serde_json::from_str(&spec.settings).unwrap_or_default(),
+            defaults: description.defaults(),
+        }
+    }
+
+    /// Returns the value of a setting, or its default.
+    pub(crate) fn setting(&self, key: &str) -> Option<&Value> {
+        self.settings.get(key).or_else(|| self.defaults.get(key))
+    }
+
+    /// Returns the specification that loads this policy again from its component.
+    pub(crate) fn spec(&self, name: &str, wasm: Wasm) -> PolicySpec {
+        let mut spec = PolicySpec::new(name, wasm);
+        spec.settings = Value::from(self.settings.clone()).to_string();
+        spec.mode = self.mode;
+        spec.on_fault = self.on_fault;
+        spec.limits = self.limits;
+        spec.grants = self.grants.clone();
+        spec
+    }
+}

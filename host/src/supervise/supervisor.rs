@@ -1,0 +1,277 @@
+//! The loop of a supervised run: run the check, then the agent, and repeat.
+
+use std::io::Write;
+
+use anyhow::{Context, ensure};
+use fusebox_core::event::{Action, Author, Event, Kind, Runner, SessionEnd, SessionStart};
+use fusebox_core::pipeline::{Halt, HaltCause, Scan};
+use fusebox_core::text::{Escaped, one_line};
+
+use super::agent::AgentCommand;
+use super::options::RunOptions;
+use super::run_monitor::{POLL_INTERVAL, RunMonitor, Signals};
+use super::run_session::RunSession;
+use super::state_file::{self, StateFileInput};
+use crate::admin::Admin;
+use crate::agents::Process;
+use crate::loader::{self, Workload};
+use crate::report::round_prompt::RoundPrompt;
+use crate::report::session::SessionReport;
+use crate::report::text::round_line;
+use crate::store::run::{Phase, Progress, Run};
+use crate::store::{ConfigSnapshot, SessionRecord, SessionTxn};
+use crate::term::{FAINT, STRONG, WARNING};
+use crate::trust;
+use crate::workspace::{CheckRun, LocalSession, local_paths, on_halt};
+
+const MAX_QUOTED_CHARS: usize = 300;
+
+pub(crate) struct Supervisor<'a> {
+    session: RunSession<'a>,
+    signals: Signals,
+}
+
+impl Supervisor<'_> {
+    /// Starts or resumes a run, and returns its session when it has passed or is halted.
+    pub(crate) fn run(
+        options: &RunOptions,
+        admin: &Admin,
+        out: &mut dyn Write,
+    ) -> anyhow::Result<SessionRecord> {
+        let signals = Signals::install()?;
+        let (key, workspace, run) = options.resolve(admin)?;
+        let _span = tracing::error_span!("run", id = key.name).entered();
+        let _lock = Run::try_lock(&admin.journal, &key)?.with_context(|| {
+            format!("run {} is still going; wait for it, or end it with `fusebox stop`", key.name)
+        })?;
+        let sandbox = || Workload::Light.sandbox(&admin.home.cache);
+        let pipeline = &loader::live(trust::run_settings(&admin.home, &run)?, &key.name, sandbox)?;
+        let paths = local_paths(&workspace.to_string_lossy(), &admin.home, run.client);
+        let session = RunSession { admin, key, workspace, pipeline, paths, run, halt: None, out };
+        let mut supervisor = Supervisor { session, signals };
+        supervisor.start(options)?;
+        supervisor.run_rounds()?;
+        supervisor.finish()
+    }
+
+    fn start(&mut self, options: &RunOptions) -> anyhow::Result<()> {
+        let RunSession { admin, key, workspace, pipeline, paths, run, .. } = &mut self.session;
+        let mut txn = SessionTxn::open(&admin.journal, key, || Ok(workspace.clone()))?;
+        let had_ended = txn.state().halt().is_some()
+            || txn.state().is_resume_pending()
+            || run.progress.phase == Phase::Passed;
+        txn.unpause();
+        let mut input = match txn.session.id {
+            Some(_) => state_file::read(&run.state_file)?,
+            None => StateFileInput::default(),
+        };
+        // When a run ends, it is the supervisor that sets `terminate`.
+        input.terminate &= !had_ended;
+        input.current_goal = options.goal.clone().or(input.current_goal);
+
+        if run.progress.phase == Phase::Passed {
+            run.progress.phase = Phase::Between;
+        }
+        txn.session.state.run = Some(run.clone());
+        // This marks every descendant of the supervisor as the agent, which cannot loosen the guard.
+        txn.session.client = Process::current().as_ref().map(Process::identity);
+        let mut session = LocalSession { txn, pipeline, paths };
+        session.process(Kind::SessionStart(SessionStart::default()).into())?;
+        session.txn.commit()?;
+
+        let heading = format!(
+            "{STRONG}Run {}{STRONG:#}  {FAINT}preset {}, state in {}{FAINT:#}",
+            key.name,
+            pipeline.settings().preset,
+            Escaped(run.state_file.display())
+        );
+        self.session.print(heading);
+        self.end_agent_work()?;
+        self.apply_state_file(input)?;
+        self.write_state_file()
+    }
+
+    fn run_rounds(&mut self) -> anyhow::Result<()> {
+        let mut agent = None;
+        while !self.is_halted() {
+            self.run_check()?;
+            self.print_round()?;
+            let input = state_file::read(&self.session.run.state_file)?;
+            if self.session.run.progress.phase == Phase::Passed || self.is_halted() {
+                break;
+            }
+            self.apply_state_file(input)?;
+            if self.is_halted() {
+                break;
+            }
+            self.write_state_file()?;
+
+            let RunSession { run, key, admin, .. } = &self.session;
+            let agent = match &mut agent {
+                Some(agent) => agent,
+                None => agent.insert(AgentCommand::prepare(run, key, admin)?),
+            };
+            self.run_agent(agent)?;
+            if self.is_halted() {
+                self.print_round()?;
+            }
+        }
+        Ok(())
+    }
+
+    fn run_check(&mut self) -> anyhow::Result<()> {
+        let Run { check: command, directory, .. } = self.session.run.clone();
+        let (mut monitor, mut polled) = (RunMonitor::for_check(&self.signals), Ok(()));
+        let outcome =
+            CheckRun::run(&command, self.session.pipeline.settings(), &directory, &mut || {
+                polled = monitor.poll(&mut self.session);
+                polled.is_ok() && self.session.halt.is_none()
+            })?;
+        let Some(outcome) = outcome else { return polled };
+        // After a round, the agent may have broken the command, which is an ordinary failure.
+        let ends_round = self.session.run.progress.phase == Phase::Unchecked;
+        ensure!(
+            outcome.could_start || ends_round,
+            "the check `{command}` could not be started: {}",
+            one_line(&outcome.output, MAX_QUOTED_CHARS)
+        );
+        let mut event = outcome.into_event(Runner::Supervisor);
+        if let Kind::CheckResult(check) = &mut event.kind {
+            check.ends_round = Some(ends_round);
+        }
+
+        self.session.update(|session, Run { progress, .. }| {
+            session.scan_workspace(Scan::ChangesBy(Author::Unattributed))?;
+            let passed = session.process_and_warn(event)?.iter().any(|evaluation| {
+                matches!(&evaluation.event.kind, Kind::CheckResult(check) if check.passed)
+            });
+            (progress.phase, progress.last_passed) = (Phase::Between, Some(passed));
+            progress.consecutive_failures =
+                if passed { 0 } else { progress.consecutive_failures + u32::from(ends_round) };
+            if passed && session.txn.state().halt().is_none() {
+                attempt_finish(session, progress)?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Runs the agent for one round, with a prompt that needs no earlier context.
+    fn run_agent(&mut self, agent: &AgentCommand) -> anyhow::Result<()> {
+        let (report, snapshot) = (self.report()?, ConfigSnapshot::of(self.session.pipeline));
+        let remedies = self.session.update(|session, _| {
+            session.scan_workspace(Scan::ChangesBy(Author::Person))?;
+            // The agent starts with an empty context, so no remedy is a repeat.
+            session.outbox().allow_repeats();
+            Ok(session.outbox().take_remedies(None).findings)
+        })?;
+        let round = self.session.run.progress.round + 1;
+        let base = report.round_prompt(Some(&snapshot));
+        let prompt = RoundPrompt { round: Some(round), remedies: &remedies, ..base }.to_string();
+
+        let mut monitor = RunMonitor::for_agent(&self.signals, &self.session.run, agent);
+        self.session.update(|session, Run { progress, .. }| {
+            session.process(Event::synthetic_prompt(&prompt))?;
+            (progress.round, progress.phase, progress.last_hook) = (round, Phase::Working, None);
+            Ok(())
+        })?;
+        let (mut job, mut status) = (agent.start(round, &prompt)?, None);
+        while status.is_none() && !self.is_halted() {
+            status = job.wait(POLL_INTERVAL)?;
+            monitor.poll(&mut self.session)?;
+        }
+        let output = job.end()?;
+        self.end_agent_work()?;
+        if let Some(status) = status.filter(|_| !self.is_halted()) {
+            agent.ensure_started(status, &output)?;
+            monitor.finish(&mut self.session, &output)?;
+            if !status.success() {
+                self.session.print(format_args!(
+                    "{WARNING}The agent ended with {status}.{WARNING:#} See {}",
+                    Escaped(agent.log(round).display())
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// Evaluates what the agent left on disk, even if an earlier supervisor started it.
+    fn end_agent_work(&mut self) -> anyhow::Result<()> {
+        self.session.update(|session, run| {
+            if run.progress.phase == Phase::Working {
+                session.scan_workspace(Scan::ChangesBy(Author::Agent))?;
+                session.process(Kind::SessionEnd(SessionEnd::default()).into())?;
+                run.progress.phase = Phase::Unchecked;
+            }
+            Ok(())
+        })
+    }
+
+    /// Acts on the two things that the state file can request: to terminate, and a new goal.
+    fn apply_state_file(&mut self, input: StateFileInput) -> anyhow::Result<()> {
+        if input.terminate {
+            let reason = input.terminate_reason.map(|text| one_line(&text, MAX_QUOTED_CHARS));
+            let reason = reason.map(|reason| format!(": {reason}")).unwrap_or_default();
+            let message = format!("`terminate` is set in the state file{reason}");
+            return self.session.halt(Halt::new(HaltCause::Terminated, message));
+        }
+        self.session.update(|session, run| {
+            let goal = input.current_goal.unwrap_or_else(|| run.goal.clone());
+            let evaluations = session.process_and_warn(Event::goal(&goal, run.task_id.clone()))?;
+            if evaluations.iter().all(|evaluation| evaluation.decision.action().is_none()) {
+                run.goal = goal;
+            }
+            Ok(())
+        })
+    }
+
+    fn finish(&mut self) -> anyhow::Result<SessionRecord> {
+        self.write_state_file()?;
+        let mut txn = SessionTxn::reopen(&self.session.admin.journal, &self.session.key)?;
+        let is_new_halt = txn.state_mut().announce_halt(self.is_halted());
+        txn.session.client = None;
+        let stored = txn.commit()?;
+        if let Some(halt) = self.session.halt.as_ref().filter(|_| is_new_halt)
+            && let Err(error) = on_halt::run(self.session.pipeline.settings(), &stored, halt)
+        {
+            self.session
+                .print(format_args!("{WARNING}{}{WARNING:#}", Escaped(format!("{error:#}"))));
+        }
+        Ok(stored)
+    }
+
+    fn is_halted(&self) -> bool {
+        self.session.halt.is_some()
+    }
+
+    fn report(&self) -> anyhow::Result<SessionReport> {
+        SessionReport::read(self.session.admin, &self.session.read()?, &mut |_| {})
+    }
+
+    fn write_state_file(&self) -> anyhow::Result<()> {
+        state_file::write(&self.session.run, &self.session.read()?)
+    }
+
+    fn print_round(&mut self) -> anyhow::Result<()> {
+        let line = round_line(&self.report()?, self.session.run.progress.round);
+        self.session.print(line);
+        Ok(())
+    }
+}
+
+/// Presents a passing check to the policies as a finish, so that the agent never grades itself.
+fn attempt_finish(session: &mut LocalSession, progress: &mut Progress) -> anyhow::Result<()> {
+    let evaluations = session.process_and_warn(Event::finish_attempt("The check passes."))?;
+    if evaluations.iter().any(|evaluation| evaluation.action >= Some(Action::Ask)) {
+        return Ok(());
+    }
+    match session.txn.state().unverified() {
+        None => progress.phase = Phase::Passed,
+        Some(reason) => {
+            let message = format!(
+                "the check passes, but some of the agent's work was not evaluated ({reason}); review the changes, and run `fusebox resume` to accept them"
+            );
+            session.txn.halt(Halt::new(HaltCause::Unverified, message));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,10 @@
+//! Sessions whose workspace is on this machine, and the programs that the host runs there.
+
+mod check;
+pub(crate) mod on_halt;
+mod paths;
+mod session;
+
+pub(crate) use check::CheckRun;
+pub(crate) use paths::local_paths;
+pub(crate) use session::LocalSession;
