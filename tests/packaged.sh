@@ -1,18 +1,30 @@
 #!/usr/bin/env bash
-# Installs the crate that `cargo package` makes, linked statically, and replays a session with it in an empty home.
+# Installs the command from the packaged crates and from a git URL, and replays a session with each.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
+root=$PWD
 target=$(realpath -m "${CARGO_TARGET_DIR:-target}")
 scratch=$(mktemp -d)
-trap 'rm -r "$scratch"' EXIT
+trap 'rm -rf "$scratch"' EXIT
 
-cargo package --locked --quiet --allow-dirty --no-verify -p fusebox --target-dir "$scratch/package"
-tar -xzmf "$scratch"/package/package/fusebox-*.crate -C "$scratch"
-cargo install --locked --quiet --debug --path "$scratch"/fusebox-*/ --root "$scratch" --target-dir "$target/packaged" \
-  --config "$scratch"/fusebox-*/static.toml
-rm -r "$scratch"/fusebox-*/
+replay_with() {
+  env -i HOME="$scratch" "$1/bin/fusebox" replay - <"$root/docs/examples/runaway.jsonl" | grep '1 halted'
+}
 
-cd "$scratch"
-[[ $(readelf --program-headers bin/fusebox) != *INTERP* ]] || { echo "error: the binary is not static" >&2 && exit 1; }
-env -i HOME="$scratch" bin/fusebox replay - <"$OLDPWD/docs/examples/runaway.jsonl" | grep '1 halted'
+echo "From the packaged crates, linked statically:"
+cargo package --locked --quiet --allow-dirty --no-verify -p fusebox-core -p fusebox --target-dir "$scratch/package"
+mkdir "$scratch/core" "$scratch/host"
+tar -xzmf "$scratch"/package/package/fusebox-core-*.crate -C "$scratch/core" --strip-components 1
+tar -xzmf "$scratch"/package/package/fusebox-[0-9]*.crate -C "$scratch/host" --strip-components 1
+# The core crate is not in a registry, so the patch points at its package.
+cargo install --quiet --debug --path "$scratch/host" --root "$scratch/static" --target-dir "$target/packaged" \
+  --config "$scratch/host/static.toml" --config "patch.crates-io.fusebox-core.path='$scratch/core'" --locked
+rm -r "$scratch/core" "$scratch/host"
+[[ $(readelf --program-headers "$scratch/static/bin/fusebox") != *INTERP* ]] || { echo "error: the binary is not static" >&2 && exit 1; }
+(cd "$scratch" && replay_with "$scratch/static")
+
+echo "From a git URL:"
+cargo install --locked --quiet --debug --git "file://$root" --rev "$(git rev-parse HEAD)" fusebox \
+  --root "$scratch/git" --target-dir "$target"
+(cd "$scratch" && replay_with "$scratch/git")

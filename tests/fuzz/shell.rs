@@ -1,20 +1,24 @@
-//! No command may make the analysis panic, hang or fill the memory. None of them is ever run.
+//! Checks that no command makes the analysis panic, hang or exhaust memory. No command is run.
 #![no_main]
-#![expect(dead_code, unused_imports, reason = "the host uses the rest")]
+#![expect(dead_code, unused_imports, reason = "the rest of the core crate uses these items")]
 
-// Only the layers that it needs, so that the compiler inside the host isn't instrumented too.
-#[path = "../../host/src/event/mod.rs"]
+// The modules are included directly, so that Wasmtime's compiler is not instrumented as well.
+#[path = "../../host/core/src/event/mod.rs"]
 mod event;
-#[path = "../../host/src/facts/mod.rs"]
+#[path = "../../host/core/src/facts/mod.rs"]
 mod facts;
-#[path = "../../host/src/files.rs"]
+#[path = "../../host/core/src/files.rs"]
 mod files;
+#[path = "../../host/core/src/queue.rs"]
+mod queue;
+#[path = "../../host/core/src/text.rs"]
+mod text;
 
-use facts::{Analyst, Prices, Scene};
+use facts::{Analyzer, PathResolver, Prices};
 
 libfuzzer_sys::fuzz_target!(|command: &str| {
-    let (scene, prices) = (Scene::recorded(Some("/project")), Prices::new([].into()));
+    let (paths, prices) = (PathResolver::recorded(Some("/project")), Prices::default());
     let mut event = event::Event::shell("1", command);
-    Analyst { scene: &scene, prices: &prices, check: Some("make test") }.complete(&mut event);
+    Analyzer { paths: &paths, prices: &prices, check: Some("make test") }.analyze(&mut event);
     assert!(event.call().is_some());
 });
