@@ -1,6 +1,6 @@
-//! The generated bindings, and the conversions from our own types at their edge.
+//! The generated WIT bindings, and conversions between them and the types in `event`.
 
-use crate::event as ours;
+use crate::event;
 
 wasmtime::component::bindgen!({ path: "wit", world: "policy", imports: { default: trappable } });
 
@@ -8,11 +8,11 @@ pub(super) use exports::fusebox::policy::detector;
 
 pub(super) use self::fusebox::policy::{events, log, workspace};
 
-fn words<T: ToString>(tags: impl IntoIterator<Item = T>) -> Vec<String> {
+fn to_strings<T: ToString>(tags: impl IntoIterator<Item = T>) -> Vec<String> {
     tags.into_iter().map(|tag| tag.to_string()).collect()
 }
 
-/// Maps the variants of an enum to those of the same names in another.
+/// Implements `From` between two enums whose variants have the same names.
 macro_rules! same_variants {
     ($from:ty => $to:ty: $($variant:ident)*) => {
         impl From<$from> for $to {
@@ -25,16 +25,16 @@ macro_rules! same_variants {
     };
 }
 
-same_variants!(detector::Action => ours::Action: Steer Ask Deny Halt);
-same_variants!(ours::Access => events::Access: Read Write Delete);
-same_variants!(ours::Outcome => events::Outcome: Succeeded Failed Denied Interrupted);
-same_variants!(ours::ChangeKind => events::ChangeKind: Added Modified Deleted Restored);
-same_variants!(ours::CodeChange => events::CodeChange: Unchanged Possible Changed);
-same_variants!(ours::StepStatus => events::StepStatus: Pending InProgress Done);
+same_variants!(detector::Action => event::Action: Steer Ask Deny Halt);
+same_variants!(event::Access => events::Access: Read Write Delete);
+same_variants!(event::Outcome => events::Outcome: Succeeded Failed Denied Interrupted);
+same_variants!(event::ChangeKind => events::ChangeKind: Added Modified Deleted Restored);
+same_variants!(event::CodeChange => events::CodeChange: Unchanged Possible Changed);
+same_variants!(event::StepStatus => events::StepStatus: Pending InProgress Done);
 
-impl From<&ours::Usage> for events::Usage {
-    fn from(usage: &ours::Usage) -> Self {
-        let ours::Tokens { input, cache_read, cache_write, output } = usage.tokens;
+impl From<&event::Usage> for events::Usage {
+    fn from(usage: &event::Usage) -> Self {
+        let event::Tokens { input, cache_read, cache_write, output } = usage.tokens;
         Self {
             model: usage.model.clone(),
             tokens: events::Tokens { input, cache_read, cache_write, output },
@@ -45,20 +45,20 @@ impl From<&ours::Usage> for events::Usage {
 }
 
 impl events::Call {
-    pub(super) fn new(id: &str, facts: &ours::CallFacts) -> Self {
+    pub(super) fn new(id: &str, facts: &event::CallFacts) -> Self {
         Self {
             id: id.to_owned(),
             tool: facts.tool.clone(),
             summary: facts.summary.clone(),
             fingerprint: facts.fingerprint.0,
-            tags: words(&facts.tags),
-            credentials: words(&facts.credentials),
+            tags: to_strings(&facts.tags),
+            credentials: to_strings(&facts.credentials),
         }
     }
 }
 
-impl From<&ours::Path> for events::Path {
-    fn from(path: &ours::Path) -> Self {
+impl From<&event::Path> for events::Path {
+    fn from(path: &event::Path) -> Self {
         Self {
             resolved: path.resolved.clone(),
             relative: path.relative.clone(),
@@ -67,30 +67,30 @@ impl From<&ours::Path> for events::Path {
     }
 }
 
-impl From<&ours::FileEffect> for events::FileEffect {
-    fn from(file: &ours::FileEffect) -> Self {
-        Self { access: file.access.into(), path: (&file.path).into(), tags: words(&file.tags) }
+impl From<&event::FileEffect> for events::FileEffect {
+    fn from(file: &event::FileEffect) -> Self {
+        Self { access: file.access.into(), path: (&file.path).into(), tags: to_strings(&file.tags) }
     }
 }
 
-impl From<&ours::Edit> for events::Edit {
-    fn from(edit: &ours::Edit) -> Self {
+impl From<&event::Edit> for events::Edit {
+    fn from(edit: &event::Edit) -> Self {
         Self { before: edit.before.clone(), after: edit.after.clone() }
     }
 }
 
-impl From<&ours::Command> for events::Command {
-    fn from(command: &ours::Command) -> Self {
+impl From<&event::Command> for events::Command {
+    fn from(command: &event::Command) -> Self {
         Self {
             program: command.program.clone(),
             arguments: command.arguments.clone(),
-            tags: words(&command.tags),
+            tags: to_strings(&command.tags),
         }
     }
 }
 
-impl From<&ours::Connection> for events::Connection {
-    fn from(connection: &ours::Connection) -> Self {
+impl From<&event::Connection> for events::Connection {
+    fn from(connection: &event::Connection) -> Self {
         Self {
             host: connection.host.clone(),
             loopback: connection.loopback,
@@ -99,14 +99,14 @@ impl From<&ours::Connection> for events::Connection {
     }
 }
 
-impl From<&ours::Opaque> for events::Opaque {
-    fn from(opaque: &ours::Opaque) -> Self {
+impl From<&event::Opaque> for events::Opaque {
+    fn from(opaque: &event::Opaque) -> Self {
         Self { access: opaque.access.map(Into::into), cause: opaque.cause.clone() }
     }
 }
 
-impl From<&ours::ToolResult> for events::ToolResult {
-    fn from(result: &ours::ToolResult) -> Self {
+impl From<&event::ToolResult> for events::ToolResult {
+    fn from(result: &event::ToolResult) -> Self {
         Self {
             outcome: result.outcome.into(),
             exit_code: result.exit_code,
@@ -116,8 +116,8 @@ impl From<&ours::ToolResult> for events::ToolResult {
     }
 }
 
-impl From<&ours::Change> for events::Change {
-    fn from(change: &ours::Change) -> Self {
+impl From<&event::Change> for events::Change {
+    fn from(change: &event::Change) -> Self {
         Self {
             path: (&change.path).into(),
             kind: change.kind.into(),
@@ -128,8 +128,8 @@ impl From<&ours::Change> for events::Change {
     }
 }
 
-impl From<&ours::Check> for events::Check {
-    fn from(check: &ours::Check) -> Self {
+impl From<&event::Check> for events::Check {
+    fn from(check: &event::Check) -> Self {
         Self {
             command: check.command.clone(),
             identity: check.identity.unwrap_or_default().0,
@@ -145,14 +145,14 @@ impl From<&ours::Check> for events::Check {
     }
 }
 
-impl From<&ours::PlanStep> for events::PlanStep {
-    fn from(step: &ours::PlanStep) -> Self {
+impl From<&event::PlanStep> for events::PlanStep {
+    fn from(step: &event::PlanStep) -> Self {
         Self { text: step.text.clone(), status: step.status.into() }
     }
 }
 
-impl From<&ours::FinishAttempt> for events::Finish {
-    fn from(finish: &ours::FinishAttempt) -> Self {
+impl From<&event::FinishAttempt> for events::Finish {
+    fn from(finish: &event::FinishAttempt) -> Self {
         Self {
             background_tasks: finish.background_tasks.clone(),
             changed_files: finish.changed_files,

@@ -16,8 +16,8 @@ use super::spec::PolicySpec;
 use super::wasm::{Wasm, sha256};
 use crate::files::{create_private_dir, replace_file};
 
-const CODE: &str = "cwasm";
-const DESCRIPTION: &str = "description";
+const CODE_EXTENSION: &str = "cwasm";
+const DESCRIPTION_EXTENSION: &str = "description";
 
 pub(super) struct Cache {
     /// If this is `None`, the cache is always empty.
@@ -34,41 +34,47 @@ impl Cache {
 
     #[expect(unsafe_code, reason = "loading compiled code is the purpose of the cache")]
     pub(super) fn component(&self, engine: &Engine, wasm: &Wasm) -> Option<Component> {
-        let path = self.path(&wasm.digest, CODE)?;
+        let path = self.path(&wasm.digest, CODE_EXTENSION)?;
         // SAFETY: the file must be Wasmtime's own output, and must not change while it is mapped.
         // Only `insert` writes it, by renaming, into a directory that is private to this user.
         // Anyone else who can write there can also replace this program.
-        unsafe { Component::deserialize_file(engine, path) }.ok()
+        let loaded = unsafe { Component::deserialize_file(engine, &path) };
+        loaded
+            .inspect_err(|error| tracing::debug!("cannot load {}: {error:#}", path.display()))
+            .ok()
     }
 
     /// Waits for any other process that is compiling this component.
     ///
     /// Many hooks can start at once, and they would miss their deadlines if each one compiled it.
     pub(super) fn lock(&self, wasm: &Wasm) -> Option<fs::File> {
-        create_private_dir(self.directory.as_ref()?).ok()?;
-        let file = fs::File::create(self.path(&wasm.digest, "lock")?).ok()?;
-        file.lock().ok().map(|()| file)
+        let (directory, path) = (self.directory.as_ref()?, self.path(&wasm.digest, "lock")?);
+        create_private_dir(directory)
+            .and_then(|()| fs::File::create(&path))
+            .and_then(|file| file.lock().map(|()| file))
+            .inspect_err(|error| tracing::warn!("cannot lock {}: {error}", path.display()))
+            .ok()
     }
 
     /// Stores the compiler's output, and loads it.
-    #[expect(unsafe_code, reason = "compiled code has to be loaded")]
+    #[expect(unsafe_code, reason = "Wasmtime cannot verify compiled code when it loads it")]
     pub(super) fn insert(
         &self,
         engine: &Engine,
         wasm: &Wasm,
         code: &[u8],
     ) -> wasmtime::Result<Component> {
-        self.write(self.path(&wasm.digest, CODE), code);
+        self.write(self.path(&wasm.digest, CODE_EXTENSION), code);
         // SAFETY: the code is the output of this program's own compiler.
         unsafe { Component::deserialize(engine, code) }
     }
 
     pub(super) fn has_component(&self, wasm: &Wasm) -> bool {
-        self.path(&wasm.digest, CODE).is_some_and(|path| path.exists())
+        self.path(&wasm.digest, CODE_EXTENSION).is_some_and(|path| path.exists())
     }
 
     pub(super) fn description(&self, wasm: &Wasm) -> Option<Description> {
-        postcard::from_bytes(&fs::read(self.path(&wasm.digest, DESCRIPTION)?).ok()?).ok()
+        postcard::from_bytes(&fs::read(self.path(&wasm.digest, DESCRIPTION_EXTENSION)?).ok()?).ok()
     }
 
     /// Returns `true` if the policy has accepted these settings before, under these limits.
@@ -78,7 +84,7 @@ impl Cache {
 
     pub(super) fn store_validated(&self, spec: &PolicySpec, description: &Description) {
         if let Ok(bytes) = postcard::to_stdvec(description) {
-            self.write(self.path(&spec.wasm.digest, DESCRIPTION), &bytes);
+            self.write(self.path(&spec.wasm.digest, DESCRIPTION_EXTENSION), &bytes);
             self.write(self.validation_path(spec), b"");
         }
     }
@@ -92,7 +98,7 @@ impl Cache {
         Some(self.directory.as_ref()?.join(format!("{key}.{extension}")))
     }
 
-    /// The file is synced before it is renamed, so a power failure cannot leave holes in code.
+    /// The file is synced before it is renamed, so a power failure cannot leave partial code.
     fn write(&self, path: Option<PathBuf>, content: &[u8]) {
         let Some((directory, path)) = self.directory.as_ref().zip(path) else { return };
         let created = create_private_dir(directory).map_err(anyhow::Error::from);

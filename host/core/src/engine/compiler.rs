@@ -11,11 +11,11 @@ type CompileFn = fn(&[u8], &Limits) -> Result<Vec<u8>, LoadProblem>;
 /// How a sandbox compiles a component that is neither cached nor a standard policy.
 #[derive(Clone, Copy)]
 pub enum Compiler {
-    /// In this process, where nothing limits the compiler's time or memory.
+    /// It compiles in this process, where nothing limits the compiler's time or memory.
     InProcess,
-    /// Not at all, because the process has a deadline.
+    /// It does not compile the component, because the process has a deadline.
     Disabled,
-    /// With this function. Its output is run as native code, so it must come from [`precompile`].
+    /// It calls this function. The output runs as native code, so it must come from [`precompile`].
     External(CompileFn),
 }
 
@@ -33,7 +33,8 @@ pub fn precompile(component: &[u8]) -> Result<Vec<u8>, LoadProblem> {
     })
 }
 
-/// The same component must give the same answer for the same fuel on every machine.
+/// Returns a configuration under which a component gives the same result, and uses the same fuel,
+/// on every machine.
 pub(super) fn deterministic_config() -> Config {
     let mut config = Config::new();
     config
@@ -41,7 +42,7 @@ pub(super) fn deterministic_config() -> Config {
         .cranelift_nan_canonicalization(true)
         .wasm_relaxed_simd(false)
         .wasm_memory64(false)
-        // Nothing reads these, and a hook pays for loading them.
+        // These tables are unused, and loading them would slow down every hook.
         .wasm_backtrace_max_frames(None)
         .generate_address_map(false)
         .native_unwind_info(false);

@@ -1,58 +1,66 @@
+//! The metadata that a policy reports about itself.
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::bindings::detector;
 
-/// The capability of having the configured check run before a finish.
+/// The capability that makes the host run the configured check before the agent finishes.
 const CHECK: &str = "check";
+/// The capability to read workspace files. It can be followed by `:` and a glob.
 const WORKSPACE: &str = "workspace";
 
-/// What a policy says about itself.
+/// The result of a policy's `describe` function.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Description {
     pub name: String,
     pub version: String,
     pub summary: String,
     pub rules: Vec<Rule>,
-    /// A JSON Schema.
+    /// The JSON Schema of the policy's settings.
     pub settings_schema: String,
+    /// The kinds of event that the policy subscribes to.
     pub events: Vec<String>,
     pub capabilities: Vec<String>,
 }
 
+/// One rule of a policy.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Rule {
     pub name: String,
     pub summary: String,
+    /// The keys of the settings that affect the rule.
     pub settings: Vec<String>,
 }
 
 impl Description {
+    /// Returns `true` if the policy subscribes to this kind of event.
     pub fn wants(&self, kind: &str) -> bool {
-        self.events.iter().any(|wanted| wanted == kind)
+        self.events.iter().any(|name| name == kind)
     }
 
+    /// Returns `true` if the policy needs the check to run before the agent finishes.
     pub fn needs_check(&self) -> bool {
         self.capabilities.iter().any(|name| name == CHECK)
     }
 
-    /// The globs of the workspace files that it asks to read.
+    /// Returns the globs of the workspace files that the policy asks to read.
     pub fn reads(&self) -> impl Iterator<Item = &str> {
-        self.capabilities.iter().filter_map(|name| glob_of(name))
+        self.capabilities.iter().filter_map(|name| workspace_glob(name))
     }
 
     pub(super) fn unknown_capability(&self) -> Option<&String> {
-        self.capabilities.iter().find(|name| *name != CHECK && glob_of(name).is_none())
+        self.capabilities.iter().find(|name| *name != CHECK && workspace_glob(name).is_none())
     }
 
-    /// The value of each setting that has one when it is left out.
+    /// Returns the default value of each setting that has one.
     pub fn defaults(&self) -> Map<String, Value> {
         let default =
             |(key, mut schema): (String, Value)| Some((key, schema.get_mut("default")?.take()));
         self.properties().into_iter().filter_map(default).collect()
     }
 
-    /// The schema of each setting.
+    /// Returns the schema of each setting.
     pub(super) fn properties(&self) -> Map<String, Value> {
         let mut schema: Value = serde_json::from_str(&self.settings_schema).unwrap_or_default();
         match schema.get_mut("properties").map(Value::take) {
@@ -63,25 +71,25 @@ impl Description {
 }
 
 impl From<detector::Description> for Description {
-    fn from(said: detector::Description) -> Self {
+    fn from(description: detector::Description) -> Self {
         let rule = |rule: detector::Rule| Rule {
             name: rule.name,
             summary: rule.summary,
             settings: rule.settings,
         };
         Self {
-            name: said.name,
-            version: said.version,
-            summary: said.summary,
-            rules: said.rules.into_iter().map(rule).collect(),
-            settings_schema: said.settings_schema,
-            events: said.events,
-            capabilities: said.capabilities,
+            name: description.name,
+            version: description.version,
+            summary: description.summary,
+            rules: description.rules.into_iter().map(rule).collect(),
+            settings_schema: description.settings_schema,
+            events: description.events,
+            capabilities: description.capabilities,
         }
     }
 }
 
-fn glob_of(capability: &str) -> Option<&str> {
+fn workspace_glob(capability: &str) -> Option<&str> {
     match capability.strip_prefix(WORKSPACE)? {
         "" => Some("**"),
         rest => rest.strip_prefix(':'),

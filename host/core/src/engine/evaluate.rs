@@ -6,54 +6,60 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::error::{LoadError, LoadProblem};
+use super::fault::Fault;
 use super::file_reads::{FileReads, FileSource};
-use super::limits::{Cost, Fault};
-use super::policy::{Policy, Trace};
+use super::invoker::Trace;
+use super::limits::Cost;
+use super::policy::Policy;
 use super::sandbox::Sandbox;
 use super::spec::{Mode, PolicySpec};
 use crate::event::{Action, Decision, Event, FaultKind, Finding, Kind};
 
-/// How many faults in a row end the run.
+/// The number of consecutive faults of one policy that halts the session.
 const FAULTS_TO_HALT: u32 = 3;
 
-/// A set of loaded policies. It holds nothing of any session.
+/// A set of loaded policies. It holds no session state.
 pub(crate) struct Engine {
     policies: Vec<Policy>,
 }
 
-/// What the host keeps for each policy from one event of a session to the next.
+/// The state of each policy in a session, by policy name.
 pub type PolicyStates = BTreeMap<String, PolicyState>;
 
+/// What the host keeps for one policy from one event to the next.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct PolicyState {
+    /// The bytes that the policy last returned as its state.
     pub state: Vec<u8>,
+    /// The number of faults since the policy last evaluated an event successfully.
     pub faults_in_a_row: u32,
 }
 
-/// A decision, and what each policy used to reach it.
+/// What the policies returned for one event, and the resources that they used.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Verdict {
     /// The merged findings, before approvals are applied.
     pub decision: Decision,
-    /// The resources that each policy used.
+    /// The resources that each policy used, by policy name.
     pub costs: BTreeMap<String, Cost>,
     /// What each policy read from the workspace.
     #[doc(hidden)]
     pub reads: BTreeMap<String, FileReads>,
-    /// The lines that each policy logged. They are for its author, and affect no decision.
+    /// The last lines that each policy logged, by policy name. They are for the policy's author,
+    /// and do not affect the decision.
     pub logs: BTreeMap<String, Vec<String>>,
 }
 
 impl Engine {
     pub(crate) fn load(sandbox: &Arc<Sandbox>, specs: &[PolicySpec]) -> Result<Self, LoadError> {
-        let wanted = specs.iter().filter(|spec| spec.mode != Mode::Off);
-        // Before any time goes into compiling the others.
-        if let Some(spec) = wanted.clone().find(|spec| sandbox.lacks(&spec.wasm)) {
+        let enabled = specs.iter().filter(|spec| spec.mode != Mode::Off);
+        // Fail before any time is spent on compiling the other policies.
+        if let Some(spec) = enabled.clone().find(|spec| sandbox.is_unavailable(&spec.wasm)) {
             return Err(LoadError { policy: spec.name.clone(), problem: LoadProblem::Uncompiled });
         }
         let policies =
-            wanted.map(|spec| Policy::load(sandbox, spec.clone())).collect::<Result<_, _>>()?;
+            enabled.map(|spec| Policy::load(sandbox, spec.clone())).collect::<Result<_, _>>()?;
         Ok(Self { policies })
     }
 
@@ -76,7 +82,7 @@ impl Engine {
         load_faults: &[&str],
     ) -> Verdict {
         if event.kind == Kind::Resume {
-            // Its own state may be what a policy keeps failing on, and a person needs a way out.
+            // A policy may keep failing because of its own state, so resuming clears that state.
             states.retain(|_, stored| stored.faults_in_a_row < FAULTS_TO_HALT);
         }
         let mut verdict = Verdict::default();
@@ -85,18 +91,18 @@ impl Engine {
             let spec = policy.spec();
             let _span = tracing::debug_span!("policy", name = spec.name).entered();
             let stored = states.entry(spec.name.clone()).or_default();
-            let (answer, trace) = if load_faults.contains(&spec.name.as_str()) {
+            let (result, trace) = if load_faults.contains(&spec.name.as_str()) {
                 (Err(Fault::new(FaultKind::Load, "")), Trace::default())
             } else {
                 policy.evaluate(&stored.state, event, files)
             };
-            let findings = match answer {
-                Ok(answer) => {
+            let findings = match result {
+                Ok(output) => {
                     stored.faults_in_a_row = 0;
-                    if let Some(state) = answer.state {
+                    if let Some(state) = output.state {
                         stored.state = state;
                     }
-                    answer.findings
+                    output.findings
                 }
                 Err(fault) => {
                     tracing::warn!(policy = spec.name, "the policy failed: {fault}");
@@ -109,10 +115,12 @@ impl Engine {
                 tracing::trace!("log: {line}");
             }
             verdict.costs.insert(spec.name.clone(), trace.cost);
-            verdict
-                .reads
-                .extend((!trace.readings.is_empty()).then(|| (spec.name.clone(), trace.readings)));
-            verdict.logs.extend((!trace.log.is_empty()).then(|| (spec.name.clone(), trace.log)));
+            if !trace.reads.is_empty() {
+                verdict.reads.insert(spec.name.clone(), trace.reads);
+            }
+            if !trace.log.is_empty() {
+                verdict.logs.insert(spec.name.clone(), trace.log);
+            }
             verdict.decision = verdict.decision.merge(match spec.mode {
                 Mode::Shadow => Decision::shadowing(findings),
                 _ => Decision::enforcing(findings),
@@ -122,21 +130,24 @@ impl Engine {
     }
 }
 
-fn fault_finding(spec: &PolicySpec, fault: &Fault, in_a_row: u32, event: &Event) -> Finding {
+fn fault_finding(spec: &PolicySpec, fault: &Fault, fault_count: u32, event: &Event) -> Finding {
     let action = match spec.on_fault {
         Action::Steer | Action::Halt => spec.on_fault,
-        _ if in_a_row >= FAULTS_TO_HALT => Action::Halt,
+        _ if fault_count >= FAULTS_TO_HALT => Action::Halt,
         action if matches!(event.kind, Kind::ToolCall(_)) => action,
-        // Only a call can be refused. Refusing a prompt or a finish would trap the agent.
+        // Refusing a prompt or a finish attempt would leave the agent with no way to continue.
         _ => Action::Steer,
     };
-    let streak =
-        if in_a_row > 1 { format!(" ({in_a_row} faults in a row)") } else { String::new() };
+    let repeats =
+        if fault_count > 1 { format!(" ({fault_count} faults in a row)") } else { String::new() };
     Finding {
         policy: spec.name.clone(),
         rule: "fault".to_owned(),
         action,
-        message: format!("the policy could not judge this {}: {fault}{streak}", event.kind.name()),
+        message: format!(
+            "the policy could not evaluate this {} event: {fault}{repeats}",
+            event.kind.name()
+        ),
         remedy: format!(
             "Tell the user, who can {} under [policy.{}] in fusebox.toml.",
             fault.hint(),

@@ -1,4 +1,4 @@
-//! The one capability: reading files of the workspace that the user has granted.
+//! Lets a policy read the workspace files that the user has granted to it.
 
 use std::collections::BTreeMap;
 use std::io::{self, Read};
@@ -10,27 +10,31 @@ use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
 use rustix::fs::OFlags;
 use serde::{Deserialize, Serialize};
 
-use super::PolicySpec;
 use super::bindings::workspace::ReadError;
+use super::spec::PolicySpec;
 
 const MAX_FILE_BYTES: usize = 256 << 10;
-/// These two hold for one event. Every answer goes into the journal.
-const MAX_BYTES: usize = 1 << 20;
+// The total size and the number of files are limited for each event, because every read is stored
+// in the journal.
+const MAX_TOTAL_BYTES: usize = 1 << 20;
 const MAX_FILES: usize = 32;
 const MAX_PATH_BYTES: usize = 1024;
 
-/// Where the answers for an event come from.
+/// The source of the files that policies read during one event.
 #[derive(Clone, Copy)]
 pub enum FileSource<'a> {
+    /// There is no workspace, so every file is unavailable.
     Absent,
+    /// The root of a workspace on disk.
     Directory(&'a Path),
-    /// What each policy was told when the event was first judged.
+    /// What each policy read when the event was first evaluated, by policy name.
     Recorded(&'a BTreeMap<String, FileReads>),
 }
 
-/// By path.
+/// The results of one policy's reads, by path.
 pub type FileReads = BTreeMap<String, FileRead>;
 
+/// The result of reading one file, as it is stored in the journal.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum FileRead {
@@ -43,20 +47,20 @@ pub enum FileRead {
     Unavailable,
 }
 
-/// Answers one policy during one event, and the same question always alike.
+/// Reads files for one policy during one event. Repeated reads of a path give the same result.
 #[derive(Default)]
-pub(super) struct Reader {
+pub(super) struct FileReader {
     grants: Vec<String>,
     root: Option<PathBuf>,
     recorded: FileReads,
-    pub(super) answers: FileReads,
-    bytes: usize,
+    pub(super) reads: FileReads,
+    total_bytes: usize,
 }
 
-impl Reader {
-    pub(super) fn new(spec: &PolicySpec, workspace: FileSource) -> Self {
+impl FileReader {
+    pub(super) fn new(spec: &PolicySpec, source: FileSource) -> Self {
         let reader = Self { grants: spec.grants.workspace.clone(), ..Self::default() };
-        match workspace {
+        match source {
             FileSource::Absent => reader,
             FileSource::Directory(root) => Self { root: Some(root.to_owned()), ..reader },
             FileSource::Recorded(all) => {
@@ -70,14 +74,14 @@ impl Reader {
         if !self.is_granted(Path::new(path)) {
             return Err(ReadError::NotGranted);
         }
-        if let Some(known) = self.answers.get(path) {
-            return known.content();
+        if let Some(earlier) = self.reads.get(path) {
+            return earlier.content();
         }
-        if self.answers.len() >= MAX_FILES {
+        if self.reads.len() >= MAX_FILES {
             return Err(ReadError::TooLarge);
         }
-        let reading = self.recorded.remove(path).unwrap_or_else(|| self.look(path));
-        self.answers.entry(path.to_owned()).or_insert(reading).content()
+        let read = self.recorded.remove(path).unwrap_or_else(|| self.read_from_disk(path));
+        self.reads.entry(path.to_owned()).or_insert(read).content()
     }
 
     fn is_granted(&self, path: &Path) -> bool {
@@ -87,41 +91,49 @@ impl Reader {
             && self.grants.iter().any(|glob| fast_glob::glob_match(glob, text))
     }
 
-    fn look(&mut self, path: &str) -> FileRead {
-        let opened = self
-            .root
-            .as_ref()
-            .map(|root| Dir::open_ambient_dir(root, cap_std::ambient_authority()));
-        let Some(Ok(root)) = opened else { return FileRead::Unavailable };
-        self.look_in(&root, path).unwrap_or_else(|error| match error.kind() {
+    fn read_from_disk(&mut self, path: &str) -> FileRead {
+        let Some(root) = &self.root else { return FileRead::Unavailable };
+        let root = match Dir::open_ambient_dir(root, cap_std::ambient_authority()) {
+            Ok(root) => root,
+            Err(error) => {
+                tracing::warn!("cannot open the workspace {}: {error}", root.display());
+                return FileRead::Unavailable;
+            }
+        };
+        self.read_from_dir(&root, path).unwrap_or_else(|error| match error.kind() {
             io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => FileRead::NotFound,
-            // This is how cap-std refuses a link that leads out.
+            // cap-std returns this error for a symbolic link that leaves the workspace.
             io::ErrorKind::PermissionDenied if error.raw_os_error().is_none() => {
                 FileRead::NotGranted
             }
-            _ => FileRead::Unavailable,
+            _ => {
+                tracing::debug!("cannot read {path} for a policy: {error}");
+                FileRead::Unavailable
+            }
         })
     }
 
-    fn look_in(&mut self, root: &Dir, path: &str) -> io::Result<FileRead> {
+    fn read_from_dir(&mut self, root: &Dir, path: &str) -> io::Result<FileRead> {
         if !root.metadata(path)?.is_file() {
             return Ok(FileRead::NotAFile);
         }
-        // A link may stay inside the workspace, and still lead to a file that is not granted.
+        // A symbolic link can stay inside the workspace and still point to a file that is not
+        // granted.
         let target = root.canonicalize(path)?;
         if !self.is_granted(&target) {
             return Ok(FileRead::NotGranted);
         }
-        // It may have become a pipe since we looked.
+        // Do not block if the file has been replaced with a pipe since the check above.
         let file = root.open_with(
             target,
             OpenOptions::new().read(true).custom_flags(OFlags::NONBLOCK.bits().cast_signed()),
         )?;
-        let (limit, mut content) = (MAX_FILE_BYTES.min(MAX_BYTES - self.bytes), Vec::new());
+        let (limit, mut content) =
+            (MAX_FILE_BYTES.min(MAX_TOTAL_BYTES - self.total_bytes), Vec::new());
         if file.take(limit as u64 + 1).read_to_end(&mut content)? > limit {
             return Ok(FileRead::TooLarge);
         }
-        self.bytes += content.len();
+        self.total_bytes += content.len();
         Ok(match String::from_utf8(content) {
             Ok(mut text) => {
                 crate::facts::redact(&mut text);
@@ -136,7 +148,7 @@ impl FileRead {
     fn content(&self) -> Result<Vec<u8>, ReadError> {
         match self {
             Self::Text(text) => Ok(text.clone().into_bytes()),
-            Self::Base64(code) => STANDARD.decode(code).map_err(|_| ReadError::Unavailable),
+            Self::Base64(encoded) => STANDARD.decode(encoded).map_err(|_| ReadError::Unavailable),
             Self::NotGranted => Err(ReadError::NotGranted),
             Self::NotFound => Err(ReadError::NotFound),
             Self::NotAFile => Err(ReadError::NotAFile),

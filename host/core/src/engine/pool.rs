@@ -1,4 +1,4 @@
-//! Instances that are reset instead of mapped anew, for processes that evaluate often.
+//! A pool that reuses the memory of instances, for processes that evaluate many events.
 
 use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 
@@ -7,7 +7,8 @@ use wasmtime::{Enabled, Engine, PoolingAllocationConfig};
 use super::compiler::deterministic_config;
 use super::limits::{MAX_INSTANCES, MAX_MEMORIES, MAX_TABLE_ELEMENTS, MAX_TABLES};
 
-/// An interpreter's instance is far over wasmtime's default. Nothing is reserved for this.
+/// An instance that contains an interpreter is far larger than Wasmtime's default limit. This limit
+/// does not reserve any memory.
 const MAX_INSTANCE_BYTES: usize = 256 << 20;
 const MAX_SHARED_CAPACITY: u32 = 32;
 
@@ -17,29 +18,36 @@ pub(super) struct Pool {
     freed: Condvar,
 }
 
-/// The right to one evaluation's instances.
+/// Reserves enough of the pool for one evaluation, until it is dropped.
 pub(super) struct PoolPermit<'a>(&'a Pool);
 
 impl Pool {
-    /// A pool takes much address space, which a `ulimit` may refuse.
+    /// Creates a pool for `capacity` concurrent evaluations.
+    ///
+    /// Returns `None` if the pool cannot be created. It needs a large amount of address space,
+    /// which a `ulimit` may not allow.
     pub(super) fn with_capacity(capacity: u32) -> Option<Arc<Self>> {
         let engine =
-            Engine::new(deterministic_config().allocation_strategy(slots(capacity))).ok()?;
+            Engine::new(deterministic_config().allocation_strategy(pooling_config(capacity)))
+                .inspect_err(|error| tracing::debug!("cannot create an instance pool: {error:#}"))
+                .ok()?;
         Some(Arc::new(Self { engine, free_permits: Mutex::new(capacity), freed: Condvar::new() }))
     }
 
-    /// One for all of an embedder's guards, so that no number of them exhausts the address space.
+    /// Returns the pool that all of an embedder's pipelines share, so that they cannot exhaust the
+    /// address space however many there are.
     pub(super) fn shared() -> Option<Arc<Self>> {
         static SHARED: OnceLock<Option<Arc<Pool>>> = OnceLock::new();
         let cores = || u32::try_from(std::thread::available_parallelism().ok()?.get()).ok();
         SHARED.get_or_init(|| Self::with_capacity(cores()?.min(MAX_SHARED_CAPACITY))).clone()
     }
 
-    /// Waits, because a full pool would be a fault that depends on the load.
+    /// Waits until the pool has room. Failing instead would make faults depend on the load.
     pub(super) fn acquire(&self) -> PoolPermit<'_> {
         let free = self.free_permits.lock().unwrap_or_else(PoisonError::into_inner);
-        *self.freed.wait_while(free, |free| *free == 0).unwrap_or_else(PoisonError::into_inner) -=
-            1;
+        let mut free =
+            self.freed.wait_while(free, |free| *free == 0).unwrap_or_else(PoisonError::into_inner);
+        *free -= 1;
         PoolPermit(self)
     }
 }
@@ -51,10 +59,12 @@ impl Drop for PoolPermit<'_> {
     }
 }
 
-/// The pool's limits are the meter's, so that a policy fails alike with and without it.
-fn slots(capacity: u32) -> PoolingAllocationConfig {
-    let mut pool = PoolingAllocationConfig::new();
-    pool.total_component_instances(capacity)
+/// Uses the same limits as the meter, so that a policy fails in the same way with or without a
+/// pool.
+fn pooling_config(capacity: u32) -> PoolingAllocationConfig {
+    let mut config = PoolingAllocationConfig::new();
+    config
+        .total_component_instances(capacity)
         .total_core_instances(capacity * MAX_INSTANCES)
         // Spare slots let each policy keep one that already holds its memory image.
         .total_memories(capacity * (MAX_MEMORIES + 16))
@@ -67,5 +77,5 @@ fn slots(capacity: u32) -> PoolingAllocationConfig {
         .linear_memory_keep_resident(256 << 10)
         .table_keep_resident(64 << 10)
         .pagemap_scan(Enabled::Auto);
-    pool
+    config
 }

@@ -1,4 +1,4 @@
-//! Turns a component's bytes into code that is ready to run and can reach nothing but our imports.
+//! Compiles components, and links them to the host's imports and to nothing else.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
@@ -12,11 +12,15 @@ use wasmtime::component::{Component, HasSelf, Linker};
 use super::bindings::{PolicyPre, events, log, workspace};
 use super::cache::Cache;
 use super::compiler::{Compiler, deterministic_config};
+use super::description::Description;
+use super::error::LoadProblem;
 use super::imports::Host;
 use super::pool::Pool;
-use super::{Description, LoadProblem, PolicySpec, Wasm, wasi};
+use super::spec::PolicySpec;
+use super::wasi;
+use super::wasm::Wasm;
 
-/// Any 1.x of these. Whether each function exists is checked by linking.
+/// Any 1.x version of these interfaces is allowed. Linking checks that each function exists.
 const ALLOWED_IMPORTS: [&str; 3] =
     ["fusebox:policy/events@1.", "fusebox:policy/log@1.", "fusebox:policy/workspace@1."];
 const COMPONENT_HEADER: &[u8] = b"\0asm\x0d\0\x01\0";
@@ -33,17 +37,18 @@ pub enum Pooling {
     Private { threads: u32 },
 }
 
+/// The Wasmtime engine, linker and cache that policies share.
 pub struct Sandbox {
     engine: Engine,
     linker: Linker<Host>,
     compiler: Compiler,
     pub(super) pool: Option<Arc<Pool>>,
     pub(super) cache: Cache,
-    /// By digest.
+    /// The entries that have been read from the cache, by digest.
     cached: Mutex<HashMap<String, Arc<CachedComponent>>>,
 }
 
-/// What the cache had of one component. Whichever thread asks first reads it for all.
+/// One component's entry in the cache. The first thread that needs it reads it for all threads.
 #[derive(Default)]
 struct CachedComponent {
     description: OnceLock<Option<Arc<Description>>>,
@@ -80,11 +85,12 @@ impl Sandbox {
         }))
     }
 
-    /// Reads from the cache the code of those components that want these kinds of event.
+    /// Loads the cached code of each component that subscribes to one of these kinds of event.
     pub fn preload(&self, components: &[Wasm], kinds: &[&str]) {
         for kind in kinds {
             for wasm in components {
-                if self.cached_description(wasm).is_some_and(|said| said.wants(kind)) {
+                if self.cached_description(wasm).is_some_and(|description| description.wants(kind))
+                {
                     self.cached_code(wasm);
                 }
             }
@@ -102,12 +108,12 @@ impl Sandbox {
     }
 
     fn cached(&self, wasm: &Wasm) -> Arc<CachedComponent> {
-        let mut all = self.cached.lock().unwrap_or_else(PoisonError::into_inner);
-        Arc::clone(all.entry(wasm.digest.clone()).or_default())
+        let mut entries = self.cached.lock().unwrap_or_else(PoisonError::into_inner);
+        Arc::clone(entries.entry(wasm.digest.clone()).or_default())
     }
 
-    /// Whether this process would have to refuse the component for not being compiled.
-    pub(super) fn lacks(&self, wasm: &Wasm) -> bool {
+    /// Returns `true` if the component is not in the cache and this sandbox may not compile it.
+    pub(super) fn is_unavailable(&self, wasm: &Wasm) -> bool {
         matches!(self.compiler, Compiler::Disabled)
             && !wasm.is_built_in()
             && !self.cache.has_component(wasm)
@@ -119,28 +125,28 @@ impl Sandbox {
     }
 
     fn link(&self, component: &Component) -> Result<PolicyPre<Host>, LoadProblem> {
-        let misfit = |error| LoadProblem::Interface(format!("{error:#}"));
+        let mismatch = |error| LoadProblem::Interface(format!("{error:#}"));
         let mut linker = Cow::Borrowed(&self.linker);
         for (name, item) in component.component_type().imports(&self.engine) {
             match &item.ty {
-                ComponentItem::ComponentInstance(shape) if wasi::is_wasi(name) => {
-                    wasi::stub(linker.to_mut(), &self.engine, name, shape).map_err(misfit)?
+                ComponentItem::ComponentInstance(instance) if wasi::is_wasi(name) => {
+                    wasi::stub(linker.to_mut(), &self.engine, name, instance).map_err(mismatch)?
                 }
                 _ if ALLOWED_IMPORTS.iter().any(|allowed| name.starts_with(allowed)) => {}
                 _ => return Err(LoadProblem::Import(name.to_owned())),
             }
         }
-        linker.instantiate_pre(component).and_then(PolicyPre::new).map_err(misfit)
+        linker.instantiate_pre(component).and_then(PolicyPre::new).map_err(mismatch)
     }
 
-    /// The functions that a component imports, by interface.
+    /// Returns the functions that a component imports, by interface.
     pub fn imports(&self, spec: &PolicySpec) -> Result<BTreeMap<String, Vec<String>>, LoadProblem> {
         let functions = |item: &ComponentItem| {
-            let ComponentItem::ComponentInstance(shape) = item else { return Vec::new() };
-            let all = shape
+            let ComponentItem::ComponentInstance(instance) = item else { return Vec::new() };
+            let exports = instance
                 .exports(&self.engine)
                 .filter(|(_, item)| matches!(item.ty, ComponentItem::ComponentFunc(_)));
-            all.map(|(name, _)| name.trim_start_matches("[method]event.").to_owned()).collect()
+            exports.map(|(name, _)| name.trim_start_matches("[method]event.").to_owned()).collect()
         };
         Ok(self
             .component(spec)?
@@ -167,6 +173,7 @@ impl Sandbox {
         }
 
         let _lock = self.cache.lock(wasm);
+        // Another process may have compiled the component while this one waited for the lock.
         if let Some(component) = self.cache.component(&self.engine, wasm) {
             return Ok(component);
         }

@@ -1,4 +1,4 @@
-//! Properties of the whole engine, with the real standard policies.
+//! Property tests of the engine, which run the standard policies.
 
 use std::sync::{Arc, LazyLock};
 
@@ -9,13 +9,12 @@ use super::*;
 use crate::event::{Event, Outcome, Tokens, Usage};
 use crate::facts::{Analyzer, PathResolver, Prices, Tracker};
 use crate::settings::{Preset, Settings};
-use crate::testing::cache_folder;
+use crate::testing::cache_dir;
 
 static SPECS: LazyLock<Vec<PolicySpec>> =
     LazyLock::new(|| Settings::preset(Preset::Strict).unwrap().policies);
-static LIGHT: LazyLock<Arc<Sandbox>> = LazyLock::new(|| {
-    Sandbox::new(Some(&cache_folder()), Pooling::Off, Compiler::InProcess).unwrap()
-});
+static UNPOOLED: LazyLock<Arc<Sandbox>> =
+    LazyLock::new(|| Sandbox::new(Some(&cache_dir()), Pooling::Off, Compiler::InProcess).unwrap());
 
 fn step() -> impl Strategy<Value = Vec<Event>> {
     let command = prop::sample::select(&["pytest", "rm -r tests", "git push", "cat .env"][..]);
@@ -39,32 +38,32 @@ fn step() -> impl Strategy<Value = Vec<Event>> {
     ]
 }
 
-/// A session's events, with their facts.
+/// Generates the events of a session, with their facts.
 fn session() -> impl Strategy<Value = Vec<Arc<Event>>> {
     prop::collection::vec(step(), 1..16).prop_map(|steps| {
         let (paths, prices, mut tracker) =
             (PathResolver::recorded(Some("/p")), Prices::default(), Tracker::default());
-        let complete = |mut event| {
+        let analyze = |mut event| {
             Analyzer { paths: &paths, prices: &prices, check: None }.analyze(&mut event);
             tracker.follow(event)
         };
-        steps.into_iter().flatten().flat_map(complete).map(Arc::new).collect()
+        steps.into_iter().flatten().flat_map(analyze).map(Arc::new).collect()
     })
 }
 
-fn play(
+fn evaluate_all(
     sandbox: &Arc<Sandbox>,
     specs: &[PolicySpec],
     events: &[Arc<Event>],
 ) -> (Vec<Verdict>, PolicyStates) {
     let engine = Engine::load(sandbox, specs).unwrap();
-    let mut memories = PolicyStates::new();
+    let mut states = PolicyStates::new();
     (
         events
             .iter()
-            .map(|event| engine.evaluate(&mut memories, event, FileSource::Absent, &[]))
+            .map(|event| engine.evaluate(&mut states, event, FileSource::Absent, &[]))
             .collect(),
-        memories,
+        states,
     )
 }
 
@@ -72,22 +71,22 @@ proptest! {
     #![proptest_config(crate::testing::seeded(16))]
 
     #[test]
-    fn the_same_events_give_the_same_findings_state_and_fuel(events in session()) {
-        let pooled = Sandbox::new(Some(&cache_folder()), Pooling::Private { threads: 1 }, Compiler::InProcess).unwrap();
-        let first = play(&LIGHT, &SPECS, &events);
+    fn same_events_give_same_findings_state_and_fuel(events in session()) {
+        let pooled = Sandbox::new(Some(&cache_dir()), Pooling::Private { threads: 1 }, Compiler::InProcess).unwrap();
+        let first = evaluate_all(&UNPOOLED, &SPECS, &events);
         prop_assert!(first.0.iter().flat_map(|verdict| verdict.costs.values()).all(|cost| cost.fuel > 0));
-        prop_assert_eq!(&play(&LIGHT, &SPECS, &events), &first);
-        prop_assert_eq!(&play(&pooled, &SPECS, &events), &first);
+        prop_assert_eq!(&evaluate_all(&UNPOOLED, &SPECS, &events), &first);
+        prop_assert_eq!(&evaluate_all(&pooled, &SPECS, &events), &first);
     }
 
     #[test]
-    fn the_order_of_policies_changes_nothing(events in session(), shuffled in Just(SPECS.clone()).prop_shuffle()) {
-        prop_assert_eq!(play(&LIGHT, &shuffled, &events), play(&LIGHT, &SPECS, &events));
+    fn policy_order_does_not_affect_verdicts(events in session(), shuffled in Just(SPECS.clone()).prop_shuffle()) {
+        prop_assert_eq!(evaluate_all(&UNPOOLED, &shuffled, &events), evaluate_all(&UNPOOLED, &SPECS, &events));
     }
 
     #[test]
-    fn adding_a_policy_never_weakens_a_decision(events in session(), some in prop::sample::subsequence(SPECS.clone(), 0..SPECS.len())) {
-        for (fewer, all) in play(&LIGHT, &some, &events).0.iter().zip(play(&LIGHT, &SPECS, &events).0) {
+    fn adding_a_policy_never_weakens_a_decision(events in session(), subset in prop::sample::subsequence(SPECS.clone(), 0..SPECS.len())) {
+        for (fewer, all) in evaluate_all(&UNPOOLED, &subset, &events).0.iter().zip(evaluate_all(&UNPOOLED, &SPECS, &events).0) {
             prop_assert!(fewer.decision.action() <= all.decision.action());
             prop_assert!(fewer.decision.findings().iter().all(|finding| all.decision.findings().contains(finding)));
         }

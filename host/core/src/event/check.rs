@@ -1,41 +1,43 @@
+//! The result of the command that decides whether the work is done.
+
 use serde::{Deserialize, Serialize};
 
 use super::{Fingerprint, is_default};
 
-/// A run of the command that decides "done".
+/// One run of the check, which is the command that decides whether the work is done.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Check {
-    /// The command.
+    /// The command line.
     #[serde(default)]
     pub command: String,
-    /// Who ran it.
+    /// Who ran the check.
     #[serde(default)]
     pub runner: Runner,
-    /// Whether it was green.
+    /// Whether the check passed.
     pub passed: bool,
-    /// What it printed.
+    /// The output of the command.
     #[serde(default)]
     pub output: String,
-    /// A fact: whether the code changed since its last run.
+    /// A fact: whether the code changed since the previous run of the check.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub since_last_run: Option<CodeChange>,
-    /// A fact: whether it follows a change that no other check has followed.
+    /// A fact: whether this is the first check after a change.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ends_round: Option<bool>,
-    /// A fact: equal for runs of the same tests.
+    /// A fact: a fingerprint that is equal for runs of the same tests.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub identity: Option<Fingerprint>,
-    /// A fact: equal when it failed in the same way.
+    /// A fact: a fingerprint that is equal for runs that failed in the same way.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fingerprint: Option<Fingerprint>,
-    /// A fact: how many tests or compiler errors failed it, if the output says.
+    /// A fact: the number of failing tests or compiler errors, if the output reports it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failures: Option<u32>,
-    /// A fact: the first failing tests.
+    /// A fact: the names of the first failing tests.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failing_tests: Vec<String>,
-    /// A fact: the line that says best what went wrong.
+    /// A fact: the line of the output that best describes the failure.
     #[serde(default, skip_serializing_if = "is_default")]
     pub error: String,
 }
@@ -59,12 +61,12 @@ crate::vocabulary! {
     /// Whether the code changed between two runs of a [`Check`], from least to most certain.
     #[derive(Default)]
     pub enum CodeChange {
-        /// It did not.
+        /// The code did not change.
         Unchanged = "unchanged",
-        /// No file is known to have changed, but something ran that could matter.
+        /// No file is known to have changed, but a command ran that could affect the result.
         #[default]
         Possible = "possible",
-        /// It did.
+        /// The code changed.
         Changed = "changed",
     }
 }

@@ -1,38 +1,40 @@
+//! Findings, and the decision that merges them.
+
 use serde::{Deserialize, Serialize};
 
 crate::vocabulary! {
-    /// What to do about a finding, weakest first.
+    /// What to do about a finding. The variants are ordered from weakest to strongest.
     pub enum Action {
-        /// Go on, with the remedy in the agent's context.
+        /// Continue, and add the remedy to the agent's context.
         Steer = "steer",
-        /// A person decides.
+        /// Ask the user whether to continue.
         Ask = "ask",
-        /// Not this call. On a finish attempt: not done yet.
+        /// Refuse this tool call. For a finish attempt, tell the agent that the work is not done.
         Deny = "deny",
-        /// End the run and keep the scene.
+        /// End the run, and leave the workspace as it is for review.
         Halt = "halt",
     }
 }
 
 crate::vocabulary! {
-    /// Why a policy gave no answer.
+    /// The reason why a policy failed to evaluate an event.
     #[non_exhaustive]
     pub enum FaultKind {
-        /// It ran out of fuel.
+        /// The policy ran out of fuel.
         Fuel = "fuel",
-        /// It asked for too much memory.
+        /// The policy requested too much memory.
         Memory = "memory",
-        /// It recursed too deeply.
+        /// The policy overflowed its stack.
         Stack = "stack",
-        /// It called the host too often, or asked it for too much.
+        /// The policy called the host too often, or requested too much data from it.
         HostCalls = "host-calls",
-        /// Its findings were too large, or malformed.
+        /// The policy's findings were too large or malformed.
         Output = "output",
-        /// Its state was too large.
+        /// The policy's state was too large.
         State = "state",
-        /// It trapped, or returned an error.
+        /// The policy trapped or returned an error.
         Trap = "trap",
-        /// Its compiled code could not be loaded.
+        /// The policy's compiled code could not be loaded.
         Load = "load",
     }
 }
@@ -43,29 +45,30 @@ crate::vocabulary! {
 pub struct Finding {
     /// The policy's name in the configuration.
     pub policy: String,
-    /// The rule, or `fault` if the policy gave no answer.
+    /// The name of the rule, or `fault` if the policy failed.
     pub rule: String,
-    /// What to do about it.
+    /// What to do about the finding.
     pub action: Action,
-    /// What was seen.
+    /// A description of what the policy detected.
     pub message: String,
     /// One sentence that tells the agent what to do instead.
     pub remedy: String,
-    /// What it is about, such as a path.
+    /// The subject of the finding, such as a path.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub target: Option<String>,
-    /// Where and how the command in question runs, such as `in envs/prod`.
+    /// Where and how the command runs, such as `in envs/prod`.
     ///
-    /// The host sets this on a question about a command. An approval applies only in this context.
+    /// The host sets this when a policy asks about a command. An approval applies only in this
+    /// context.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub context: Option<String>,
-    /// Why the policy gave no answer.
+    /// The reason why the policy failed, if this finding reports a fault.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fault: Option<FaultKind>,
 }
 
 impl Finding {
-    /// Such as `budget/max-usd`.
+    /// Returns the policy and the rule as one name, such as `budget/max-usd`.
     pub fn name(&self) -> String {
         format!("{}/{}", self.policy, self.rule)
     }
@@ -99,9 +102,10 @@ impl Finding {
     }
 }
 
-/// Everything that the policies had to say about an event, strongest first.
+/// The findings of all policies about one event, strongest first.
 ///
-/// No findings means silence, never "allow".
+/// A decision without findings means that no policy objects. It does not grant permission, so the
+/// agent's own permission rules still apply.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Decision {
@@ -122,18 +126,18 @@ impl Decision {
         Self::default().merge(Self { findings: Vec::new(), shadow_findings })
     }
 
-    /// Changes or drops the findings that count.
+    /// Changes or removes the enforced findings. Shadow findings are kept.
     pub(crate) fn filter_map(self, change: impl FnMut(Finding) -> Option<Finding>) -> Self {
         Self::enforcing(self.findings.into_iter().filter_map(change).collect())
             .merge(Self::shadowing(self.shadow_findings))
     }
 
-    /// The strongest action, or `None` if no policy objects.
+    /// Returns the strongest action, or `None` if no policy objects.
     pub fn action(&self) -> Option<Action> {
         self.findings.iter().map(|finding| finding.action).max()
     }
 
-    /// The findings that count.
+    /// Returns the enforced findings, strongest first.
     pub fn findings(&self) -> &[Finding] {
         &self.findings
     }
@@ -143,12 +147,12 @@ impl Decision {
         self.findings.iter().filter(move |finding| finding.action == action)
     }
 
-    /// The findings of policies in shadow mode, which change nothing.
+    /// Returns the findings of policies in shadow mode. They do not affect the action.
     pub fn shadow_findings(&self) -> &[Finding] {
         &self.shadow_findings
     }
 
-    /// Keeps every finding of both, in an order that doesn't depend on which came first.
+    /// Combines the findings of two decisions. The result is the same in either order.
     pub fn merge(mut self, other: Self) -> Self {
         for (ours, theirs) in [
             (&mut self.findings, other.findings),
@@ -182,38 +186,38 @@ mod tests {
         })
     }
 
-    fn answers() -> impl Strategy<Value = Vec<Decision>> {
+    fn decisions() -> impl Strategy<Value = Vec<Decision>> {
         let findings = || prop::collection::vec(finding(), 0..3);
-        let answer = prop_oneof![
+        let decision = prop_oneof![
             findings().prop_map(Decision::enforcing),
             findings().prop_map(Decision::shadowing)
         ];
-        prop::collection::vec(answer, 0..6)
+        prop::collection::vec(decision, 0..6)
     }
 
-    fn merged(answers: &[Decision]) -> Decision {
-        answers.iter().cloned().fold(Decision::default(), Decision::merge)
+    fn merged(decisions: &[Decision]) -> Decision {
+        decisions.iter().cloned().fold(Decision::default(), Decision::merge)
     }
 
     proptest! {
         #![proptest_config(crate::testing::seeded(256))]
 
         #[test]
-        fn the_merge_ignores_order((answers, shuffled) in answers().prop_flat_map(|all| (Just(all.clone()), Just(all).prop_shuffle()))) {
-            prop_assert_eq!(merged(&answers), merged(&shuffled));
+        fn merge_ignores_order((decisions, shuffled) in decisions().prop_flat_map(|all| (Just(all.clone()), Just(all).prop_shuffle()))) {
+            prop_assert_eq!(merged(&decisions), merged(&shuffled));
         }
 
         #[test]
-        fn another_answer_never_weakens_a_decision(answers in answers(), more in answers()) {
-            let before = merged(&answers);
+        fn merge_never_weakens_a_decision(decisions in decisions(), more in decisions()) {
+            let before = merged(&decisions);
             let after = before.clone().merge(merged(&more));
             prop_assert!(after.action() >= before.action());
             prop_assert!(before.findings().iter().all(|finding| after.findings().contains(finding)));
         }
 
         #[test]
-        fn shadow_findings_change_nothing(answers in answers(), shadowed in prop::collection::vec(finding(), 0..4)) {
-            let before = merged(&answers);
+        fn shadow_findings_do_not_affect_enforced_findings(decisions in decisions(), shadowed in prop::collection::vec(finding(), 0..4)) {
+            let before = merged(&decisions);
             let after = before.clone().merge(Decision::shadowing(shadowed));
             prop_assert_eq!(after.findings(), before.findings());
         }

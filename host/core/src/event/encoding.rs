@@ -4,18 +4,18 @@
 #[doc(hidden)]
 #[macro_export]
 macro_rules! vocabulary {
-    ($(#[$meta:meta])* $visibility:vis enum $name:ident { $($(#[$word_meta:meta])* $variant:ident = $word:literal,)* }) => {
+    ($(#[$meta:meta])* $visibility:vis enum $name:ident { $($(#[$variant_meta:meta])* $variant:ident = $text:literal,)* }) => {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
         $visibility enum $name {
-            $($(#[$word_meta])* #[serde(rename = $word)] $variant,)*
+            $($(#[$variant_meta])* #[serde(rename = $text)] $variant,)*
         }
 
         impl $name {
             /// Returns the name that is used in JSON.
             $visibility const fn as_str(self) -> &'static str {
                 match self {
-                    $(Self::$variant => $word,)*
+                    $(Self::$variant => $text,)*
                 }
             }
         }
@@ -28,6 +28,7 @@ macro_rules! vocabulary {
     };
 }
 
+/// Returns `true` if `value` equals its default, for use with `skip_serializing_if`.
 #[doc(hidden)]
 pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()

@@ -15,10 +15,10 @@ pub struct Event {
     /// What happened.
     #[serde(flatten)]
     pub kind: Kind,
-    /// When. This is the only clock that policies have.
+    /// When the event happened. Policies have no other clock.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub time: Option<Timestamp>,
-    /// The subagent that it happened in, or `None` for the main agent.
+    /// The subagent in which the event happened, or `None` for the main agent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub subagent: Option<String>,
 }
@@ -35,7 +35,7 @@ impl Event {
         Self { kind, time, subagent: None }
     }
 
-    /// A person's prompt.
+    /// Creates a prompt from the user, which starts a turn.
     pub fn prompt(text: impl Into<String>) -> Self {
         Kind::Prompt(Prompt { text: text.into(), synthetic: false }).into()
     }
@@ -45,12 +45,14 @@ impl Event {
         Kind::Prompt(Prompt { text: text.into(), synthetic: true }).into()
     }
 
-    /// What the agent is set to do. With a task id, rewording it is no drift.
+    /// Creates an event that states the agent's task.
+    ///
+    /// If the task has an id, a reworded `text` does not count as a change of goal.
     pub fn goal(text: impl Into<String>, task_id: Option<String>) -> Self {
         Kind::Goal(Goal { text: text.into(), task_id }).into()
     }
 
-    /// An answer of the model, with how many tools it calls and what it cost.
+    /// Creates a reply from the model, with its number of tool calls and its usage.
     pub fn model_reply(text: impl Into<String>, tool_calls: u32, usage: Usage) -> Self {
         Kind::ModelReply(ModelReply {
             text: text.into(),
@@ -61,7 +63,10 @@ impl Event {
         .into()
     }
 
-    /// A tool is about to run. The host knows the tools of Claude Code, Codex and Gemini CLI.
+    /// Creates a tool call that is about to run.
+    ///
+    /// Fusebox knows the tools of Claude Code, Codex and Gemini CLI. For any other tool, see
+    /// [`ToolCall::with_effects`].
     pub fn tool_call(
         id: impl Into<String>,
         tool: impl Into<String>,
@@ -70,12 +75,12 @@ impl Event {
         Kind::ToolCall(ToolCall::new(id, tool, input)).into()
     }
 
-    /// A shell command is about to run.
+    /// Creates a tool call that is about to run a shell command.
     pub fn shell(id: impl Into<String>, command: &str) -> Self {
         Self::tool_call(id, "bash", serde_json::json!({ "command": command }))
     }
 
-    /// The call with this id has ended.
+    /// Creates the result of the tool call with this id.
     pub fn tool_result(id: impl Into<String>, outcome: Outcome, output: impl Into<String>) -> Self {
         Kind::ToolResult(ToolResult::new(id, outcome, output)).into()
     }
@@ -85,7 +90,7 @@ impl Event {
         Kind::FilesChanged(FilesChanged { changes }).into()
     }
 
-    /// The check has run, outside the agent's calls.
+    /// Creates the result of a check that ran outside the agent's tool calls.
     pub fn check_result(
         runner: Runner,
         command: impl Into<String>,
@@ -96,7 +101,7 @@ impl Event {
         Kind::CheckResult(Check { command, runner, passed, output, ..Check::default() }).into()
     }
 
-    /// The agent says that it is done.
+    /// Creates an event in which the agent says that it is done. `text` is its last message.
     pub fn finish_attempt(text: impl Into<String>) -> Self {
         Kind::FinishAttempt(FinishAttempt { text: text.into(), ..FinishAttempt::default() }).into()
     }
@@ -116,7 +121,7 @@ impl Event {
         matches!(self.kind, Kind::ToolCall(_) | Kind::FinishAttempt(_))
     }
 
-    /// The prompt, goal, reply, output or final message.
+    /// Returns the prompt, goal, reply, output or final message. Other events have an empty text.
     pub fn text(&self) -> &str {
         match &self.kind {
             Kind::Prompt(Prompt { text, .. })
@@ -141,7 +146,7 @@ impl Event {
         }
     }
 
-    /// What the event adds to the session's spend.
+    /// Returns the usage that the event adds to the session's totals, if there is any.
     pub fn usage(&self) -> Option<&Usage> {
         match &self.kind {
             Kind::ModelReply(reply) => reply.usage.as_ref(),
@@ -150,7 +155,7 @@ impl Event {
         }
     }
 
-    /// What the host knows of the call that is about to run or has ended.
+    /// Returns the facts about the tool call that is about to run or has ended, if they are known.
     pub fn call(&self) -> Option<&CallFacts> {
         match &self.kind {
             Kind::ToolCall(call) => call.facts.as_deref(),
@@ -159,13 +164,13 @@ impl Event {
         }
     }
 
-    /// Whether a person wrote to the agent, which starts a turn.
+    /// Returns `true` if the event is a prompt from the user to the main agent.
     pub fn starts_turn(&self) -> bool {
         matches!(self.kind, Kind::Prompt(Prompt { synthetic: false, .. }))
             && self.subagent.is_none()
     }
 
-    /// Another event at the same time and in the same agent.
+    /// Creates another event with the same time and subagent.
     pub fn sibling(&self, kind: Kind) -> Self {
         Self { kind, time: self.time, subagent: self.subagent.clone() }
     }

@@ -1,22 +1,24 @@
+//! A short hash for detecting repeated content.
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// Equal for equal content. Good for spotting repeats, not for security.
+/// A 64-bit hash of some content. It detects repeats, but it is not cryptographically secure.
 ///
-/// JSON holds it as hexadecimal text, because many readers can't keep a 64-bit number.
+/// It is written to JSON as hexadecimal text, because many parsers round 64-bit numbers.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct Fingerprint(pub(crate) u64);
 
 impl Fingerprint {
-    /// The fingerprint of some bytes.
+    /// Returns the fingerprint of `content`.
     pub fn of(content: impl AsRef<[u8]>) -> Self {
         Self(xxhash_rust::xxh3::xxh3_64(content.as_ref()))
     }
 
-    /// The fingerprint of a text, whatever its case and spacing. `None` if it is blank.
-    pub(crate) fn of_prose(text: &str) -> Option<Self> {
+    /// Returns the fingerprint of `text`, ignoring case and spacing, or `None` if it is blank.
+    pub(crate) fn from_prose(text: &str) -> Option<Self> {
         let words: Vec<_> = text.split_whitespace().collect();
         (!words.is_empty()).then(|| Self::of(words.join(" ").to_lowercase()))
     }
@@ -52,6 +54,6 @@ impl TryFrom<String> for Fingerprint {
     fn try_from(text: String) -> Result<Self, Self::Error> {
         u64::from_str_radix(&text, 16)
             .map(Self)
-            .map_err(|_| "a fingerprint is up to 16 hexadecimal digits")
+            .map_err(|_| "invalid fingerprint: expected up to 16 hexadecimal digits")
     }
 }

@@ -7,20 +7,20 @@ use super::{
     SessionStart, ToolCall, ToolResult, Usage,
 };
 
-/// What happened.
+/// The kind of an event, with its payload.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Kind {
-    /// A session began, or was taken up again.
+    /// A session started or was resumed.
     SessionStart(SessionStart),
-    /// The agent got a message.
+    /// The agent received a message.
     Prompt(Prompt),
     /// A supervisor stated the goal.
     Goal(Goal),
     /// The client is about to call the model.
     ModelRequest,
-    /// The model answered.
+    /// The model replied.
     ModelReply(ModelReply),
     /// Tokens were spent outside a reply, or reported late.
     Usage(Usage),
@@ -36,57 +36,49 @@ pub enum Kind {
     Plan(Plan),
     /// The conversation was replaced with a summary.
     Compaction(Compaction),
-    /// A person interrupted the agent.
+    /// The user interrupted the agent.
     Interrupt,
     /// The agent says that it is done.
     FinishAttempt(FinishAttempt),
     /// The client exited.
     SessionEnd(SessionEnd),
-    /// A person lifted a halt.
+    /// The user ended a halt.
     Resume,
 }
 
-impl Kind {
-    /// The name of every kind.
-    #[doc(hidden)]
-    pub const NAMES: [&str; 16] = [
-        "session-start",
-        "prompt",
-        "goal",
-        "model-request",
-        "model-reply",
-        "usage",
-        "tool-call",
-        "tool-result",
-        "files-changed",
-        "check-result",
-        "plan",
-        "compaction",
-        "interrupt",
-        "finish-attempt",
-        "session-end",
-        "resume",
-    ];
+/// Defines `Kind::NAMES` and `Kind::name` from one list, which the `match` keeps complete.
+macro_rules! kind_names {
+    ($($variant:ident = $name:literal,)*) => {
+        impl Kind {
+            /// The name of every kind.
+            #[doc(hidden)]
+            pub const NAMES: [&str; [$($name),*].len()] = [$($name),*];
 
-    /// The name that JSON and policies know it by.
-    pub fn name(&self) -> &'static str {
-        match self {
-            Self::SessionStart(_) => "session-start",
-            Self::Prompt(_) => "prompt",
-            Self::Goal(_) => "goal",
-            Self::ModelRequest => "model-request",
-            Self::ModelReply(_) => "model-reply",
-            Self::Usage(_) => "usage",
-            Self::ToolCall(_) => "tool-call",
-            Self::ToolResult(_) => "tool-result",
-            Self::FilesChanged(_) => "files-changed",
-            Self::CheckResult(_) => "check-result",
-            Self::Plan(_) => "plan",
-            Self::Compaction(_) => "compaction",
-            Self::Interrupt => "interrupt",
-            Self::FinishAttempt(_) => "finish-attempt",
-            Self::SessionEnd(_) => "session-end",
-            Self::Resume => "resume",
+            /// Returns the name that is used in JSON and by policies, such as `tool-call`.
+            pub fn name(&self) -> &'static str {
+                match self {
+                    $(Self::$variant { .. } => $name,)*
+                }
+            }
         }
-    }
+    };
+}
+
+kind_names! {
+    SessionStart = "session-start",
+    Prompt = "prompt",
+    Goal = "goal",
+    ModelRequest = "model-request",
+    ModelReply = "model-reply",
+    Usage = "usage",
+    ToolCall = "tool-call",
+    ToolResult = "tool-result",
+    FilesChanged = "files-changed",
+    CheckResult = "check-result",
+    Plan = "plan",
+    Compaction = "compaction",
+    Interrupt = "interrupt",
+    FinishAttempt = "finish-attempt",
+    SessionEnd = "session-end",
+    Resume = "resume",
 }

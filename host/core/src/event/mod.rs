@@ -1,30 +1,42 @@
-//! What happens in a session, and what is decided about it. Plain types.
+//! The events of a session, and the decisions that policies make about them.
 //!
-//! An event is written as one line of JSON; `docs/events.md` describes the format. Fields that are
-//! documented as *facts* may be left out, and the host works them out.
+//! An event is written as one line of JSON. `docs/events.md` describes the format.
+//!
+//! A field that is documented as a *fact* can be left out, because Fusebox computes it before the
+//! policies see the event.
+//!
+//! Most structs are `#[non_exhaustive]`, so that they can gain fields. To build one, call its
+//! constructor or start from its `Default` value, and then set the fields that you need.
 
+mod change;
 mod check;
+mod command;
+mod connection;
 mod decision;
 mod effects;
 mod encoding;
 mod envelope;
+mod file;
 mod fingerprint;
 mod kind;
+mod path;
 mod session;
 mod tool;
 mod usage;
 
+pub use change::{Author, Change, ChangeKind};
 pub use check::{Check, CodeChange, Runner};
+pub use command::{Command, CommandTag};
+pub use connection::Connection;
 pub use decision::{Action, Decision, FaultKind, Finding};
-pub use effects::{
-    Access, Author, Change, ChangeKind, Command, CommandTag, Connection, Edit, Effects, FileEffect,
-    FileTag, Opaque, Path, Zone,
-};
+pub use effects::{Effects, Opaque};
 #[doc(hidden)]
 pub use encoding::is_default;
 pub use envelope::Event;
+pub use file::{Access, Edit, FileEffect, FileTag};
 pub use fingerprint::Fingerprint;
 pub use kind::Kind;
+pub use path::{Path, Zone};
 pub use session::{
     Compaction, FilesChanged, FinishAttempt, Goal, ModelReply, Plan, PlanStep, Prompt, SessionEnd,
     SessionStart, StepStatus,

@@ -4,14 +4,14 @@ use serde::{Deserialize, Serialize};
 
 use super::{Change, Usage, is_default};
 
-/// Who is working, and where.
+/// The start of a session.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct SessionStart {
-    /// Such as `claude`.
+    /// The name of the agent, such as `claude`.
     pub agent: String,
-    /// The project's root.
+    /// The path of the workspace root, if it is known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub workspace: Option<String>,
 }
@@ -28,9 +28,10 @@ impl SessionStart {
 #[serde(default)]
 #[non_exhaustive]
 pub struct Prompt {
-    /// What it says.
+    /// The text of the message.
     pub text: String,
-    /// The client made it up, so it starts no turn.
+    /// Whether a program wrote the message instead of the user. Such a prompt does not start a
+    /// turn.
     #[serde(skip_serializing_if = "is_default")]
     pub synthetic: bool,
 }
@@ -42,31 +43,31 @@ impl Prompt {
     }
 }
 
-/// What a supervisor set the agent to do.
+/// The task that a supervisor gave to the agent.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Goal {
-    /// The goal in words.
+    /// The description of the task.
     pub text: String,
-    /// An identity that survives rewording.
+    /// An id that stays the same when the description is reworded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub task_id: Option<String>,
 }
 
-/// One answer of the model.
+/// One reply from the model.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct ModelReply {
-    /// What it says, without its reasoning.
+    /// The text of the reply, without the model's reasoning.
     #[serde(skip_serializing_if = "is_default")]
     pub text: String,
-    /// How many tools it calls.
+    /// The number of tool calls in the reply.
     pub tool_calls: u32,
-    /// The client could not make sense of it.
+    /// Whether the client failed to parse the reply.
     #[serde(skip_serializing_if = "is_default")]
     pub malformed: bool,
-    /// What it cost.
+    /// The tokens and the cost of the request, if they are known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
 }
@@ -78,11 +79,11 @@ impl ModelReply {
     }
 }
 
-/// What changed on disk since the last look.
+/// The changes on disk since the previous scan.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct FilesChanged {
-    /// One for each file.
+    /// One change for each file.
     pub changes: Vec<Change>,
 }
 
@@ -90,7 +91,7 @@ pub struct FilesChanged {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Plan {
-    /// In order.
+    /// The steps, in order.
     pub steps: Vec<PlanStep>,
 }
 
@@ -98,32 +99,32 @@ pub struct Plan {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct PlanStep {
-    /// What is to be done.
+    /// The description of the step.
     pub text: String,
-    /// How far it has come.
+    /// The progress of the step.
     pub status: StepStatus,
 }
 
 crate::vocabulary! {
-    /// How far a step of the plan has come.
+    /// The progress of a [`PlanStep`].
     #[derive(Default)]
     pub enum StepStatus {
-        /// Not begun.
+        /// The agent has not started the step.
         #[default]
         Pending = "pending",
-        /// Being worked on.
+        /// The agent is working on the step.
         InProgress = "in-progress",
-        /// Finished or given up.
+        /// The agent has finished or abandoned the step.
         Done = "done",
     }
 }
 
-/// The client replaced the conversation with a summary.
+/// The replacement of the conversation with a summary.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Compaction {
-    /// A person asked for it.
+    /// Whether the user requested the compaction.
     pub manual: bool,
 }
 
@@ -134,23 +135,24 @@ impl Compaction {
     }
 }
 
-/// The agent says that it is done.
+/// The agent's claim that the work is done.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct FinishAttempt {
-    /// Its last message.
+    /// The agent's last message.
     pub text: String,
-    /// Work that it started and that is still running.
+    /// The tasks that the agent started and that are still running.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub background_tasks: Vec<String>,
-    /// A fact: it has changed files in this turn.
+    /// A fact: whether the agent has changed files in this turn.
     #[serde(skip_serializing_if = "is_default")]
     pub changed_files: bool,
-    /// A fact: what it has been told since the turn began or the check passed, as `policy/rule`.
+    /// A fact: the rules that were reported to the agent since the turn began or the check passed,
+    /// each as `policy/rule`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub told: Vec<String>,
-    /// A fact: a question of its own is waiting for a person.
+    /// A fact: whether one of the agent's requests is waiting for the user's approval.
     #[serde(skip_serializing_if = "is_default")]
     pub awaits_approval: bool,
 }
@@ -162,13 +164,14 @@ impl FinishAttempt {
     }
 }
 
-/// The client exited.
+/// The end of a session, when the client exits.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct SessionEnd {
-    /// The client's own figures for the session so far. They replace the sums in reports; policies
-    /// don't see them, because they come too late to stop anything.
+    /// The client's own totals for the session so far, which replace the computed sums in reports.
+    ///
+    /// Policies do not see them, because they arrive too late to stop anything.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub total: Option<Usage>,
 }

@@ -1,3 +1,5 @@
+//! Tool calls, their results, and the facts about them.
+
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
@@ -5,11 +7,11 @@ use serde_json::Value;
 
 use super::{Effects, Fingerprint};
 
-/// A tool is about to run.
+/// A tool call that is about to run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ToolCall {
-    /// Matches the call to its result. Without ids, results are matched to calls in order.
+    /// The id that matches the call to its result. Without ids, they are matched in order.
     #[serde(default)]
     pub id: String,
     /// The tool's name, as the agent spells it.
@@ -17,7 +19,7 @@ pub struct ToolCall {
     /// The tool's arguments.
     #[serde(default)]
     pub input: Value,
-    /// The folder that the tool runs in, if it is not the workspace's root.
+    /// The directory that the tool runs in, if it is not the workspace's root.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cwd: Option<String>,
     /// A fact: what the call would do.
@@ -58,7 +60,7 @@ pub struct CallFacts {
     pub summary: String,
     /// The fingerprint of the tool and its significant arguments, before credentials are masked.
     pub fingerprint: Fingerprint,
-    /// What sort of call it is.
+    /// The categories that the call belongs to.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub tags: BTreeSet<CallTag>,
     /// The kinds of credential that were found in the arguments.
@@ -74,7 +76,7 @@ pub struct CallFacts {
 }
 
 crate::vocabulary! {
-    /// What sort of call it is.
+    /// A category of tool call.
     #[non_exhaustive]
     pub enum CallTag {
         /// The call sleeps, or polls background work.
@@ -99,7 +101,7 @@ crate::vocabulary! {
         Succeeded = "succeeded",
         /// The call ran and failed.
         Failed = "failed",
-        /// A guard or a person refused the call, so it did not run.
+        /// A guard or the user refused the call, so it did not run.
         Denied = "denied",
         /// The call was interrupted.
         Interrupted = "interrupted",

@@ -1,21 +1,25 @@
+//! Token counts and the cost of model requests.
+
 use std::ops::{Add, AddAssign, Sub};
 
 use serde::{Deserialize, Serialize};
 
 use super::is_default;
 
-/// Token counts that don't overlap. Arithmetic on them saturates.
+/// Token counts by category. Each token is in exactly one category.
+///
+/// Addition and subtraction saturate instead of overflowing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Tokens {
-    /// Sent to the model, and neither read from nor written to its cache.
+    /// The input tokens that were neither read from nor written to the provider's cache.
     pub input: u64,
-    /// Read from the cache.
+    /// The input tokens that were read from the cache.
     pub cache_read: u64,
-    /// Written to the cache.
+    /// The input tokens that were written to the cache.
     pub cache_write: u64,
-    /// Produced by the model, reasoning included.
+    /// The tokens that the model produced, including its reasoning.
     pub output: u64,
 }
 
@@ -25,18 +29,19 @@ impl Tokens {
         Self { input, cache_read, cache_write, output }
     }
 
-    /// From figures in which the prompt includes its cached parts, as most providers report them.
+    /// Creates token counts from a `prompt` count that includes the cached tokens, which is how
+    /// most providers report it.
     pub fn from_prompt(prompt: u64, cache_read: u64, cache_write: u64, output: u64) -> Self {
         let input = prompt.saturating_sub(cache_read).saturating_sub(cache_write);
         Self { input, cache_read, cache_write, output }
     }
 
-    /// The size of the request: everything but the output.
+    /// Returns the size of the request, which is every token except the output.
     pub fn context(self) -> u64 {
         self.input.saturating_add(self.cache_read).saturating_add(self.cache_write)
     }
 
-    /// All four counts together.
+    /// Returns the sum of all four counts.
     pub fn total(self) -> u64 {
         self.context().saturating_add(self.output)
     }
@@ -73,7 +78,7 @@ impl Sub for Tokens {
     }
 }
 
-/// What a model request cost.
+/// The tokens and the cost of a model request.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -81,12 +86,13 @@ pub struct Usage {
     /// The model's name, as its provider spells it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
-    /// How many tokens of each kind.
+    /// The number of tokens in each category.
     pub tokens: Tokens,
-    /// How many of the tokens written to the cache stay for an hour, which costs more.
+    /// How many of the tokens written to the cache are kept for an hour, which costs more.
     #[serde(skip_serializing_if = "is_default")]
     pub cache_write_1h: u64,
-    /// A fact: the reported cost, else the price of the tokens, else unknown.
+    /// A fact: the cost in US dollars. If the provider did not report one, it is computed from the
+    /// price table. It is `None` if the model has no known price.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost_usd: Option<f64>,
     /// A fact: the size of the model's context window, in tokens.
@@ -95,7 +101,7 @@ pub struct Usage {
 }
 
 impl Usage {
-    /// Usage that the host will price.
+    /// Creates usage without a cost. Fusebox computes the cost from its price table.
     pub fn new(model: Option<String>, tokens: Tokens) -> Self {
         Self { model, tokens, ..Self::default() }
     }
