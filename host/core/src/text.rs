@@ -4,22 +4,28 @@ use std::fmt::{self, Display, Write};
 
 use sha2::{Digest, Sha256};
 
-const CUT: &str = "\n[…]\n";
+const CUT_MARKER: &str = "\n[…]\n";
 
-/// Removes the middle of `text`. It keeps more of the end, where a command reports its result.
+/// Removes the middle of `text` if it is longer than `limit` bytes.
+///
+/// More of the end than the start is kept, because that is where a command reports its result.
 pub fn cut_middle(text: &mut String, limit: usize) {
     if text.len() > limit {
         let head = text.floor_char_boundary(limit / 4);
-        let tail = text.ceil_char_boundary(text.len() - limit.saturating_sub(head + CUT.len()));
-        text.replace_range(head..tail, CUT);
+        let tail =
+            text.ceil_char_boundary(text.len() - limit.saturating_sub(head + CUT_MARKER.len()));
+        text.replace_range(head..tail, CUT_MARKER);
     }
 }
 
 /// Returns at most `limit` characters of the first non-blank line, with `…` if there was more.
 pub fn one_line(text: &str, limit: usize) -> String {
     let text = text.trim();
-    let mut line: String =
-        text.chars().take_while(|&letter| letter != '\n' && letter != '\r').take(limit).collect();
+    let mut line: String = text
+        .chars()
+        .take_while(|&character| character != '\n' && character != '\r')
+        .take(limit)
+        .collect();
     if line.len() < text.len() {
         line.push('…');
     }
@@ -49,9 +55,9 @@ pub(super) fn digest(text: &str) -> String {
     format!("#{}", hex::encode(Sha256::digest(text).get(..8).unwrap_or_default()))
 }
 
-/// Returns how many bytes at the start of `text` satisfy `belongs`.
-pub(super) fn span(text: &[u8], belongs: impl Fn(u8) -> bool) -> usize {
-    text.iter().position(|&byte| !belongs(byte)).unwrap_or(text.len())
+/// Returns how many bytes at the start of `text` satisfy `predicate`.
+pub(super) fn span(text: &[u8], predicate: impl Fn(u8) -> bool) -> usize {
+    text.iter().position(|&byte| !predicate(byte)).unwrap_or(text.len())
 }
 
 /// Displays text from a transcript, a policy or a file name with control characters escaped. The
@@ -60,14 +66,14 @@ pub struct Escaped<T>(pub T);
 
 impl<T: Display> Display for Escaped<T> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.to_string().chars().try_for_each(|letter| match letter {
+        self.0.to_string().chars().try_for_each(|character| match character {
             '\n' | '\t' => formatter.write_char(' '),
             // These characters change the direction of text.
             '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
-                write!(formatter, "{}", letter.escape_unicode())
+                write!(formatter, "{}", character.escape_unicode())
             }
-            _ if letter.is_control() => write!(formatter, "{}", letter.escape_default()),
-            _ => formatter.write_char(letter),
+            _ if character.is_control() => write!(formatter, "{}", character.escape_default()),
+            _ => formatter.write_char(character),
         })
     }
 }
@@ -77,14 +83,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn cutting_keeps_both_ends_within_the_limit() {
+    fn cut_middle_keeps_both_ends_within_the_limit() {
         let mut text = format!("start{}end", "é".repeat(1000));
         cut_middle(&mut text, 101);
         assert!(text.starts_with("start") && text.ends_with("end") && text.len() <= 101, "{text}");
     }
 
     #[test]
-    fn one_line_marks_what_it_drops() {
+    fn one_line_adds_an_ellipsis_when_it_shortens() {
         assert_eq!(
             [one_line("\n ls\n", 9), one_line("a\r\nb", 9), one_line("abcdef", 3)],
             ["ls", "a…", "abc…"]

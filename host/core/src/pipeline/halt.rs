@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::event::{Action, Finding};
 use crate::settings::HaltEnds;
 
-/// The name that findings carry in place of a policy's when the host itself halts a session.
+/// The policy name in the findings of a halt that comes from the host.
 const HOST_POLICY: &str = "fusebox";
 
 /// The state of a session in which no tool call may run.
@@ -49,7 +49,8 @@ crate::vocabulary! {
 impl HaltCause {
     /// Returns `true` if the cause implies nothing wrong with the agent's work.
     ///
-    /// Resuming a supervised run ends such a halt. Any other needs an explicit resume first.
+    /// Continuing a supervised run ends such a halt. The user must end any other halt explicitly
+    /// before the run can continue.
     pub fn is_pause(self) -> bool {
         matches!(
             self,
@@ -70,11 +71,13 @@ impl HaltCause {
 
 impl Halt {
     /// Creates a halt that comes from the host, not from a policy. Only a resume ends it.
+    #[doc(hidden)]
     pub fn new(cause: HaltCause, message: impl Into<String>) -> Self {
         Self { findings: vec![cause.finding(message.into())], ends: HaltEnds::Resume, cause }
     }
 
     /// Creates the halt for a session that the user has stopped.
+    #[doc(hidden)]
     pub fn stopped() -> Self {
         Self::new(HaltCause::Stopped, "the user stopped this session")
     }
@@ -82,6 +85,7 @@ impl Halt {
     /// Rebuilds a halt that was stored, or that a server reported.
     ///
     /// Version 0.1.0 did not record the cause, so it is inferred from the rule's name if absent.
+    #[doc(hidden)]
     pub fn from_parts(findings: Vec<Finding>, ends: HaltEnds, cause: Option<HaltCause>) -> Self {
         let inferred = || match findings.as_slice() {
             [only] if only.policy == HOST_POLICY => {
@@ -94,6 +98,7 @@ impl Halt {
     }
 }
 
+/// A halt in any released format. Version 0.1.0 did not store the cause.
 #[derive(Deserialize)]
 struct StoredHalt {
     findings: Vec<Finding>,

@@ -7,19 +7,24 @@ use crate::text::one_line;
 
 const MAX_ERROR_CHARS: usize = 300;
 
-/// Which round a session is in, and what last went wrong.
+/// The current round of a session, and its most recent error.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct RoundCount {
+    /// The number of rounds that have ended.
     ended: u32,
-    /// Whether there has been work since.
+    /// Whether the agent has done any work since the last round ended.
     is_open: bool,
+    /// Whether a supervisor has run the check in this session.
     is_supervised: bool,
+    /// One line from the most recent failure. A check that passes clears it.
     pub last_error: Option<String>,
 }
 
 impl RoundCount {
-    /// Returns whether the event ends a round. Under a supervisor, only its own checks do.
+    /// Records an event, and returns `true` if it ends a round.
+    ///
+    /// In a supervised session, only the supervisor's checks end a round.
     pub fn record(&mut self, event: &Event) -> bool {
         match &event.kind {
             Kind::CheckResult(check) => {
@@ -28,11 +33,11 @@ impl RoundCount {
                     "" => format!("`{}` failed, and printed nothing", check.command),
                     error => one_line(error, MAX_ERROR_CHARS),
                 });
-                let ends = check.ends_round == Some(true)
+                let ends_round = check.ends_round == Some(true)
                     && self.is_supervised == (check.runner == Runner::Supervisor);
-                self.ended += u32::from(ends);
-                self.is_open &= !ends;
-                return ends;
+                self.ended += u32::from(ends_round);
+                self.is_open &= !ends_round;
+                return ends_round;
             }
             Kind::ToolResult(result)
                 if result.outcome == Outcome::Failed && !self.is_supervised =>
@@ -49,7 +54,7 @@ impl RoundCount {
         false
     }
 
-    /// The round under way, or the one that has just ended.
+    /// Returns the number of the round in progress, or of the one that has just ended.
     pub fn current(&self) -> u32 {
         self.ended + u32::from(self.is_open)
     }

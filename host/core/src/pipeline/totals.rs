@@ -9,41 +9,44 @@ use crate::facts::Prices;
 
 const UNNAMED_MODEL: &str = "an unnamed model";
 
-/// What a session has used, subagents included.
+/// The tool calls, tokens and cost of a session, including its subagents.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct UsageTotals {
     tool_calls: u64,
     steps: u64,
     tokens: Tokens,
-    /// Of the tokens that have a price.
+    /// The cost of the tokens whose price is known.
     usd: Option<f64>,
     unpriced_models: BTreeSet<String>,
     last_model: Option<String>,
 }
 
 impl UsageTotals {
-    /// How many tools the agent has called, or tried to.
+    /// Returns the number of tool calls, including those that were refused.
     pub fn tool_calls(&self) -> u64 {
         self.tool_calls
     }
 
-    /// How many replies the model has given.
+    /// Returns the number of replies from the model.
     pub fn steps(&self) -> u64 {
         self.steps
     }
 
-    /// The tokens used.
+    /// Returns the number of tokens in each category.
     pub fn tokens(&self) -> Tokens {
         self.tokens
     }
 
-    /// The cost, unless part of it is unknown.
+    /// Returns the cost in US dollars.
+    ///
+    /// Returns `None` if no usage has been priced yet, or if there are any [unpriced
+    /// models](Self::unpriced_models).
     pub fn cost_usd(&self) -> Option<f64> {
         self.usd.filter(|_| self.unpriced_models.is_empty())
     }
 
-    /// The models that keep the cost unknown.
+    /// Returns the names of the models that were used and have no known price.
     pub fn unpriced_models(&self) -> impl Iterator<Item = &str> {
         self.unpriced_models.iter().map(String::as_str)
     }
@@ -60,7 +63,7 @@ impl UsageTotals {
             Kind::SessionEnd(SessionEnd { total: Some(total) }) => {
                 let estimate =
                     prices.of_total(total, event.time).filter(|_| total.tokens.total() > 0);
-                self.take_reported(total, estimate);
+                self.apply_reported(total, estimate);
             }
             _ => {}
         }
@@ -70,11 +73,14 @@ impl UsageTotals {
     }
 
     /// Adds the tokens and the cost of one request.
+    #[doc(hidden)]
     pub fn add(&mut self, usage: &Usage) {
         self.tokens += usage.tokens;
         match usage.cost_usd {
             Some(usd) => *self.usd.get_or_insert(0.0) += usd,
-            None if usage.tokens.total() > 0 => drop(self.unpriced_models.insert(name_of(usage))),
+            None if usage.tokens.total() > 0 => {
+                self.unpriced_models.insert(model_name(usage));
+            }
             None => {}
         }
         if usage.model.is_some() {
@@ -82,19 +88,22 @@ impl UsageTotals {
         }
     }
 
-    fn take_reported(&mut self, total: &Usage, estimate: Option<f64>) {
+    /// Applies the totals that the client reported. `estimate` is the price of their tokens.
+    fn apply_reported(&mut self, total: &Usage, estimate: Option<f64>) {
         let has_more_tokens = total.tokens.total() > self.tokens.total();
         if has_more_tokens {
             self.tokens = total.tokens;
         }
         match total.cost_usd.or(estimate.filter(|_| has_more_tokens)) {
             Some(usd) => (self.usd, self.unpriced_models) = (Some(usd), BTreeSet::new()),
-            None if has_more_tokens => drop(self.unpriced_models.insert(name_of(total))),
+            None if has_more_tokens => {
+                self.unpriced_models.insert(model_name(total));
+            }
             None => {}
         }
     }
 }
 
-fn name_of(usage: &Usage) -> String {
+fn model_name(usage: &Usage) -> String {
     usage.model.clone().unwrap_or_else(|| UNNAMED_MODEL.to_owned())
 }

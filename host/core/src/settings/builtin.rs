@@ -15,8 +15,8 @@ pub fn components() -> impl Iterator<Item = Wasm> {
 }
 
 /// Returns the standard policy with this name.
-pub fn component(wanted: &str) -> Option<Wasm> {
-    let &(_, digest, bytes) = COMPONENTS.iter().find(|&&(name, ..)| name == wanted)?;
+pub fn component(name: &str) -> Option<Wasm> {
+    let &(_, digest, bytes) = COMPONENTS.iter().find(|&&(other, ..)| other == name)?;
     Some(Wasm::built_in(digest, bytes))
 }
 

@@ -11,7 +11,7 @@ const MIN_SIMILARITY: f64 = 0.75;
 
 /// A configuration cannot be read, or its policies cannot be loaded.
 ///
-/// The message shows the line at fault, if there is one.
+/// The message shows the line that caused the error, if there is one.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{rendered}")]
 pub struct ConfigError {
@@ -47,12 +47,12 @@ impl ConfigError {
         self.kind
     }
 
-    /// Returns the dotted key at fault, such as `policy.budget.max_usd`, if there is one.
+    /// Returns the key that caused the error, such as `policy.budget.max_usd`, if there is one.
     pub fn key(&self) -> Option<&str> {
         self.key.as_deref()
     }
 
-    /// Returns the file and the line at fault, if they are known. The first line is 1.
+    /// Returns the file and the line of the error, if they are known. The first line is 1.
     pub fn position(&self) -> Option<(&Path, usize)> {
         self.position.as_ref().map(|(path, line)| (path.as_path(), *line))
     }
@@ -97,7 +97,8 @@ impl KeyError {
             kind: ConfigErrorKind::Value,
             keys: keys.into_iter().map(str::to_owned).collect(),
             message: message.to_owned(),
-            help: unknown_name(message).and_then(|(wrong, expected)| nearest(wrong, expected)),
+            help: unknown_name(message)
+                .and_then(|(wrong, expected)| suggest_nearest(wrong, expected)),
         }
     }
 
@@ -108,8 +109,8 @@ impl KeyError {
         candidates: impl IntoIterator<Item = &'a str>,
     ) -> Self {
         let candidates: Vec<_> = candidates.into_iter().collect();
-        let help = nearest(wrong, candidates.iter().copied())
-            .unwrap_or_else(|| format!("known: {}", candidates.join(", ")));
+        let help = suggest_nearest(wrong, candidates.iter().copied())
+            .unwrap_or_else(|| format!("expected one of: {}", candidates.join(", ")));
         Self { help: Some(help), ..self }
     }
 
@@ -120,7 +121,7 @@ impl KeyError {
             None => self.message,
         };
         let error = ConfigError { key, ..ConfigError::new(self.kind, title) };
-        error.with_snippet(path, text, span_of(text, &self.keys), self.help.as_deref())
+        error.with_snippet(path, text, key_span(text, &self.keys), self.help.as_deref())
     }
 }
 
@@ -132,7 +133,7 @@ pub(super) fn unknown_name(message: &str) -> Option<(&str, impl Iterator<Item = 
     Some((quoted.next()?, quoted))
 }
 
-fn nearest<'a>(wrong: &str, candidates: impl Iterator<Item = &'a str>) -> Option<String> {
+fn suggest_nearest<'a>(wrong: &str, candidates: impl Iterator<Item = &'a str>) -> Option<String> {
     let wrong = wrong.to_lowercase();
     let scored = candidates.map(|candidate| (strsim::jaro_winkler(&wrong, candidate), candidate));
     let (_, best) =
@@ -141,7 +142,7 @@ fn nearest<'a>(wrong: &str, candidates: impl Iterator<Item = &'a str>) -> Option
 }
 
 /// Returns the span of the innermost of these nested keys that the text contains.
-fn span_of(text: &str, keys: &[String]) -> Option<Range<usize>> {
+fn key_span(text: &str, keys: &[String]) -> Option<Range<usize>> {
     let root = DeTable::parse(text).ok()?;
     let (mut table, mut span) = (Some(root.get_ref()), None);
     for wanted in keys {

@@ -1,4 +1,4 @@
-//! The shapes of the files that people write.
+//! Parses the three kinds of configuration file: a project's, the machine's and a bundle's.
 
 use std::collections::BTreeMap;
 use std::mem::take;
@@ -17,12 +17,13 @@ use crate::engine::{Grants, Limits, Mode};
 use crate::event::Action;
 use crate::facts::Price;
 
-/// The keys of a policy's table that belong to the host. The others go to the policy.
+/// The keys of a policy's table that belong to the host. All others are passed to the policy.
 pub(super) const HOST_KEYS: [&str; 5] = ["source", "mode", "on_fault", "limits", "grants"];
 
+/// A project's or a user's `fusebox.toml`.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(super) struct File {
+pub(super) struct ProjectFile {
     pub(super) preset: Option<Preset>,
     pub(super) check: Option<String>,
     pub(super) check_timeout: Option<NonZeroU32>,
@@ -36,7 +37,7 @@ pub(super) struct File {
     policy: BTreeMap<String, Table>,
 }
 
-/// The machine's own file, which every project is laid over.
+/// The machine's configuration, which applies to every project.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct MachineFile {
@@ -48,7 +49,7 @@ pub(super) struct MachineFile {
     policy: BTreeMap<String, Table>,
 }
 
-/// What a bundle is built from. The presets are such files.
+/// The manifest from which a bundle is built. The presets also have this format.
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct BundleFile {
@@ -62,7 +63,7 @@ pub(super) struct BundleFile {
     policy: BTreeMap<String, Table>,
 }
 
-/// What any of those files adds to the policies.
+/// The part of any configuration file that affects the policies.
 pub(super) struct Layer {
     pub(super) bundles: Vec<String>,
     pub(super) halt_ends: Option<HaltEnds>,
@@ -70,7 +71,7 @@ pub(super) struct Layer {
     pub(super) policy: BTreeMap<String, Table>,
 }
 
-impl File {
+impl ProjectFile {
     pub(super) fn take_layer(&mut self) -> Layer {
         Layer {
             bundles: take(&mut self.bundles),
@@ -112,12 +113,13 @@ pub(super) fn parse<T: DeserializeOwned>(source: &Source) -> Result<T, ConfigErr
 
 /// Returns the `[trust]` table of a configuration, without resolving anything that it names.
 pub fn trust_of(source: &Source) -> Result<Trust, ConfigError> {
-    parse::<File>(source).map(|file| file.trust)
+    parse::<ProjectFile>(source).map(|file| file.trust)
 }
 
+/// A `[policy.NAME]` table, split into the host's keys and the policy's settings.
 pub(super) struct PolicyTable {
     pub(super) host: HostKeys,
-    /// A JSON object.
+    /// The policy's settings, as the text of a JSON object.
     pub(super) settings: String,
 }
 
@@ -133,13 +135,15 @@ pub(super) struct HostKeys {
 
 impl PolicyTable {
     pub(super) fn split(name: &str, table: &Map<String, Json>) -> Result<Self, KeyError> {
-        // The name is shown to people and models, and is a key in the journal.
+        // The name is shown to users and models, and is a key in the journal.
         if name.is_empty()
-            || !name.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_".contains(letter))
+            || !name
+                .chars()
+                .all(|character| character.is_ascii_alphanumeric() || "-_".contains(character))
         {
             return Err(KeyError::new(
                 ["policy", name],
-                "a policy's name may hold only letters, digits, `-` and `_`",
+                "a policy's name may contain only letters, digits, `-` and `_`",
             ));
         }
         let (host, settings): (Map<_, _>, Map<_, _>) =
@@ -166,19 +170,20 @@ fn key_error(prefix: &[&str], path: &serde_path_to_error::Path, message: &str) -
 }
 
 pub(super) fn json_table(table: Table) -> Map<String, Json> {
-    table.into_iter().map(|(key, value)| (key, json(value))).collect()
+    table.into_iter().map(|(key, value)| (key, json_value(value))).collect()
 }
 
-/// What JSON can't hold (dates, `inf` and `nan`) becomes text.
-fn json(value: Value) -> Json {
+/// Converts a TOML value. Dates, `inf` and `nan` become strings, because JSON cannot represent
+/// them.
+fn json_value(value: Value) -> Json {
     match value {
         Value::String(text) => text.into(),
         Value::Integer(number) => number.into(),
         Value::Float(number) if number.is_finite() => number.into(),
         Value::Float(number) => number.to_string().into(),
-        Value::Boolean(truth) => truth.into(),
+        Value::Boolean(flag) => flag.into(),
         Value::Datetime(date) => date.to_string().into(),
-        Value::Array(items) => items.into_iter().map(json).collect(),
+        Value::Array(items) => items.into_iter().map(json_value).collect(),
         Value::Table(table) => json_table(table).into(),
     }
 }

@@ -1,4 +1,4 @@
-//! Lays presets, bundles and files over each other, key by key, except for what is required.
+//! Merges presets, bundles and files key by key. A later layer cannot change a required policy.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -16,48 +16,48 @@ use super::values::{HaltEnds, Trust};
 use crate::engine::{PolicySpec, Wasm};
 use crate::event::Action;
 
+/// The result of merging the layers so far.
 #[derive(Default)]
 pub(super) struct Layers {
     pub(super) policies: BTreeMap<String, PolicyEntry>,
     pub(super) halt_ends: Option<HaltEnds>,
-    /// A layer that requires policies has said that only a resume ends their halts.
+    /// Whether a layer that requires policies has also set `halt_ends = "resume"`.
     is_resume_required: bool,
 }
 
+/// One policy's configuration, merged from the layers so far.
 #[derive(Default)]
 pub(super) struct PolicyEntry {
-    /// Without `source`.
+    /// The policy's table, without the `source` key.
     pub(super) table: Map<String, Value>,
     wasm: Option<Wasm>,
     pub(super) origin: Origin,
 }
 
-/// Where a policy comes from.
+/// The layers that configure a policy.
 #[derive(Clone, Debug, Default)]
 pub struct Origin {
     layers: Vec<String>,
+    /// Whether later layers are forbidden to change the policy.
     pub is_required: bool,
 }
 
 impl Origin {
-    pub(super) fn ends_in(&self, source: &Source) -> bool {
+    /// Returns `true` if `source` is the last layer that configures the policy.
+    pub(super) fn ends_with(&self, source: &Source) -> bool {
         self.layers.last() == Some(&source.path.display().to_string())
     }
 }
 
 impl fmt::Display for Origin {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            formatter,
-            "{}{}",
-            if self.is_required { "required by " } else { "" },
-            self.layers.join(", ")
-        )
+        let prefix = if self.is_required { "required by " } else { "" };
+        write!(formatter, "{prefix}{}", self.layers.join(", "))
     }
 }
 
 impl Layers {
-    pub(super) fn of_preset(preset: Preset) -> Result<Self, ConfigError> {
+    pub(super) fn from_preset(preset: Preset) -> Result<Self, ConfigError> {
         let (source, mut layers) = (Source::defining(preset), Self::default());
         let title = format!("preset {preset}");
         layers.add_manifest(&mut file::parse(&source)?, &source, &title, &mut resolve_file)?;
@@ -76,7 +76,7 @@ impl Layers {
         self.add(file.take_layer(), title, context, resolver).map_err(|error| source.locate(error))
     }
 
-    /// Lays a file's bundles, then its own tables. `title` names it to people.
+    /// Adds a file's bundles, and then its own tables. `title` identifies the file in messages.
     pub(super) fn add(
         &mut self,
         layer: Layer,
@@ -93,24 +93,27 @@ impl Layers {
                     self.add_bundle(bundle).map_err(|cause| key_error(&cause))?
                 }
                 Contents::Component(_) => {
-                    return Err(key_error("it is a single policy; name it as the `source` of one"));
+                    return Err(key_error(
+                        "it is a single policy, not a bundle; use it as the `source` in a `[policy.NAME]` table",
+                    ));
                 }
             }
         }
         if self.is_resume_required && layer.halt_ends == Some(HaltEnds::Prompt) {
             return Err(KeyError::new(
                 ["halt_ends"],
-                "the required policies come with `resume`, so it can't be changed here",
+                "the required policies set this to `resume`, so it cannot be changed here; remove this key",
             ));
         }
-        self.take_halt_ends(layer.halt_ends, !layer.required.is_empty());
+        self.merge_halt_ends(layer.halt_ends, !layer.required.is_empty());
 
         let mut tables = layer.policy;
         for name in &layer.required {
-            // Without a table it would get the policy's defaults, which may be laxer than a project's preset.
+            // Without a table, the policy would get its defaults, which may be less strict than a
+            // project's preset.
             if !tables.contains_key(name) && !self.policies.contains_key(name) {
                 let message = format!(
-                    "there is no table [policy.{name}] to say what is required; an empty one means its defaults"
+                    "`{name}` is required, but there is no table [policy.{name}]; add one, and leave it empty to require the defaults"
                 );
                 let known = builtin::names().filter(|known| known != name);
                 return Err(KeyError::new(["required"], &message).suggesting(name, known));
@@ -120,27 +123,29 @@ impl Layers {
         for (name, mut table) in tables.into_iter().map(|(name, table)| (name, json_table(table))) {
             let (host, is_required) =
                 (PolicyTable::split(&name, &table)?.host, layer.required.contains(&name));
-            if let Some(fixed) = self.policies.get(&name).filter(|entry| entry.origin.is_required) {
+            if let Some(existing) =
+                self.policies.get(&name).filter(|entry| entry.origin.is_required)
+            {
                 let Some((key, _)) =
-                    table.iter().find(|&(key, value)| fixed.table.get(key) != Some(value))
+                    table.iter().find(|&(key, value)| existing.table.get(key) != Some(value))
                 else {
                     continue;
                 };
                 let message = format!(
-                    "`{name}` is {}, so it can't be switched off, shadowed or changed here",
-                    fixed.origin
+                    "`{name}` is {}, so it cannot be switched off, shadowed or changed here; remove this key",
+                    existing.origin
                 );
                 return Err(KeyError::new(["policy", &name, key], &message));
             }
             table.shift_remove("source");
             let wasm = match &host.source {
-                // Switching a policy off has to work when its file is what is wrong.
+                // The user must be able to switch off a policy whose file cannot be read.
                 Some(_) if host.is_off() => {
                     self.policies.remove(&name);
                     continue;
                 }
                 Some(source) => Some(
-                    component(&SourceRequest { source, context }, resolver)
+                    resolve_component(&SourceRequest { source, context }, resolver)
                         .map_err(|cause| KeyError::new(["policy", &name, "source"], &cause))?,
                 ),
                 None => None,
@@ -157,25 +162,26 @@ impl Layers {
             .map(serde_json::from_value)
             .transpose()
             .map_err(|error| error.to_string())?;
-        self.take_halt_ends(halt_ends, bundle.policies.values().any(|member| member.required));
-        for (name, member) in bundle.policies {
+        self.merge_halt_ends(halt_ends, bundle.policies.values().any(|policy| policy.required));
+        for (name, policy) in bundle.policies {
             let wasm = bundle.components.remove(&name).map(builtin::prefer_built_in);
             match self.policies.get(&name).filter(|entry| entry.origin.is_required) {
                 None => {
-                    // What is required must not depend on what a project has put under it.
-                    if member.required {
+                    // A required policy must not inherit settings from the project's earlier
+                    // layers.
+                    if policy.required {
                         self.policies.remove(&name);
                     }
-                    self.merge(name, member.settings, wasm, &title, member.required)
+                    self.merge(name, policy.settings, wasm, &title, policy.required)
                 }
-                Some(fixed)
-                    if member.required
-                        && (fixed.table != member.settings
-                            || fixed.digest(&name) != wasm.map(|wasm| wasm.digest)) =>
+                Some(existing)
+                    if policy.required
+                        && (existing.table != policy.settings
+                            || existing.digest(&name) != wasm.map(|wasm| wasm.digest)) =>
                 {
                     return Err(format!(
-                        "it requires `{name}` otherwise than it is {}",
-                        fixed.origin
+                        "it requires `{name}` with a different component or settings, but `{name}` is already {}; make the two agree, or remove this bundle",
+                        existing.origin
                     ));
                 }
                 Some(_) => {}
@@ -184,10 +190,10 @@ impl Layers {
         Ok(())
     }
 
-    fn take_halt_ends(&mut self, stated: Option<HaltEnds>, comes_with_requirements: bool) {
+    fn merge_halt_ends(&mut self, halt_ends: Option<HaltEnds>, requires_policies: bool) {
         if !self.is_resume_required {
-            self.halt_ends = stated.or(self.halt_ends);
-            self.is_resume_required = comes_with_requirements && stated == Some(HaltEnds::Resume);
+            self.halt_ends = halt_ends.or(self.halt_ends);
+            self.is_resume_required = requires_policies && halt_ends == Some(HaltEnds::Resume);
         }
     }
 
@@ -210,9 +216,10 @@ impl Layers {
         entry.origin.is_required = is_required;
     }
 
-    /// Puts the machine's layers over these. What it requires replaces what is here.
+    /// Merges the machine's layers over these. A policy that the machine requires replaces the
+    /// existing entry.
     pub(super) fn overlay(&mut self, machine: Self) {
-        self.take_halt_ends(machine.halt_ends, machine.requires_any());
+        self.merge_halt_ends(machine.halt_ends, machine.requires_any());
         for (name, entry) in machine.policies {
             if entry.origin.is_required {
                 self.policies.remove(&name);
@@ -243,7 +250,7 @@ impl PolicyEntry {
     fn spec(&self, name: &str) -> Result<PolicySpec, KeyError> {
         let PolicyTable { host, settings } = PolicyTable::split(name, &self.table)?;
         let wasm = self.wasm.clone().or_else(|| builtin::component(name)).ok_or_else(|| {
-            let message = format!("there is no standard policy `{name}`; one of your own needs `source = \"path/to/{name}.wasm\"`");
+            let message = format!("there is no standard policy `{name}`; to load your own policy, set `source = \"path/to/{name}.wasm\"`");
             KeyError::new(["policy", name], &message).suggesting(name, builtin::names())
         })?;
         let on_fault = host.on_fault.unwrap_or(Action::Deny);
@@ -259,13 +266,15 @@ impl PolicyEntry {
     }
 }
 
-fn component(request: &SourceRequest, resolver: ComponentResolver) -> Result<Wasm, String> {
+fn resolve_component(request: &SourceRequest, resolver: ComponentResolver) -> Result<Wasm, String> {
     if let Some(name) = request.source.strip_prefix("standard:") {
         return builtin::component(name)
             .ok_or_else(|| format!("there is no standard policy `{name}`"));
     }
     match resolver(request).map_err(|error| format!("{error:#}"))? {
         Contents::Component(wasm) => Ok(wasm),
-        Contents::Bundle(_) => Err("it is a bundle; list it in `bundles`".to_owned()),
+        Contents::Bundle(_) => {
+            Err("it is a bundle, not a single policy; list it in `bundles`".to_owned())
+        }
     }
 }

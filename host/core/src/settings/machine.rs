@@ -15,7 +15,7 @@ pub struct MachineSettings {
 }
 
 impl MachineSettings {
-    /// Layers a file over the earlier ones. It cannot change what they require.
+    /// Merges a file over the earlier ones. It cannot change the policies that they require.
     pub fn add(&mut self, source: &Source, resolver: ComponentResolver) -> Result<(), ConfigError> {
         let mut file: MachineFile = file::parse(source)?;
         // A server in a later file would bypass the server or the policies of an earlier one.

@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value};
 
 use super::error::{ConfigError, KeyError};
-use super::file::{self, BundleFile, File};
+use super::file::{self, BundleFile, ProjectFile};
 use super::layers::Layers;
 use super::resolved::Settings;
 use super::resolver::ComponentResolver;
 use super::source::Source;
 use super::values::HaltEnds;
 
+/// A bundle's manifest, merged over the preset that it names.
 pub struct BundleManifest {
     pub name: String,
     pub version: String,
@@ -23,6 +24,7 @@ pub struct BundleManifest {
 }
 
 impl BundleManifest {
+    /// Parses a manifest, and resolves the components that it names.
     pub fn parse(source: Source, resolver: ComponentResolver) -> Result<Self, ConfigError> {
         let mut file: BundleFile = file::parse(&source)?;
         for (key, text) in [("name", &file.name), ("version", &file.version)] {
@@ -31,10 +33,10 @@ impl BundleManifest {
                 return Err(source.locate(KeyError::new([key], message)));
             }
         }
-        let mut layers = file.preset.map(Layers::of_preset).transpose()?.unwrap_or_default();
+        let mut layers = file.preset.map(Layers::from_preset).transpose()?.unwrap_or_default();
         layers.add_manifest(&mut file, &source, &source.path.display().to_string(), resolver)?;
         let preset = file.preset.unwrap_or_default();
-        let settings = Settings::from_layers(File::default(), preset, &layers, source)?;
+        let settings = Settings::from_layers(ProjectFile::default(), preset, &layers, source)?;
         Ok(Self {
             name: file.name,
             version: file.version,
@@ -46,7 +48,8 @@ impl BundleManifest {
 }
 
 fn is_reference_part(text: &str) -> bool {
-    let is_alphanumeric = |letter: char| letter.is_ascii_lowercase() || letter.is_ascii_digit();
+    let is_alphanumeric =
+        |character: char| character.is_ascii_lowercase() || character.is_ascii_digit();
     text.starts_with(is_alphanumeric)
-        && text.chars().all(|letter| is_alphanumeric(letter) || "._-".contains(letter))
+        && text.chars().all(|character| is_alphanumeric(character) || "._-".contains(character))
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::error::{ConfigError, ConfigErrorKind, KeyError, unknown_name};
-use super::file::{self, File, HOST_KEYS};
+use super::file::{self, HOST_KEYS, ProjectFile};
 use super::layers::{Layers, Origin};
 use super::machine::MachineSettings;
 use super::resolver::{ComponentResolver, SourceContext, resolve_file};
@@ -29,7 +29,7 @@ pub struct Settings {
     pub check: Option<String>,
     /// How long one run of the check may take.
     pub check_timeout: Duration,
-    /// How many times in a row the check has to pass.
+    /// How many times in a row the check must pass.
     pub check_runs: u8,
     /// What ends a halt.
     pub halt_ends: HaltEnds,
@@ -78,7 +78,7 @@ impl Settings {
 
     /// Returns the default settings with these policies and no others.
     pub fn only(policies: Vec<PolicySpec>) -> Self {
-        let (file, source) = (File::default(), Source::new(FILE_NAME, ""));
+        let (file, source) = (ProjectFile::default(), Source::new(FILE_NAME, ""));
         Self { policies, ..Self::without_policies(file, Preset::default(), source) }
     }
 
@@ -89,14 +89,14 @@ impl Settings {
         machine: MachineSettings,
         resolver: ComponentResolver,
     ) -> Result<Self, ConfigError> {
-        let mut file: File = file::parse(&source)?;
+        let mut file: ProjectFile = file::parse(&source)?;
         let preset = file.preset.unwrap_or(source.default_preset);
         file.server = file.server.map(|server| server.relative_to(source.directory()));
         let names_own_server = file.server.is_some() && file.server != machine.server;
         let has_machine_server = machine.server.is_some();
         file.server = machine.server.or(file.server);
 
-        let (mut layers, layer) = (Layers::of_preset(preset)?, file.take_layer());
+        let (mut layers, layer) = (Layers::from_preset(preset)?, file.take_layer());
         layers.overlay(machine.layers);
         let context = SourceContext { file: &source, trust: &file.trust, is_machine: false };
         layers
@@ -130,7 +130,7 @@ impl Settings {
 
     /// Turns a policy's failure to load into an error that shows the line responsible.
     pub(crate) fn explain(&self, error: &LoadError) -> ConfigError {
-        if !self.origins.get(&error.policy).is_some_and(|origin| origin.ends_in(&self.source)) {
+        if !self.origins.get(&error.policy).is_some_and(|origin| origin.ends_with(&self.source)) {
             return ConfigError::new(ConfigErrorKind::Policy, error.to_string());
         }
         let table = ["policy", error.policy.as_str()].into_iter();
@@ -157,7 +157,7 @@ impl Settings {
     }
 
     pub(super) fn from_layers(
-        file: File,
+        file: ProjectFile,
         preset: Preset,
         layers: &Layers,
         source: Source,
@@ -172,7 +172,7 @@ impl Settings {
         })
     }
 
-    fn without_policies(file: File, preset: Preset, source: Source) -> Self {
+    fn without_policies(file: ProjectFile, preset: Preset, source: Source) -> Self {
         let timeout = file.check_timeout.map(|seconds| Duration::from_secs(seconds.get().into()));
         Self {
             preset,

@@ -35,12 +35,14 @@ pub struct SourceContext<'a> {
 pub(super) fn resolve_file(request: &SourceRequest) -> anyhow::Result<Contents> {
     let path = request.context.file.directory().join(request.source);
     ensure!(
-        !request.source.contains("://") && path.extension().is_none_or(|end| end != "tar"),
+        !request.source.contains("://")
+            && path.extension().is_none_or(|extension| extension != "tar"),
         "`fusebox-core` cannot verify bundles or registry artifacts; name a `.wasm` file, or load the configuration with the `fusebox` crate"
     );
     read_component(&path).map(Contents::Component)
 }
 
+/// Reads a `.wasm` file of at most 64 MiB.
 pub fn read_component(path: &Path) -> anyhow::Result<Wasm> {
     read_limited(path, MAX_COMPONENT_BYTES).map(Wasm::new)
 }

@@ -22,7 +22,7 @@ crate::vocabulary! {
     }
 }
 
-/// The text of a configuration. It is kept so that errors can show the line at fault.
+/// The text of a configuration. It is kept so that errors can show the line that caused them.
 #[derive(Clone, Debug)]
 pub struct Source {
     pub path: PathBuf,

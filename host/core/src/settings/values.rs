@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-/// What ends a halt.
+/// What ends a [`Halt`](crate::Halt).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum HaltEnds {
-    /// The user's next prompt, or a resume.
+    /// The halt ends at the user's next prompt, or when the user resumes the session.
     Prompt,
-    /// Only a resume.
+    /// The halt ends only when the user resumes the session.
     Resume,
 }
 
@@ -37,5 +37,6 @@ impl Server {
 pub struct Trust {
     /// Public keys, or the paths of files that hold them.
     pub keys: Vec<String>,
+    /// Whether artifacts without a signature are accepted.
     pub allow_unsigned: bool,
 }
