@@ -1,6 +1,6 @@
 """Writes prices.tsv from the figures in the `genai-prices` package (MIT, by Pydantic).
 
-pip install genai-prices && python host/prices/update.py
+Usage: pip install genai-prices && python host/core/prices/update.py
 """
 
 import re
@@ -23,7 +23,7 @@ RATES = ["input", "cache_read", "cache_write", "cache_write_1h", "output"]
 
 
 def canonical(name: str) -> str:
-    """The same as `canonical` in src/facts/prices.rs, for names that this package uses."""
+    """Normalises a model name as src/facts/prices.rs does, for the names that this package uses."""
     name = name.lower().rsplit("/", 1)[-1].split("@")[0].replace(".", "-")
     return re.sub(r"(-latest|-20\d\d(-?\d\d){0,2}|-)$", "", name)
 
@@ -37,7 +37,7 @@ def aliases(clause: Any) -> Iterator[str]:
 
 
 def periods(model: Any) -> Iterator[tuple[str, Any]]:
-    """Each price with its first day. Prices by time of day are left out."""
+    """Yields each set of prices with its start date. Prices that depend on the time of day are skipped."""
     for period in model.prices if isinstance(model.prices, list) else []:
         if period.constraint is None or hasattr(period.constraint, "start_date"):
             yield str(getattr(period.constraint, "start_date", "")), period.prices
