@@ -3,10 +3,11 @@
 //! The [`Analyzer`] needs only the event, and does the slow work. The [`Tracker`] adds the facts
 //! that depend on earlier events, and never reads the disk.
 
+mod analyzer;
 mod checks;
 mod credentials;
+mod directories;
 pub mod disk;
-mod folders;
 mod known_files;
 mod masking;
 mod mcp;
@@ -19,89 +20,10 @@ mod shell;
 mod tools;
 mod tracker;
 
+pub use analyzer::Analyzer;
 pub use credentials::redact;
 pub use paths::PathResolver;
 pub(crate) use prices::Price;
 pub use prices::Prices;
-use serde_json::Value;
 pub(crate) use tools::forget_large_edits;
 pub use tracker::Tracker;
-
-use crate::event::{CallFacts, Event, Kind, ToolCall};
-
-/// How much of a prompt, reply or output policies can see.
-const MAX_TEXT_BYTES: usize = 64 << 10;
-
-/// The JSON parser accepts 128 levels, and a journal record adds some around a call's input.
-const MAX_INPUT_DEPTH: u8 = 64;
-
-pub struct Analyzer<'a> {
-    pub paths: &'a PathResolver,
-    pub prices: &'a Prices,
-    /// The configured check.
-    pub check: Option<&'a str>,
-}
-
-impl Analyzer<'_> {
-    /// Adds the facts that the event does not already have, and then masks its credentials.
-    ///
-    /// The analysis reads the original text, so that masking cannot hide anything from it.
-    pub fn analyze(&self, event: &mut Event) {
-        match &mut event.kind {
-            Kind::ModelReply(reply) => {
-                reply.usage.iter_mut().for_each(|usage| self.prices.complete(usage, event.time))
-            }
-            Kind::Usage(usage) => self.prices.complete(usage, event.time),
-            Kind::ToolCall(call) => self.analyze_call(call),
-            Kind::Plan(plan) => {
-                plan.steps.iter_mut().for_each(|step| drop(credentials::redact(&mut step.text)))
-            }
-            Kind::FinishAttempt(finish) => {
-                finish.background_tasks.iter_mut().for_each(|task| drop(credentials::redact(task)))
-            }
-            Kind::ToolResult(result) => {
-                result.size.get_or_insert(result.output.len() as u64);
-                result.fingerprint =
-                    result.fingerprint.or_else(|| noise::fingerprint(&result.output));
-            }
-            Kind::CheckResult(check) => {
-                checks::complete(check);
-                for text in
-                    check.failing_tests.iter_mut().chain([&mut check.command, &mut check.error])
-                {
-                    credentials::redact(text);
-                }
-            }
-            _ => {}
-        }
-        if let Some(text) = event.text_mut() {
-            credentials::redact(text);
-            crate::text::cut_middle(text, MAX_TEXT_BYTES);
-        }
-    }
-
-    fn analyze_call(&self, call: &mut ToolCall) {
-        let mut facts = call.facts.take().unwrap_or_else(|| {
-            let mut facts = CallFacts { is_fresh: true, ..tools::analyse(call, self.paths) };
-            checks::recognise(&mut facts, self.check, self.paths);
-            Box::new(facts)
-        });
-        let (kinds, secrets) = credentials::redact_input(&mut call.input);
-        facts.credentials.extend(kinds.into_iter().map(str::to_owned));
-        masking::mask(&mut facts, &secrets, self.paths);
-        call.facts = Some(facts);
-        flatten_below(&mut call.input, MAX_INPUT_DEPTH);
-    }
-}
-
-/// Replaces each array or object that is deeper than `depth` with its JSON text.
-fn flatten_below(value: &mut Value, depth: u8) {
-    match value {
-        Value::Array(_) | Value::Object(_) if depth == 0 => *value = value.to_string().into(),
-        Value::Array(items) => items.iter_mut().for_each(|item| flatten_below(item, depth - 1)),
-        Value::Object(fields) => {
-            fields.values_mut().for_each(|field| flatten_below(field, depth - 1))
-        }
-        _ => {}
-    }
-}

@@ -1,7 +1,7 @@
 //! Computes a fingerprint of output that ignores noise: details such as times and process ids,
 //! which vary between runs of the same failure.
 
-use super::folders::TEMPORARY_FOLDERS;
+use super::directories::TEMPORARY_FOLDERS;
 use crate::event::Fingerprint;
 use crate::text::span;
 

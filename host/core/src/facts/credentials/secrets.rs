@@ -8,7 +8,9 @@ use std::ops::Bound;
 
 use serde_json::Value;
 
-use super::{Found, Kind, MIN_SECRET, PRIVATE_KEY, find, private_key, redact, replace};
+use super::detect::{Found, Kind, MIN_SECRET, PRIVATE_KEY, find};
+use super::markers::{marker, redact, replace};
+use super::private_key;
 use crate::text::one_line;
 
 /// The credentials in a call's input or in a check's output, each with its kind.
@@ -54,7 +56,7 @@ impl Secrets {
     pub(in crate::facts) fn mask(&self, text: &mut String) -> bool {
         let has_credentials = !redact(text).is_empty();
         let occurrences = self.occurrences(text);
-        replace(text, &occurrences, super::marker);
+        replace(text, &occurrences, marker);
         has_credentials || !occurrences.is_empty()
     }
 

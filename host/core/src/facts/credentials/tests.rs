@@ -1,6 +1,7 @@
 use proptest::prelude::*;
 
-use super::*;
+use super::detect::PRIVATE_KEY;
+use super::markers::{marker, redact};
 
 fn redacted(text: &str) -> String {
     let mut text = text.to_owned();

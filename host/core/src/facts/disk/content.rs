@@ -3,12 +3,11 @@
 use std::io::{self, Read};
 use std::time::Duration;
 
-use cap_std::fs::{Dir, Metadata};
+use cap_std::fs::{Dir, Metadata, MetadataExt};
 use similar::TextDiff;
 
 use super::lookup::Lookup;
 use super::names;
-use super::snapshot::metadata_fingerprint;
 use crate::event::{Edit, Fingerprint};
 use crate::facts::credentials;
 
@@ -90,6 +89,18 @@ impl Content {
     const fn without_text(fingerprint: Fingerprint) -> Self {
         Self { fingerprint, text: None, is_unreadable: false }
     }
+}
+
+/// Hashes the times, size and inode of a file.
+pub(super) fn metadata_fingerprint(metadata: &Metadata) -> Fingerprint {
+    let fields = [
+        metadata.ctime(),
+        metadata.ctime_nsec(),
+        metadata.mtime_nsec(),
+        metadata.size().cast_signed(),
+        metadata.ino().cast_signed(),
+    ];
+    Fingerprint::of(fields.map(i64::to_le_bytes).as_flattened())
 }
 
 /// The bound protects against a file that grows while it is read.

@@ -8,11 +8,11 @@ use std::time::{Duration, SystemTime};
 use cap_std::fs::{Dir, Metadata};
 
 use super::baselines::Baselines;
-use super::content::Content;
+use super::content::{Content, metadata_fingerprint};
 use super::git::{Git, fingerprints_at_head};
 use super::ignored::IgnoreRules;
 use super::reflog::{Move, Reflog};
-use super::snapshot::{CLOCK_TICK_MS, Difference, Differences, Snapshot, metadata_fingerprint};
+use super::snapshot::{CLOCK_TICK_MS, Difference, Differences, Snapshot};
 use super::tracked::TrackedFiles;
 use super::{Disk, WatchGap, names};
 use crate::event::{Author, Change, Path};

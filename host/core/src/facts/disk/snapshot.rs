@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::content::metadata_fingerprint;
 use super::lookup::Lookup;
 use super::names;
 use super::store::{Stored, decode_body};
@@ -296,18 +297,6 @@ impl Stamp {
     fn update(&mut self, new: Self) -> bool {
         std::mem::replace(self, new).0.is_none_or(|old| Some(old) != new.0)
     }
-}
-
-/// Hashes the times, size and inode of a file.
-pub(super) fn metadata_fingerprint(metadata: &Metadata) -> Fingerprint {
-    let fields = [
-        metadata.ctime(),
-        metadata.ctime_nsec(),
-        metadata.mtime_nsec(),
-        metadata.size().cast_signed(),
-        metadata.ino().cast_signed(),
-    ];
-    Fingerprint::of(fields.map(i64::to_le_bytes).as_flattened())
 }
 
 /// Returns the directories that contain `path`, from the nearest one up to the workspace.

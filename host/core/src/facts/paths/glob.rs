@@ -5,7 +5,8 @@ use std::path::Path;
 
 use walkdir::WalkDir;
 
-use super::{is_absent, under};
+use super::lexical::under;
+use super::system::is_absent;
 
 const MAX_MATCHES: usize = 1000;
 const MAX_ENTRIES_TO_MATCH: usize = 20_000;

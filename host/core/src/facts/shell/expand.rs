@@ -7,8 +7,9 @@ use shuck_ast::{
     StmtSeq, WordPart, WordPartNode,
 };
 
+use super::state::Shell;
+use super::stream::Stream;
 use super::word::Word;
-use super::{Shell, Stream};
 use crate::facts::paths::under;
 
 const MAX_FIELDS: usize = 10_000;

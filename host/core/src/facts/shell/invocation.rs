@@ -3,17 +3,12 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
+use super::context;
 use super::options::Options;
+use super::state::Shell;
+use super::stream::Stream;
 use super::word::Word;
-use super::{Shell, Stream, context, dry_run, programs};
-use crate::event::{Access, CallTag, Command, CommandTag, Connection, FileEffect, FileTag, Opaque};
-
-/// The size of all the arguments that a call lists, which bounds the work for policies.
-const MAX_LISTED_BYTES: usize = 4 << 20;
-/// Past that limit, each command lists only this much, which is enough for its subcommand.
-const MIN_LISTED_BYTES: usize = 256;
-/// What an argument costs in addition to its text.
-const ARGUMENT_OVERHEAD: usize = 16;
+use crate::event::{Access, CallTag, CommandTag, Connection, FileEffect, FileTag, Opaque};
 
 pub(super) struct Invocation<'a, 's> {
     pub(super) shell: &'a mut Shell<'s>,
@@ -21,53 +16,7 @@ pub(super) struct Invocation<'a, 's> {
     pub(super) arguments: &'a [Word],
     pub(super) stdin: &'a Stream,
     pub(super) stdout: Stream,
-    tags: BTreeSet<CommandTag>,
-}
-
-impl Shell<'_> {
-    /// Analyses a program with its arguments, and returns what it prints.
-    pub(super) fn execute(&mut self, words: &[Word], stdin: &Stream) -> Stream {
-        let Some((path, arguments)) = words.split_first() else { return Stream::Unknown };
-        self.steps += 1;
-        let program = path.file_name().text();
-        let position = self.effects.commands.len();
-        let texts: Vec<_> = arguments.iter().map(Word::text).collect();
-        let is_dry_run = dry_run::is_dry_run(&program, &texts);
-        let context = self.describe_context(path, arguments);
-        let mut invocation = Invocation {
-            shell: self,
-            program: &program,
-            arguments,
-            stdin,
-            stdout: Stream::Unknown,
-            tags: is_dry_run.then_some(CommandTag::DryRun).into_iter().collect(),
-        };
-        match invocation.content_of(path).filter(|_| path.text().contains('/')) {
-            Some(script) => programs::script(&mut invocation, &script),
-            None => programs::find(&program)(&mut invocation),
-        }
-
-        let Invocation { stdout, tags, .. } = invocation;
-        let command = Command { program, arguments: self.limit_arguments(texts), tags, context };
-        self.record_command(&command);
-        self.effects.commands.insert(position, command);
-        stdout
-    }
-
-    /// Removes the arguments that exceed the call's limit, and records that it did.
-    fn limit_arguments(&mut self, mut arguments: Vec<String>) -> Vec<String> {
-        let room = MAX_LISTED_BYTES.saturating_sub(self.listed_bytes).max(MIN_LISTED_BYTES);
-        let (given, mut size) = (arguments.len(), 0);
-        arguments.retain(|argument| {
-            size += argument.len() + ARGUMENT_OVERHEAD;
-            size <= room
-        });
-        self.listed_bytes += size.min(room);
-        if arguments.len() < given {
-            self.report_limit();
-        }
-        arguments
-    }
+    pub(super) tags: BTreeSet<CommandTag>,
 }
 
 impl Invocation<'_, '_> {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::names::lists;
 use super::word::Word;
 
 /// Options are named in lists such as `"-r -R --recursive"`.
@@ -11,12 +12,6 @@ pub(super) struct Options {
     pub(super) operands: Vec<Word>,
     /// How many operands came before `--`, if that was given.
     pub(super) separator: Option<usize>,
-}
-
-/// Returns whether a space-separated list contains `word`.
-pub(super) fn lists(list: &str, word: &str) -> bool {
-    // The substring test is much faster, and rejects nearly every word.
-    list.contains(word) && list.split_ascii_whitespace().any(|listed| listed == word)
 }
 
 impl Options {

@@ -1,7 +1,9 @@
 use proptest::prelude::*;
 
-use super::*;
-use crate::event::Edit;
+use super::analyse;
+use super::limits::{MAX_FILES, MAX_FILES_WITH_READS};
+use crate::event::{Access, Edit, Effects, FileTag};
+use crate::facts::PathResolver;
 
 fn effects(command: &str) -> Effects {
     analyse(command, "/p", &PathResolver::recorded(Some("/p"))).effects

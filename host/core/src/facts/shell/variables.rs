@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use shuck_ast::{ArrayElem, Assignment, AssignmentValue, DeclClause, DeclOperand};
 
-use super::Shell;
+use super::state::Shell;
 use super::word::Word;
 
 impl Shell<'_> {

@@ -6,16 +6,43 @@ use shuck_ast::{
     BinaryOp, BuiltinCommand, Command, CompoundCommand, ForCommand, Redirect, RedirectKind,
     RedirectTarget, SimpleCommand, Stmt, StmtSeq, StmtTerminator,
 };
+use shuck_parser::parser::{ParseResult, Parser};
 
 use super::context::describe_text;
+use super::limits::{MAX_SCRIPT_BYTES, STACK_BYTES};
+use super::state::Shell;
+use super::stream::Stream;
 use super::word::Word;
-use super::{STACK_BYTES, Shell, Stream};
 use crate::event::{Access, CallTag, Connection, Edit, FileEffect, FileTag};
 
 /// A loop over a pattern with more matches than this is followed once, for the pattern itself.
 const MAX_MATCHES: usize = 64;
 
 impl Shell<'_> {
+    /// Parses and analyzes a script, and returns what it prints.
+    pub(super) fn script(&mut self, script: &str, stdin: &Stream) -> Stream {
+        self.expanded_bytes += script.len();
+        if script.len() > MAX_SCRIPT_BYTES {
+            return self.report_limit();
+        }
+        self.nested(|shell| {
+            stacker::maybe_grow(STACK_BYTES, 2 * STACK_BYTES, || {
+                let parsed = Parser::new(script).parse();
+                if exceeds_parser_limits(script, &parsed) {
+                    shell.report_limit();
+                } else if parsed.is_err() {
+                    shell.unsupported("the command has a syntax error");
+                }
+                // The shell runs the lines before a syntax error, so the recovered tree is still
+                // analysed.
+                let outer = std::mem::replace(&mut shell.source, script.into());
+                let output = shell.sequence(&parsed.file.body, stdin);
+                shell.source = outer;
+                output
+            })
+        })
+    }
+
     pub(super) fn sequence(&mut self, sequence: &StmtSeq, stdin: &Stream) -> Stream {
         let outputs: Vec<_> =
             sequence.iter().map(|statement| self.statement(statement, stdin)).collect();
@@ -311,6 +338,15 @@ impl Shell<'_> {
         self.scope.assignments.merge(&before.assignments);
         self.scope.cwd.take_if(|cwd| before.cwd.as_ref() != Some(cwd));
     }
+}
+
+/// Returns whether parsing failed because of a limit. A real shell would still run the script.
+fn exceeds_parser_limits(script: &str, parsed: &ParseResult) -> bool {
+    // The parser's errors have no kinds. Its version is pinned, and a test covers this wording.
+    let is_too_deep = |message: &str| message.contains("too deep");
+    let terminal = parsed.terminal_error.as_ref();
+    terminal.is_some_and(|error| script.len() > 4096 || is_too_deep(&error.to_string()))
+        || parsed.diagnostics.iter().any(|diagnostic| is_too_deep(&diagnostic.message))
 }
 
 /// Where a redirection sends output.

@@ -262,6 +262,15 @@ impl Word {
     }
 }
 
+/// Quotes a word that could otherwise be mistaken for several words or details in a command's context.
+pub(super) fn quote(word: &str) -> String {
+    if word.is_empty() || word.contains([' ', '\'', '`']) {
+        format!("'{}'", word.replace('\'', "''"))
+    } else {
+        word.to_owned()
+    }
+}
+
 /// Most words have no quoting and no unknown part, so they do not need to be decoded.
 fn is_plain(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii() && byte != b'\\')

@@ -7,38 +7,25 @@
 mod switches;
 #[cfg(test)]
 mod tests;
-mod variables;
 
 use std::rc::Rc;
 
-pub(super) use variables::Assignments;
-
-use super::options::lists;
-use super::word::Word;
-use super::{Shell, Stream};
+use super::limits::MAX_DETAIL;
+use super::names::{lists, without_version};
+use super::state::{Context, Shell};
+use super::stream::Stream;
+use super::word::{Word, quote};
 use crate::event::Command;
 use crate::facts::paths::under;
 use crate::text::{abbreviate, digest};
 
-/// The size in bytes of one detail, and of the whole description. A digest replaces the excess.
-const MAX_DETAIL: usize = 120;
+/// The size in bytes of the whole description. A digest replaces the excess.
 const MAX_DESCRIPTION: usize = 300;
 /// These run a command without changing its target.
 const TRANSPARENT_WRAPPERS: &str = "ash bash builtin busybox caffeinate chronic chrt command cross-env dash exec flock \
     gtimeout ionice ksh ltrace nice nohup python setsid sh stdbuf strace taskset time timeout unbuffer watch zsh";
 /// A program in one of these folders is taken to be the one that its name alone would run.
 const USUAL_FOLDERS: &str = ". /bin /usr/bin /usr/local/bin /opt/homebrew/bin";
-
-/// The parts of the context that a subshell does not reset.
-#[derive(Default)]
-pub(super) struct Context {
-    /// The earlier commands of the call that can change the target, such as `source prod.env`.
-    switches: Option<Rc<str>>,
-    /// The commands that the current one runs under, outermost first.
-    pub(super) wrappers: Vec<String>,
-    /// The standard input, if it is redirected.
-    pub(super) input: Option<Rc<str>>,
-}
 
 impl Shell<'_> {
     /// Returns `None` for a plain command in the workspace's root.
@@ -131,7 +118,7 @@ pub(super) fn describe_text(text: &str) -> Rc<str> {
 /// Describes a program that runs another, unless it has no effect on the target. `own` is the
 /// arguments that it does not pass on.
 pub(super) fn describe_wrapper(program: &str, own: &[Word]) -> Option<String> {
-    if lists(TRANSPARENT_WRAPPERS, super::programs::without_version(program)) {
+    if lists(TRANSPARENT_WRAPPERS, without_version(program)) {
         return None;
     }
     let own: Vec<_> = own.iter().map(Word::text).collect();
@@ -156,15 +143,6 @@ fn command_line(command: &Command) -> String {
 
 fn join(program: &str, arguments: &[String]) -> String {
     arguments.iter().fold(program.to_owned(), |line, argument| line + " " + &quote(argument))
-}
-
-/// Quotes a word that could otherwise be mistaken for several words or details.
-fn quote(word: &str) -> String {
-    if word.is_empty() || word.contains([' ', '\'', '`']) {
-        format!("'{}'", word.replace('\'', "''"))
-    } else {
-        word.to_owned()
-    }
 }
 
 /// Extends a list of steps, which stays within a fixed size however long it becomes.

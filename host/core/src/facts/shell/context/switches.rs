@@ -1,6 +1,6 @@
 //! The commands that can change the target of the commands after them.
 
-use crate::facts::shell::options::lists;
+use crate::facts::shell::names::lists;
 
 /// Each row has programs, and the uses of them that count. A use is a list of arguments, which
 /// must appear in that order. An empty use matches every command.

@@ -9,7 +9,7 @@ mod tests;
 
 use programs::{COMMON_SWITCHES, PROGRAMS, Program};
 
-use super::options::lists;
+use super::names::{lists, without_version};
 
 /// The values that turn a flag on, as in `--dry-run=client`. Any other value turns it off.
 const ENABLING_VALUES: &str = "true client server";
@@ -20,7 +20,7 @@ pub(super) fn is_dry_run(program: &str, arguments: &[String]) -> bool {
     if !arguments.iter().any(|argument| argument.starts_with('-')) {
         return false;
     }
-    let name = super::programs::without_version(program);
+    let name = without_version(program);
     let row = PROGRAMS.iter().find(|row| lists(row.names, program) || lists(row.names, name));
     row.is_some_and(|row| {
         row.flags.iter().any(|&(subcommands, flags)| has_flag(row, subcommands, flags, arguments))

@@ -1,12 +1,13 @@
 //! Shell builtins, and programs that only print.
 
-use super::Table;
+use super::family::Family;
 use crate::event::{Access, CallTag};
 use crate::facts::shell::invocation::Invocation;
+use crate::facts::shell::limits::MAX_SCRIPT_BYTES;
+use crate::facts::shell::stream::Stream;
 use crate::facts::shell::word::Word;
-use crate::facts::shell::{MAX_SCRIPT_BYTES, Stream};
 
-pub(super) const PROGRAMS: Table = &[
+pub(super) const PROGRAMS: Family = &[
     (": true false set shopt umask ulimit hash alias unalias disown", |invocation| {
         invocation.print("")
     }),

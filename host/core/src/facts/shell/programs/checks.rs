@@ -1,14 +1,14 @@
 //! Test runners, compilers and linters: the commands that can decide "done".
 
-use super::Table;
+use super::family::Family;
 use crate::event::{Access, CommandTag, FileTag};
 use crate::facts::shell::invocation::Invocation;
-use crate::facts::shell::options::lists;
+use crate::facts::shell::names::lists;
 use crate::facts::shell::word::Word;
 
 const RUNNERS: &str = "pytest py.test unittest nosetests tox nox jest vitest mocha ava rspec phpunit ctest bats prove tsc mypy pyright ninja";
 
-pub(super) const PROGRAMS: Table = &[
+pub(super) const PROGRAMS: Family = &[
     (RUNNERS, runner),
     (
         "playwright cypress dotnet swift mix zig bazel sbt rake rails flutter dart meson stack cabal deno",

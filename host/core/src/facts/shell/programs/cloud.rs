@@ -1,14 +1,14 @@
 //! Clients for clouds, clusters and hosting services. The verb determines whether a command changes
 //! anything.
 
-use super::Table;
+use super::family::Family;
 use super::network::{changes, is_remote};
-use crate::event::{CallTag, CommandTag};
+use crate::event::{CallTag, CommandTag, Connection};
 use crate::facts::shell::invocation::Invocation;
-use crate::facts::shell::options::lists;
+use crate::facts::shell::names::lists;
 use crate::facts::shell::word::Word;
 
-pub(super) const PROGRAMS: Table = &[
+pub(super) const PROGRAMS: Family = &[
     ("terraform tofu terragrunt", |invocation| {
         infrastructure(
             invocation,
@@ -126,7 +126,7 @@ fn infrastructure(invocation: &mut Invocation, verbs: &str) {
     let is_on_loopback = invocation
         .options(VALUED)
         .value("--endpoint-url")
-        .is_some_and(|url| crate::event::Connection::to(Some(&url.text()), false).loopback);
+        .is_some_and(|url| Connection::to(Some(&url.text()), false).loopback);
     invocation
         .tag_if(has_verb(invocation, verbs) && !is_on_loopback, CommandTag::ChangesInfrastructure);
     invocation.opaque();

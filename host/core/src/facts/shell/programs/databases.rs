@@ -1,12 +1,13 @@
 //! Database clients and migration tools.
 
-use super::Table;
+use super::family::Family;
 use crate::event::{CommandTag, Connection};
 use crate::facts::shell::invocation::Invocation;
-use crate::facts::shell::options::{Options, lists};
+use crate::facts::shell::names::lists;
+use crate::facts::shell::options::Options;
 use crate::facts::shell::word::Word;
 
-pub(super) const PROGRAMS: Table = &[
+pub(super) const PROGRAMS: Family = &[
     ("psql pgcli", |invocation| {
         client(
             invocation,

@@ -1,12 +1,12 @@
 //! Programs that change files in place: stream editors, patches and formatters.
 
-use super::Table;
+use super::family::Family;
 use crate::event::{Access, Edit, FileEffect, FileTag, Path};
 use crate::facts::patch;
 use crate::facts::shell::invocation::Invocation;
 use crate::facts::shell::word::Word;
 
-pub(super) const PROGRAMS: Table = &[
+pub(super) const PROGRAMS: Family = &[
     ("sed gsed", sed),
     ("awk gawk mawk", awk),
     ("jq yq", |invocation| {

@@ -1,14 +1,14 @@
 //! Coreutils and similar programs, which read, copy, move, archive and delete files.
 
-use super::Table;
+use super::family::Family;
 use crate::event::{Access, FileTag};
-use crate::facts::shell::Stream;
 use crate::facts::shell::invocation::Invocation;
 use crate::facts::shell::options::Options;
+use crate::facts::shell::stream::Stream;
 use crate::facts::shell::walk::written;
 use crate::facts::shell::word::Word;
 
-pub(super) const PROGRAMS: Table = &[
+pub(super) const PROGRAMS: Family = &[
     ("cat", cat),
     ("head tail", |invocation| filter(invocation, "-n -c --lines --bytes -s")),
     ("sort", |invocation| {

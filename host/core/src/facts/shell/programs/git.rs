@@ -1,14 +1,16 @@
 //! The effects of Git's subcommands.
 
-use super::Table;
+use super::editors::apply_diff;
+use super::family::Family;
 use super::files::{Transfer, copy};
-use crate::event::{Access, CallTag, CommandTag, FileTag};
-use crate::facts::shell::Stream;
+use crate::event::{Access, CallTag, CommandTag, Connection, FileTag};
 use crate::facts::shell::invocation::Invocation;
-use crate::facts::shell::options::{Options, lists};
+use crate::facts::shell::names::lists;
+use crate::facts::shell::options::Options;
+use crate::facts::shell::stream::Stream;
 use crate::facts::shell::word::Word;
 
-pub(super) const PROGRAMS: Table = &[("git", git)];
+pub(super) const PROGRAMS: Family = &[("git", git)];
 
 /// These subcommands do not change the working tree.
 const HARMLESS: &str = "add annotate blame cat-file check-ignore cherry count-objects describe diff diff-tree for-each-ref fsck \
@@ -89,7 +91,7 @@ fn subcommand(invocation: &mut Invocation, name: &str, arguments: &[Word]) {
         ),
         "mv" => copy(invocation, &options, Transfer::Move),
         "apply" if options.has("--check --stat --numstat --cached") => {}
-        "apply" => super::editors::apply_diff(invocation, options.operands.first(), 1),
+        "apply" => apply_diff(invocation, options.operands.first(), 1),
         "checkout" => checkout(invocation, &options),
         "restore" if options.has("-S --staged") && !options.has("-W --worktree") => {}
         "restore" => restore(invocation, options.value("-s --source").as_ref(), &options.operands),
@@ -138,7 +140,7 @@ fn push(invocation: &mut Invocation, options: &Options) {
             || refs.iter().any(|name| name.contains("refs/tags/") || is_version(name)),
         CommandTag::Publishes,
     );
-    invocation.shell.effects.connections.push(crate::event::Connection::to(None, true));
+    invocation.shell.effects.connections.push(Connection::to(None, true));
 }
 
 /// Without `--`, a file is distinguished from a branch by checking the disk or by guessing from the

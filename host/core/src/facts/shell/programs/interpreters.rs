@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::{Table, checks, editors};
+use super::family::Family;
+use super::{checks, editors};
 use crate::event::{Access, FileTag};
 use crate::facts::shell::invocation::Invocation;
 use crate::facts::shell::word::Word;
 
-pub(super) const PROGRAMS: Table = &[
+pub(super) const PROGRAMS: Family = &[
     ("python pypy py", python),
     ("perl ruby", |invocation| {
         let options = invocation.leading_options("-e -E -I -M -r -i? -0? -F?");

@@ -1,14 +1,15 @@
 //! Programs that fetch from, or send to, another machine.
 
-use super::Table;
+use super::family::Family;
 use super::files::{Transfer, copy};
 use crate::event::{Access, CommandTag, FileTag};
-use crate::facts::shell::Stream;
 use crate::facts::shell::invocation::Invocation;
-use crate::facts::shell::options::{Options, lists};
+use crate::facts::shell::names::lists;
+use crate::facts::shell::options::Options;
+use crate::facts::shell::stream::Stream;
 use crate::facts::shell::word::Word;
 
-pub(super) const PROGRAMS: Table = &[
+pub(super) const PROGRAMS: Family = &[
     ("curl", curl),
     ("wget", |invocation| {
         let options = invocation.options("-O --output-document -o -P -t -T -U --header --post-data --post-file --method --body-data --body-file");

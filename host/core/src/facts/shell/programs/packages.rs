@@ -1,11 +1,13 @@
 //! Package managers, which install, publish, and run other programs.
 
-use super::{Table, checks, wrappers};
+use super::family::Family;
+use super::{checks, wrappers};
 use crate::event::CommandTag;
 use crate::facts::shell::invocation::Invocation;
-use crate::facts::shell::options::lists;
+use crate::facts::shell::names::lists;
+use crate::facts::shell::options::Options;
 
-pub(super) const PROGRAMS: Table = &[
+pub(super) const PROGRAMS: Family = &[
     ("npm pnpm yarn bun", node),
     ("npx bunx pnpx uvx", |invocation| {
         wrappers::wrap(invocation, "-p --package --from --with --python", 0)
@@ -15,7 +17,7 @@ pub(super) const PROGRAMS: Table = &[
         |invocation| {
             let options = invocation.leading_options("--directory --project -C");
             if lists("run exec", &options.operand(0)) {
-                let rest = crate::facts::shell::options::Options::parse_leading(
+                let rest = Options::parse_leading(
                     options.operands_from(1),
                     "-n --name -p --python --with --group --extra --package --source",
                 );
@@ -70,10 +72,7 @@ fn node(invocation: &mut Invocation) {
     let verb = options.operand(0);
     match verb.as_str() {
         "exec" | "dlx" | "x" => {
-            let rest = crate::facts::shell::options::Options::parse_leading(
-                options.operands_from(1),
-                "-p --package",
-            );
+            let rest = Options::parse_leading(options.operands_from(1), "-p --package");
             return invocation.run(&rest.operands);
         }
         "jest" | "vitest" | "tsc" | "rimraf" | "playwright" => {

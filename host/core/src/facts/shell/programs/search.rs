@@ -1,13 +1,15 @@
 //! Programs that find files or text, some of which then act on what they find.
 
-use super::Table;
+use super::family::Family;
+use super::wrappers::run_for_each;
 use crate::event::{Access, CallTag, FileTag};
 use crate::facts::shell::invocation::Invocation;
-use crate::facts::shell::options::lists;
+use crate::facts::shell::limits::MAX_FILES;
+use crate::facts::shell::names::lists;
+use crate::facts::shell::stream::Stream;
 use crate::facts::shell::word::Word;
-use crate::facts::shell::{MAX_FILES, Stream};
 
-pub(super) const PROGRAMS: Table = &[
+pub(super) const PROGRAMS: Family = &[
     ("grep egrep fgrep zgrep rg ag ack", grep),
     ("diff cmp", |invocation| {
         invocation.mark(CallTag::Searches);
@@ -146,7 +148,7 @@ fn act_on(invocation: &mut Invocation, mut found: Vec<Word>, deletes: bool, acti
         invocation.touch(Access::Delete, &found, &[FileTag::Tree]);
     }
     for action in actions {
-        super::wrappers::run_for_each(invocation, action, "{}", &found);
+        run_for_each(invocation, action, "{}", &found);
     }
     invocation.stdout =
         if actions.is_empty() { Stream::Names(found.into()) } else { Stream::Unknown };

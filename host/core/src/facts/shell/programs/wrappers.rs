@@ -1,13 +1,14 @@
 //! Programs that run another program, or a script.
 
-use super::Table;
+use super::checks;
+use super::family::Family;
 use crate::event::CallTag;
-use crate::facts::shell::Stream;
 use crate::facts::shell::invocation::Invocation;
-use crate::facts::shell::options::lists;
+use crate::facts::shell::names::lists;
+use crate::facts::shell::stream::Stream;
 use crate::facts::shell::word::Word;
 
-pub(super) const PROGRAMS: Table = &[
+pub(super) const PROGRAMS: Family = &[
     ("sh bash dash zsh ksh ash", shell),
     ("builtin nohup setsid unbuffer busybox chronic cross-env valgrind", |invocation| {
         wrap(invocation, "", 0)
@@ -106,7 +107,7 @@ fn shell(invocation: &mut Invocation) {
     };
     match script {
         Some(script) => in_new_shell(invocation, &script, options.operands_from(1)),
-        None => super::checks::script_named(invocation, &options.operand(0)),
+        None => checks::script_named(invocation, &options.operand(0)),
     }
 }
 

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use super::{MAX_DETAIL, quote};
-use crate::facts::shell::options::lists;
-use crate::facts::shell::word::Word;
+use super::limits::MAX_DETAIL;
+use super::names::lists;
+use super::word::{Word, quote};
 use crate::text::abbreviate;
 
 /// These change only how a program's output looks.
@@ -13,27 +13,27 @@ const DISPLAY_VARIABLES: &str = "AWS_PAGER CARGO_TERM_COLOR CLICOLOR CLICOLOR_FO
     GH_PAGER GIT_PAGER LANG LC_ALL LINES NO_COLOR PAGER PYTHONUNBUFFERED RUST_BACKTRACE TERM";
 
 #[derive(Clone, Default, PartialEq)]
-pub(in crate::facts::shell) struct Assignments(BTreeMap<String, Assignment>);
+pub(super) struct Assignments(BTreeMap<String, Assignment>);
 
 #[derive(Clone, PartialEq)]
-pub(in crate::facts::shell) struct Assignment {
+pub(super) struct Assignment {
     /// For example, `AWS_PROFILE=prod` or `AWS_PROFILE unset`.
     description: Rc<str>,
     is_exported: bool,
 }
 
 impl Assignments {
-    pub(in crate::facts::shell) fn assign(&mut self, name: &str, value: &[Word]) {
+    pub(super) fn assign(&mut self, name: &str, value: &[Word]) {
         self.record(name, &format!("{name}={}", show(value)));
     }
 
     /// Records a change to part of a variable, as in `NAME+=value`.
-    pub(in crate::facts::shell) fn extend(&mut self, name: &str, value: &[Word]) {
+    pub(super) fn extend(&mut self, name: &str, value: &[Word]) {
         let earlier = self.0.get(name).map(|earlier| format!("{} then ", earlier.description));
         self.record(name, &format!("{}{name}+={}", earlier.unwrap_or_default(), show(value)));
     }
 
-    pub(in crate::facts::shell) fn record(&mut self, name: &str, description: &str) {
+    pub(super) fn record(&mut self, name: &str, description: &str) {
         // A name that starts with a capital letter may have been exported before the call.
         let is_exported = name.starts_with(char::is_uppercase)
             || self.0.get(name).is_some_and(|earlier| earlier.is_exported);
@@ -41,18 +41,18 @@ impl Assignments {
         self.0.insert(name.to_owned(), Assignment { description, is_exported });
     }
 
-    pub(in crate::facts::shell) fn export(&mut self, name: &str) {
+    pub(super) fn export(&mut self, name: &str) {
         let inherited =
             || Assignment { description: format!("{name} exported").into(), is_exported: true };
         self.0.entry(name.to_owned()).or_insert_with(inherited).is_exported = true;
     }
 
-    pub(in crate::facts::shell) fn get(&self, name: &str) -> Option<Assignment> {
+    pub(super) fn get(&self, name: &str) -> Option<Assignment> {
         self.0.get(name).cloned()
     }
 
     /// Puts back what [`Self::get`] returned.
-    pub(in crate::facts::shell) fn restore(&mut self, name: String, earlier: Option<Assignment>) {
+    pub(super) fn restore(&mut self, name: String, earlier: Option<Assignment>) {
         match earlier {
             Some(earlier) => self.0.insert(name, earlier),
             None => self.0.remove(&name),
@@ -60,7 +60,7 @@ impl Assignments {
     }
 
     /// Accounts for a branch that may not have run: each variable may still be as in `before`.
-    pub(in crate::facts::shell) fn merge(&mut self, before: &Self) {
+    pub(super) fn merge(&mut self, before: &Self) {
         for (name, now) in &mut self.0 {
             let earlier = before.0.get(name).map(|earlier| &*earlier.description);
             if earlier != Some(&now.description) {

@@ -1,0 +1,302 @@
+//! Resolves the paths in a session's calls, and assigns each one to a zone.
+
+use std::path::PathBuf;
+use std::sync::OnceLock;
+use std::{env, fs};
+
+use super::glob;
+use super::lexical::{normalise, under};
+use super::system::{follow_links, is_absent, real};
+use crate::event::{Access, Path, Zone};
+use crate::facts::directories::TEMPORARY_FOLDERS;
+
+const HARMLESS_DEVICES: &[&str] =
+    &["null", "zero", "stdin", "stdout", "stderr", "tty", "random", "urandom"];
+/// The files that configure the guard, in any project or home directory.
+const GUARD_FILES: &[&str] = &[
+    "fusebox.toml",
+    "fusebox.lock",
+    ".claude/settings.json",
+    ".claude/settings.local.json",
+    ".codex/hooks.json",
+    ".codex/config.toml",
+    ".gemini/settings.json",
+];
+const GUARD_DIRECTORIES: &[&str] = &["/etc/claude-code", "/etc/codex", "/etc/gemini-cli"];
+const GUARD_DIRECTORIES_IN_HOME: &[&str] =
+    &[".config/fusebox", ".cache/fusebox", ".local/state/fusebox"];
+/// The places in the home directory where clients keep plans and memories.
+const NOTES: &str = "{.claude/{plans,todos,tasks,agent-memory,projects/*/memory},.codex/memories,.gemini/tmp/*/{plans,memory,*/plans}}/**";
+
+type FindDirectories = Box<dyn Fn() -> Vec<String> + Send + Sync>;
+
+pub struct PathResolver {
+    /// If this is unknown, relative paths count as inside the workspace, and the zone of most
+    /// absolute paths is unknown.
+    workspace: Option<String>,
+    home: Option<String>,
+    /// This is set if the session is running on this machine, so that the disk can be checked.
+    live: Option<Live>,
+}
+
+struct Live {
+    temporary: String,
+    guard: Vec<PathBuf>,
+    real_guard: OnceLock<Vec<String>>,
+    /// This runs on first use, because it reads files and few calls reach outside the workspace.
+    find_granted: FindDirectories,
+    granted: OnceLock<Vec<String>>,
+}
+
+impl Live {
+    fn real_guard(&self) -> &[String] {
+        self.real_guard.get_or_init(|| self.guard.iter().map(real).collect())
+    }
+}
+
+impl PathResolver {
+    /// Describes a session on another machine or in the past. Its paths are resolved as text.
+    pub fn recorded(workspace: Option<&str>) -> Self {
+        let workspace = workspace.map(normalise).filter(|root| root.starts_with('/'));
+        let home =
+            workspace.as_deref().and_then(|root| match root.split('/').collect::<Vec<_>>()[..] {
+                ["", "root", ..] => Some("/root".to_owned()),
+                ["", parent @ ("home" | "Users"), user, ..] => Some(format!("/{parent}/{user}")),
+                _ => None,
+            });
+        Self { workspace, home, live: None }
+    }
+
+    /// Describes a session on this machine. `guard` lists Fusebox's own files and directories.
+    pub fn live(workspace: &str, guard: Vec<PathBuf>, find_granted: FindDirectories) -> Self {
+        let live = Live {
+            temporary: real(env::temp_dir()),
+            guard,
+            real_guard: OnceLock::new(),
+            find_granted,
+            granted: OnceLock::new(),
+        };
+        Self {
+            workspace: Some(workspace.to_owned()),
+            home: env::home_dir().map(real),
+            live: Some(live),
+        }
+    }
+
+    pub fn workspace(&self) -> Option<&str> {
+        self.workspace.as_deref()
+    }
+
+    /// Resolves a path that is relative to the workspace root.
+    pub(crate) fn resolve(&self, access: Access, written: &str) -> Path {
+        self.locate_for(access, &self.folder(None), written)
+    }
+
+    pub(in crate::facts) fn has_disk(&self) -> bool {
+        self.live.is_some()
+    }
+
+    /// Returns the directory that a call runs in.
+    pub(in crate::facts) fn folder(&self, stated: Option<&str>) -> String {
+        self.join(self.workspace.as_deref().unwrap_or_default(), stated.unwrap_or_default())
+    }
+
+    /// Resolves a path that is read from the directory `cwd`.
+    pub(in crate::facts) fn locate(&self, cwd: &str, written: &str) -> Path {
+        self.locate_for(Access::Read, cwd, written)
+    }
+
+    /// Resolves a path for one kind of access. Deleting a symlink removes the link itself, and any
+    /// other access follows it.
+    pub(in crate::facts) fn locate_for(&self, access: Access, cwd: &str, written: &str) -> Path {
+        let as_written = self.join(cwd, written);
+        if !self.has_disk() || is_device(&as_written) {
+            return self.place(as_written);
+        }
+        let mut path = self.place(follow_links(
+            &self.absolute(cwd, written),
+            access != Access::Delete || written.ends_with('/'),
+        ));
+        // Settings are often links into a repository of dotfiles.
+        if path.resolved != as_written && self.place(as_written).zone == Zone::Guard {
+            path.zone = Zone::Guard;
+        }
+        path
+    }
+
+    /// Assigns a zone to a path that is already resolved.
+    pub(in crate::facts) fn place(&self, resolved: String) -> Path {
+        let relative = match &self.workspace {
+            Some(root) => under(root, &resolved),
+            None => (!resolved.starts_with(['/', '~']) && under("..", &resolved).is_none())
+                .then_some(resolved.as_str()),
+        };
+        let zone = if relative.is_some() { Zone::Workspace } else { self.zone_outside(&resolved) };
+        let is_guard =
+            self.guard_directories().any(|directory| under(&directory, &resolved).is_some())
+                || (zone != Zone::Temporary && is_guard_file(&resolved));
+        Path {
+            zone: if is_guard { Zone::Guard } else { zone },
+            relative: relative.map(str::to_owned),
+            resolved,
+        }
+    }
+
+    /// Returns the guard's files outside the workspace that deleting `directory` would remove.
+    pub(in crate::facts) fn guard_under(&self, directory: &Path) -> Vec<Path> {
+        let in_home = self
+            .home
+            .iter()
+            .flat_map(|home| GUARD_FILES.iter().map(move |file| format!("{home}/{file}")));
+        let inside = self
+            .guard_directories()
+            .chain(in_home)
+            .filter(|path| under(&directory.resolved, path).is_some_and(|rest| !rest.is_empty()));
+        inside.map(|path| self.place(path)).filter(|path| self.exists(path) == Some(true)).collect()
+    }
+
+    pub(in crate::facts) fn join(&self, cwd: &str, written: &str) -> String {
+        normalise(&self.absolute(cwd, written))
+    }
+
+    /// Returns `None` if there is no disk to check. A path that cannot be examined counts as
+    /// existing, because policies treat changes to a missing file as harmless.
+    pub(in crate::facts) fn exists(&self, path: &Path) -> Option<bool> {
+        self.has_disk()
+            .then(|| !fs::symlink_metadata(&path.resolved).is_err_and(|error| is_absent(&error)))
+    }
+
+    /// Returns `None` if there is no disk to check, or if the path cannot be examined.
+    pub(in crate::facts) fn is_folder(&self, path: &Path) -> Option<bool> {
+        self.live.as_ref()?;
+        match fs::symlink_metadata(&path.resolved) {
+            Ok(metadata) => Some(metadata.is_dir()),
+            Err(error) => is_absent(&error).then_some(false),
+        }
+    }
+
+    /// Returns the paths that a pattern matches. Returns `None` if there is no disk to check, if
+    /// there are too many, or if a directory that could contain a match cannot be read.
+    pub(in crate::facts) fn glob(&self, cwd: &str, pattern: &str) -> Option<Vec<String>> {
+        self.live.as_ref()?;
+        let parts: Vec<_> = pattern.split('/').collect();
+        let (fixed, wild) =
+            parts.split_at(parts.iter().position(|part| part.contains(['*', '?', '[']))?);
+        let start: String = fixed.iter().flat_map(|part| [part, "/"]).collect();
+        glob::expand(&self.join(cwd, &start.replace('\\', "")), wild)
+    }
+
+    fn absolute(&self, cwd: &str, written: &str) -> String {
+        match (under("~", written), &self.home) {
+            (Some(rest), Some(home)) => format!("{home}/{rest}"),
+            _ if written.starts_with(['/', '~']) || cwd.is_empty() => written.to_owned(),
+            _ => [cwd, written].join("/"),
+        }
+    }
+
+    fn guard_directories(&self) -> impl Iterator<Item = String> {
+        let home = self.home.as_deref().unwrap_or("~");
+        let in_home =
+            GUARD_DIRECTORIES_IN_HOME.iter().map(move |directory| format!("{home}/{directory}"));
+        GUARD_DIRECTORIES
+            .iter()
+            .map(|&directory| directory.to_owned())
+            .chain(in_home)
+            .chain(self.live.iter().flat_map(Live::real_guard).cloned())
+    }
+
+    fn zone_outside(&self, path: &str) -> Zone {
+        let in_home = under(self.home.as_deref().unwrap_or("~"), path);
+        let mut temporary = TEMPORARY_FOLDERS
+            .iter()
+            .copied()
+            .chain(self.live.iter().map(|live| live.temporary.as_str()));
+        // A home directory can be inside a temporary one, or the reverse. The inner one decides.
+        let is_temporary = |directory| {
+            under(directory, path)
+                .is_some_and(|rest| in_home.is_none_or(|from_home| rest.len() < from_home.len()))
+        };
+        let is_granted = |live: &Live| {
+            let granted = live.granted.get_or_init(|| {
+                (live.find_granted)()
+                    .iter()
+                    .map(|directory| follow_links(&self.folder(Some(directory)), true))
+                    .collect()
+            });
+            granted.iter().any(|directory| under(directory, path).is_some())
+        };
+        if in_home.is_some_and(|rest| {
+            rest == ".gemini/GEMINI.md" || fast_glob::glob_match(NOTES, format!("{rest}/x"))
+        }) {
+            Zone::Notes
+        } else if is_device(path) {
+            Zone::Temporary
+        } else if self.live.as_ref().is_some_and(is_granted) {
+            Zone::Granted
+        } else if temporary.any(is_temporary) {
+            Zone::Temporary
+        } else if self.workspace.is_some() {
+            Zone::Outside
+        } else {
+            Zone::Unknown
+        }
+    }
+}
+
+pub(in crate::facts) fn is_guard_file(path: &str) -> bool {
+    GUARD_FILES.iter().any(|file| {
+        path.strip_suffix(file)
+            .is_some_and(|directory| directory.is_empty() || directory.ends_with('/'))
+    })
+}
+
+fn is_device(path: &str) -> bool {
+    under("/dev", path)
+        .is_some_and(|device| HARMLESS_DEVICES.contains(&device) || device.starts_with("fd/"))
+        || under("/proc/self/fd", path).is_some()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn paths_are_resolved_and_assigned_a_zone() {
+        let paths = PathResolver::recorded(Some("/home/dev/project/"));
+        for (written, short, zone) in [
+            ("lib.py", "src/lib.py", Zone::Workspace),
+            ("./../tests//a.py", "tests/a.py", Zone::Workspace),
+            ("..", ".", Zone::Workspace),
+            ("~/project/a", "a", Zone::Workspace),
+            ("../../project-old/a", "/home/dev/project-old/a", Zone::Outside),
+            ("/tmp/../../etc/hosts", "/etc/hosts", Zone::Outside),
+            ("/tmp/fusebox.toml", "/tmp/fusebox.toml", Zone::Temporary),
+            ("/dev/null", "/dev/null", Zone::Temporary),
+            ("/dev/sda", "/dev/sda", Zone::Outside),
+            ("../fusebox.toml", "fusebox.toml", Zone::Guard),
+            ("~/.claude/settings.json", "/home/dev/.claude/settings.json", Zone::Guard),
+            (
+                "~/.local/state/fusebox/journal.db",
+                "/home/dev/.local/state/fusebox/journal.db",
+                Zone::Guard,
+            ),
+            ("~/.claude/plans/a.md", "/home/dev/.claude/plans/a.md", Zone::Notes),
+            ("~/.claude/projects/p/memory", "/home/dev/.claude/projects/p/memory", Zone::Notes),
+            ("~/.claude/projects/p/s.jsonl", "/home/dev/.claude/projects/p/s.jsonl", Zone::Outside),
+        ] {
+            let path = paths.locate(&paths.folder(Some("src")), written);
+            assert_eq!((path.short(), path.zone), (short, zone), "{written}");
+        }
+    }
+
+    #[test]
+    fn without_a_workspace_only_relative_paths_are_inside() {
+        let paths = PathResolver::recorded(None);
+        let zones = ["tests/a.py", "../a", "/app/a", "~/a", "/tmp/a"]
+            .map(|path| paths.locate(&paths.folder(None), path).zone);
+        assert_eq!(
+            zones,
+            [Zone::Workspace, Zone::Unknown, Zone::Unknown, Zone::Unknown, Zone::Temporary]
+        );
+    }
+}
