@@ -47,7 +47,7 @@ impl Analyzer<'_> {
                     result.fingerprint.or_else(|| noise::fingerprint(&result.output));
             }
             Kind::CheckResult(check) => {
-                checks::complete(check);
+                checks::add_facts(check);
                 for text in
                     check.failing_tests.iter_mut().chain([&mut check.command, &mut check.error])
                 {
@@ -64,8 +64,8 @@ impl Analyzer<'_> {
 
     fn analyze_call(&self, call: &mut ToolCall) {
         let mut facts = call.facts.take().unwrap_or_else(|| {
-            let mut facts = CallFacts { is_fresh: true, ..tools::analyse(call, self.paths) };
-            checks::recognise(&mut facts, self.check, self.paths);
+            let mut facts = CallFacts { is_fresh: true, ..tools::analyze(call, self.paths) };
+            checks::recognize(&mut facts, self.check, self.paths);
             Box::new(facts)
         });
         let (kinds, secrets) = credentials::redact_input(&mut call.input);

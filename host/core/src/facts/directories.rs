@@ -1,7 +1,7 @@
-//! Well-known folders.
+//! Well-known directories.
 
-/// The folders that hold temporary files on Linux and macOS.
-pub(super) const TEMPORARY_FOLDERS: &[&str] = &[
+/// The directories that hold temporary files on Linux and macOS.
+pub(super) const TEMPORARY_DIRECTORIES: &[&str] = &[
     "/tmp",
     "/var/tmp",
     "/var/folders",

@@ -10,75 +10,78 @@ const MAX_FILES: usize = 300;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Known {
+enum FileState {
     Seen,
     Changed,
-    Made,
+    #[serde(rename = "made")]
+    Created,
 }
 
 /// The files are in order of use, with the most recent last.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct KnownFiles(VecDeque<(Fingerprint, Known)>);
+pub(super) struct KnownFiles(VecDeque<(Fingerprint, FileState)>);
 
 impl KnownFiles {
-    pub(super) fn recognise(&self, files: &mut [FileEffect], sees_disk: bool) {
+    pub(super) fn annotate(&self, files: &mut [FileEffect], sees_disk: bool) {
         if files.is_empty() {
             return;
         }
         // A command can delete a file that it has just created.
-        let mut so_far = self.clone();
+        let mut files_so_far = self.clone();
         for file in files {
-            let known = so_far.get(&file.path.resolved);
-            let in_own_folder = || {
-                std::path::Path::new(&file.path.resolved)
-                    .ancestors()
-                    .any(|folder| so_far.get(&folder.to_string_lossy()) == Some(Known::Made))
+            let state = files_so_far.get(&file.path.resolved);
+            let is_in_own_dir = || {
+                std::path::Path::new(&file.path.resolved).ancestors().any(|directory| {
+                    files_so_far.get(&directory.to_string_lossy()) == Some(FileState::Created)
+                })
             };
-            if known == Some(Known::Made)
-                || (!sees_disk && file.access == Access::Delete && in_own_folder())
+            if state == Some(FileState::Created)
+                || (!sees_disk && file.access == Access::Delete && is_in_own_dir())
             {
                 file.tags.insert(FileTag::Own);
             }
             if !sees_disk {
-                file.tags.extend(known.map(|_| FileTag::Exists));
+                file.tags.extend(state.map(|_| FileTag::Exists));
                 file.tags.extend(
-                    (known >= Some(Known::Changed) && file.has(FileTag::Reverts))
+                    (state >= Some(FileState::Changed) && file.has(FileTag::Reverts))
                         .then_some(FileTag::Restores),
                 );
             }
-            so_far.remember(std::slice::from_ref(file));
+            files_so_far.record(std::slice::from_ref(file));
         }
     }
 
-    pub(super) fn remember(&mut self, files: &[FileEffect]) {
+    pub(super) fn record(&mut self, files: &[FileEffect]) {
         for file in files.iter().filter(|file| !file.has(FileTag::Pattern)) {
             let before = self.get(&file.path.resolved);
-            let now = match file.access {
+            let after = match file.access {
                 Access::Read if file.has(FileTag::Missing) => before,
-                Access::Read => before.or(Some(Known::Seen)),
-                Access::Write if file.has(FileTag::Moved) => Some(Known::Seen),
+                Access::Read => before.or(Some(FileState::Seen)),
+                Access::Write if file.has(FileTag::Moved) => Some(FileState::Seen),
                 Access::Write if file.has(FileTag::Own) || !file.has(FileTag::Exists) => {
-                    Some(Known::Made)
+                    Some(FileState::Created)
                 }
-                Access::Write => Some(Known::Changed),
+                Access::Write => Some(FileState::Changed),
                 Access::Delete => None,
             };
-            self.set(&file.path.resolved, now);
+            self.set(&file.path.resolved, after);
         }
     }
 
-    fn set(&mut self, path: &str, known: Option<Known>) {
+    fn set(&mut self, path: &str, state: Option<FileState>) {
         let key = Fingerprint::of(path);
         self.0.retain(|&(other, _)| other != key);
-        self.0.extend(known.map(|known| (key, known)));
+        self.0.extend(state.map(|state| (key, state)));
         if self.0.len() > MAX_FILES {
             // Forget files that were only read before files that the session created or changed.
-            self.0.remove(self.0.iter().position(|&(_, known)| known == Known::Seen).unwrap_or(0));
+            self.0.remove(
+                self.0.iter().position(|&(_, state)| state == FileState::Seen).unwrap_or(0),
+            );
         }
     }
 
-    fn get(&self, path: &str) -> Option<Known> {
+    fn get(&self, path: &str) -> Option<FileState> {
         let key = Fingerprint::of(path);
-        self.0.iter().find(|&&(other, _)| other == key).map(|&(_, known)| known)
+        self.0.iter().find(|&&(other, _)| other == key).map(|&(_, state)| state)
     }
 }

@@ -23,7 +23,7 @@ pub(super) fn effects(
     locate: impl Fn(Access, &str) -> Path,
 ) -> Effects {
     let name = tool.rsplit("__").next().unwrap_or(tool).to_ascii_lowercase();
-    let says = |verbs: &[&str]| name.split(['_', '-']).any(|word| verbs.contains(&word));
+    let has_word = |verbs: &[&str]| name.split(['_', '-']).any(|word| verbs.contains(&word));
     let is_local = REMOTE_KEYS.iter().all(|&key| input.get(key).is_none());
     let files = |access, keys: &[&str]| -> Vec<FileEffect> {
         let values = keys
@@ -40,7 +40,7 @@ pub(super) fn effects(
     let tagged = |files: Vec<FileEffect>, tag| files.into_iter().map(move |file| file.tagged(tag));
 
     let (mut effects, mut only_reads) = (Effects::default(), false);
-    if says(&["move", "rename"]) {
+    if has_word(&["move", "rename"]) {
         let ends = [
             files(Access::Delete, &["source", "from"]),
             files(Access::Write, &["destination", "to"]),
@@ -48,16 +48,16 @@ pub(super) fn effects(
         effects
             .files
             .extend(tagged(ends.concat(), FileTag::Moved).map(|file| file.tagged(FileTag::Tree)));
-    } else if says(DELETING) && says(&["file", "files", "directory", "folder", "path"]) {
+    } else if has_word(DELETING) && has_word(&["file", "files", "directory", "folder", "path"]) {
         effects.files.extend(tagged(files(Access::Delete, PATH_KEYS), FileTag::Tree));
-    } else if says(WRITING) || says(DELETING) {
+    } else if has_word(WRITING) || has_word(DELETING) {
         let written = files(Access::Write, PATH_KEYS)
             .into_iter()
             .map(|file| FileEffect { edits: edits.map(<[Edit]>::to_vec), ..file });
         effects.files.extend(written.map(|file| {
-            if says(&["directory", "folder"]) { file.tagged(FileTag::Metadata) } else { file }
+            if has_word(&["directory", "folder"]) { file.tagged(FileTag::Metadata) } else { file }
         }));
-    } else if says(READING) {
+    } else if has_word(READING) {
         effects.files = files(Access::Read, PATH_KEYS);
         only_reads = true;
     }

@@ -1,7 +1,7 @@
 //! Computes a fingerprint of output that ignores noise: details such as times and process ids,
 //! which vary between runs of the same failure.
 
-use super::directories::TEMPORARY_FOLDERS;
+use super::directories::TEMPORARY_DIRECTORIES;
 use crate::event::Fingerprint;
 use crate::text::span;
 
@@ -44,14 +44,14 @@ const UNITS: &[&[u8]] = &[
 
 /// Returns `None` if the output is only white space.
 pub(crate) fn fingerprint(output: &str) -> Option<Fingerprint> {
-    let mut signal = Vec::with_capacity(output.len());
-    for line in without_colours(output).lines() {
-        denoise(line.trim().as_bytes(), &mut signal);
+    let mut normalized = Vec::with_capacity(output.len());
+    for line in without_colors(output).lines() {
+        normalize_line(line.trim().as_bytes(), &mut normalized);
     }
-    (!signal.is_empty()).then(|| Fingerprint::of(signal))
+    (!normalized.is_empty()).then(|| Fingerprint::of(normalized))
 }
 
-pub(crate) fn without_colours(text: &str) -> std::borrow::Cow<'_, str> {
+pub(crate) fn without_colors(text: &str) -> std::borrow::Cow<'_, str> {
     if text.contains('\x1b') {
         anstream::adapter::strip_str(text).to_string().into()
     } else {
@@ -59,7 +59,7 @@ pub(crate) fn without_colours(text: &str) -> std::borrow::Cow<'_, str> {
     }
 }
 
-fn denoise(line: &[u8], signal: &mut Vec<u8>) {
+fn normalize_line(line: &[u8], normalized: &mut Vec<u8>) {
     let is_assertion = std::cell::LazyCell::new(|| {
         let is_in_line = |word: &&[u8]| memchr::memmem::find(line, word).is_some();
         ASSERTION_WORDS.iter().any(is_in_line)
@@ -86,14 +86,14 @@ fn denoise(line: &[u8], signal: &mut Vec<u8>) {
         let length =
             if b" \t=-".contains(first) { span(rest, |byte| byte == *first) } else { word.max(1) };
         match noise {
-            Some(_) => signal.push(b'#'),
-            None if word == 0 => signal.push(*first),
-            None => signal.extend(rest.iter().take(word)),
+            Some(_) => normalized.push(b'#'),
+            None if word == 0 => normalized.push(*first),
+            None => normalized.extend(rest.iter().take(word)),
         }
         position += noise.unwrap_or(length);
     }
     if !line.is_empty() {
-        signal.push(b'\n');
+        normalized.push(b'\n');
     }
 }
 
@@ -108,12 +108,12 @@ fn after(text: &[u8], length: usize) -> &[u8] {
 /// Returns whether `text` starts with `shape`, in which `9` is a digit and `x` is a hexadecimal
 /// digit.
 fn has_shape(text: &[u8], shape: &[u8]) -> bool {
-    let fits = |(byte, mark): (&u8, &u8)| match mark {
+    let matches = |(byte, mark): (&u8, &u8)| match mark {
         b'9' => byte.is_ascii_digit(),
         b'x' => byte.is_ascii_hexdigit(),
         _ => byte == mark,
     };
-    text.len() >= shape.len() && text.iter().zip(shape).all(fits)
+    text.len() >= shape.len() && text.iter().zip(shape).all(matches)
 }
 
 fn uuid(text: &[u8]) -> bool {
@@ -123,8 +123,8 @@ fn uuid(text: &[u8]) -> bool {
 /// Returns the length of the generated part of a temporary path. A file name that does not look
 /// generated is excluded.
 fn temporary_path(text: &[u8]) -> Option<usize> {
-    TEMPORARY_FOLDERS.iter().find(|folder| {
-        text.strip_prefix(folder.as_bytes()).is_some_and(|rest| rest.starts_with(b"/"))
+    TEMPORARY_DIRECTORIES.iter().find(|directory| {
+        text.strip_prefix(directory.as_bytes()).is_some_and(|rest| rest.starts_with(b"/"))
     })?;
     let path =
         text.get(..span(text, |byte| byte.is_ascii_alphanumeric() || b"/._-+".contains(&byte)))?;
@@ -148,7 +148,7 @@ fn counter(before: &[u8], text: &[u8]) -> Option<usize> {
         .rsplit(|byte| !byte.is_ascii_alphanumeric() && *byte != b'.')
         .next()?;
 
-    let is_labelled = LABELS.iter().any(|known| label.eq_ignore_ascii_case(known));
+    let is_labeled = LABELS.iter().any(|known| label.eq_ignore_ascii_case(known));
     let extension =
         label.rsplit(|&byte| byte == b'.').next().filter(|extension| extension.len() < label.len());
     let is_after_file = extension
@@ -166,7 +166,7 @@ fn counter(before: &[u8], text: &[u8]) -> Option<usize> {
         };
         return Some(number + column);
     }
-    (is_labelled || is_thread_id || is_syslog_pid || (is_in_gutter && following.starts_with(b" |")))
+    (is_labeled || is_thread_id || is_syslog_pid || (is_in_gutter && following.starts_with(b" |")))
         .then_some(number)
 }
 
@@ -268,9 +268,9 @@ mod tests {
         #![proptest_config(crate::testing::seeded(512))]
 
         #[test]
-        fn line_endings_and_colours_never_matter(lines in prop::collection::vec("[ -~é]{0,30}", 0..5)) {
-            let coloured = format!("\x1b[1m{}\x1b[0m", lines.join("\r\n"));
-            prop_assert_eq!(fingerprint(&lines.join("\n")), fingerprint(&coloured));
+        fn line_endings_and_colors_never_matter(lines in prop::collection::vec("[ -~é]{0,30}", 0..5)) {
+            let colored = format!("\x1b[1m{}\x1b[0m", lines.join("\r\n"));
+            prop_assert_eq!(fingerprint(&lines.join("\n")), fingerprint(&colored));
         }
     }
 }

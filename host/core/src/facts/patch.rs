@@ -22,9 +22,9 @@ pub(super) fn codex(patch: &str, locate: impl Fn(&str) -> Path) -> Vec<FileEffec
                 // The following hunks are attached to the old name, because that is the name that
                 // policies protect.
                 let Some(source) = files.pop() else { continue };
-                let gone = FileEffect::new(Access::Delete, source.path.clone());
+                let deleted = FileEffect::new(Access::Delete, source.path.clone());
                 files.extend([
-                    gone.tagged(FileTag::Moved),
+                    deleted.tagged(FileTag::Moved),
                     file(Access::Write, name).tagged(FileTag::Moved),
                     source,
                 ]);
@@ -44,18 +44,18 @@ fn add_line(edits: &mut Vec<Edit>, line: &str) {
     if line.starts_with("@@") || edits.is_empty() {
         edits.push(Edit::replace("", ""));
     }
-    let (Some(edit), Some((mark, text))) = (edits.last_mut(), line.split_at_checked(1)) else {
+    let (Some(edit), Some((prefix, text))) = (edits.last_mut(), line.split_at_checked(1)) else {
         return;
     };
-    if let (Some(before), " " | "-") = (&mut edit.before, mark) {
+    if let (Some(before), " " | "-") = (&mut edit.before, prefix) {
         before.extend([text, "\n"]);
     }
-    if matches!(mark, " " | "+") {
+    if matches!(prefix, " " | "+") {
         edit.after.extend([text, "\n"]);
     }
 }
 
-/// Parses a unified diff, as `git apply` and `patch` do. It removes `strip` folders from each name.
+/// Parses a unified diff, as `git apply` and `patch` do. It removes `strip` directories from each name.
 pub(super) fn unified(diff: &str, strip: usize, locate: impl Fn(&str) -> Path) -> Vec<FileEffect> {
     let name = |header: &str| {
         let name = header.split('\t').next()?.trim();

@@ -15,7 +15,7 @@ pub(super) struct Tasks(Vec<PlanStep>);
 
 impl Tasks {
     /// Returns the list after a call, if the call changes it.
-    pub(super) fn after(&mut self, call: &ToolCall) -> Option<Plan> {
+    pub(super) fn apply(&mut self, call: &ToolCall) -> Option<Plan> {
         let input = &call.input;
         match call.tool.as_str() {
             "TodoWrite" | "write_todos" | "update_plan" => {
@@ -59,27 +59,27 @@ mod tests {
     #[test]
     fn every_client_gives_the_same_plan() {
         let mut tasks = Tasks::default();
-        let mut after = |tool, input| tasks.after(&ToolCall::new("", tool, input));
+        let mut apply = |tool, input| tasks.apply(&ToolCall::new("", tool, input));
         let expected = Some(Plan {
             steps: vec![PlanStep { text: "Fix it".to_owned(), status: StepStatus::InProgress }],
         });
         assert_eq!(
-            after("TodoWrite", json!({"todos": [{"content": "Fix it", "status": "in_progress"}]})),
+            apply("TodoWrite", json!({"todos": [{"content": "Fix it", "status": "in_progress"}]})),
             expected
         );
         assert_eq!(
-            after("update_plan", json!({"plan": [{"step": "Fix it", "status": "in_progress"}]})),
+            apply("update_plan", json!({"plan": [{"step": "Fix it", "status": "in_progress"}]})),
             expected
         );
         assert_eq!(
-            after(
+            apply(
                 "write_todos",
                 json!({"todos": [{"description": "Fix it", "status": "in_progress"}]})
             ),
             expected
         );
-        after("TaskCreate", json!({"subject": "Fix it", "description": "At length"}));
-        assert_eq!(after("TaskUpdate", json!({"taskId": "1", "status": "in_progress"})), expected);
-        assert_eq!(after("TaskUpdate", json!({"taskId": "7", "status": "completed"})), None);
+        apply("TaskCreate", json!({"subject": "Fix it", "description": "At length"}));
+        assert_eq!(apply("TaskUpdate", json!({"taskId": "1", "status": "in_progress"})), expected);
+        assert_eq!(apply("TaskUpdate", json!({"taskId": "7", "status": "completed"})), None);
     }
 }

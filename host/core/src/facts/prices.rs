@@ -39,7 +39,7 @@ impl TryFrom<f64> for Rate {
 
 impl Price {
     #[expect(clippy::cast_precision_loss, reason = "token counts fit in 53 bits")]
-    fn of(&self, usage: &Usage) -> f64 {
+    fn cost(&self, usage: &Usage) -> f64 {
         let tokens = usage.tokens;
         let cache_write = self.cache_write.unwrap_or(self.input);
         let long_lived = usage.cache_write_1h.min(tokens.cache_write);
@@ -72,14 +72,14 @@ impl Prices {
     /// Adds the cost and the context window of one request, unless they were reported.
     pub(crate) fn complete(&self, usage: &mut Usage, time: Option<Timestamp>) {
         if let Some(price) = self.find(usage, usage.tokens.context(), time) {
-            usage.cost_usd = usage.cost_usd.or_else(|| Some(price.of(usage)));
+            usage.cost_usd = usage.cost_usd.or_else(|| Some(price.cost(usage)));
             usage.context_window = usage.context_window.or(price.context_window);
         }
     }
 
     /// Returns the total cost of many requests, none of which is known to have been large.
     pub(crate) fn of_total(&self, usage: &Usage, time: Option<Timestamp>) -> Option<f64> {
-        Some(self.find(usage, 0, time)?.of(usage))
+        Some(self.find(usage, 0, time)?.cost(usage))
     }
 
     fn find(&self, usage: &Usage, context: u64, time: Option<Timestamp>) -> Option<Price> {
@@ -88,7 +88,7 @@ impl Prices {
             // Without a time, use the table's date. Reading a clock would make replays differ.
             let day = time.map(|time| Offset::UTC.to_datetime(time).date().to_string());
             let day = day.as_deref().or(table_day())?;
-            TABLE.lines().rev().find_map(|row| price_in(row, &model, day, context))
+            TABLE.lines().rev().find_map(|row| parse_row(row, &model, day, context))
         })
     }
 }
@@ -97,7 +97,7 @@ fn table_day() -> Option<&'static str> {
     TABLE.split([' ', ',']).find(|word| word.starts_with("20"))
 }
 
-fn price_in(row: &str, model: &str, day: &str, context: u64) -> Option<Price> {
+fn parse_row(row: &str, model: &str, day: &str, context: u64) -> Option<Price> {
     let mut cells = row.split('\t');
     cells.next()?.split(',').find(|&name| name == model)?;
     let (since, above) = (cells.next()?, cells.next()?.parse::<u64>().ok()?);
@@ -189,7 +189,7 @@ mod tests {
     fn every_row_can_be_found() {
         for row in TABLE.lines().filter(|row| !row.starts_with('#')) {
             let name = row.split([',', '\t']).next().unwrap();
-            assert!(price_in(row, &canonical(name), "9999", u64::MAX).is_some(), "{row}");
+            assert!(parse_row(row, &canonical(name), "9999", u64::MAX).is_some(), "{row}");
         }
     }
 }

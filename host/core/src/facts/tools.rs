@@ -14,7 +14,7 @@ use crate::event::{
 const MAX_EDIT_BYTES: usize = 256 << 10;
 
 const PATH_KEYS: &[&str] = &["file_path", "notebook_path", "absolute_path", "path", "dir_path"];
-const FOLDER_KEYS: &[&str] = &["workdir", "dir_path", "directory", "cwd"];
+const DIRECTORY_KEYS: &[&str] = &["workdir", "dir_path", "directory", "cwd"];
 /// These arguments only describe a call or set its timing, and a model varies them between calls.
 const INCIDENTAL_KEYS: &[&str] = &[
     "description",
@@ -44,7 +44,7 @@ enum Tool {
 }
 
 impl Tool {
-    fn of(call: &ToolCall) -> Self {
+    fn from_call(call: &ToolCall) -> Self {
         match call.tool.as_str() {
             "Bash" | "bash" | "shell" | "shell_command" | "exec_command" | "local_shell"
             | "container.exec" | "run_shell_command" | "execute_bash" | "bash_command" => {
@@ -88,20 +88,20 @@ impl Tool {
 }
 
 /// The result is not masked, and its summary is not yet shortened.
-pub(super) fn analyse(call: &ToolCall, paths: &PathResolver) -> CallFacts {
-    let (input, cwd) = (&call.input, paths.folder(call.cwd.as_deref()));
+pub(super) fn analyze(call: &ToolCall, paths: &PathResolver) -> CallFacts {
+    let (input, cwd) = (&call.input, paths.working_dir(call.cwd.as_deref()));
     let locate = |path: &str| paths.locate(&cwd, path);
     let target = text(input, PATH_KEYS).map(locate);
     let mut facts = CallFacts { tool: call.tool.clone(), ..CallFacts::default() };
     let opaque = |access| Opaque { access, cause: call.tool.clone() };
 
-    match (Tool::of(call), target) {
+    match (Tool::from_call(call), target) {
         // A misplaced field must not make the command look as if it does nothing.
         (Tool::Shell, _) if input.is_null() => {
             facts.effects.opaque.push(Opaque::unanalysed("the shell call has no `input`"))
         }
         (Tool::Shell, _) => {
-            let cwd = paths.join(&cwd, text(input, FOLDER_KEYS).unwrap_or_default());
+            let cwd = paths.join(&cwd, text(input, DIRECTORY_KEYS).unwrap_or_default());
             facts = shell_facts(&shell_command(input), &cwd, paths, facts);
             let is_detached = ["run_in_background", "is_background"]
                 .iter()
@@ -194,7 +194,7 @@ fn shell_command(input: &Value) -> String {
 }
 
 fn shell_facts(command: &str, cwd: &str, paths: &PathResolver, mut facts: CallFacts) -> CallFacts {
-    let analysis = shell::analyse(command, cwd, paths);
+    let analysis = shell::analyze(command, cwd, paths);
     // Two polls have the same fingerprint even if they sleep for different times.
     let mut pieces = command.trim().split("sleep ");
     let without_delays: String = pieces
@@ -247,10 +247,10 @@ fn fingerprint(call: &ToolCall) -> Fingerprint {
 }
 
 pub(crate) fn forget_large_edits(files: &mut [FileEffect]) {
-    let mut room = MAX_EDIT_BYTES;
+    let mut remaining = MAX_EDIT_BYTES;
     for file in files {
-        match room.checked_sub(file.edits.iter().flatten().map(Edit::size).sum()) {
-            Some(left) => room = left,
+        match remaining.checked_sub(file.edits.iter().flatten().map(Edit::size).sum()) {
+            Some(left) => remaining = left,
             None => file.edits = None,
         }
     }
@@ -263,7 +263,7 @@ mod tests {
     use super::*;
 
     fn facts(tool: &str, input: Value) -> CallFacts {
-        analyse(&ToolCall::new("", tool, input), &PathResolver::recorded(Some("/p")))
+        analyze(&ToolCall::new("", tool, input), &PathResolver::recorded(Some("/p")))
     }
 
     #[test]

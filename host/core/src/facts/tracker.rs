@@ -59,10 +59,10 @@ impl Tracker {
         match &mut event.kind {
             Kind::ToolCall(call) => {
                 if call.facts.as_ref().is_some_and(|facts| facts.is_fresh) {
-                    implied = self.tasks.after(call).map(Kind::Plan);
+                    implied = self.tasks.apply(call).map(Kind::Plan);
                 }
                 if let Some(facts) = &mut call.facts {
-                    self.files.recognise(&mut facts.effects.files, self.sees_disk);
+                    self.files.annotate(&mut facts.effects.files, self.sees_disk);
                     self.add_open_call(OpenCall {
                         id: call.id.clone(),
                         subagent: event.subagent.clone(),
@@ -74,10 +74,10 @@ impl Tracker {
                 let is_fresh = result.call.is_none();
                 self.close(result);
                 implied =
-                    is_fresh.then(|| checks::of_result(result)).flatten().map(Kind::CheckResult);
+                    is_fresh.then(|| checks::from_result(result)).flatten().map(Kind::CheckResult);
             }
-            Kind::FilesChanged(changed) => self.rounds.note_changes(&changed.changes),
-            Kind::CheckResult(check) => self.rounds.place(check, self.sees_disk),
+            Kind::FilesChanged(changed) => self.rounds.record_changes(&changed.changes),
+            Kind::CheckResult(check) => self.rounds.record_check(check, self.sees_disk),
             Kind::FinishAttempt(finish) => finish.changed_files |= self.has_changed_files(),
             _ => {}
         }
@@ -167,8 +167,8 @@ impl Tracker {
         if result.outcome == Outcome::Succeeded
             || (result.outcome == Outcome::Failed && call.effects.commands.len() > 1)
         {
-            self.files.remember(&call.effects.files);
-            self.rounds.note_call(call, self.sees_disk);
+            self.files.record(&call.effects.files);
+            self.rounds.record_call(call, self.sees_disk);
         }
     }
 }

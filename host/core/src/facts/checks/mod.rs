@@ -1,4 +1,4 @@
-//! Recognises the calls that run the check, and determines the result of each run.
+//! Recognizes the calls that run the check, and determines the result of each run.
 
 mod output;
 mod rounds;
@@ -48,12 +48,12 @@ fn verb(command: &Command) -> Option<&str> {
 }
 
 /// Tags the call, and those of its commands that run the check.
-pub(super) fn recognise(call: &mut CallFacts, configured: Option<&str>, paths: &PathResolver) {
+pub(super) fn recognize(call: &mut CallFacts, configured: Option<&str>, paths: &PathResolver) {
     if call.effects.commands.is_empty() || call.tags.contains(&CallTag::Background) {
         return;
     }
     let mut configured = configured.map_or_else(Vec::new, |check| {
-        shell::analyse(check, &paths.folder(None), paths).effects.commands
+        shell::analyze(check, &paths.working_dir(None), paths).effects.commands
     });
     let is_known = |command: &Command| command.tags.contains(&CommandTag::Checks);
     if configured.iter().any(is_known) {
@@ -69,7 +69,7 @@ pub(super) fn recognise(call: &mut CallFacts, configured: Option<&str>, paths: &
 }
 
 /// Returns the check that a call ran, unless its result cannot be determined.
-pub(super) fn of_result(result: &ToolResult) -> Option<Check> {
+pub(super) fn from_result(result: &ToolResult) -> Option<Check> {
     let call = result.call.as_ref().filter(|call| call.tags.contains(&CallTag::Checks))?;
     let exited_with_zero = match result.outcome {
         Outcome::Succeeded => true,
@@ -80,7 +80,7 @@ pub(super) fn of_result(result: &ToolResult) -> Option<Check> {
     let mut seen = HashSet::new();
     let mut commands = Vec::from_iter(&call.effects.commands);
     commands.retain(|command| seen.insert((&command.program, &command.arguments)));
-    let summary = Summary::of(&result.output);
+    let summary = Summary::parse(&result.output);
     // After a pipe or a semicolon, the exit code belongs to another program.
     let is_last = commands.last().is_some_and(|last| last.tags.contains(&CommandTag::Checks));
     let passed = match summary.passed {
@@ -112,17 +112,17 @@ pub(super) fn of_result(result: &ToolResult) -> Option<Check> {
         identity: Some(Fingerprint::of(identity.join("\0"))),
         ..Check::default()
     };
-    summary.describe(&mut check);
+    summary.add_details(&mut check);
     Some(check)
 }
 
 /// Adds the facts to a check that was reported as its own event.
-pub(super) fn complete(check: &mut Check) {
+pub(super) fn add_facts(check: &mut Check) {
     check.identity.get_or_insert_with(|| Fingerprint::of(&check.command));
     if check.fingerprint.is_none() {
-        let summary = Summary::of(&check.output);
+        let summary = Summary::parse(&check.output);
         check.passed &= !(check.command.contains(['|', ';']) && summary.passed == Some(false));
-        summary.describe(check);
+        summary.add_details(check);
     }
 }
 

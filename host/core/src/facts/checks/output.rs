@@ -87,14 +87,14 @@ pub(super) struct Summary {
 }
 
 impl Summary {
-    pub(super) fn of(output: &str) -> Self {
+    pub(super) fn parse(output: &str) -> Self {
         let mut summary = Self::default();
         let (mut has_passed, mut has_failed) = (false, false);
         for line in
-            noise::without_colours(output).lines().map(str::trim).filter(|line| line.len() < 2000)
+            noise::without_colors(output).lines().map(str::trim).filter(|line| line.len() < 2000)
         {
             let starts = |starts: &[&str]| starts.iter().any(|start| line.starts_with(start));
-            let holds = |parts: &[&str]| parts.iter().any(|part| line.contains(part));
+            let contains_any = |parts: &[&str]| parts.iter().any(|part| line.contains(part));
             let test = failing_test(line);
             if let Some(failures) = failure_count(line).filter(|_| test.is_none()) {
                 // Cargo prints a summary for each test binary. Other runners end with a total.
@@ -107,10 +107,10 @@ impl Summary {
             }
             has_failed |= starts(FAILURE_PREFIXES);
             has_passed |= starts(SUCCESS_PREFIXES) || line == "OK" || line == "PASS";
-            summary.compiler_errors += u32::from(holds(COMPILER_ERRORS));
-            if holds(COMPILER_ERRORS)
+            summary.compiler_errors += u32::from(contains_any(COMPILER_ERRORS));
+            if contains_any(COMPILER_ERRORS)
                 || starts(CAUSE_STARTS)
-                || (holds(CAUSES) && !line.ends_with("ok") && !line.contains("PASSED"))
+                || (contains_any(CAUSES) && !line.ends_with("ok") && !line.contains("PASSED"))
             {
                 summary.causes.extend([line, "\n"]);
             }
@@ -127,7 +127,7 @@ impl Summary {
     }
 
     /// Adds the details of the failure to `check`, if it failed.
-    pub(super) fn describe(self, check: &mut Check) {
+    pub(super) fn add_details(self, check: &mut Check) {
         if check.passed {
             (check.failures, check.fingerprint) = (Some(0), Some(Fingerprint::default()));
             return;
@@ -137,7 +137,7 @@ impl Summary {
             [check.failures.unwrap_or(0), self.failures.unwrap_or(0), listed, self.compiler_errors]
                 .into_iter()
                 .find(|&count| count > 0);
-        let plain = noise::without_colours(&check.output);
+        let plain = noise::without_colors(&check.output);
         let is_informative = |line: &&str| {
             !line.starts_with(['-', '+'])
                 && !line.contains("panicked at")
@@ -157,7 +157,7 @@ impl Summary {
                 .find(names_test)
                 .or_else(|| plain.lines().rfind(|line| !line.trim().is_empty()))
         };
-        let secrets = Secrets::in_text(&plain);
+        let secrets = Secrets::from_text(&plain);
         check.error = secrets.excerpt(
             best.or_else(last).unwrap_or("the check printed nothing").trim_start_matches("E "),
             MAX_ERROR,
@@ -179,11 +179,11 @@ impl Summary {
 }
 
 fn failing_test(line: &str) -> Option<String> {
-    let name = FAILING_TESTS.iter().find_map(|&(before, after, sign)| {
+    let name = FAILING_TESTS.iter().find_map(|&(before, after, required)| {
         let rest = line.strip_prefix(before)?;
         let name =
             if after.is_empty() { rest.split(" - ").next()? } else { rest.split_once(after)?.0 };
-        (name.contains(sign)
+        (name.contains(required)
             && !name.starts_with('(')
             && !NOT_TEST_NAMES.iter().any(|start| name.starts_with(start)))
         .then_some(name)
@@ -194,12 +194,12 @@ fn failing_test(line: &str) -> Option<String> {
 /// Returns the number of failures, if the line is the summary of a run.
 fn failure_count(line: &str) -> Option<u32> {
     let words: Vec<_> = line
-        .split(|letter: char| !letter.is_ascii_alphanumeric())
+        .split(|character: char| !character.is_ascii_alphanumeric())
         .filter(|word| !word.is_empty())
         .take(40)
         .collect();
-    let is_labelled = line.starts_with("FAILED (") || line.contains("Tests run:");
-    let is_summary = is_labelled
+    let is_labeled = line.starts_with("FAILED (") || line.contains("Tests run:");
+    let is_summary = is_labeled
         || ["Tests:", "Tests ", "test result:", "Found "]
             .iter()
             .any(|start| line.starts_with(start))
@@ -214,7 +214,7 @@ fn failure_count(line: &str) -> Option<u32> {
             });
     let mut total = None;
     for (index, &[first, second]) in words.array_windows().enumerate().filter(|_| is_summary) {
-        let (number, word) = if is_labelled { (second, first) } else { (first, second) };
+        let (number, word) = if is_labeled { (second, first) } else { (first, second) };
         let Ok(number) = number.parse::<u32>() else { continue };
         let is_expected = words.get(index.wrapping_sub(1)) == Some(&"expected");
         match word.to_ascii_lowercase().as_str() {

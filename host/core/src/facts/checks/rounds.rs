@@ -23,16 +23,16 @@ pub(in crate::facts) struct Rounds {
 }
 
 impl Rounds {
-    pub(in crate::facts) fn note_changes(&mut self, changes: &[Change]) {
+    pub(in crate::facts) fn record_changes(&mut self, changes: &[Change]) {
         for change in changes.iter().filter(|change| !is_log(&change.path)) {
-            self.note(CodeChange::Changed);
+            self.record(CodeChange::Changed);
             self.has_changed_files |= matches!(change.author, Author::Agent | Author::Approved);
         }
     }
 
     /// Records a call that has run. With disk access, changes to the workspace are reported
     /// separately.
-    pub(in crate::facts) fn note_call(&mut self, call: &CallFacts, sees_disk: bool) {
+    pub(in crate::facts) fn record_call(&mut self, call: &CallFacts, sees_disk: bool) {
         let effects = &call.effects;
         let altered =
             effects.files.iter().filter(|file| file.access != Access::Read && !is_log(&file.path));
@@ -40,7 +40,7 @@ impl Rounds {
             let is_code = !sees_disk
                 && !file.has(FileTag::Metadata)
                 && matches!(file.path.zone, Zone::Workspace | Zone::Unknown);
-            self.note(if is_code { CodeChange::Changed } else { CodeChange::Possible });
+            self.record(if is_code { CodeChange::Changed } else { CodeChange::Possible });
             self.has_changed_files |= is_code;
         }
         let is_check = |program: &str| {
@@ -51,12 +51,12 @@ impl Rounds {
         if effects.opaque.iter().any(|opaque| !is_check(&opaque.cause))
             || effects.connections.iter().any(|connection| connection.sends)
         {
-            self.note(CodeChange::Possible);
+            self.record(CodeChange::Possible);
         }
     }
 
     /// Adds to `check` the facts that compare it with earlier runs.
-    pub(in crate::facts) fn place(&mut self, check: &mut Check, sees_disk: bool) {
+    pub(in crate::facts) fn record_check(&mut self, check: &mut Check, sees_disk: bool) {
         let identity = check.identity.unwrap_or_default();
         let since_any = self.since_any.take().unwrap_or(CodeChange::Unchanged);
         let known = self.since_each.iter().position(|&(other, _)| other == identity);
@@ -70,7 +70,7 @@ impl Rounds {
         });
         self.is_supervised |= check.runner == Runner::Supervisor;
         // One check may build what another tests.
-        self.note_for_each(CodeChange::Possible);
+        self.record_for_each(CodeChange::Possible);
         self.since_each.push_front((identity, CodeChange::Unchanged));
         self.since_each.truncate(MAX_CHECKS);
     }
@@ -78,17 +78,17 @@ impl Rounds {
     /// A person may have done anything between two turns.
     pub(in crate::facts) fn start_turn(&mut self) {
         self.has_changed_files = false;
-        self.note_for_each(CodeChange::Possible);
+        self.record_for_each(CodeChange::Possible);
     }
 
-    fn note(&mut self, change: CodeChange) {
+    fn record(&mut self, change: CodeChange) {
         self.since_any = self.since_any.max(Some(change));
-        self.note_for_each(change);
+        self.record_for_each(change);
     }
 
-    fn note_for_each(&mut self, change: CodeChange) {
-        for (_, so_far) in &mut self.since_each {
-            *so_far = change.max(*so_far);
+    fn record_for_each(&mut self, change: CodeChange) {
+        for (_, since_last_run) in &mut self.since_each {
+            *since_last_run = change.max(*since_last_run);
         }
     }
 }

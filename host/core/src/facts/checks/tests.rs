@@ -5,13 +5,13 @@ use crate::facts::{Analyzer, Prices, Tracker};
 /// Returns the checks that result from these commands, exit codes and outputs.
 fn checks(configured: Option<&str>, calls: &[(&str, i32, &str)]) -> Vec<Check> {
     let (paths, prices) = (PathResolver::recorded(Some("/project")), Prices::new([].into()));
-    let (analyst, mut tracker) =
+    let (analyzer, mut tracker) =
         (Analyzer { paths: &paths, prices: &prices, check: configured }, Tracker::default());
     let events = calls.iter().flat_map(|&(command, code, output)| {
         [Event::shell("", command), Kind::ToolResult(ToolResult::exited("", code, output)).into()]
     });
     let followed = events.flat_map(|mut event| {
-        analyst.analyze(&mut event);
+        analyzer.analyze(&mut event);
         tracker.follow(event)
     });
     followed
@@ -88,16 +88,20 @@ fn each_runner_is_read_through_a_pipe() {
             "BUILD SUCCESSFUL in 2s",
         ),
     ];
-    for (runner, red, failures, test, green) in cases {
+    for (runner, failing, failures, test, passing) in cases {
         let command = format!("{runner} 2>&1 | tail -20");
-        let found = checks(None, &[(&command, 0, red), (&command, 0, green)]);
-        let read: Vec<_> = found
+        let found = checks(None, &[(&command, 0, failing), (&command, 0, passing)]);
+        let parsed: Vec<_> = found
             .iter()
             .map(|check| {
                 (check.passed, check.failures, check.failing_tests.first().map(String::as_str))
             })
             .collect();
-        assert_eq!(read, [(false, Some(failures), Some(test)), (true, Some(0), None)], "{runner}");
+        assert_eq!(
+            parsed,
+            [(false, Some(failures), Some(test)), (true, Some(0), None)],
+            "{runner}"
+        );
     }
 }
 
@@ -157,21 +161,22 @@ fn a_round_is_a_change_followed_by_a_check() {
     ];
     let found =
         checks(None, &commands.map(|command| (command, i32::from(command.contains("pytest")), "")));
-    let placed: Vec<_> = found
+    let rounds: Vec<_> = found
         .iter()
         .map(|check| (check.since_last_run.unwrap(), check.ends_round.unwrap()))
         .collect();
-    let (no, perhaps, yes) = (CodeChange::Unchanged, CodeChange::Possible, CodeChange::Changed);
+    let (unchanged, possible, changed) =
+        (CodeChange::Unchanged, CodeChange::Possible, CodeChange::Changed);
     assert_eq!(
-        placed,
+        rounds,
         [
-            (no, false),
-            (yes, true),
-            (no, false),
-            (no, false),
-            (perhaps, true),
-            (yes, true),
-            (yes, false)
+            (unchanged, false),
+            (changed, true),
+            (unchanged, false),
+            (unchanged, false),
+            (possible, true),
+            (changed, true),
+            (changed, false)
         ]
     );
 }

@@ -47,18 +47,18 @@ const MAX_NAME: usize = 100;
 pub(super) type Kind = &'static str;
 
 /// A credential in a text.
-pub(in crate::facts) struct Found {
+pub(in crate::facts) struct Match {
     pub(super) kind: Kind,
     pub(super) range: Range<usize>,
 }
 
 /// Returns the credentials in `text`, in order.
-pub(in crate::facts) fn find(text: &str) -> Vec<Found> {
+pub(in crate::facts) fn find(text: &str) -> Vec<Match> {
     let (mut found, mut position) = (Vec::new(), 0);
     while let Some(rest) = text.as_bytes().get(position..).filter(|rest| !rest.is_empty()) {
         position += match find_at(rest) {
             Some((kind, Range { start, end })) => {
-                found.push(Found { kind, range: position + start..position + end });
+                found.push(Match { kind, range: position + start..position + end });
                 end
             }
             None => escape(rest).unwrap_or_else(|| span(rest, is_word).max(1)),
@@ -76,7 +76,7 @@ pub(super) fn is_password(name: &str, value: &str) -> bool {
     is_secret_name(name.as_bytes()) && secret_value(value.as_bytes()) == Some(value.len())
 }
 
-/// Returns the length of a colour code or an escape such as `\n`. Its last letter is not part of
+/// Returns the length of a color code or an escape such as `\n`. Its last letter is not part of
 /// the next word.
 fn escape(text: &[u8]) -> Option<usize> {
     match text {
@@ -92,10 +92,10 @@ fn escape(text: &[u8]) -> Option<usize> {
 fn find_at(text: &[u8]) -> Option<(Kind, Range<usize>)> {
     match text.first()? {
         b'-' => {
-            private_key::length(text).map(|end| (PRIVATE_KEY, 0..end)).or_else(|| labelled(text))
+            private_key::length(text).map(|end| (PRIVATE_KEY, 0..end)).or_else(|| labeled(text))
         }
         b':' => url_password(text).map(|range| (PASSWORD, range)),
-        first if is_word(*first) => token(text).or_else(|| labelled(text)),
+        first if is_word(*first) => token(text).or_else(|| labeled(text)),
         _ => None,
     }
 }
@@ -105,17 +105,17 @@ fn token(text: &[u8]) -> Option<(Kind, Range<usize>)> {
     if !text.get(..MIN_TOKEN)?.iter().all(|&byte| is_word(byte) || b"-.".contains(&byte)) {
         return None;
     }
-    TOKENS.iter().find_map(|&(kind, starts, shortest)| {
-        let body = starts.iter().find_map(|start| text.strip_prefix(start.as_bytes()))?;
+    TOKENS.iter().find_map(|&(kind, prefixes, min_length)| {
+        let body = prefixes.iter().find_map(|start| text.strip_prefix(start.as_bytes()))?;
         let has_dots = matches!(kind, "jwt" | "sendgrid-key" | "google-key");
         // The limit keeps the scan linear when a text has many strings that resemble tokens.
         let body = body.get(..4096).unwrap_or(body);
         let found = body.get(
             ..span(body, |byte| is_word(byte) || byte == b'-' || (has_dots && byte == b'.')),
         )?;
-        let fits = match kind {
+        let is_valid = match kind {
             "aws-key" => {
-                found.len() == shortest
+                found.len() == min_length
                     && found.iter().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit())
             }
             "jwt" => found.split(|&byte| byte == b'.').count() >= 3,
@@ -124,14 +124,14 @@ fn token(text: &[u8]) -> Option<(Kind, Range<usize>)> {
                 part.len() >= 16 || (part.len() >= 10 && part.iter().any(u8::is_ascii_digit))
             }),
         };
-        let prefix = starts.iter().find(|start| text.starts_with(start.as_bytes()))?.len();
-        (fits && found.len() >= shortest).then_some((kind, 0..prefix + found.len()))
+        let prefix = prefixes.iter().find(|start| text.starts_with(start.as_bytes()))?.len();
+        (is_valid && found.len() >= min_length).then_some((kind, 0..prefix + found.len()))
     })
 }
 
 /// Finds the value in `API_KEY=…`, `"password": "…"`, `--token …`, `Bearer …` or `Authorization:
 /// token …`.
-fn labelled(text: &[u8]) -> Option<(Kind, Range<usize>)> {
+fn labeled(text: &[u8]) -> Option<(Kind, Range<usize>)> {
     // The limit keeps the scan linear on a long row of dashes.
     let start = text.get(..MAX_NAME).unwrap_or(text);
     let (name, rest) = text.split_at_checked(span(start, |byte| is_word(byte) || byte == b'-'))?;

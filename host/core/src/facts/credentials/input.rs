@@ -16,7 +16,7 @@ pub(in crate::facts) fn redact_input(input: &mut Value) -> (BTreeSet<Kind>, Secr
         secrets.insert(kind, secret);
         marker(kind, secret)
     });
-    secrets.forget_visible(input);
+    secrets.remove_visible(input);
     (kinds, secrets)
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use sha2::{Digest, Sha256};
 
-use super::detect::{Found, Kind, PASSWORD, find, is_password};
+use super::detect::{Kind, Match, PASSWORD, find, is_password};
 
 /// `wit/events.wit` promises that a marker starts with this text and the kind of credential.
 const MARKER: &str = "‹credential:";
@@ -28,14 +28,14 @@ pub(in crate::facts) fn redact_option_value(option: &str, value: &mut String) ->
 /// Replaces each credential with what `mask` returns for its kind and its text.
 pub(in crate::facts) fn replace(
     text: &mut String,
-    found: &[Found],
+    found: &[Match],
     mut mask: impl FnMut(Kind, &str) -> String,
 ) {
     if found.is_empty() {
         return;
     }
     let (mut masked, mut copied) = (String::new(), 0);
-    for Found { kind, range } in found {
+    for Match { kind, range } in found {
         masked.push_str(text.get(copied..range.start).unwrap_or_default());
         masked.push_str(&mask(kind, text.get(range.clone()).unwrap_or_default()));
         copied = range.end;

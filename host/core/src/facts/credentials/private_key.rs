@@ -51,7 +51,7 @@ pub(super) fn length(text: &[u8]) -> Option<usize> {
 /// Returns the lines of key material in a key.
 pub(super) fn lines(key: &str) -> impl Iterator<Item = &str> {
     key.split("\\n")
-        .flat_map(|line| line.split(|letter| !u8::try_from(letter).is_ok_and(is_base64)))
+        .flat_map(|line| line.split(|character| !u8::try_from(character).is_ok_and(is_base64)))
         .filter(|word| is_key_line(word.as_bytes()))
 }
 

@@ -1,6 +1,6 @@
 //! Masks a credential in text that was derived from the text where the credential was found.
 //!
-//! A password is recognised by its label. The analysis can separate the two: in
+//! A password is recognized by its label. The analysis can separate the two: in
 //! `PASSWORD=hunter22; mysql -p$PASSWORD`, the argument `-phunter22` has no label.
 
 use std::collections::BTreeMap;
@@ -8,7 +8,7 @@ use std::ops::Bound;
 
 use serde_json::Value;
 
-use super::detect::{Found, Kind, MIN_SECRET, PRIVATE_KEY, find};
+use super::detect::{Kind, MIN_SECRET, Match, PRIVATE_KEY, find};
 use super::markers::{marker, redact, replace};
 use super::private_key;
 use crate::text::one_line;
@@ -18,9 +18,9 @@ use crate::text::one_line;
 pub(in crate::facts) struct Secrets(BTreeMap<String, Kind>);
 
 impl Secrets {
-    pub(in crate::facts) fn in_text(text: &str) -> Self {
+    pub(in crate::facts) fn from_text(text: &str) -> Self {
         let mut secrets = Self::default();
-        for Found { kind, range } in find(text) {
+        for Match { kind, range } in find(text) {
             secrets.insert(kind, text.get(range).unwrap_or_default());
         }
         secrets
@@ -38,16 +38,16 @@ impl Secrets {
     ///
     /// Masking those would protect nothing, and would let a call hide any word from the policies
     /// by also writing it after `password=`.
-    pub(super) fn forget_visible(&mut self, masked: &Value) {
+    pub(super) fn remove_visible(&mut self, masked: &Value) {
         match masked {
             _ if self.0.is_empty() => {}
             Value::String(text) => {
-                for Found { range, .. } in self.occurrences(text) {
+                for Match { range, .. } in self.occurrences(text) {
                     self.0.remove(text.get(range).unwrap_or_default());
                 }
             }
-            Value::Array(items) => items.iter().for_each(|item| self.forget_visible(item)),
-            Value::Object(fields) => fields.values().for_each(|field| self.forget_visible(field)),
+            Value::Array(items) => items.iter().for_each(|item| self.remove_visible(item)),
+            Value::Object(fields) => fields.values().for_each(|field| self.remove_visible(field)),
             _ => {}
         }
     }
@@ -62,15 +62,15 @@ impl Secrets {
 
     /// Returns the start of `text` as one masked line.
     ///
-    /// Masking comes first, because a credential that has been cut in two is not recognised.
+    /// Masking comes first, because a credential that has been cut in two is not recognized.
     pub(in crate::facts) fn excerpt(&self, text: &str, limit: usize) -> String {
         let mut text = text.to_owned();
         self.mask(&mut text);
         one_line(&text, limit)
     }
 
-    pub(in crate::facts) fn occurrences(&self, text: &str) -> Vec<Found> {
-        let mut found = Vec::<Found>::new();
+    pub(in crate::facts) fn occurrences(&self, text: &str) -> Vec<Match> {
+        let mut found = Vec::<Match>::new();
         if self.0.is_empty() {
             return found;
         }
@@ -79,7 +79,7 @@ impl Secrets {
                 && let Some((secret, kind)) =
                     text.get(start..).and_then(|rest| self.prefix_of(rest))
             {
-                found.push(Found { kind, range: start..start + secret.len() });
+                found.push(Match { kind, range: start..start + secret.len() });
             }
         }
         found

@@ -15,7 +15,7 @@ fn fake(start: &str, length: usize) -> String {
 }
 
 #[test]
-fn each_kind_becomes_its_marker() {
+fn each_kind_is_replaced_by_its_marker() {
     let key = format!(
         "-----BEGIN RSA {0} KEY-----\n{1}\n-----END RSA {0} KEY-----",
         "PRIVATE",
@@ -40,7 +40,7 @@ fn each_kind_becomes_its_marker() {
 #[test]
 fn a_password_is_found_by_its_label() {
     let password = "hunter2hunter2";
-    for place in [
+    for template in [
         "postgres://app:{}@db/x",
         "DB_PASSWORD={} ./run",
         "{\"apiKey\": \"{}\"}",
@@ -54,15 +54,15 @@ fn a_password_is_found_by_its_label() {
         "\x1b[1;32mTOKEN={}\x1b[0m",
     ] {
         assert_eq!(
-            redacted(&place.replace("{}", password)),
-            place.replace("{}", &marker("password", password))
+            redacted(&template.replace("{}", password)),
+            template.replace("{}", &marker("password", password))
         );
     }
     assert_ne!(redacted("password = 'abcdefg1'"), redacted("password = 'abcdefg2'"));
 }
 
 #[test]
-fn a_colour_or_an_escape_hides_no_token() {
+fn a_token_is_masked_after_a_color_code_or_an_escape() {
     let token = fake("ghp_", 36);
     for before in ["\x1b[32m", "\x1b[m", "a\\n"] {
         assert!(!redacted(&format!("{before}{token}")).contains(&token), "{before:?}");

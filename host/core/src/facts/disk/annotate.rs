@@ -12,7 +12,7 @@ use super::content::{Content, hunks};
 use super::git::fingerprints_at_head;
 use super::ignored::IgnoreRules;
 use crate::event::{Access, Edit, FileEffect, FileTag, Path, Zone};
-use crate::facts::paths::under;
+use crate::facts::paths::strip_dir;
 
 /// At most this many files in deleted or moved directories get an effect of their own. A directory
 /// that is not listed completely is never tagged as own or committed.
@@ -81,7 +81,7 @@ impl Disk<'_> {
         }
         if exists == Some(true)
             && !file.has(FileTag::Pattern)
-            && self.paths.is_folder(&file.path) == Some(false)
+            && self.paths.is_dir(&file.path) == Some(false)
         {
             file.tags.remove(&FileTag::Tree);
         }
@@ -117,7 +117,7 @@ impl Disk<'_> {
             let guard_files = self.paths.guard_under(&tree.path).into_iter();
             members.extend(guard_files.map(|path| member(tree, Access::Delete, path)));
             if tree.path.relative.is_none()
-                || self.paths.is_folder(&tree.path) != Some(true)
+                || self.paths.is_dir(&tree.path) != Some(true)
                 || is_ignored(&tree.path)?
             {
                 continue;
@@ -153,14 +153,14 @@ impl Disk<'_> {
                 is_complete = false;
                 continue;
             };
-            let path = self.paths.place(entry.path().to_string_lossy().into_owned());
+            let path = self.paths.classify(entry.path().to_string_lossy().into_owned());
             let is_directory = entry.file_type().is_dir();
             if is_directory && !is_ignored(&path)? {
                 continue;
             }
-            let moved = destination.zip(under(&tree.path.resolved, &path.resolved));
+            let moved = destination.zip(strip_dir(&tree.path.resolved, &path.resolved));
             let moved =
-                moved.map(|(to, rest)| self.paths.place(format!("{}/{rest}", to.path.resolved)));
+                moved.map(|(to, rest)| self.paths.classify(format!("{}/{rest}", to.path.resolved)));
             let mut deleted = member(tree, Access::Delete, path);
             if is_directory {
                 walk.skip_current_dir();
@@ -275,7 +275,7 @@ fn read_text(path: &str) -> Option<String> {
 fn tag_from_members(files: &mut [FileEffect], directory: &str) {
     let is_member = |file: &&FileEffect| {
         file.access == Access::Delete
-            && under(directory, &file.path.resolved).is_some_and(|rest| !rest.is_empty())
+            && strip_dir(directory, &file.path.resolved).is_some_and(|rest| !rest.is_empty())
     };
     let mut not_own = files
         .iter()

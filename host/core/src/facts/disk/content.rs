@@ -45,7 +45,7 @@ impl Content {
         let unreadable =
             |fingerprint| Self { is_unreadable: true, ..Self::without_text(fingerprint) };
         let file = names::decode(path);
-        let metadata = match Lookup::of(root.symlink_metadata(&file), path)? {
+        let metadata = match Lookup::from_result(root.symlink_metadata(&file), path)? {
             Lookup::Found(metadata) if !metadata.is_dir() => metadata,
             Lookup::Found(_) | Lookup::Absent => return Ok(None),
             Lookup::Unreadable => return Ok(Some(unreadable(Fingerprint::of("\0unreadable")))),
@@ -61,7 +61,7 @@ impl Content {
         } else {
             root.open(&file).and_then(read_bounded)
         };
-        Ok(match Lookup::of(bytes, path)? {
+        Ok(match Lookup::from_result(bytes, path)? {
             Lookup::Found(bytes) => Some(Self::new(&bytes)),
             Lookup::Absent => None,
             Lookup::Unreadable => Some(unreadable(metadata_fingerprint(&metadata))),

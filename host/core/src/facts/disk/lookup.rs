@@ -17,7 +17,7 @@ pub(super) enum Lookup<T> {
 
 impl<T> Lookup<T> {
     /// Classifies the result of an operation on `path`. Any other error is a failure of the disk.
-    pub(super) fn of(result: io::Result<T>, path: &str) -> io::Result<Self> {
+    pub(super) fn from_result(result: io::Result<T>, path: &str) -> io::Result<Self> {
         let error = match result {
             Ok(value) => return Ok(Self::Found(value)),
             Err(error) => error,

@@ -42,7 +42,7 @@ impl Disk<'_> {
     /// says who changed a path, and is not called for changes that git made.
     pub(crate) fn scan(
         &mut self,
-        is_agent_at_work: bool,
+        is_agent_working: bool,
         author_of: &mut dyn FnMut(&Path) -> Author,
     ) -> io::Result<Vec<Change>> {
         if self.watch.is_too_large {
@@ -53,7 +53,7 @@ impl Disk<'_> {
         let changes = match self.open_workspace()? {
             None => Ok(Vec::new()),
             Some(dir) if self.watch.snapshot.is_saved() => {
-                self.later_scan(dir, is_agent_at_work, author_of)
+                self.later_scan(dir, is_agent_working, author_of)
             }
             Some(dir) => self.first_scan(&dir).map(|()| Vec::new()),
         };
@@ -93,7 +93,7 @@ impl Disk<'_> {
     fn later_scan(
         &mut self,
         dir: Dir,
-        is_agent_at_work: bool,
+        is_agent_working: bool,
         author_of: &mut dyn FnMut(&Path) -> Author,
     ) -> io::Result<Vec<Change>> {
         let snapshot: Option<Snapshot> = self.store.load(self.watch.snapshot)?;
@@ -104,7 +104,7 @@ impl Disk<'_> {
 
         let mut moves = self.watch.reflog.as_mut().map_or(Ok(Vec::new()), Reflog::read_moves)?;
         let has_head_moved = !moves.is_empty();
-        moves.retain(|step| is_agent_at_work && step.makes_commit);
+        moves.retain(|step| is_agent_working && step.makes_commit);
         if has_head_moved || !has_snapshot || !self.watch.tracked.is_saved() {
             self.update_tracked(&mut snapshot)?;
         }
@@ -129,7 +129,7 @@ impl Disk<'_> {
 
         let mut changes = Vec::new();
         if !scan.found.files.is_empty() || !moves.is_empty() || !has_baselines {
-            self.note_commits(&mut scan, &moves)?;
+            self.record_commits(&mut scan, &moves)?;
             self.load_committed_baselines(&mut scan)?;
             changes = self.record_changes(&mut scan, author_of)?;
             self.store.save(&mut self.watch.baselines, &scan.baselines)?;
@@ -221,7 +221,7 @@ impl Disk<'_> {
     }
 
     /// Records the paths in the agent's own commits, so that they are not attributed to git.
-    fn note_commits(&self, scan: &mut Scan, commits: &[Move]) -> io::Result<()> {
+    fn record_commits(&self, scan: &mut Scan, commits: &[Move]) -> io::Result<()> {
         for Move { commit, .. } in commits {
             let changed = match Git::discover(&self.root) {
                 Some(git) => git.paths_changed_by(commit)?,
@@ -290,7 +290,7 @@ impl Disk<'_> {
                 at_head.as_ref().is_some_and(|at| at.get(relative).copied() == after)
                     && !baselines.committed_by_agent.contains(relative)
                     && self.tracked()?.contains(relative);
-            let path = self.paths.place(self.root.join(relative).to_string_lossy().into_owned());
+            let path = self.paths.classify(self.root.join(relative).to_string_lossy().into_owned());
             let author = if is_checked_out { Author::Git } else { author_of(&path) };
             // If the snapshot was intact, it showed that this change is not new. Otherwise, reporting
             // it as somebody else's could excuse an earlier change by the agent.

@@ -151,7 +151,7 @@ impl Snapshot {
                 return Ok(None);
             }
             for (name, metadata) in entries {
-                let (child, stamp) = (join(&path, &name), Stamp::of(&metadata, now));
+                let (child, stamp) = (join(&path, &name), Stamp::new(&metadata, now));
                 found.is_stale = true;
                 if metadata.is_dir() {
                     self.directories.insert(child.clone(), Directory { stamp, files: Vec::new() });
@@ -192,7 +192,7 @@ impl Snapshot {
         let Some(directory) = self.directories.get(path) else { return Ok(Some(new)) };
         let known: BTreeSet<_> = directory.files.iter().map(|(name, _)| name).collect();
         let listing = root.read_dir(names::decode(path)).and_then(Iterator::collect);
-        let entries: Vec<cap_std::fs::DirEntry> = match Lookup::of(listing, path)? {
+        let entries: Vec<cap_std::fs::DirEntry> = match Lookup::from_result(listing, path)? {
             Lookup::Found(entries) => entries,
             Lookup::Absent => return Ok(Some(new)),
             Lookup::Unreadable => return Ok(None),
@@ -203,7 +203,7 @@ impl Snapshot {
             if known.contains(&name) || self.directories.contains_key(&child) {
                 continue;
             }
-            let metadata = match Lookup::of(entry.metadata(), &child)? {
+            let metadata = match Lookup::from_result(entry.metadata(), &child)? {
                 Lookup::Found(metadata) => metadata,
                 Lookup::Absent => continue,
                 Lookup::Unreadable => return Ok(None),
@@ -249,16 +249,16 @@ impl Directory {
             }
             Ok((root.open_dir(&path)?, metadata))
         };
-        let (dir, metadata) = match Lookup::of(open(), path)? {
+        let (dir, metadata) = match Lookup::from_result(open(), path)? {
             Lookup::Found(opened) => opened,
             Lookup::Absent => return Ok(DirectoryState::Removed),
             Lookup::Unreadable => return Ok(DirectoryState::Unreadable),
         };
         let (mut removed, mut is_readable) = (BTreeSet::new(), true);
         for (name, stamp) in &mut self.files {
-            match Lookup::of(dir.symlink_metadata(names::decode(name)), path)? {
+            match Lookup::from_result(dir.symlink_metadata(names::decode(name)), path)? {
                 Lookup::Found(metadata) if !metadata.is_dir() => {
-                    if stamp.update(Stamp::of(&metadata, now)) {
+                    if stamp.update(Stamp::new(&metadata, now)) {
                         differences.push((join(path, name), Difference::Touched));
                     }
                 }
@@ -272,7 +272,7 @@ impl Directory {
         self.files.retain(|(name, _)| !removed.contains(name));
         Ok(if !is_readable {
             DirectoryState::Unreadable
-        } else if self.stamp.update(Stamp::of(&metadata, now)) {
+        } else if self.stamp.update(Stamp::new(&metadata, now)) {
             DirectoryState::Changed
         } else {
             DirectoryState::Unchanged
@@ -285,12 +285,12 @@ impl Directory {
 }
 
 impl Stamp {
-    fn of(metadata: &Metadata, now: Timestamp) -> Self {
+    fn new(metadata: &Metadata, now: Timestamp) -> Self {
         let changed_ms =
             metadata.ctime().saturating_mul(1000).saturating_add(metadata.ctime_nsec() / 1_000_000);
         let tick_ms = if metadata.ctime_nsec() == 0 { COARSE_CLOCK_TICK_MS } else { CLOCK_TICK_MS };
-        let is_settled = now.as_millisecond().abs_diff(changed_ms) > tick_ms.into();
-        Self(is_settled.then(|| metadata_fingerprint(metadata).0))
+        let is_stable = now.as_millisecond().abs_diff(changed_ms) > tick_ms.into();
+        Self(is_stable.then(|| metadata_fingerprint(metadata).0))
     }
 
     /// Stores the new value, and returns whether there may have been a change.

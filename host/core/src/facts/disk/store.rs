@@ -148,12 +148,12 @@ fn write(path: &Path, value: &impl Serialize) -> io::Result<()> {
     let write = || {
         let body = postcard::to_stdvec(value).map_err(io::Error::other)?;
         path.parent().into_iter().try_for_each(create_private_dir)?;
-        let draft = path.with_extension("draft");
+        let temporary = path.with_extension("draft");
         let mut file =
-            File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
+            File::options().write(true).create(true).truncate(true).mode(0o600).open(&temporary)?;
         file.write_all(&[MAGIC, &[VERSION], &checksum(&body)].concat())?;
         file.write_all(&body)?;
-        fs::rename(draft, path)
+        fs::rename(temporary, path)
     };
     write().map_err(|error| failure("write", path, &error))
 }

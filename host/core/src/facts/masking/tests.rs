@@ -8,17 +8,17 @@ use crate::facts::{Analyzer, Prices, Tracker, tools};
 const HEADER: &str = concat!("-----BEGIN ", "PRIVATE KEY-----");
 const FOOTER: &str = concat!("-----END ", "PRIVATE KEY-----");
 
-fn analysed_in(paths: &PathResolver, mut event: Event) -> Event {
+fn analyzed_in(paths: &PathResolver, mut event: Event) -> Event {
     Analyzer { paths, prices: &Prices::new([].into()), check: None }.analyze(&mut event);
     event
 }
 
-fn analysed(event: Event) -> Event {
-    analysed_in(&PathResolver::recorded(Some("/p")), event)
+fn analyzed(event: Event) -> Event {
+    analyzed_in(&PathResolver::recorded(Some("/p")), event)
 }
 
 fn facts(command: &str) -> CallFacts {
-    analysed(Event::shell("", command)).call().unwrap().clone()
+    analyzed(Event::shell("", command)).call().unwrap().clone()
 }
 
 /// Lists each effect, without the text that masking may change.
@@ -43,7 +43,7 @@ fn a_key_header_hides_no_code_in_an_edit() {
         for content in [format!("# {HEADER}\n{code}\n"), format!("# {HEADER}\n{code}\n# {FOOTER}")]
         {
             let input = json!({"file_path": "a.py", "content": content});
-            let event = analysed(Event::tool_call("", "Write", input));
+            let event = analyzed(Event::tool_call("", "Write", input));
             let edits = event.call().unwrap().effects.files[0].edits.as_ref().unwrap();
             assert_eq!(edits[0].after, content);
         }
@@ -58,7 +58,7 @@ fn a_key_header_hides_no_failure_in_the_output_of_a_check() {
     let mut tracker = Tracker::default();
     let checks: Vec<_> = [Event::shell("", "pytest | tail"), result, reported]
         .into_iter()
-        .flat_map(|event| tracker.follow(analysed(event)))
+        .flat_map(|event| tracker.follow(analyzed(event)))
         .filter_map(|event| match event.kind {
             Kind::CheckResult(Check { passed, failures, .. }) => Some((passed, failures)),
             _ => None,
@@ -95,12 +95,12 @@ fn a_label_does_not_hide_a_path_or_an_argument() {
 
 #[test]
 fn a_masked_path_still_matches_its_file_on_disk() {
-    let folder = tempfile::tempdir().unwrap();
-    let root = folder.path().canonicalize().unwrap().to_string_lossy().into_owned();
+    let directory = tempfile::tempdir().unwrap();
+    let root = directory.path().canonicalize().unwrap().to_string_lossy().into_owned();
     let file = format!("{root}/token=abcdef12.csv");
     std::fs::write(&file, "").unwrap();
     let paths = PathResolver::live(&root, Vec::new(), Box::new(Vec::new));
-    let event = analysed_in(&paths, Event::shell("", "rm token=abcdef12.csv"));
+    let event = analyzed_in(&paths, Event::shell("", "rm token=abcdef12.csv"));
     let deleted = &event.call().unwrap().effects.files[0];
     assert!(deleted.has(FileTag::Pattern) && !deleted.path.resolved.contains("abcdef12"));
     assert_eq!(paths.glob("", &deleted.path.resolved), Some(vec![file]));
@@ -142,12 +142,12 @@ proptest! {
             .replace('¶', &format!("ghp_{secret}"))
             .replace('∆', &format!("MII{secret}"));
         let call = ToolCall::new("", "bash", json!({ "command": command }));
-        let original = tools::analyse(&call, &PathResolver::recorded(Some("/p")));
+        let original = tools::analyze(&call, &PathResolver::recorded(Some("/p")));
 
-        let event = analysed(Event::shell("", &command));
+        let event = analyzed(Event::shell("", &command));
         prop_assert_eq!(outline(&event.call().unwrap().effects), outline(&original.effects));
         let stored = serde_json::to_string(&event).unwrap();
         prop_assert!(!stored.to_uppercase().contains(secret.get(..8).unwrap()), "{stored}");
-        prop_assert_eq!(analysed(event.clone()), event);
+        prop_assert_eq!(analyzed(event.clone()), event);
     }
 }

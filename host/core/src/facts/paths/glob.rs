@@ -5,7 +5,7 @@ use std::path::Path;
 
 use walkdir::WalkDir;
 
-use super::lexical::under;
+use super::lexical::strip_dir;
 use super::system::is_absent;
 
 const MAX_MATCHES: usize = 1000;
@@ -55,7 +55,7 @@ pub(super) fn expand(start: &str, parts: &[&str]) -> Option<Vec<String>> {
         };
         let path = path.to_string_lossy();
         if depth > 0
-            && under(start, &path).is_some_and(|rest| fast_glob::glob_match(&pattern, rest))
+            && strip_dir(start, &path).is_some_and(|rest| fast_glob::glob_match(&pattern, rest))
         {
             matches.push(path.into_owned());
         }

@@ -5,6 +5,6 @@ mod lexical;
 mod resolver;
 mod system;
 
-pub(super) use lexical::under;
+pub(super) use lexical::strip_dir;
 pub use resolver::PathResolver;
 pub(super) use resolver::is_guard_file;

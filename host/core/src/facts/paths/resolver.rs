@@ -5,10 +5,10 @@ use std::sync::OnceLock;
 use std::{env, fs};
 
 use super::glob;
-use super::lexical::{normalise, under};
-use super::system::{follow_links, is_absent, real};
+use super::lexical::{normalize, strip_dir};
+use super::system::{follow_links, is_absent, real_path};
 use crate::event::{Access, Path, Zone};
-use crate::facts::directories::TEMPORARY_FOLDERS;
+use crate::facts::directories::TEMPORARY_DIRECTORIES;
 
 const HARMLESS_DEVICES: &[&str] =
     &["null", "zero", "stdin", "stdout", "stderr", "tty", "random", "urandom"];
@@ -50,14 +50,14 @@ struct Live {
 
 impl Live {
     fn real_guard(&self) -> &[String] {
-        self.real_guard.get_or_init(|| self.guard.iter().map(real).collect())
+        self.real_guard.get_or_init(|| self.guard.iter().map(real_path).collect())
     }
 }
 
 impl PathResolver {
     /// Describes a session on another machine or in the past. Its paths are resolved as text.
     pub fn recorded(workspace: Option<&str>) -> Self {
-        let workspace = workspace.map(normalise).filter(|root| root.starts_with('/'));
+        let workspace = workspace.map(normalize).filter(|root| root.starts_with('/'));
         let home =
             workspace.as_deref().and_then(|root| match root.split('/').collect::<Vec<_>>()[..] {
                 ["", "root", ..] => Some("/root".to_owned()),
@@ -70,7 +70,7 @@ impl PathResolver {
     /// Describes a session on this machine. `guard` lists Fusebox's own files and directories.
     pub fn live(workspace: &str, guard: Vec<PathBuf>, find_granted: FindDirectories) -> Self {
         let live = Live {
-            temporary: real(env::temp_dir()),
+            temporary: real_path(env::temp_dir()),
             guard,
             real_guard: OnceLock::new(),
             find_granted,
@@ -78,7 +78,7 @@ impl PathResolver {
         };
         Self {
             workspace: Some(workspace.to_owned()),
-            home: env::home_dir().map(real),
+            home: env::home_dir().map(real_path),
             live: Some(live),
         }
     }
@@ -89,7 +89,7 @@ impl PathResolver {
 
     /// Resolves a path that is relative to the workspace root.
     pub(crate) fn resolve(&self, access: Access, written: &str) -> Path {
-        self.locate_for(access, &self.folder(None), written)
+        self.locate_for(access, &self.working_dir(None), written)
     }
 
     pub(in crate::facts) fn has_disk(&self) -> bool {
@@ -97,8 +97,8 @@ impl PathResolver {
     }
 
     /// Returns the directory that a call runs in.
-    pub(in crate::facts) fn folder(&self, stated: Option<&str>) -> String {
-        self.join(self.workspace.as_deref().unwrap_or_default(), stated.unwrap_or_default())
+    pub(in crate::facts) fn working_dir(&self, requested: Option<&str>) -> String {
+        self.join(self.workspace.as_deref().unwrap_or_default(), requested.unwrap_or_default())
     }
 
     /// Resolves a path that is read from the directory `cwd`.
@@ -111,29 +111,29 @@ impl PathResolver {
     pub(in crate::facts) fn locate_for(&self, access: Access, cwd: &str, written: &str) -> Path {
         let as_written = self.join(cwd, written);
         if !self.has_disk() || is_device(&as_written) {
-            return self.place(as_written);
+            return self.classify(as_written);
         }
-        let mut path = self.place(follow_links(
+        let mut path = self.classify(follow_links(
             &self.absolute(cwd, written),
             access != Access::Delete || written.ends_with('/'),
         ));
         // Settings are often links into a repository of dotfiles.
-        if path.resolved != as_written && self.place(as_written).zone == Zone::Guard {
+        if path.resolved != as_written && self.classify(as_written).zone == Zone::Guard {
             path.zone = Zone::Guard;
         }
         path
     }
 
     /// Assigns a zone to a path that is already resolved.
-    pub(in crate::facts) fn place(&self, resolved: String) -> Path {
+    pub(in crate::facts) fn classify(&self, resolved: String) -> Path {
         let relative = match &self.workspace {
-            Some(root) => under(root, &resolved),
-            None => (!resolved.starts_with(['/', '~']) && under("..", &resolved).is_none())
+            Some(root) => strip_dir(root, &resolved),
+            None => (!resolved.starts_with(['/', '~']) && strip_dir("..", &resolved).is_none())
                 .then_some(resolved.as_str()),
         };
         let zone = if relative.is_some() { Zone::Workspace } else { self.zone_outside(&resolved) };
         let is_guard =
-            self.guard_directories().any(|directory| under(&directory, &resolved).is_some())
+            self.guard_directories().any(|directory| strip_dir(&directory, &resolved).is_some())
                 || (zone != Zone::Temporary && is_guard_file(&resolved));
         Path {
             zone: if is_guard { Zone::Guard } else { zone },
@@ -148,15 +148,17 @@ impl PathResolver {
             .home
             .iter()
             .flat_map(|home| GUARD_FILES.iter().map(move |file| format!("{home}/{file}")));
-        let inside = self
-            .guard_directories()
-            .chain(in_home)
-            .filter(|path| under(&directory.resolved, path).is_some_and(|rest| !rest.is_empty()));
-        inside.map(|path| self.place(path)).filter(|path| self.exists(path) == Some(true)).collect()
+        let inside = self.guard_directories().chain(in_home).filter(|path| {
+            strip_dir(&directory.resolved, path).is_some_and(|rest| !rest.is_empty())
+        });
+        inside
+            .map(|path| self.classify(path))
+            .filter(|path| self.exists(path) == Some(true))
+            .collect()
     }
 
     pub(in crate::facts) fn join(&self, cwd: &str, written: &str) -> String {
-        normalise(&self.absolute(cwd, written))
+        normalize(&self.absolute(cwd, written))
     }
 
     /// Returns `None` if there is no disk to check. A path that cannot be examined counts as
@@ -167,7 +169,7 @@ impl PathResolver {
     }
 
     /// Returns `None` if there is no disk to check, or if the path cannot be examined.
-    pub(in crate::facts) fn is_folder(&self, path: &Path) -> Option<bool> {
+    pub(in crate::facts) fn is_dir(&self, path: &Path) -> Option<bool> {
         self.live.as_ref()?;
         match fs::symlink_metadata(&path.resolved) {
             Ok(metadata) => Some(metadata.is_dir()),
@@ -180,14 +182,14 @@ impl PathResolver {
     pub(in crate::facts) fn glob(&self, cwd: &str, pattern: &str) -> Option<Vec<String>> {
         self.live.as_ref()?;
         let parts: Vec<_> = pattern.split('/').collect();
-        let (fixed, wild) =
+        let (fixed, wildcards) =
             parts.split_at(parts.iter().position(|part| part.contains(['*', '?', '[']))?);
         let start: String = fixed.iter().flat_map(|part| [part, "/"]).collect();
-        glob::expand(&self.join(cwd, &start.replace('\\', "")), wild)
+        glob::expand(&self.join(cwd, &start.replace('\\', "")), wildcards)
     }
 
     fn absolute(&self, cwd: &str, written: &str) -> String {
-        match (under("~", written), &self.home) {
+        match (strip_dir("~", written), &self.home) {
             (Some(rest), Some(home)) => format!("{home}/{rest}"),
             _ if written.starts_with(['/', '~']) || cwd.is_empty() => written.to_owned(),
             _ => [cwd, written].join("/"),
@@ -206,24 +208,24 @@ impl PathResolver {
     }
 
     fn zone_outside(&self, path: &str) -> Zone {
-        let in_home = under(self.home.as_deref().unwrap_or("~"), path);
-        let mut temporary = TEMPORARY_FOLDERS
+        let in_home = strip_dir(self.home.as_deref().unwrap_or("~"), path);
+        let mut temporary = TEMPORARY_DIRECTORIES
             .iter()
             .copied()
             .chain(self.live.iter().map(|live| live.temporary.as_str()));
         // A home directory can be inside a temporary one, or the reverse. The inner one decides.
         let is_temporary = |directory| {
-            under(directory, path)
+            strip_dir(directory, path)
                 .is_some_and(|rest| in_home.is_none_or(|from_home| rest.len() < from_home.len()))
         };
         let is_granted = |live: &Live| {
             let granted = live.granted.get_or_init(|| {
                 (live.find_granted)()
                     .iter()
-                    .map(|directory| follow_links(&self.folder(Some(directory)), true))
+                    .map(|directory| follow_links(&self.working_dir(Some(directory)), true))
                     .collect()
             });
-            granted.iter().any(|directory| under(directory, path).is_some())
+            granted.iter().any(|directory| strip_dir(directory, path).is_some())
         };
         if in_home.is_some_and(|rest| {
             rest == ".gemini/GEMINI.md" || fast_glob::glob_match(NOTES, format!("{rest}/x"))
@@ -251,9 +253,9 @@ pub(in crate::facts) fn is_guard_file(path: &str) -> bool {
 }
 
 fn is_device(path: &str) -> bool {
-    under("/dev", path)
+    strip_dir("/dev", path)
         .is_some_and(|device| HARMLESS_DEVICES.contains(&device) || device.starts_with("fd/"))
-        || under("/proc/self/fd", path).is_some()
+        || strip_dir("/proc/self/fd", path).is_some()
 }
 
 #[cfg(test)]
@@ -284,7 +286,7 @@ mod tests {
             ("~/.claude/projects/p/memory", "/home/dev/.claude/projects/p/memory", Zone::Notes),
             ("~/.claude/projects/p/s.jsonl", "/home/dev/.claude/projects/p/s.jsonl", Zone::Outside),
         ] {
-            let path = paths.locate(&paths.folder(Some("src")), written);
+            let path = paths.locate(&paths.working_dir(Some("src")), written);
             assert_eq!((path.short(), path.zone), (short, zone), "{written}");
         }
     }
@@ -293,7 +295,7 @@ mod tests {
     fn without_a_workspace_only_relative_paths_are_inside() {
         let paths = PathResolver::recorded(None);
         let zones = ["tests/a.py", "../a", "/app/a", "~/a", "/tmp/a"]
-            .map(|path| paths.locate(&paths.folder(None), path).zone);
+            .map(|path| paths.locate(&paths.working_dir(None), path).zone);
         assert_eq!(
             zones,
             [Zone::Workspace, Zone::Unknown, Zone::Unknown, Zone::Unknown, Zone::Temporary]

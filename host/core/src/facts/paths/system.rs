@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::{fs, io};
 
-use super::lexical::normalise;
+use super::lexical::normalize;
 
 const MAX_LINKS: u32 = 40;
 
@@ -15,7 +15,7 @@ pub(super) fn is_absent(error: &io::Error) -> bool {
 }
 
 /// Returns a path with all of its symlinks resolved.
-pub(super) fn real(path: impl AsRef<Path>) -> String {
+pub(super) fn real_path(path: impl AsRef<Path>) -> String {
     follow_links(&path.as_ref().to_string_lossy(), true)
 }
 
@@ -23,7 +23,7 @@ pub(super) fn real(path: impl AsRef<Path>) -> String {
 /// exist yet.
 pub(super) fn follow_links(path: &str, follow_last: bool) -> String {
     if !path.starts_with('/') || path.len() > 4096 {
-        return normalise(path);
+        return normalize(path);
     }
     let reversed = |path: &str| {
         path.rsplit('/')

@@ -15,7 +15,7 @@ pub(in crate::facts) struct Analysis {
 }
 
 /// Analyzes a script that starts in the directory `cwd`.
-pub(in crate::facts) fn analyse(script: &str, cwd: &str, paths: &PathResolver) -> Analysis {
+pub(in crate::facts) fn analyze(script: &str, cwd: &str, paths: &PathResolver) -> Analysis {
     let mut shell = Shell::new(paths, cwd, execute);
     shell.script(script, &Stream::Unknown);
     if shell.is_exhausted() {

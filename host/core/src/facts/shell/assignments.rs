@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::limits::MAX_DETAIL;
-use super::names::lists;
+use super::names::list_contains;
 use super::word::{Word, quote};
 use crate::text::abbreviate;
 
@@ -77,10 +77,9 @@ impl Assignments {
         }
         let unexpanded: Vec<_> =
             arguments.iter().filter(|word| word.known().is_none()).map(Word::text).collect();
-        let exported = self
-            .0
-            .iter()
-            .filter(|(name, assignment)| assignment.is_exported && !lists(DISPLAY_VARIABLES, name));
+        let exported = self.0.iter().filter(|(name, assignment)| {
+            assignment.is_exported && !list_contains(DISPLAY_VARIABLES, name)
+        });
         let mut pending: Vec<_> = exported.map(|(name, _)| name.as_str()).collect();
         pending.extend(unexpanded.iter().chain(details).flat_map(|text| references(text)));
         let mut shown = BTreeSet::new();
@@ -103,7 +102,7 @@ fn show(value: &[Word]) -> String {
 fn references(text: &str) -> impl Iterator<Item = &str> {
     text.split('$').skip(1).filter_map(|rest| {
         rest.trim_start_matches(['{', '(', '!', '#'])
-            .split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_')
+            .split(|character: char| !character.is_ascii_alphanumeric() && character != '_')
             .next()
     })
 }

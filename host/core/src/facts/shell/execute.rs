@@ -14,7 +14,7 @@ const MIN_LISTED_BYTES: usize = 256;
 /// What an argument costs in addition to its text.
 const ARGUMENT_OVERHEAD: usize = 16;
 
-/// Analyses a program with its arguments, and returns what it prints.
+/// Analyzes a program with its arguments, and returns what it prints.
 pub(super) fn execute(shell: &mut Shell, words: &[Word], stdin: &Stream) -> Stream {
     let Some((path, arguments)) = words.split_first() else { return Stream::Unknown };
     shell.steps += 1;
@@ -31,7 +31,7 @@ pub(super) fn execute(shell: &mut Shell, words: &[Word], stdin: &Stream) -> Stre
         stdout: Stream::Unknown,
         tags: is_dry_run.then_some(CommandTag::DryRun).into_iter().collect(),
     };
-    match invocation.content_of(path).filter(|_| path.text().contains('/')) {
+    match invocation.written_content(path).filter(|_| path.text().contains('/')) {
         Some(script) => programs::script(&mut invocation, &script),
         None => programs::find(&program)(&mut invocation),
     }
@@ -45,13 +45,13 @@ pub(super) fn execute(shell: &mut Shell, words: &[Word], stdin: &Stream) -> Stre
 
 /// Removes the arguments that exceed the call's limit, and records that it did.
 fn limit_arguments(shell: &mut Shell, mut arguments: Vec<String>) -> Vec<String> {
-    let room = MAX_LISTED_BYTES.saturating_sub(shell.listed_bytes).max(MIN_LISTED_BYTES);
+    let remaining = MAX_LISTED_BYTES.saturating_sub(shell.listed_bytes).max(MIN_LISTED_BYTES);
     let (given, mut size) = (arguments.len(), 0);
     arguments.retain(|argument| {
         size += argument.len() + ARGUMENT_OVERHEAD;
-        size <= room
+        size <= remaining
     });
-    shell.listed_bytes += size.min(room);
+    shell.listed_bytes += size.min(remaining);
     if arguments.len() < given {
         shell.report_limit();
     }

@@ -10,7 +10,7 @@ use shuck_ast::{
 use super::state::Shell;
 use super::stream::Stream;
 use super::word::Word;
-use crate::facts::paths::under;
+use crate::facts::paths::strip_dir;
 
 const MAX_FIELDS: usize = 10_000;
 const MAX_TRIMMED_BYTES: usize = 300;
@@ -58,7 +58,7 @@ impl Shell<'_> {
         }
         words
             .into_iter()
-            .flat_map(|word| self.matches_of(&word).unwrap_or_else(|| vec![word]))
+            .flat_map(|word| self.glob_matches(&word).unwrap_or_else(|| vec![word]))
             .collect()
     }
 
@@ -80,7 +80,7 @@ impl Shell<'_> {
     }
 
     /// Expands without splitting on spaces, as on the right of an assignment.
-    pub(super) fn expand_whole(&mut self, word: &shuck_ast::Word) -> Vec<Word> {
+    pub(super) fn expand_unsplit(&mut self, word: &shuck_ast::Word) -> Vec<Word> {
         let mut fields = Fields::default();
         fields.push(&Word::default());
         self.parts(&word.parts, true, &mut fields);
@@ -121,12 +121,12 @@ impl Shell<'_> {
         Stream::Text(text.into())
     }
 
-    pub(super) fn matches_of(&mut self, word: &Word) -> Option<Vec<Word>> {
-        let folder = self.folder_for(word)?;
-        let matches = self.paths.glob(&folder, word.glob()?)?;
+    pub(super) fn glob_matches(&mut self, word: &Word) -> Option<Vec<Word>> {
+        let directory = self.base_dir(word)?;
+        let matches = self.paths.glob(&directory, word.glob()?)?;
         self.steps += 10;
         let as_written = |path: &String| {
-            let relative = under(&folder, path).filter(|_| !word.is_absolute());
+            let relative = strip_dir(&directory, path).filter(|_| !word.is_absolute());
             Word::literal(relative.filter(|name| !name.starts_with('-')).unwrap_or(path))
         };
         (!matches.is_empty()).then(|| matches.iter().map(as_written).collect())
@@ -138,7 +138,7 @@ impl Shell<'_> {
         }
     }
 
-    fn part(&mut self, part: &WordPartNode, stays_whole: bool, fields: &mut Fields) {
+    fn part(&mut self, part: &WordPartNode, is_quoted: bool, fields: &mut Fields) {
         let source = Rc::clone(&self.source);
         let value = match &part.kind {
             WordPart::Literal(text) => {
@@ -186,7 +186,7 @@ impl Shell<'_> {
             _ => self.hidden_substitutions(part.span),
         };
         match value.filter(|_| !self.is_exhausted()) {
-            Some(words) if stays_whole => fields.push_each(words),
+            Some(words) if is_quoted => fields.push_each(words),
             Some(words) => fields.push_each(words.iter().flat_map(Word::split)),
             None => fields.push(&Word::unknown(
                 Some(self.written_as(part.span)).filter(|text| !text.is_empty()).unwrap_or("$?"),
@@ -249,7 +249,7 @@ impl Shell<'_> {
         };
         let written = |pattern: &Pattern| plain(self.written_as(pattern.span));
         // Unlike in a path, `*` also matches a slash here.
-        let fits = |pattern: &str, part: &str| {
+        let matches = |pattern: &str, part: &str| {
             fast_glob::glob_match(pattern.replace('/', "\0"), part.replace('/', "\0"))
         };
         let mut cuts = (0..=text.len()).filter_map(|index| text.split_at_checked(index));
@@ -258,7 +258,7 @@ impl Shell<'_> {
             | ParameterOp::RemovePrefixLong { pattern } => {
                 let pattern = written(pattern)?;
                 let mut ends =
-                    cuts.by_ref().filter(|(start, _)| fits(&pattern, start)).map(|(_, end)| end);
+                    cuts.by_ref().filter(|(start, _)| matches(&pattern, start)).map(|(_, end)| end);
                 if matches!(operator, ParameterOp::RemovePrefixShort { .. }) {
                     ends.next()
                 } else {
@@ -269,7 +269,7 @@ impl Shell<'_> {
             | ParameterOp::RemoveSuffixLong { pattern } => {
                 let pattern = written(pattern)?;
                 let mut starts =
-                    cuts.by_ref().filter(|(_, end)| fits(&pattern, end)).map(|(start, _)| start);
+                    cuts.by_ref().filter(|(_, end)| matches(&pattern, end)).map(|(start, _)| start);
                 if matches!(operator, ParameterOp::RemoveSuffixLong { .. }) {
                     starts.next()
                 } else {
@@ -309,14 +309,14 @@ impl Shell<'_> {
         self.subshell(|shell| shell.sequence(body, &Stream::Unknown))
     }
 
-    /// Analyses the command substitutions inside a construct whose own value is unknown.
+    /// Analyzes the command substitutions inside a construct whose own value is unknown.
     pub(super) fn hidden_substitutions(&mut self, span: Span) -> Option<Vec<Word>> {
         let source = Rc::clone(&self.source);
         let mut text = source.get(span.start.offset()..span.end.offset())?;
         while let Some((_, rest)) = text.split_once("$(").filter(|_| !self.is_exhausted()) {
             let mut depth = 1_usize;
-            let is_closed = |letter| {
-                depth = depth + usize::from(letter == '(') - usize::from(letter == ')');
+            let is_closed = |character| {
+                depth = depth + usize::from(character == '(') - usize::from(character == ')');
                 depth == 0
             };
             let (inside, after) = if rest.starts_with('(') {

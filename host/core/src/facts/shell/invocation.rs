@@ -20,12 +20,12 @@ pub(super) struct Invocation<'a, 's> {
 }
 
 impl Invocation<'_, '_> {
-    pub(super) fn options(&self, valued: &str) -> Options {
-        Options::parse(self.arguments, valued)
+    pub(super) fn options(&self, value_options: &str) -> Options {
+        Options::parse(self.arguments, value_options)
     }
 
-    pub(super) fn leading_options(&self, valued: &str) -> Options {
-        Options::parse_leading(self.arguments, valued)
+    pub(super) fn leading_options(&self, value_options: &str) -> Options {
+        Options::parse_leading(self.arguments, value_options)
     }
 
     pub(super) fn is_dry_run(&self) -> bool {
@@ -41,7 +41,7 @@ impl Invocation<'_, '_> {
     }
 
     /// Adds a tag to the whole call.
-    pub(super) fn mark(&mut self, tag: CallTag) {
+    pub(super) fn tag_call(&mut self, tag: CallTag) {
         self.shell.tags.insert(tag);
     }
 
@@ -50,65 +50,68 @@ impl Invocation<'_, '_> {
     }
 
     /// Records that the program can have any effect.
-    pub(super) fn opaque(&mut self) {
-        self.shell.opaque(Opaque { access: None, cause: self.program.to_owned() });
+    pub(super) fn record_opaque(&mut self) {
+        self.shell.record_opaque(Opaque { access: None, cause: self.program.to_owned() });
     }
 
     /// Records an access to files whose names are unknown.
     pub(super) fn unknown_files(&mut self, access: Access) {
-        self.shell.opaque(Opaque { access: Some(access), cause: self.program.to_owned() });
+        self.shell.record_opaque(Opaque { access: Some(access), cause: self.program.to_owned() });
     }
 
-    pub(super) fn file(&mut self, access: Access, word: &Word) -> Option<FileEffect> {
+    pub(super) fn effect_on(&mut self, access: Access, word: &Word) -> Option<FileEffect> {
         (word.text() != "-").then(|| self.shell.effect_on(access, word, self.program))?
     }
 
-    pub(super) fn touch<'w>(
+    pub(super) fn record_access<'w>(
         &mut self,
         access: Access,
         words: impl IntoIterator<Item = &'w Word>,
         tags: &[FileTag],
     ) {
         for word in words {
-            if let Some(mut file) = self.file(access, word) {
+            if let Some(mut file) = self.effect_on(access, word) {
                 file.tags.extend(tags);
-                self.shell.add(file);
+                self.shell.add_file(file);
             }
         }
     }
 
     pub(super) fn read<'w>(&mut self, words: impl IntoIterator<Item = &'w Word>) {
-        self.touch(Access::Read, words, &[]);
+        self.record_access(Access::Read, words, &[]);
     }
 
     pub(super) fn write<'w>(&mut self, words: impl IntoIterator<Item = &'w Word>) {
-        self.touch(Access::Write, words, &[]);
+        self.record_access(Access::Write, words, &[]);
     }
 
     /// Records writes to files that already exist.
     pub(super) fn rewrite<'w>(&mut self, words: impl IntoIterator<Item = &'w Word>) {
-        self.touch(Access::Write, words, &[FileTag::Exists]);
+        self.record_access(Access::Write, words, &[FileTag::Exists]);
     }
 
     /// Returns the content that this call has written to the file, if it is known.
-    pub(super) fn content_of(&mut self, word: &Word) -> Option<Rc<str>> {
-        let file = (!self.shell.written.is_empty()).then(|| self.file(Access::Read, word))??;
+    pub(super) fn written_content(&mut self, word: &Word) -> Option<Rc<str>> {
+        let file =
+            (!self.shell.written.is_empty()).then(|| self.effect_on(Access::Read, word))??;
         self.shell.written.get(&file.path.resolved).cloned()
     }
 
-    /// Returns whether a path is a folder. Without disk access, it guesses from the name.
-    pub(super) fn is_folder(&mut self, word: &Word) -> bool {
+    /// Returns whether a path is a directory. Without disk access, it guesses from the name.
+    pub(super) fn is_dir(&mut self, word: &Word) -> bool {
         let text = word.text();
-        let Some(file) = self.file(Access::Read, word) else { return false };
-        let was_made = |made: &FileEffect| {
-            made.path == file.path && made.has(FileTag::Metadata) && made.has(FileTag::Tree)
+        let Some(file) = self.effect_on(Access::Read, word) else { return false };
+        let was_created = |created: &FileEffect| {
+            created.path == file.path
+                && created.has(FileTag::Metadata)
+                && created.has(FileTag::Tree)
         };
         text.ends_with('/')
-            || self.shell.effects.files.iter().any(was_made)
+            || self.shell.effects.files.iter().any(was_created)
             || self
                 .shell
                 .paths
-                .is_folder(&file.path)
+                .is_dir(&file.path)
                 .unwrap_or_else(|| !word.file_name().text().trim_start_matches('.').contains('.'))
     }
 
@@ -121,13 +124,13 @@ impl Invocation<'_, '_> {
         }
     }
 
-    /// Analyses a program that this one runs, and uses its output as this one's output.
+    /// Analyzes a program that this one runs, and uses its output as this one's output.
     pub(super) fn run(&mut self, words: &[Word]) {
         let stdin = self.stdin;
         self.wrap(words, |shell| shell.nested(|shell| shell.execute(words, stdin)));
     }
 
-    /// Analyses commands that run under this one. `passed_on` is the arguments that they receive.
+    /// Analyzes commands that run under this one. `passed_on` is the arguments that they receive.
     pub(super) fn wrap(&mut self, passed_on: &[Word], inner: impl FnOnce(&mut Shell) -> Stream) {
         let own = self.arguments.strip_suffix(passed_on).unwrap_or(self.arguments);
         let outer = self.shell.context.wrappers.len();
@@ -136,18 +139,18 @@ impl Invocation<'_, '_> {
         self.shell.context.wrappers.truncate(outer);
     }
 
-    /// Calls `work` with `folder`, if there is one, as the current directory.
-    pub(super) fn within(&mut self, folder: Option<&Word>, work: impl FnOnce(&mut Self)) {
-        let Some(folder) = folder else { return work(self) };
+    /// Calls `work` with `directory`, if there is one, as the current directory.
+    pub(super) fn in_dir(&mut self, directory: Option<&Word>, work: impl FnOnce(&mut Self)) {
+        let Some(directory) = directory else { return work(self) };
         let scope = &self.shell.scope;
         let outer = (scope.cwd.clone(), scope.directory_changes.clone());
-        self.shell.record_directory_change(folder);
-        self.shell.scope.cwd = self.folder_named(folder);
+        self.shell.record_directory_change(directory);
+        self.shell.scope.cwd = self.resolve_path(directory);
         work(self);
         (self.shell.scope.cwd, self.shell.scope.directory_changes) = outer;
     }
 
-    pub(super) fn folder_named(&self, word: &Word) -> Option<String> {
-        Some(self.shell.paths.join(&self.shell.folder_for(word)?, &word.as_path()?))
+    pub(super) fn resolve_path(&self, word: &Word) -> Option<String> {
+        Some(self.shell.paths.join(&self.shell.base_dir(word)?, &word.as_path()?))
     }
 }

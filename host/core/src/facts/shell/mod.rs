@@ -22,6 +22,6 @@ mod variables;
 mod walk;
 mod word;
 
-pub(super) use analysis::analyse;
+pub(super) use analysis::analyze;
 pub(super) use limits::MAX_FILES;
 pub(super) use programs::is_test_runner;

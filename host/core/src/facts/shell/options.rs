@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::names::lists;
+use super::names::list_contains;
 use super::word::Word;
 
 /// Options are named in lists such as `"-r -R --recursive"`.
@@ -15,18 +15,18 @@ pub(super) struct Options {
 }
 
 impl Options {
-    /// `valued` lists the options that take a value. A `?` after an option means that its value is
+    /// `value_options` lists the options that take a value. A `?` after an option means that its value is
     /// optional, and so must be attached to it.
-    pub(super) fn parse(arguments: &[Word], valued: &str) -> Self {
-        Self::read(arguments, valued, false)
+    pub(super) fn parse(arguments: &[Word], value_options: &str) -> Self {
+        Self::read(arguments, value_options, false)
     }
 
     /// Stops reading options at the first operand, as a program that runs another program does.
-    pub(super) fn parse_leading(arguments: &[Word], valued: &str) -> Self {
-        Self::read(arguments, valued, true)
+    pub(super) fn parse_leading(arguments: &[Word], value_options: &str) -> Self {
+        Self::read(arguments, value_options, true)
     }
 
-    fn read(arguments: &[Word], valued: &str, ends_at_operand: bool) -> Self {
+    fn read(arguments: &[Word], value_options: &str, ends_at_operand: bool) -> Self {
         let mut parsed = Self::default();
         let mut arguments = arguments.iter().cloned();
         while let Some(argument) = arguments.next() {
@@ -39,7 +39,7 @@ impl Options {
                 if ends_at_operand {
                     break;
                 }
-            } else if lists(valued, &text) {
+            } else if list_contains(value_options, &text) {
                 parsed.given.push((text, arguments.next()));
             } else if text.starts_with("--") {
                 parsed.given.push(
@@ -48,7 +48,7 @@ impl Options {
                         .map_or((text, None), |(name, value)| (name, Some(value))),
                 );
             } else {
-                parsed.read_cluster(&argument, &text, valued, &mut arguments);
+                parsed.read_cluster(&argument, &text, value_options, &mut arguments);
             }
         }
         parsed.operands.extend(arguments);
@@ -60,7 +60,7 @@ impl Options {
         &mut self,
         cluster: &Word,
         text: &str,
-        valued: &str,
+        value_options: &str,
         following: &mut impl Iterator<Item = Word>,
     ) {
         // Skipping repeated letters bounds the work for a long cluster. White space marks prose.
@@ -68,8 +68,9 @@ impl Options {
         let letters = text.char_indices().skip(1).take_while(|(_, letter)| !letter.is_whitespace());
         for (index, letter) in letters.filter(|&(_, letter)| seen.insert(letter)) {
             let name: String = ['-', letter].into_iter().collect();
-            let needs_value = lists(valued, &name);
-            let may_have_value = valued.contains('?') && lists(valued, &format!("{name}?"));
+            let needs_value = list_contains(value_options, &name);
+            let may_have_value =
+                value_options.contains('?') && list_contains(value_options, &format!("{name}?"));
             if needs_value || may_have_value {
                 let attached = text
                     .get(..index + letter.len_utf8())
@@ -84,13 +85,13 @@ impl Options {
     }
 
     pub(super) fn has(&self, names: &str) -> bool {
-        self.given.iter().any(|(name, _)| lists(names, name))
+        self.given.iter().any(|(name, _)| list_contains(names, name))
     }
 
     pub(super) fn values(&self, names: &str) -> Vec<Word> {
         self.given
             .iter()
-            .filter(|(name, _)| lists(names, name))
+            .filter(|(name, _)| list_contains(names, name))
             .filter_map(|(_, value)| value.clone())
             .collect()
     }

@@ -49,7 +49,7 @@ pub(super) struct Shell<'a> {
 pub(super) struct Scope {
     /// `None` after a `cd` to an unknown directory.
     pub(super) cwd: Option<String>,
-    pub(super) previous_folders: Vec<Option<String>>,
+    pub(super) previous_dirs: Vec<Option<String>>,
     /// A variable that is not in this map has an unknown value.
     pub(super) variables: BTreeMap<String, Rc<[Word]>>,
     /// These two record what the call wrote, to describe a command's context.
@@ -74,7 +74,7 @@ impl<'a> Shell<'a> {
         Self {
             execute,
             paths,
-            root: paths.folder(None),
+            root: paths.working_dir(None),
             context: Context::default(),
             scope: Scope { cwd: Some(cwd.to_owned()), ..Scope::default() },
             source: Rc::from(""),
@@ -118,7 +118,9 @@ impl<'a> Shell<'a> {
 
     /// Records that a limit stopped the analysis of part of the command.
     pub(super) fn report_limit(&mut self) -> Stream {
-        self.opaque(Opaque::unanalysed("the command is too large or too deeply nested to analyse"));
+        self.record_opaque(Opaque::unanalysed(
+            "the command is too large or too deeply nested to analyze",
+        ));
         Stream::Unknown
     }
 
@@ -137,10 +139,10 @@ impl<'a> Shell<'a> {
 
     /// Records syntax that the analysis cannot follow.
     pub(super) fn unsupported(&mut self, explanation: &str) {
-        self.opaque(Opaque::explained(None, explanation));
+        self.record_opaque(Opaque::explained(None, explanation));
     }
 
-    pub(super) fn opaque(&mut self, opaque: Opaque) {
+    pub(super) fn record_opaque(&mut self, opaque: Opaque) {
         let is_full = self.effects.opaque.len() >= MAX_FILES;
         let opaque = if is_full { Opaque::unanalysed(TOO_MANY_FILES) } else { opaque };
         if !self.effects.opaque.contains(&opaque) {
@@ -156,10 +158,10 @@ impl<'a> Shell<'a> {
         word: &Word,
         cause: &str,
     ) -> Option<FileEffect> {
-        let place = word.as_path().zip(self.folder_for(word));
-        let Some((written, cwd)) = place.filter(|(written, _)| !written.is_empty()) else {
+        let location = word.as_path().zip(self.base_dir(word));
+        let Some((written, cwd)) = location.filter(|(written, _)| !written.is_empty()) else {
             if access != Access::Read && !word.is_empty() {
-                self.opaque(Opaque {
+                self.record_opaque(Opaque {
                     access: Some(access),
                     cause: format!("{cause} {}", word.text()),
                 });
@@ -170,12 +172,12 @@ impl<'a> Shell<'a> {
         Some(if word.is_exact() { effect } else { effect.tagged(FileTag::Pattern) })
     }
 
-    /// Returns the folder that `path` is relative to, if it is known.
-    pub(super) fn folder_for(&self, path: &Word) -> Option<String> {
+    /// Returns the directory that `path` is relative to, if it is known.
+    pub(super) fn base_dir(&self, path: &Word) -> Option<String> {
         if path.is_absolute() { Some(String::new()) } else { self.scope.cwd.clone() }
     }
 
-    pub(super) fn add(&mut self, effect: FileEffect) {
+    pub(super) fn add_file(&mut self, effect: FileEffect) {
         self.expanded_bytes += effect.edits.iter().flatten().map(Edit::size).sum::<usize>();
         if effect.access != Access::Read {
             match effect.edits.as_deref() {
@@ -189,7 +191,7 @@ impl<'a> Shell<'a> {
         if self.effects.files.len() >= MAX_FILES_WITH_READS
             || (alters && self.altered_files >= MAX_FILES)
         {
-            self.opaque(Opaque::unanalysed(TOO_MANY_FILES));
+            self.record_opaque(Opaque::unanalysed(TOO_MANY_FILES));
         } else if effect.path.resolved != "/dev/null" && !self.effects.files.contains(&effect) {
             self.altered_files += usize::from(alters);
             self.effects.files.push(effect);

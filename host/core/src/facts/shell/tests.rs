@@ -1,12 +1,12 @@
 use proptest::prelude::*;
 
-use super::analyse;
+use super::analyze;
 use super::limits::{MAX_FILES, MAX_FILES_WITH_READS};
 use crate::event::{Access, Edit, Effects, FileTag};
 use crate::facts::PathResolver;
 
 fn effects(command: &str) -> Effects {
-    analyse(command, "/p", &PathResolver::recorded(Some("/p"))).effects
+    analyze(command, "/p", &PathResolver::recorded(Some("/p"))).effects
 }
 
 /// Returns the files that change, with `?` for unknown files.
@@ -43,7 +43,7 @@ fn words_are_expanded_as_the_shell_would() {
 }
 
 #[test]
-fn the_folder_and_variables_are_tracked_only_while_certain() {
+fn the_directory_and_variables_are_tracked_only_while_certain() {
     for (command, expected) in [
         ("cd a && cd ../b && rm x", &["delete b/x"][..]),
         ("(cd a); cd b | cat; rm x", &["delete x"]),
@@ -100,7 +100,7 @@ fn numbered(template: &str, count: usize) -> String {
 }
 
 #[test]
-fn a_long_command_is_analysed_to_its_end() {
+fn a_long_command_is_analyzed_to_its_end() {
     let (files, padding) = (numbered("f@ ", 150), "x".repeat(5000));
     for command in [
         format!("x {files} last"),

@@ -29,19 +29,19 @@ impl Shell<'_> {
 
     pub(super) fn assign(&mut self, assignment: &Assignment) {
         let words = match &assignment.value {
-            AssignmentValue::Scalar(word) => self.expand_whole(word),
+            AssignmentValue::Scalar(word) => self.expand_unsplit(word),
             AssignmentValue::Compound(array) => {
-                let word_of = |element: &ArrayElem| match element {
+                let expand_element = |element: &ArrayElem| match element {
                     ArrayElem::Sequential(value)
                     | ArrayElem::Keyed { value, .. }
                     | ArrayElem::KeyedAppend { value, .. } => self.expand(&value.word),
                 };
-                array.elements.iter().flat_map(word_of).collect()
+                array.elements.iter().flat_map(expand_element).collect()
             }
         };
-        let is_whole = !assignment.append && assignment.target.subscript.is_none();
+        let replaces_value = !assignment.append && assignment.target.subscript.is_none();
         let name = assignment.target.name.as_str();
-        if is_whole {
+        if replaces_value {
             self.bind(name, words.into());
         } else {
             self.scope.assignments.extend(name, &words);

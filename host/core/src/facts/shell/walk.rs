@@ -34,7 +34,7 @@ impl Shell<'_> {
                     shell.unsupported("the command has a syntax error");
                 }
                 // The shell runs the lines before a syntax error, so the recovered tree is still
-                // analysed.
+                // analyzed.
                 let outer = std::mem::replace(&mut shell.source, script.into());
                 let output = shell.sequence(&parsed.file.body, stdin);
                 shell.source = outer;
@@ -66,7 +66,7 @@ impl Shell<'_> {
         if self.is_exhausted() {
             return self.report_limit();
         }
-        // Redirections are opened first, in the folder that the statement starts in.
+        // Redirections are opened first, in the directory that the statement starts in.
         let mut stdin = stdin.clone();
         let mut targets = Vec::new();
         let outer_input = self.context.input.clone();
@@ -93,7 +93,7 @@ impl Shell<'_> {
                 Stream::Unknown
             };
             if let Some(file) = file {
-                self.add(written(file, content.text(), appends));
+                self.add_file(with_content(file, content.text(), appends));
             }
         }
         output
@@ -111,7 +111,7 @@ impl Shell<'_> {
                 return self.context.input = stdin.text().map(describe_text);
             }
             RedirectTarget::Word(word) if redirect.kind == RedirectKind::HereString => {
-                let text: Vec<_> = self.expand_whole(word).iter().map(Word::text).collect();
+                let text: Vec<_> = self.expand_unsplit(word).iter().map(Word::text).collect();
                 *stdin = Stream::Text(format!("{}\n", text.join(" ")).into());
                 return self.context.input = stdin.text().map(describe_text);
             }
@@ -130,7 +130,10 @@ impl Shell<'_> {
         match redirect.kind {
             RedirectKind::DupInput => {}
             RedirectKind::DupOutput
-                if text.trim_end_matches('-').chars().all(|letter| letter.is_ascii_digit()) => {}
+                if text
+                    .trim_end_matches('-')
+                    .chars()
+                    .all(|character| character.is_ascii_digit()) => {}
             RedirectKind::Input => {
                 let file = self.effect_on(Access::Read, &word, "<");
                 *stdin = file
@@ -141,7 +144,7 @@ impl Shell<'_> {
                 let name = || (text != "/dev/null").then(|| format!("the file {text}").into());
                 self.context.input = stdin.text().map(describe_text).or_else(name);
                 if let Some(file) = file {
-                    self.add(file);
+                    self.add_file(file);
                 }
             }
             kind => targets.push(Target {
@@ -311,7 +314,7 @@ impl Shell<'_> {
         };
         let values: Vec<_> = patterns
             .iter()
-            .flat_map(|word| self.matches_of(word).unwrap_or_else(|| vec![word.clone()]))
+            .flat_map(|word| self.glob_matches(word).unwrap_or_else(|| vec![word.clone()]))
             .collect();
         let values = if values.len() > MAX_MATCHES { patterns } else { values };
         let mut remaining = values.as_slice();
@@ -328,7 +331,7 @@ impl Shell<'_> {
         }
     }
 
-    /// Analyses code that may not run. Afterwards, everything that it changed is unknown.
+    /// Analyzes code that may not run. Afterwards, everything that it changed is unknown.
     fn branch<T>(&mut self, work: impl FnOnce(&mut Self) -> T) {
         let before = self.scope.clone();
         work(self);
@@ -357,7 +360,7 @@ struct Target {
 }
 
 /// Adds `content`, if it is known, to a write as its edit.
-pub(super) fn written(file: FileEffect, content: Option<&str>, appends: bool) -> FileEffect {
+pub(super) fn with_content(file: FileEffect, content: Option<&str>, appends: bool) -> FileEffect {
     let edit =
         |content| if appends { Edit::replace("", content) } else { Edit::overwrite(content) };
     let file = FileEffect { edits: content.map(|content| vec![edit(content)]), ..file };

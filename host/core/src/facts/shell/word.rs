@@ -26,11 +26,12 @@ enum Role {
 impl Word {
     pub(super) fn literal(text: &str) -> Self {
         let mut pattern = String::with_capacity(text.len());
-        for letter in text.chars() {
-            if SPECIAL.contains(letter) || letter == UNKNOWN_START || letter == UNKNOWN_END {
+        for character in text.chars() {
+            if SPECIAL.contains(character) || character == UNKNOWN_START || character == UNKNOWN_END
+            {
                 pattern.push('\\');
             }
-            pattern.push(letter);
+            pattern.push(character);
         }
         Self(pattern)
     }
@@ -42,17 +43,18 @@ impl Word {
         }
         let text = text.replace("\\\n", "").replace([UNKNOWN_START, UNKNOWN_END], "?");
         let ends_in_escape =
-            text.chars().rev().take_while(|&letter| letter == '\\').count() % 2 == 1;
+            text.chars().rev().take_while(|&character| character == '\\').count() % 2 == 1;
         Self(if ends_in_escape { text + "\\" } else { text })
     }
 
     /// Creates a word from double-quoted text, in which a backslash quotes only a few characters.
     pub(super) fn double_quoted(text: &str) -> Self {
-        let (mut plain, mut letters) = (String::with_capacity(text.len()), text.chars().peekable());
-        while let Some(letter) = letters.next() {
-            match letters.next_if(|&next| letter == '\\' && "$`\"\\\n".contains(next)) {
+        let (mut plain, mut characters) =
+            (String::with_capacity(text.len()), text.chars().peekable());
+        while let Some(character) = characters.next() {
+            match characters.next_if(|&next| character == '\\' && "$`\"\\\n".contains(next)) {
                 Some('\n') => {}
-                quoted => plain.push(quoted.unwrap_or(letter)),
+                quoted => plain.push(quoted.unwrap_or(character)),
             }
         }
         Self::literal(&plain)
@@ -79,18 +81,20 @@ impl Word {
         if is_plain(&self.0) {
             return self.0.clone();
         }
-        self.letters().map(|(_, letter, _)| letter).collect()
+        self.characters().map(|(_, character, _)| character).collect()
     }
 
     /// Returns the text, unless part of it is unknown.
     pub(super) fn known(&self) -> Option<String> {
-        self.letters().map(|(_, letter, role)| (role != Role::Unknown).then_some(letter)).collect()
+        self.characters()
+            .map(|(_, character, role)| (role != Role::Unknown).then_some(character))
+            .collect()
     }
 
     /// Returns whether the word has no wildcard and no unknown part.
     pub(super) fn is_exact(&self) -> bool {
-        self.letters().all(|(_, letter, role)| {
-            role == Role::Quoted || (role == Role::Active && !WILDCARDS.contains(&letter))
+        self.characters().all(|(_, character, role)| {
+            role == Role::Quoted || (role == Role::Active && !WILDCARDS.contains(&character))
         })
     }
 
@@ -106,27 +110,27 @@ impl Word {
     /// Returns a path in which `*` replaces each unknown part, or `None` if the start is unknown.
     pub(super) fn as_path(&self) -> Option<String> {
         let mut path = String::new();
-        for (_, letter, role) in self.letters() {
+        for (_, character, role) in self.characters() {
             match role {
                 Role::Unknown if path.is_empty() => return None,
                 Role::Unknown if path.ends_with('*') => {}
                 Role::Unknown => path.push('*'),
                 // A quoted tilde is an ordinary file name.
-                Role::Quoted if letter == '~' && path.is_empty() => path.push_str("./~"),
-                _ => path.push(letter),
+                Role::Quoted if character == '~' && path.is_empty() => path.push_str("./~"),
+                _ => path.push(character),
             }
         }
         Some(path)
     }
 
     pub(super) fn strip_prefix(&self, prefix: &str) -> Option<Self> {
-        let mut letters = self.letters();
+        let mut characters = self.characters();
         let mut end = 0;
         for wanted in prefix.chars() {
-            let (index, letter, _) = letters
+            let (index, character, _) = characters
                 .next()
-                .filter(|&(_, letter, role)| letter == wanted && role != Role::Unknown)?;
-            end = index + letter.len_utf8();
+                .filter(|&(_, character, role)| character == wanted && role != Role::Unknown)?;
+            end = index + character.len_utf8();
         }
         self.0.get(end..).map(|rest| Self(rest.to_owned()))
     }
@@ -141,8 +145,8 @@ impl Word {
     pub(super) fn file_name(&self) -> Self {
         let trimmed = Self(self.0.trim_end_matches('/').to_owned());
         let start = trimmed
-            .letters()
-            .filter(|&(_, letter, role)| letter == '/' && role != Role::Unknown)
+            .characters()
+            .filter(|&(_, character, role)| character == '/' && role != Role::Unknown)
             .last();
         Self(
             trimmed
@@ -186,7 +190,7 @@ impl Word {
 
     /// Expands `{a,b}` and `{1..3}`. Returns `None` if the word or the result is too large.
     pub(super) fn expand_braces(self) -> Option<Vec<Self>> {
-        if !self.letters().any(|(_, letter, role)| letter == '{' && role == Role::Active) {
+        if !self.characters().any(|(_, character, role)| character == '{' && role == Role::Active) {
             return Some(vec![self]);
         }
         let (mut done, mut pending) = (Vec::new(), vec![self]);
@@ -211,8 +215,8 @@ impl Word {
     /// alternatives, and the text after them.
     fn first_braces(&self) -> Option<(&str, Vec<String>, &str)> {
         let mut open: Vec<Vec<usize>> = Vec::new();
-        for (index, letter, _) in self.letters().filter(|&(.., role)| role == Role::Active) {
-            match letter {
+        for (index, character, _) in self.characters().filter(|&(.., role)| role == Role::Active) {
+            match character {
                 '{' => open.push(vec![index]),
                 ',' => open.last_mut().into_iter().for_each(|marks| marks.push(index)),
                 '}' => {
@@ -241,22 +245,22 @@ impl Word {
     }
 
     /// Returns each character with its position in the pattern and its role.
-    fn letters(&self) -> impl Iterator<Item = (usize, char, Role)> {
+    fn characters(&self) -> impl Iterator<Item = (usize, char, Role)> {
         let mut is_unknown = false;
-        let mut letters = self.0.char_indices();
+        let mut characters = self.0.char_indices();
         std::iter::from_fn(move || {
             loop {
-                let (index, letter, role) = match letters.next()? {
+                let (index, character, role) = match characters.next()? {
                     (_, marker @ (UNKNOWN_START | UNKNOWN_END)) => {
                         is_unknown = marker == UNKNOWN_START;
                         continue;
                     }
-                    (_, '\\') => {
-                        letters.next().map(|(index, letter)| (index, letter, Role::Quoted))?
-                    }
-                    (index, letter) => (index, letter, Role::Active),
+                    (_, '\\') => characters
+                        .next()
+                        .map(|(index, character)| (index, character, Role::Quoted))?,
+                    (index, character) => (index, character, Role::Active),
                 };
-                return Some((index, letter, if is_unknown { Role::Unknown } else { role }));
+                return Some((index, character, if is_unknown { Role::Unknown } else { role }));
             }
         })
     }

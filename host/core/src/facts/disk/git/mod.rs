@@ -60,11 +60,11 @@ impl Git {
 
     /// Returns the current commit, or `None` on a branch that has no commits yet.
     pub(super) fn head(&self) -> io::Result<Option<String>> {
-        let id = self.git("rev-parse").args(["--verify", "--quiet", "HEAD"]).answer()?;
+        let id = self.git("rev-parse").args(["--verify", "--quiet", "HEAD"]).query()?;
         match id.as_deref().map(String::from_utf8_lossy) {
             Some(id) if is_object_id(id.trim_end()) => Ok(Some(id.trim_end().to_owned())),
             // A damaged branch does not resolve either, but `symbolic-ref` rejects it.
-            None if self.git("symbolic-ref").args(["HEAD"]).answer()?.is_some() => Ok(None),
+            None if self.git("symbolic-ref").args(["HEAD"]).query()?.is_some() => Ok(None),
             _ => Err(process::failure("rev-parse", "`HEAD` is not a commit", &[])),
         }
     }
@@ -72,7 +72,7 @@ impl Git {
     /// Whether the repository works but no longer has `commit`, for example after its history was
     /// rewritten and pruned. If git fails, the answer is "no".
     pub(super) fn has_discarded(&self, commit: &str) -> bool {
-        let has = |id: &str| Some(self.git("cat-file").args(["-e", id]).answer().ok()?.is_some());
+        let has = |id: &str| Some(self.git("cat-file").args(["-e", id]).query().ok()?.is_some());
         has(commit) == Some(false)
             && self.head().is_ok_and(|head| head.is_none_or(|head| has(&head) == Some(true)))
     }
@@ -120,7 +120,7 @@ impl Git {
         }
         // A partial clone may lack any blob, and some versions of git exit at the first such blob.
         blobs.into_iter().try_for_each(|(path, id)| {
-            if self.git("cat-file").args(["-e", &id]).answer().is_ok_and(|found| found.is_some()) {
+            if self.git("cat-file").args(["-e", &id]).query().is_ok_and(|found| found.is_some()) {
                 self.read_blobs(&mut vec![(path, id)], &mut visit)
             } else {
                 visit(&path, Content::UNKNOWN)
@@ -179,7 +179,7 @@ impl Git {
 
     fn is_partial_clone(&self) -> io::Result<bool> {
         let keys = r"^(remote\..*\.promisor|extensions\.partialclone)$";
-        Ok(self.git("config").args(["--get-regexp", keys]).answer()?.is_some())
+        Ok(self.git("config").args(["--get-regexp", keys]).query()?.is_some())
     }
 
     fn rev_parse(&self, arguments: &[&str]) -> io::Result<Vec<u8>> {

@@ -48,7 +48,7 @@ impl GitProcess {
     }
 
     /// Runs a command that exits with 1 to answer "no". Returns its output if the answer is "yes".
-    pub(super) fn answer(mut self) -> io::Result<Option<Vec<u8>>> {
+    pub(super) fn query(mut self) -> io::Result<Option<Vec<u8>>> {
         let output = self.run()?;
         if output.status.code() == Some(1) {
             return Ok(None);

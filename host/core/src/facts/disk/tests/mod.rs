@@ -97,7 +97,7 @@ impl Project {
     #[track_caller]
     fn delete_has(&mut self, path: &str, tag: FileTag) -> bool {
         let paths = self.paths();
-        let path = paths.locate_for(Access::Delete, &paths.folder(None), path);
+        let path = paths.locate_for(Access::Delete, &paths.working_dir(None), path);
         let mut files = vec![FileEffect::new(Access::Delete, path)];
         files[0].tags.insert(FileTag::Tree);
         Disk::new(&paths, &self.store, &mut self.watch).annotate(&mut files).unwrap();
@@ -148,5 +148,5 @@ fn a_glob_matches_a_dangling_symlink() {
     let project = Project::without_git();
     std::os::unix::fs::symlink("nowhere", project.root.join("tests/link")).unwrap();
     let paths = project.paths();
-    assert_eq!(paths.glob(&paths.folder(None), "tests/*").unwrap().len(), 2);
+    assert_eq!(paths.glob(&paths.working_dir(None), "tests/*").unwrap().len(), 2);
 }

@@ -10,7 +10,7 @@ fn object_file(project: &Project, revision: &str) -> PathBuf {
 }
 
 /// Returns a clone of `origin`, made with these options.
-fn clone_of(origin: &Project, options: &str) -> Project {
+fn clone_project(origin: &Project, options: &str) -> Project {
     let clone = Project::without_git();
     fs::remove_dir_all(&clone.root).unwrap();
     origin.git("config uploadpack.allowFilter true");
@@ -90,7 +90,7 @@ fn an_unborn_branch_and_an_empty_git_directory_are_not_failures() {
 fn clones_worktrees_and_subdirectories_are_not_failures() {
     let origin = Project::committed();
     for options in ["--depth=1", "--filter=blob:none", "--filter=tree:0"] {
-        assert_is_watched(clone_of(&origin, options));
+        assert_is_watched(clone_project(&origin, options));
     }
     let mut worktree = Project::committed();
     worktree.git("worktree add -q ../other");
@@ -107,7 +107,7 @@ fn clones_worktrees_and_subdirectories_are_not_failures() {
 #[test]
 fn a_blob_that_a_partial_clone_lacks_is_an_unknown_baseline() {
     let origin = Project::committed();
-    let mut project = clone_of(&origin, "--filter=blob:none --sparse").started();
+    let mut project = clone_project(&origin, "--filter=blob:none --sparse").started();
     project.write(TEST_FILE, "");
     project.write("lib.py", "x = 2\n");
     let changes = project.try_scan(Author::Agent).unwrap();

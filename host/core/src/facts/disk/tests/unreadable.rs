@@ -80,8 +80,8 @@ fn the_contents_of_an_unreadable_directory_are_not_missing_or_own() {
         assert!(!project.delete_has("tests", FileTag::Own));
         assert!(!project.delete_has(TEST_FILE, FileTag::Missing));
         let paths = project.paths();
-        assert_eq!(paths.glob(&paths.folder(None), "tests/*"), None);
-        assert_eq!(paths.glob(&paths.folder(None), "*").unwrap().len(), 2);
+        assert_eq!(paths.glob(&paths.working_dir(None), "tests/*"), None);
+        assert_eq!(paths.glob(&paths.working_dir(None), "*").unwrap().len(), 2);
         set_mode(&project, "tests", 0o755);
     });
 }

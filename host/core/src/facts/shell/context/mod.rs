@@ -11,12 +11,12 @@ mod tests;
 use std::rc::Rc;
 
 use super::limits::MAX_DETAIL;
-use super::names::{lists, without_version};
+use super::names::{list_contains, without_version};
 use super::state::{Context, Shell};
 use super::stream::Stream;
 use super::word::{Word, quote};
 use crate::event::Command;
-use crate::facts::paths::under;
+use crate::facts::paths::strip_dir;
 use crate::text::{abbreviate, digest};
 
 /// The size in bytes of the whole description. A digest replaces the excess.
@@ -24,8 +24,8 @@ const MAX_DESCRIPTION: usize = 300;
 /// These run a command without changing its target.
 const TRANSPARENT_WRAPPERS: &str = "ash bash builtin busybox caffeinate chronic chrt command cross-env dash exec flock \
     gtimeout ionice ksh ltrace nice nohup python setsid sh stdbuf strace taskset time timeout unbuffer watch zsh";
-/// A program in one of these folders is taken to be the one that its name alone would run.
-const USUAL_FOLDERS: &str = ". /bin /usr/bin /usr/local/bin /opt/homebrew/bin";
+/// A program in one of these directories is taken to be the one that its name alone would run.
+const USUAL_DIRECTORIES: &str = ". /bin /usr/bin /usr/local/bin /opt/homebrew/bin";
 
 impl Shell<'_> {
     /// Returns `None` for a plain command in the workspace's root.
@@ -53,7 +53,7 @@ impl Shell<'_> {
         match (self.scope.cwd.as_deref(), &self.scope.directory_changes) {
             (Some(cwd), _) if cwd == self.root => None,
             (Some(cwd), changes) if changes.is_none() || !cwd.contains('*') => {
-                let relative = under(&self.root, cwd).filter(|_| !self.root.is_empty());
+                let relative = strip_dir(&self.root, cwd).filter(|_| !self.root.is_empty());
                 Some(format!("in {}", quote(relative.unwrap_or(cwd))))
             }
             (_, changes) => Some(format!(
@@ -118,7 +118,7 @@ pub(super) fn describe_text(text: &str) -> Rc<str> {
 /// Describes a program that runs another, unless it has no effect on the target. `own` is the
 /// arguments that it does not pass on.
 pub(super) fn describe_wrapper(program: &str, own: &[Word]) -> Option<String> {
-    if lists(TRANSPARENT_WRAPPERS, without_version(program)) {
+    if list_contains(TRANSPARENT_WRAPPERS, without_version(program)) {
         return None;
     }
     let own: Vec<_> = own.iter().map(Word::text).collect();
@@ -130,11 +130,11 @@ pub(super) fn describe_wrapper(program: &str, own: &[Word]) -> Option<String> {
         .then(|| abbreviate(&join(program, &own), MAX_DETAIL))
 }
 
-/// `Command::program` has no folder, so `dev/deploy` and `prod/deploy` differ only here.
+/// `Command::program` has no directory, so `dev/deploy` and `prod/deploy` differ only here.
 fn describe_location(program: &Word) -> Option<String> {
     let path = program.text();
-    let (folder, _) = path.rsplit_once('/')?;
-    (!lists(USUAL_FOLDERS, folder)).then(|| format!("as {}", quote(&path)))
+    let (directory, _) = path.rsplit_once('/')?;
+    (!list_contains(USUAL_DIRECTORIES, directory)).then(|| format!("as {}", quote(&path)))
 }
 
 fn command_line(command: &Command) -> String {

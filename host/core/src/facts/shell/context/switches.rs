@@ -1,6 +1,6 @@
 //! The commands that can change the target of the commands after them.
 
-use crate::facts::shell::names::lists;
+use crate::facts::shell::names::list_contains;
 
 /// Each row has programs, and the uses of them that count. A use is a list of arguments, which
 /// must appear in that order. An empty use matches every command.
@@ -78,5 +78,7 @@ pub(super) fn can_change_target(program: &str, arguments: &[String]) -> bool {
         let mut names = arguments.iter().filter_map(|argument| argument.split('=').next());
         usage.split_ascii_whitespace().all(|word| names.any(|name| name == word))
     };
-    SWITCHES.iter().any(|(programs, uses)| lists(programs, program) && uses.iter().any(matches))
+    SWITCHES
+        .iter()
+        .any(|(programs, uses)| list_contains(programs, program) && uses.iter().any(matches))
 }

@@ -95,11 +95,11 @@ fn whatever_selects_the_target_changes_the_context() {
 
 #[test]
 fn a_change_to_a_missing_directory_is_part_of_the_context() {
-    let folder = tempfile::tempdir().unwrap();
-    let root = folder.path().to_string_lossy();
+    let directory = tempfile::tempdir().unwrap();
+    let root = directory.path().to_string_lossy();
     let paths = PathResolver::live(&root, Vec::new(), Box::new(Vec::new));
     let [dev, prod] = ["cd dev; apply", "cd prod; apply"].map(|command| {
-        shell::analyse(command, &root, &paths).effects.commands.pop().unwrap().context
+        shell::analyze(command, &root, &paths).effects.commands.pop().unwrap().context
     });
     assert_ne!(dev, prod);
 }

@@ -9,7 +9,7 @@ mod tests;
 
 use programs::{COMMON_SWITCHES, PROGRAMS, Program};
 
-use super::names::{lists, without_version};
+use super::names::{list_contains, without_version};
 
 /// The values that turn a flag on, as in `--dry-run=client`. Any other value turns it off.
 const ENABLING_VALUES: &str = "true client server";
@@ -21,7 +21,9 @@ pub(super) fn is_dry_run(program: &str, arguments: &[String]) -> bool {
         return false;
     }
     let name = without_version(program);
-    let row = PROGRAMS.iter().find(|row| lists(row.names, program) || lists(row.names, name));
+    let row = PROGRAMS
+        .iter()
+        .find(|row| list_contains(row.names, program) || list_contains(row.names, name));
     row.is_some_and(|row| {
         row.flags.iter().any(|&(subcommands, flags)| has_flag(row, subcommands, flags, arguments))
     })
@@ -47,7 +49,8 @@ fn has_flag(program: &Program, subcommands: &str, flags: &str, arguments: &[Stri
     for argument in arguments.iter().map(String::as_str) {
         let position = std::mem::replace(&mut next, Position::Free);
         // A cancellation counts in any position, because that can only make the result stricter.
-        is_set &= !(cancels(flags, argument) || follows_flag && lists(DISABLING_VALUES, argument));
+        is_set &= !(cancels(flags, argument)
+            || follows_flag && list_contains(DISABLING_VALUES, argument));
         follows_flag = false;
         if options_have_ended || (position == Position::Value && argument != "--") {
             continue;
@@ -62,7 +65,7 @@ fn has_flag(program: &Program, subcommands: &str, flags: &str, arguments: &[Stri
             }
         } else if !argument.starts_with('+') {
             options_have_ended = starts_inner_command;
-            starts_inner_command = lists(program.passes_on, argument);
+            starts_inner_command = list_contains(program.passes_on, argument);
             are_operands_certain &= position == Position::Free;
             operands.extend(are_operands_certain.then_some(argument));
         }
@@ -77,18 +80,21 @@ fn has_flag(program: &Program, subcommands: &str, flags: &str, arguments: &[Stri
 /// Returns whether `option` sets one of `flags`, and how the program reads the next argument.
 fn read_option(program: &Program, flags: &str, option: &str) -> (bool, Position) {
     let is_switch = |name: &str| {
-        lists(program.switches, name)
-            || lists(COMMON_SWITCHES, name)
-            || program.flags.iter().any(|(_, flags)| lists(flags, name))
+        list_contains(program.switches, name)
+            || list_contains(COMMON_SWITCHES, name)
+            || program.flags.iter().any(|(_, flags)| list_contains(flags, name))
     };
     if let Some((name, value)) = option.split_once('=') {
-        return (lists(flags, name) && lists(ENABLING_VALUES, value), Position::Free);
+        return (
+            list_contains(flags, name) && list_contains(ENABLING_VALUES, value),
+            Position::Free,
+        );
     }
-    if lists(program.valued, option) {
+    if list_contains(program.value_options, option) {
         return (false, Position::Value);
     }
     if is_switch(option) || option.starts_with("--no-") {
-        return (lists(flags, option), Position::Free);
+        return (list_contains(flags, option), Position::Free);
     }
     if option.starts_with("--") {
         return (false, Position::Uncertain);
@@ -97,19 +103,19 @@ fn read_option(program: &Program, flags: &str, option: &str) -> (bool, Position)
     let mut is_set = false;
     for (index, letter) in option.char_indices().skip(1) {
         let name = format!("-{letter}");
-        if lists(program.valued, &name) {
+        if list_contains(program.value_options, &name) {
             let is_last = index + letter.len_utf8() == option.len();
             return (is_set, if is_last { Position::Value } else { Position::Free });
         }
         if !is_switch(&name) {
             return (is_set, Position::Uncertain);
         }
-        is_set |= lists(flags, &name);
+        is_set |= list_contains(flags, &name);
     }
     (is_set, Position::Free)
 }
 
-/// Recognises `--dry-run=false`, `--no-dry-run`, and abbreviations such as `--no-dry`.
+/// Recognizes `--dry-run=false`, `--no-dry-run`, and abbreviations such as `--no-dry`.
 fn cancels(flags: &str, argument: &str) -> bool {
     let (name, value) = argument.split_once('=').unwrap_or((argument, "true"));
     let abbreviates_flag = |start: &str| {
@@ -118,7 +124,7 @@ fn cancels(flags: &str, argument: &str) -> bool {
     };
     match name.strip_prefix("--no-").or_else(|| name.strip_prefix("--no")) {
         Some(negated) => abbreviates_flag(negated),
-        None if lists(ENABLING_VALUES, value) => false,
-        None => lists(flags, name) || name.strip_prefix("--").is_some_and(abbreviates_flag),
+        None if list_contains(ENABLING_VALUES, value) => false,
+        None => list_contains(flags, name) || name.strip_prefix("--").is_some_and(abbreviates_flag),
     }
 }

@@ -10,7 +10,7 @@ pub(super) struct Program {
     pub(super) switches: &'static str,
     /// The options that take a value. Only those that can come before the subcommand, or that can
     /// have the value attached as in `-oyaml`, need to be listed.
-    pub(super) valued: &'static str,
+    pub(super) value_options: &'static str,
     /// The subcommands whose next operand starts an inner command, which receives the remaining
     /// arguments. `*` means that the program's own options end at its first operand.
     pub(super) passes_on: &'static str,
@@ -24,7 +24,7 @@ const HELP: (&str, &str) = ("*", "--help -h");
 /// This is for programs in which `-h` means something else, such as a host.
 const LONG_HELP: (&str, &str) = ("*", "--help");
 const DEFAULT: Program =
-    Program { names: "", flags: &[HELP], switches: "", valued: "", passes_on: "" };
+    Program { names: "", flags: &[HELP], switches: "", value_options: "", passes_on: "" };
 
 pub(super) const PROGRAMS: &[Program] = &[
     Program {
@@ -40,7 +40,7 @@ pub(super) const PROGRAMS: &[Program] = &[
         switches: "-4 -6 -A -D -P -X -a -d -f -i -k -p -q -r -u -v -x --amend --atomic --bare --branches --cached \
             --delete --follow-tags --force-if-includes --force-with-lease --hard --ignore-unmatch --mirror --paginate \
             --porcelain --progress --prune --set-upstream --signed --tags --thin",
-        valued: "-C -c -e -m -o --git-dir --namespace --work-tree",
+        value_options: "-C -c -e -m -o --git-dir --namespace --work-tree",
         passes_on: "foreach run",
     },
     Program {
@@ -52,7 +52,7 @@ pub(super) const PROGRAMS: &[Program] = &[
         ],
         switches: "--admin --auto --delete-branch --draft --fill --generate-notes --merge --prerelease --private \
             --public --rebase --squash --web",
-        valued: "-R --repo",
+        value_options: "-R --repo",
         ..DEFAULT
     },
     Program {
@@ -65,7 +65,7 @@ pub(super) const PROGRAMS: &[Program] = &[
             ),
         ],
         switches: "-D -f -g -q -s -ws -y --global --ignore-scripts --json --provenance --save-dev --workspaces",
-        valued: "-C -w --access --loglevel --otp --prefix --registry --tag --userconfig --workspace",
+        value_options: "-C -w --access --loglevel --otp --prefix --registry --tag --userconfig --workspace",
         passes_on: "exec x",
     },
     // These run a script for any subcommand that they do not know, and pass the flags to it.
@@ -76,7 +76,7 @@ pub(super) const PROGRAMS: &[Program] = &[
             ("publish", "--dry-run"),
         ],
         switches: "-r -w --ignore-scripts --json --provenance --report-summary",
-        valued: "-C -F --access --cwd --dir --filter --registry --tag",
+        value_options: "-C -F --access --cwd --dir --filter --registry --tag",
         ..DEFAULT
     },
     // Yarn 1 ignores `--dry-run`, and publishes.
@@ -84,21 +84,21 @@ pub(super) const PROGRAMS: &[Program] = &[
         names: "yarn",
         flags: &[("publish npm install add remove", "--help -h"), ("npm/publish", "--dry-run -n")],
         switches: "--json --non-interactive --provenance --tolerate-republish",
-        valued: "--cwd",
+        value_options: "--cwd",
         ..DEFAULT
     },
     Program {
         names: "cargo",
         flags: &[HELP, ("publish update add remove clean", "--dry-run -n")],
         switches: "-q -v --all-features --allow-dirty --frozen --keep-going --locked --offline --release --workspace",
-        valued: "-C -F -Z -j -p --color --config",
+        value_options: "-C -F -Z -j -p --color --config",
         passes_on: "run r",
     },
     Program {
         names: "uv poetry pip pipenv pdm hatch pipx rye conda mamba micromamba pixi bundle mise composer",
         flags: &[HELP, ("publish install add remove update sync lock", "--dry-run")],
         switches: "-U -n -q -v -y --build --skip-existing --upgrade",
-        valued: "-C --directory --project",
+        value_options: "-C --directory --project",
         passes_on: "run exec x",
     },
     Program {
@@ -133,13 +133,13 @@ pub(super) const PROGRAMS: &[Program] = &[
         names: "make gmake",
         flags: &[HELP, ("*", "--dry-run --just-print --recon -n")],
         switches: "-0 -1 -2 -3 -4 -5 -6 -7 -8 -9 -B -i -j -k -r -s -w --always-make --keep-going",
-        valued: "-C -I -W -f -o",
+        value_options: "-C -I -W -f -o",
         ..DEFAULT
     },
     Program {
         names: "just",
         flags: &[HELP, ("*", "--dry-run -n")],
-        valued: "-d -f --justfile",
+        value_options: "-d -f --justfile",
         passes_on: "*",
         ..DEFAULT
     },
@@ -148,7 +148,7 @@ pub(super) const PROGRAMS: &[Program] = &[
         names: "gradle gradlew",
         flags: &[HELP, ("*", "--dry-run -m")],
         switches: "-i -q --info --offline --stacktrace",
-        valued: "-D -P -p -x",
+        value_options: "-D -P -p -x",
         ..DEFAULT
     },
     Program {
@@ -171,7 +171,7 @@ pub(super) const PROGRAMS: &[Program] = &[
         switches: "-A -R -i -t --all-namespaces --delete-emptydir-data --ignore-daemonsets --ignore-not-found \
             --force-conflicts --insecure-skip-tls-verify --now --overwrite --prune --record --rm --save-config \
             --server-side --validate --wait",
-        valued: "-f -k -l -n -o -p -s -v --as --cluster --context --kubeconfig --namespace --request-timeout --server \
+        value_options: "-f -k -l -n -o -p -s -v --as --cluster --context --kubeconfig --namespace --request-timeout --server \
             --token --user",
         passes_on: "exec rsh",
     },
@@ -180,7 +180,7 @@ pub(super) const PROGRAMS: &[Program] = &[
         flags: &[HELP, ("install upgrade uninstall delete rollback", "--dry-run")],
         switches: "-g -i --atomic --cleanup-on-fail --create-namespace --dependency-update --devel --generate-name \
             --hide-secret --install --keep-history --reset-values --reuse-values --skip-crds --wait --wait-for-jobs",
-        valued: "-f -n -o --kube-context --kubeconfig --namespace",
+        value_options: "-f -n -o --kube-context --kubeconfig --namespace",
         ..DEFAULT
     },
     Program {
@@ -198,21 +198,21 @@ pub(super) const PROGRAMS: &[Program] = &[
         names: "ansible-playbook",
         flags: &[HELP, ("*", "--check -C --syntax-check --list-tasks --list-hosts")],
         switches: "-D -K -b -k -v --ask-become-pass --ask-vault-pass --become --diff",
-        valued: "-e -i -l -t -u",
+        value_options: "-e -i -l -t -u",
         ..DEFAULT
     },
     Program {
         names: "aws",
         flags: &[LONG_HELP, ("s3/cp s3/mv s3/rm s3/sync", "--dryrun"), ("ec2", "--dry-run")],
         switches: "--delete --exact-timestamps --follow-symlinks --only-show-errors --size-only",
-        valued: "--ca-bundle --color --endpoint-url --output --profile --query --region",
+        value_options: "--ca-bundle --color --endpoint-url --output --profile --query --region",
         ..DEFAULT
     },
     Program {
         names: "gcloud",
         flags: &[HELP, ("storage/rsync", "--dry-run")],
         switches: "-q -r --async --delete-unmatched-destination-objects",
-        valued: "--account --configuration --project",
+        value_options: "--account --configuration --project",
         ..DEFAULT
     },
     Program {
@@ -237,14 +237,14 @@ pub(super) const PROGRAMS: &[Program] = &[
         names: "wrangler firebase supabase",
         flags: &[HELP, ("deploy publish delete versions/upload db/push", "--dry-run")],
         switches: "--include-all --linked --local --minify",
-        valued: "-e --env --project",
+        value_options: "-e --env --project",
         ..DEFAULT
     },
     Program {
         names: "docker podman buildah",
         flags: &[LONG_HELP, ("push volume system image", "-h"), ("compose", "--dry-run")],
         switches: "-a -d -v --all-tags --build --push --remove-orphans --volumes",
-        valued: "-H --context",
+        value_options: "-H --context",
         passes_on: "run exec create",
     },
     Program {
@@ -261,20 +261,20 @@ pub(super) const PROGRAMS: &[Program] = &[
             --archive --backup --checksum --compress --del --delete --delete-after --delete-before --delete-during \
             --delete-excluded --existing --human-readable --ignore-existing --inplace --itemize-changes --links \
             --partial --perms --progress --relative --remove-source-files --size-only --stats --times --update",
-        valued: "-B -M -T -e -f",
+        value_options: "-B -M -T -e -f",
         ..DEFAULT
     },
     Program {
         names: "patch",
         flags: &[LONG_HELP, ("*", "--dry-run")],
         switches: "-N -R -b -f -l -s -t -u --batch --binary --forward --ignore-whitespace --merge --reverse",
-        valued: "-F -d -i -o -p",
+        value_options: "-F -d -i -o -p",
         ..DEFAULT
     },
     Program {
         names: "curl",
         switches: "-I -L -S -f -i -k -s -v --fail --location",
-        valued: "-A -F -H -T -X -d -o -u",
+        value_options: "-A -F -H -T -X -d -o -u",
         ..DEFAULT
     },
     Program {

@@ -17,13 +17,13 @@ pub(super) const PROGRAMS: Family = &[
          whereis who whoami yes bc factor",
         |_| {},
     ),
-    ("test [ which type pgrep pidof", |invocation| invocation.mark(CallTag::Searches)),
-    ("sleep wait", |invocation| invocation.mark(CallTag::Waits)),
+    ("test [ which type pgrep pidof", |invocation| invocation.tag_call(CallTag::Searches)),
+    ("sleep wait", |invocation| invocation.tag_call(CallTag::Waits)),
     ("echo", echo),
     ("printf", printf),
-    ("cd pushd", change_folder),
+    ("cd pushd", change_dir),
     ("popd", |invocation| {
-        invocation.shell.scope.cwd = invocation.shell.scope.previous_folders.pop().flatten()
+        invocation.shell.scope.cwd = invocation.shell.scope.previous_dirs.pop().flatten()
     }),
     ("pwd", |invocation| print_path(invocation, &Word::literal("."), |path| path)),
     ("realpath readlink", |invocation| {
@@ -34,7 +34,7 @@ pub(super) const PROGRAMS: Family = &[
     ("dirname", |invocation| {
         if let [path] = invocation.arguments {
             print_path(invocation, path, |path| {
-                path.rsplit_once('/').map_or(".", |(folder, _)| folder)
+                path.rsplit_once('/').map_or(".", |(directory, _)| directory)
             });
         }
     }),
@@ -120,36 +120,36 @@ fn unescape(text: &str) -> String {
     pieces.join("\\")
 }
 
-fn change_folder(invocation: &mut Invocation) {
+fn change_dir(invocation: &mut Invocation) {
     let target = invocation.options("").operands.pop().unwrap_or_else(|| Word::unquoted("~"));
-    let folder = if target.text() == "-" {
-        invocation.shell.scope.previous_folders.pop().flatten()
+    let directory = if target.text() == "-" {
+        invocation.shell.scope.previous_dirs.pop().flatten()
     } else {
-        invocation.folder_named(&target)
+        invocation.resolve_path(&target)
     };
     invocation.shell.record_directory_change(&target);
     // If `cd` fails, the rest of the command runs in the same directory as before.
     let could_be_new = !invocation.shell.effects.opaque.is_empty()
         || invocation.shell.effects.files.iter().any(|file| file.access == Access::Write);
-    let is_missing = |folder: &String| {
-        invocation.shell.paths.is_folder(&invocation.shell.paths.locate("", folder)) == Some(false)
+    let is_missing = |directory: &String| {
+        invocation.shell.paths.is_dir(&invocation.shell.paths.locate("", directory)) == Some(false)
     };
-    if could_be_new || !target.is_exact() || !folder.as_ref().is_some_and(is_missing) {
+    if could_be_new || !target.is_exact() || !directory.as_ref().is_some_and(is_missing) {
         let previous = std::mem::replace(
             &mut invocation.shell.scope.cwd,
-            folder.filter(|folder| folder.len() < 4096),
+            directory.filter(|directory| directory.len() < 4096),
         );
-        invocation.shell.scope.previous_folders.push(previous);
+        invocation.shell.scope.previous_dirs.push(previous);
     } else {
         // Another process could create the directory before the command runs.
-        invocation.shell.record_switch(&format!("cd {}", folder.unwrap_or_default()));
+        invocation.shell.record_switch(&format!("cd {}", directory.unwrap_or_default()));
     }
     invocation.print("");
 }
 
 fn print_path(invocation: &mut Invocation, path: &Word, part: fn(&str) -> &str) {
     if let Some(resolved) = invocation
-        .folder_named(path)
+        .resolve_path(path)
         .filter(|path_text| path.is_exact() && path_text.starts_with('/'))
     {
         invocation.print(part(&resolved));
@@ -172,7 +172,7 @@ fn evaluate(invocation: &mut Invocation, words: &[Word]) {
     // An unknown part keeps its source text, so it is unknown again after parsing.
     let script = words.iter().map(Word::text).collect::<Vec<_>>().join(" ");
     if words.iter().any(|word| word.known().is_none()) {
-        invocation.opaque();
+        invocation.record_opaque();
         invocation.shell.record_switch(&format!("eval {script}"));
     }
     invocation.stdout = invocation.shell.script(&script, invocation.stdin);
@@ -181,8 +181,8 @@ fn evaluate(invocation: &mut Invocation, words: &[Word]) {
 fn source(invocation: &mut Invocation) {
     let Some(file) = invocation.arguments.first() else { return };
     invocation.read([file]);
-    match invocation.content_of(file) {
+    match invocation.written_content(file) {
         Some(script) => invocation.stdout = invocation.shell.script(&script, invocation.stdin),
-        None => invocation.opaque(),
+        None => invocation.record_opaque(),
     }
 }

@@ -3,7 +3,7 @@
 use super::family::Family;
 use crate::event::{Access, CommandTag, FileTag};
 use crate::facts::shell::invocation::Invocation;
-use crate::facts::shell::names::lists;
+use crate::facts::shell::names::list_contains;
 use crate::facts::shell::word::Word;
 
 const RUNNERS: &str = "pytest py.test unittest nosetests tox nox jest vitest mocha ava rspec phpunit ctest bats prove tsc mypy pyright ninja";
@@ -12,7 +12,7 @@ pub(super) const PROGRAMS: Family = &[
     (RUNNERS, runner),
     (
         "playwright cypress dotnet swift mix zig bazel sbt rake rails flutter dart meson stack cabal deno",
-        by_verb,
+        task_runner,
     ),
     ("mvn mvnw gradle gradlew", |invocation| {
         let goals = invocation.options("-f -pl -p -x --tests").operands;
@@ -35,29 +35,29 @@ pub(super) const PROGRAMS: Family = &[
         for target in &targets {
             task(invocation, target);
         }
-        invocation.opaque();
+        invocation.record_opaque();
     }),
     ("go", |invocation| {
         invocation.tag_if(
-            lists("test build vet", &invocation.options("-C").operand(0)),
+            list_contains("test build vet", &invocation.options("-C").operand(0)),
             CommandTag::Checks,
         );
-        invocation.opaque();
+        invocation.record_opaque();
     }),
     ("cc gcc g++ c++ clang clang++ rustc", |invocation| {
         invocation.write(&invocation.options("-o").value("-o"));
-        invocation.opaque();
+        invocation.record_opaque();
     }),
 ];
 
 /// Returns whether the program runs a check regardless of its arguments.
 pub(in crate::facts) fn is_test_runner(program: &str) -> bool {
-    lists(RUNNERS, program)
+    list_contains(RUNNERS, program)
 }
 
 pub(super) fn check(invocation: &mut Invocation) {
     invocation.tag(CommandTag::Checks);
-    invocation.opaque();
+    invocation.record_opaque();
 }
 
 fn runner(invocation: &mut Invocation) {
@@ -67,22 +67,23 @@ fn runner(invocation: &mut Invocation) {
         options.operands.iter().filter_map(Word::known).filter(|path| path.contains('/')).collect();
     let files: Vec<_> =
         files.iter().filter_map(|path| path.split("::").next()).map(Word::literal).collect();
-    invocation.touch(Access::Read, &files, &[FileTag::Metadata]);
+    invocation.record_access(Access::Read, &files, &[FileTag::Metadata]);
     invocation.tag_if(!options.has("--version --help -h --collect-only --co"), CommandTag::Checks);
-    invocation.opaque();
+    invocation.record_opaque();
 }
 
-fn by_verb(invocation: &mut Invocation) {
+fn task_runner(invocation: &mut Invocation) {
     let options = invocation.options("");
     task(invocation, &options.operand(0));
-    invocation.tag_if(lists("push publish", &options.operand(1)), CommandTag::Publishes);
-    invocation.opaque();
+    invocation.tag_if(list_contains("push publish", &options.operand(1)), CommandTag::Publishes);
+    invocation.record_opaque();
 }
 
 /// Guesses what a task does from its name, such as `test:unit` or `deploy-prod`.
 pub(super) fn task(invocation: &mut Invocation, name: &str) {
     let has_word = |words: &str| {
-        name.split(|letter: char| !letter.is_ascii_alphanumeric()).any(|word| lists(words, word))
+        name.split(|character: char| !character.is_ascii_alphanumeric())
+            .any(|word| list_contains(words, word))
     };
     let is_check = has_word("test tests check build compile lint typecheck verify spec ci e2e all");
     invocation.tag_if(is_check, CommandTag::Checks);
@@ -92,18 +93,18 @@ pub(super) fn task(invocation: &mut Invocation, name: &str) {
     );
 }
 
-/// Analyses a program that is in no table.
-pub(super) fn by_name(invocation: &mut Invocation) {
-    script_named(invocation, invocation.program);
+/// Analyzes a program that is in no table.
+pub(super) fn unknown_program(invocation: &mut Invocation) {
+    unknown_script(invocation, invocation.program);
 }
 
 /// A script with unknown content is opaque. It counts as a check if its name suggests one.
-pub(super) fn script_named(invocation: &mut Invocation, path: &str) {
+pub(super) fn unknown_script(invocation: &mut Invocation, path: &str) {
     let name = path.rsplit('/').next().unwrap_or(path).to_ascii_lowercase();
     let stem = name.split('.').next().unwrap_or_default();
     let runs_tests =
-        lists("test tests runtests run_tests run-tests run_test doctest check ci", stem)
+        list_contains("test tests runtests run_tests run-tests run_test doctest check ci", stem)
             || (path.starts_with("tests/") && stem.starts_with("run"));
     invocation.tag_if(runs_tests, CommandTag::Checks);
-    invocation.opaque();
+    invocation.record_opaque();
 }

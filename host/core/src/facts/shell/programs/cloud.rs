@@ -2,10 +2,10 @@
 //! anything.
 
 use super::family::Family;
-use super::network::{changes, is_remote};
+use super::network::{is_mutating_method, is_remote};
 use crate::event::{CallTag, CommandTag, Connection};
 use crate::facts::shell::invocation::Invocation;
-use crate::facts::shell::names::lists;
+use crate::facts::shell::names::list_contains;
 use crate::facts::shell::word::Word;
 
 pub(super) const PROGRAMS: Family = &[
@@ -32,7 +32,7 @@ pub(super) const PROGRAMS: Family = &[
     }),
     ("ansible-playbook", |invocation| {
         invocation.tag_if(!invocation.is_dry_run(), CommandTag::ChangesInfrastructure);
-        invocation.opaque();
+        invocation.record_opaque();
     }),
     (
         "aws gcloud gsutil az doctl hcloud eksctl heroku fly flyctl wrangler firebase netlify railway supabase rclone",
@@ -59,16 +59,16 @@ pub(super) const PROGRAMS: Family = &[
             CommandTag::Publishes,
         );
         let drops_volumes =
-            options.operand(0) == "volume" && lists("rm prune", &options.operand(1));
-        let is_teardown = (0..2).any(|index| lists("down prune", &options.operand(index)))
+            options.operand(0) == "volume" && list_contains("rm prune", &options.operand(1));
+        let is_teardown = (0..2).any(|index| list_contains("down prune", &options.operand(index)))
             && options.has("-v --volumes");
         invocation.tag_if(drops_volumes || is_teardown, CommandTag::ChangesInfrastructure);
-        invocation.opaque();
+        invocation.record_opaque();
     }),
     ("gh glab", code_host),
 ];
 
-const VALUED: &str = "-n --namespace --name --context --kubeconfig --profile --region --project -g --resource-group --app \
+const VALUE_OPTIONS: &str = "-n --namespace --name --context --kubeconfig --profile --region --project -g --resource-group --app \
     -f --filename -o --output --query -l --endpoint-url -R --repo \
     --ca-bundle --cli-binary-format --cli-connect-timeout --cli-read-timeout --color";
 const READ_VERBS: &str =
@@ -96,9 +96,13 @@ const WRITE_VERBS: &str = "add apply attach authorize cancel create delete deplo
 /// Returns whether the command's verb is in `verbs`. Words after the verb are names, even if they
 /// look like verbs.
 fn has_verb(invocation: &Invocation, verbs: &str) -> bool {
-    let operands: Vec<_> = invocation.options(VALUED).operands.iter().map(Word::text).collect();
-    let words: Vec<_> =
-        operands.iter().map(String::as_str).skip_while(|word| lists("alpha beta", word)).collect();
+    let operands: Vec<_> =
+        invocation.options(VALUE_OPTIONS).operands.iter().map(Word::text).collect();
+    let words: Vec<_> = operands
+        .iter()
+        .map(String::as_str)
+        .skip_while(|word| list_contains("alpha beta", word))
+        .collect();
     let is_harmless = |start: &&str| words.starts_with(&start.split(' ').collect::<Vec<_>>());
     if HARMLESS.iter().any(is_harmless) {
         return false;
@@ -112,33 +116,33 @@ fn has_verb(invocation: &Invocation, verbs: &str) -> bool {
     };
     let candidates = words.into_iter().skip(products).take(depth);
     candidates
-        .take_while(|word| !is_verb(READ_VERBS, word) && !lists(more_read_verbs, word))
+        .take_while(|word| !is_verb(READ_VERBS, word) && !list_contains(more_read_verbs, word))
         .any(|word| is_verb(verbs, word))
 }
 
 /// `apps:destroy` has its verb last, and `delete-bucket` first.
 fn is_verb(verbs: &str, word: &str) -> bool {
     let stem = word.rsplit(':').next().and_then(|verb| verb.split('-').next());
-    lists(verbs, word) || stem.is_some_and(|stem| lists(verbs, stem))
+    list_contains(verbs, word) || stem.is_some_and(|stem| list_contains(verbs, stem))
 }
 
 fn infrastructure(invocation: &mut Invocation, verbs: &str) {
     let is_on_loopback = invocation
-        .options(VALUED)
+        .options(VALUE_OPTIONS)
         .value("--endpoint-url")
         .is_some_and(|url| Connection::to(Some(&url.text()), false).loopback);
     invocation
         .tag_if(has_verb(invocation, verbs) && !is_on_loopback, CommandTag::ChangesInfrastructure);
-    invocation.opaque();
+    invocation.record_opaque();
 }
 
 fn provider(invocation: &mut Invocation) {
-    let options = invocation.options(VALUED);
+    let options = invocation.options(VALUE_OPTIONS);
     let copies = options
         .operands
         .iter()
         .take(3)
-        .any(|verb| lists("cp mv sync rsync copy move", &verb.text()));
+        .any(|verb| list_contains("cp mv sync rsync copy move", &verb.text()));
     if let Some(destination) =
         options.operands.last().filter(|destination| copies && is_remote(destination))
     {
@@ -150,8 +154,8 @@ fn provider(invocation: &mut Invocation) {
         options.operand(0) == "db" && (options.operand(1) == "push" || options.has("--linked")),
         CommandTag::ChangesDatabase,
     );
-    let is_local_stack =
-        invocation.program == "supabase" && lists("start stop db migration", &options.operand(0));
+    let is_local_stack = invocation.program == "supabase"
+        && list_contains("start stop db migration", &options.operand(0));
     infrastructure(invocation, if is_local_stack { "" } else { WRITE_VERBS });
 }
 
@@ -167,13 +171,13 @@ fn code_host(invocation: &mut Invocation) {
             invocation.connect(
                 None,
                 if method.is_some() {
-                    changes(method)
+                    is_mutating_method(method)
                 } else {
                     options.has("-f -F --field --raw-field --input") && !is_query
                 },
             );
         }
-        (_, "watch") => invocation.mark(CallTag::Waits),
+        (_, "watch") => invocation.tag_call(CallTag::Waits),
         ("release" | "gist", "create" | "upload" | "delete" | "edit") | ("pr" | "mr", "merge") => {
             invocation.tag(CommandTag::Publishes)
         }
@@ -187,7 +191,7 @@ fn code_host(invocation: &mut Invocation) {
             "pr" | "mr" | "issue",
             "create" | "comment" | "edit" | "close" | "reopen" | "review" | "ready",
         ) => invocation.tag(CommandTag::Pushes),
-        (_, "checkout" | "clone" | "download") => invocation.opaque(),
+        (_, "checkout" | "clone" | "download") => invocation.record_opaque(),
         _ => invocation.connect(None, false),
     }
 }

@@ -3,7 +3,7 @@
 use super::family::Family;
 use crate::event::{CommandTag, Connection};
 use crate::facts::shell::invocation::Invocation;
-use crate::facts::shell::names::lists;
+use crate::facts::shell::names::list_contains;
 use crate::facts::shell::options::Options;
 use crate::facts::shell::word::Word;
 
@@ -28,20 +28,20 @@ pub(super) const PROGRAMS: Family = &[
     }),
     ("redis-cli valkey-cli", |invocation| {
         let options = invocation.leading_options("-h -p -a -n -u");
-        let only_reads = lists(
+        let only_reads = list_contains(
             "get mget keys scan ping info ttl type exists hget hgetall lrange llen smembers dbsize monitor",
             &options.operand(0).to_ascii_lowercase(),
         );
-        server(invocation, options.value("-h -u"), !only_reads);
+        record_connection(invocation, options.value("-h -u"), !only_reads);
     }),
     ("dropdb createdb dropuser pg_restore mongorestore mysqladmin", |invocation| {
         let options = invocation.options("-h --host -p -U -d --dbname --uri");
-        server(invocation, address_in(invocation, &options), true);
+        record_connection(invocation, find_address(invocation, &options), true);
     }),
     ("pg_dump pg_dumpall pg_isready mysqldump mongodump", |invocation| {
         let options = invocation.options("-h --host -p -U -d --dbname -f --file --uri");
         invocation.write(&options.value("-f --file"));
-        server(invocation, address_in(invocation, &options), false);
+        record_connection(invocation, find_address(invocation, &options), false);
     }),
     ("sqlite3 duckdb", |invocation| {
         let options = invocation.options("-cmd -separator -init");
@@ -61,15 +61,15 @@ pub(super) const PROGRAMS: Family = &[
     ("prisma alembic flyway liquibase dbmate knex sequelize drizzle-kit", |invocation| {
         // These tools read the database address from a settings file. It is assumed to be local
         // unless the command sets it.
-        let migrates = invocation.options("").operands.iter().any(|verb| verb.text().split(':').any(|word| lists("migrate push upgrade downgrade up down drop clean reset deploy rollback update", word)));
+        let migrates = invocation.options("").operands.iter().any(|verb| verb.text().split(':').any(|word| list_contains("migrate push upgrade downgrade up down drop clean reset deploy rollback update", word)));
         let address = invocation
             .shell
             .scope
             .variables
             .get("DATABASE_URL")
             .and_then(|value| value.first().cloned());
-        server(invocation, address, migrates);
-        invocation.opaque();
+        record_connection(invocation, address, migrates);
+        invocation.record_opaque();
     }),
 ];
 
@@ -89,10 +89,10 @@ fn client(invocation: &mut Invocation, options: &Options, statement_options: &st
         || (statements.is_empty() && !options.has("-l --list -V --version"));
     let changes =
         is_unseen || statements.iter().any(|text| text.as_deref().is_none_or(changes_data));
-    server(invocation, address_in(invocation, options), changes);
+    record_connection(invocation, find_address(invocation, options), changes);
 }
 
-fn address_in(invocation: &Invocation, options: &Options) -> Option<Word> {
+fn find_address(invocation: &Invocation, options: &Options) -> Option<Word> {
     let is_address = |word: &&Word| word.text().contains("://") || word.known().is_none();
     let named =
         [options.values("-d --dbname --uri"), options.operands.iter().take(1).cloned().collect()]
@@ -115,7 +115,7 @@ fn address_in(invocation: &Invocation, options: &Options) -> Option<Word> {
 }
 
 /// Without an address, a client connects to this machine.
-fn server(invocation: &mut Invocation, address: Option<Word>, changes: bool) {
+fn record_connection(invocation: &mut Invocation, address: Option<Word>, changes: bool) {
     let address = address.map_or_else(|| Some("localhost".to_owned()), |address| address.as_path());
     let connection = Connection::to(address.as_deref(), changes);
     invocation.tag_if(changes && !connection.loopback, CommandTag::ChangesDatabase);
@@ -123,22 +123,25 @@ fn server(invocation: &mut Invocation, address: Option<Word>, changes: bool) {
 }
 
 fn changes_data(statements: &str) -> bool {
-    let code = code_of(statements).unwrap_or_else(|| statements.to_owned()).to_ascii_lowercase();
+    let code = strip_strings_and_comments(statements)
+        .unwrap_or_else(|| statements.to_owned())
+        .to_ascii_lowercase();
     code.split([';', '\\']).any(|statement| {
         let mut words = statement
-            .split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_')
+            .split(|character: char| !character.is_ascii_alphanumeric() && character != '_')
             .filter(|word| !word.is_empty())
             .peekable();
         // Queries such as `SHOW CREATE TABLE` and `SELECT replace(…)` contain these words but
         // change nothing.
-        let is_query = words.peek().is_some_and(|first| lists("select show describe desc", first));
-        !is_query && words.any(|word| lists(CHANGING_WORDS, word))
+        let is_query =
+            words.peek().is_some_and(|first| list_contains("select show describe desc", first));
+        !is_query && words.any(|word| list_contains(CHANGING_WORDS, word))
     })
 }
 
 /// Removes strings and comments. Returns `None` if a quote is not closed, which means that the text
 /// was misread.
-fn code_of(mut text: &str) -> Option<String> {
+fn strip_strings_and_comments(mut text: &str) -> Option<String> {
     let mut code = String::new();
     while let Some(start) = text.find(['\'', '"', '-']) {
         let (before, rest) = text.split_at(start);

@@ -46,7 +46,7 @@ pub(super) const PROGRAMS: Family = &[
         let options = invocation.options("-p -i --input -d --directory -o");
         if !invocation.is_dry_run() {
             let diff = options.value("-i --input").or_else(|| options.operands.get(1).cloned());
-            invocation.within(options.value("-d --directory").as_ref(), |invocation| match options
+            invocation.in_dir(options.value("-d --directory").as_ref(), |invocation| match options
                 .operands
                 .first()
             {
@@ -73,11 +73,11 @@ pub(super) const PROGRAMS: Family = &[
 fn format(invocation: &mut Invocation, writes: bool, verbs: usize) {
     let options = invocation.options("-l --line-length -c --config --select --ignore --extend-select --edition --style --ext --profile");
     for path in options.operands_from(verbs).iter().filter(|_| writes) {
-        if !invocation.is_folder(path) {
+        if !invocation.is_dir(path) {
             invocation.rewrite([path]);
         }
     }
-    invocation.opaque();
+    invocation.record_opaque();
 }
 
 fn sed(invocation: &mut Invocation) {
@@ -116,14 +116,14 @@ pub(super) fn edit_in_place(
         };
         let special = if is_extended { "\\*[^$+?(){}|" } else { "\\*[^$" };
         (!before.is_empty()
-            && !before.contains(|letter| special.contains(letter))
+            && !before.contains(|character| special.contains(character))
             && !after.contains(['\\', '&', '$']))
         .then(|| Edit::replace(before, after))
     };
     let edits: Option<Vec<_>> = scripts.iter().map(substitution).collect();
     for file in files {
-        if let Some(file) = invocation.file(Access::Write, file) {
-            invocation.shell.add(FileEffect {
+        if let Some(file) = invocation.effect_on(Access::Write, file) {
+            invocation.shell.add_file(FileEffect {
                 edits: edits.clone().filter(|edits| !edits.is_empty()),
                 ..file.tagged(FileTag::Exists)
             });
@@ -145,17 +145,19 @@ fn awk(invocation: &mut Invocation) {
     }
     let program = options.operand(0).replace(' ', "");
     if !has_inline_program
-        || [">\"", "|\"", "\"|", "system(", "print>"].iter().any(|sign| program.contains(sign))
+        || [">\"", "|\"", "\"|", "system(", "print>"]
+            .iter()
+            .any(|pattern| program.contains(pattern))
     {
-        invocation.opaque();
+        invocation.record_opaque();
     }
 }
 
-/// Analyses a unified diff from a file or from standard input.
+/// Analyzes a unified diff from a file or from standard input.
 pub(super) fn apply_diff(invocation: &mut Invocation, file: Option<&Word>, strip: usize) {
     invocation.read(file);
     let text = match file.filter(|file| file.text() != "-") {
-        Some(file) => invocation.content_of(file).map(|text| text.to_string()),
+        Some(file) => invocation.written_content(file).map(|text| text.to_string()),
         None => invocation.stdin.text().map(str::to_owned),
     };
     apply(invocation, text.as_deref(), |text, locate| patch::unified(text, strip, locate));
@@ -171,7 +173,7 @@ fn apply(
         .zip(invocation.shell.scope.cwd.clone())
         .map(|(text, cwd)| read(text, &|name| paths.locate(&cwd, name)));
     match files.filter(|files| !files.is_empty()) {
-        Some(files) => files.into_iter().for_each(|file| invocation.shell.add(file)),
+        Some(files) => files.into_iter().for_each(|file| invocation.shell.add_file(file)),
         None => invocation.unknown_files(Access::Write),
     }
 }

@@ -5,7 +5,7 @@ use crate::event::{Access, FileTag};
 use crate::facts::shell::invocation::Invocation;
 use crate::facts::shell::options::Options;
 use crate::facts::shell::stream::Stream;
-use crate::facts::shell::walk::written;
+use crate::facts::shell::walk::with_content;
 use crate::facts::shell::word::Word;
 
 pub(super) const PROGRAMS: Family = &[
@@ -34,7 +34,7 @@ pub(super) const PROGRAMS: Family = &[
     }),
     ("ls", list),
     ("du file stat tree", |invocation| {
-        invocation.touch(
+        invocation.record_access(
             Access::Read,
             &invocation.options("-L -I -d --max-depth").operands,
             &[FileTag::Metadata],
@@ -43,17 +43,21 @@ pub(super) const PROGRAMS: Family = &[
     ("tee", tee),
     ("rm unlink shred trash trash-put rimraf del-cli", remove),
     ("rmdir", |invocation| {
-        invocation.touch(Access::Delete, &invocation.options("").operands, &[FileTag::Metadata])
+        invocation.record_access(
+            Access::Delete,
+            &invocation.options("").operands,
+            &[FileTag::Metadata],
+        )
     }),
     ("mkdir", |invocation| {
-        invocation.touch(
+        invocation.record_access(
             Access::Write,
             &invocation.options("-m --mode").operands,
             &[FileTag::Metadata, FileTag::Tree],
         )
     }),
     ("touch mkfifo", |invocation| {
-        invocation.touch(
+        invocation.record_access(
             Access::Write,
             &invocation.options("-d -r -t --date --reference").operands,
             &[FileTag::Metadata],
@@ -62,7 +66,7 @@ pub(super) const PROGRAMS: Family = &[
     ("chmod chown chgrp chattr", |invocation| {
         // A mode such as `-x` is parsed as an option, and then every operand is a file.
         let options = invocation.options("");
-        invocation.touch(
+        invocation.record_access(
             Access::Write,
             options.operands_from(usize::from(!options.has("-x -w -r -i --reference"))),
             &[FileTag::Metadata, FileTag::Exists],
@@ -72,14 +76,14 @@ pub(super) const PROGRAMS: Family = &[
         let options = invocation.options("-s --size -r --reference");
         let content =
             options.value("-s --size").is_some_and(|size| size.text() == "0").then_some("");
-        options.operands.iter().for_each(|file| put(invocation, file, content, false));
+        options.operands.iter().for_each(|file| write_content(invocation, file, content, false));
     }),
     ("cp", |invocation| {
         copy(invocation, &invocation.options("-t --target-directory -S"), Transfer::Copy)
     }),
     ("install", |invocation| match invocation.options("-t -m -o -g -S") {
         options if options.has("-d") => {
-            invocation.touch(Access::Write, &options.operands, &[FileTag::Metadata])
+            invocation.record_access(Access::Write, &options.operands, &[FileTag::Metadata])
         }
         options => copy(invocation, &options, Transfer::Copy),
     }),
@@ -103,7 +107,7 @@ pub(super) const PROGRAMS: Family = &[
     ("zip", |invocation| {
         let options = invocation.options("-x -i");
         invocation.write(options.operands.first());
-        invocation.touch(
+        invocation.record_access(
             if options.has("-m") { Access::Delete } else { Access::Read },
             options.operands_from(1),
             &[FileTag::Tree],
@@ -141,14 +145,14 @@ fn cat(invocation: &mut Invocation) {
         [] => invocation.stdin.clone(),
         [file] if file.text() == "-" => invocation.stdin.clone(),
         [file] if file.text() == "/dev/null" => Stream::Text("".into()),
-        [file] => invocation.content_of(file).map_or(Stream::Unknown, Stream::Text),
+        [file] => invocation.written_content(file).map_or(Stream::Unknown, Stream::Text),
         _ => Stream::Unknown,
     };
 }
 
 /// A filter prints some of its input lines, so the input names include all the output names.
-pub(super) fn filter(invocation: &mut Invocation, valued: &str) {
-    let options = invocation.options(valued);
+pub(super) fn filter(invocation: &mut Invocation, value_options: &str) {
+    let options = invocation.options(value_options);
     invocation.read(&options.operands);
     if options.operands.is_empty() && matches!(invocation.stdin, Stream::Names(_)) {
         invocation.stdout = invocation.stdin.clone();
@@ -157,10 +161,10 @@ pub(super) fn filter(invocation: &mut Invocation, valued: &str) {
 
 fn list(invocation: &mut Invocation) {
     let options = invocation.options("-I -w");
-    invocation.touch(Access::Read, &options.operands, &[FileTag::Metadata]);
+    invocation.record_access(Access::Read, &options.operands, &[FileTag::Metadata]);
     if !options.operands.is_empty()
         && !options.has("-l -R")
-        && !options.operands.iter().any(|operand| invocation.is_folder(operand))
+        && !options.operands.iter().any(|operand| invocation.is_dir(operand))
     {
         invocation.stdout = Stream::Names(options.operands.into());
     }
@@ -169,14 +173,14 @@ fn list(invocation: &mut Invocation) {
 fn tee(invocation: &mut Invocation) {
     let options = invocation.options("");
     options.operands.iter().for_each(|file| {
-        put(invocation, file, invocation.stdin.text(), options.has("-a --append"))
+        write_content(invocation, file, invocation.stdin.text(), options.has("-a --append"))
     });
     invocation.stdout = invocation.stdin.clone();
 }
 
-fn put(invocation: &mut Invocation, file: &Word, content: Option<&str>, appends: bool) {
-    if let Some(file) = invocation.file(Access::Write, file) {
-        invocation.shell.add(written(file, content, appends));
+fn write_content(invocation: &mut Invocation, file: &Word, content: Option<&str>, appends: bool) {
+    if let Some(file) = invocation.effect_on(Access::Write, file) {
+        invocation.shell.add_file(with_content(file, content, appends));
     }
 }
 
@@ -184,7 +188,7 @@ fn remove(invocation: &mut Invocation) {
     let options = invocation.options("-n? -s?");
     let is_recursive = options.has("-r -R --recursive")
         || !["rm", "unlink", "shred"].contains(&invocation.program);
-    invocation.touch(
+    invocation.record_access(
         Access::Delete,
         &options.operands,
         if is_recursive { &[FileTag::Tree] } else { &[] },
@@ -193,50 +197,50 @@ fn remove(invocation: &mut Invocation) {
 
 pub(super) fn copy(invocation: &mut Invocation, options: &Options, transfer: Transfer) {
     let mut sources = options.operands.clone();
-    let stated_folder = options.value("-t --target-directory");
+    let target_dir = options.value("-t --target-directory");
     let here = || (transfer == Transfer::Link && sources.len() == 1).then(|| Word::literal("./"));
-    let Some(destination) = stated_folder.clone().or_else(here).or_else(|| sources.pop()) else {
+    let Some(destination) = target_dir.clone().or_else(here).or_else(|| sources.pop()) else {
         return;
     };
     let is_several = sources.len() > 1
         || sources.iter().any(|source| !source.is_exact() && source.known().is_some());
-    let is_into_folder = !options.has("-T --no-target-directory")
-        && (stated_folder.is_some() || is_several || invocation.is_folder(&destination));
+    let is_into_dir = !options.has("-T --no-target-directory")
+        && (target_dir.is_some() || is_several || invocation.is_dir(&destination));
 
     for source in &sources {
         let is_tree = transfer != Transfer::Link
             && (transfer == Transfer::Move || options.has("-r -R -a --recursive --archive"))
-            && invocation.is_folder(source);
+            && invocation.is_dir(source);
         let mut tags = Vec::from_iter(is_tree.then_some(FileTag::Tree));
-        // Without disk access, renaming a folder looks the same as moving it into another folder.
+        // Without disk access, renaming a directory looks the same as moving it into another directory.
         let is_renamed_tree = is_tree
             && !invocation.shell.paths.has_disk()
             && !destination.text().ends_with(['/', '.'])
             && !is_several;
-        let target = if is_into_folder && !is_renamed_tree {
+        let target = if is_into_dir && !is_renamed_tree {
             destination.join(&source.file_name())
         } else {
             destination.clone()
         };
         let content = invocation
-            .content_of(source)
+            .written_content(source)
             .or_else(|| (source.text() == "/dev/null").then(|| "".into()))
             .filter(|_| transfer != Transfer::Link);
         match transfer {
-            Transfer::Copy => invocation.touch(Access::Read, [source], &tags),
+            Transfer::Copy => invocation.record_access(Access::Read, [source], &tags),
             Transfer::Move => {
                 tags.push(FileTag::Moved);
-                invocation.touch(Access::Delete, [source], &tags);
+                invocation.record_access(Access::Delete, [source], &tags);
             }
             Transfer::Link => {}
         }
         let origin = invocation
-            .file(Access::Read, source)
+            .effect_on(Access::Read, source)
             .filter(|_| transfer != Transfer::Link && !is_tree);
-        if let Some(mut file) = invocation.file(Access::Write, &target) {
+        if let Some(mut file) = invocation.effect_on(Access::Write, &target) {
             file.tags.extend(tags);
             file.copy_of = origin.map(|origin| origin.path.resolved);
-            invocation.shell.add(written(file, content.as_deref(), false));
+            invocation.shell.add_file(with_content(file, content.as_deref(), false));
         }
     }
 }
@@ -252,8 +256,8 @@ fn tar(invocation: &mut Invocation) {
     if options.has("-c --create -r -u") {
         invocation.write(&archive);
         let access = if options.has("--remove-files") { Access::Delete } else { Access::Read };
-        invocation.within(options.value("-C --directory").as_ref(), |invocation| {
-            invocation.touch(access, &options.operands, &[FileTag::Tree])
+        invocation.in_dir(options.value("-C --directory").as_ref(), |invocation| {
+            invocation.record_access(access, &options.operands, &[FileTag::Tree])
         });
     } else {
         invocation.read(&archive);
@@ -263,7 +267,7 @@ fn tar(invocation: &mut Invocation) {
     }
 }
 
-fn unpack(invocation: &mut Invocation, folder: Option<&Word>) {
-    invocation.touch(Access::Write, folder, &[FileTag::Metadata]);
+fn unpack(invocation: &mut Invocation, directory: Option<&Word>) {
+    invocation.record_access(Access::Write, directory, &[FileTag::Metadata]);
     invocation.unknown_files(Access::Write);
 }

@@ -5,7 +5,7 @@ use super::family::Family;
 use super::files::{Transfer, copy};
 use crate::event::{Access, CallTag, CommandTag, Connection, FileTag};
 use crate::facts::shell::invocation::Invocation;
-use crate::facts::shell::names::lists;
+use crate::facts::shell::names::list_contains;
 use crate::facts::shell::options::Options;
 use crate::facts::shell::stream::Stream;
 use crate::facts::shell::word::Word;
@@ -19,12 +19,12 @@ const HARMLESS: &str = "add annotate blame cat-file check-ignore cherry count-ob
 
 fn git(invocation: &mut Invocation) {
     let global = invocation.leading_options("-C -c --git-dir --work-tree --namespace");
-    let folders = global.values("-C --work-tree");
-    let folder = folders
+    let directories = global.values("-C --work-tree");
+    let directory = directories
         .into_iter()
         .reduce(|outer, inner| if inner.is_absolute() { inner } else { outer.join(&inner) });
     if !global.operands.is_empty() {
-        invocation.within(folder.as_ref(), |invocation| {
+        invocation.in_dir(directory.as_ref(), |invocation| {
             subcommand(invocation, &global.operand(0), global.operands_from(1))
         });
     }
@@ -43,13 +43,13 @@ fn subcommand(invocation: &mut Invocation, name: &str, arguments: &[Word]) {
         "ls-files" if !options.operands.is_empty() && !options.has("-o --others -m -d") => {
             let mut as_pattern = |spec: &Word| match spec.known() {
                 Some(text) if text.contains('*') => Word::unquoted(&text.replacen('*', "**/*", 1)),
-                Some(_) if invocation.is_folder(spec) => spec.join(&Word::unquoted("**/*")),
+                Some(_) if invocation.is_dir(spec) => spec.join(&Word::unquoted("**/*")),
                 _ => spec.clone(),
             };
             let patterns = options.operands.iter().map(&mut as_pattern).collect();
             invocation.stdout = Stream::Names(patterns);
         }
-        "grep" => invocation.mark(CallTag::Searches),
+        "grep" => invocation.tag_call(CallTag::Searches),
         "show" | "cat-file" => invocation.read(
             &options
                 .operands
@@ -73,7 +73,7 @@ fn subcommand(invocation: &mut Invocation, name: &str, arguments: &[Word]) {
         "fetch" => invocation.connect(None, false),
         "clone" => {
             invocation.connect(options.operands.first(), false);
-            invocation.touch(
+            invocation.record_access(
                 Access::Write,
                 options
                     .operands
@@ -81,10 +81,10 @@ fn subcommand(invocation: &mut Invocation, name: &str, arguments: &[Word]) {
                     .filter(|_| options.operands.len() > 1 && !options.has("--depth --branch")),
                 &[FileTag::Metadata],
             );
-            invocation.opaque();
+            invocation.record_opaque();
         }
         "rm" if options.has("--cached") || invocation.is_dry_run() => {}
-        "rm" => invocation.touch(
+        "rm" => invocation.record_access(
             Access::Delete,
             &pathspecs(&options.operands),
             if options.has("-r") { &[FileTag::Tree] } else { &[] },
@@ -101,25 +101,25 @@ fn subcommand(invocation: &mut Invocation, name: &str, arguments: &[Word]) {
         ),
         "clean" if invocation.is_dry_run() => {}
         "stash" | "reflog" | "worktree"
-            if lists("list show", &first)
-                || (name == "reflog" && !lists("expire delete", &first)) => {}
+            if list_contains("list show", &first)
+                || (name == "reflog" && !list_contains("expire delete", &first)) => {}
         "reset" if !options.has("--hard --merge --keep") => {}
-        _ if lists(HARMLESS, name) => {}
+        _ if list_contains(HARMLESS, name) => {}
         _ => {
             let discards = match name {
                 "clean" | "filter-branch" | "filter-repo" | "reflog" | "prune" => true,
                 "reset" => options.has("--hard"),
-                "stash" => lists("drop clear", &first),
+                "stash" => list_contains("drop clear", &first),
                 "switch" => options.has("-f --force --discard-changes"),
                 "worktree" | "submodule" => {
-                    lists("remove deinit", &first) && options.has("-f --force")
+                    list_contains("remove deinit", &first) && options.has("-f --force")
                 }
                 "update-ref" => options.has("-d"),
                 _ => false,
             };
             invocation.tag_if(discards, CommandTag::DiscardsWork);
             // Even a commit runs hooks, which may format files.
-            invocation.opaque();
+            invocation.record_opaque();
         }
     }
 }
@@ -130,7 +130,7 @@ fn push(invocation: &mut Invocation, options: &Options) {
         || refs.iter().any(|name| name.starts_with(['+', ':']));
     let is_version = |name: &String| {
         name.strip_prefix('v').is_some_and(|rest| {
-            rest.contains('.') && rest.starts_with(|letter: char| letter.is_ascii_digit())
+            rest.contains('.') && rest.starts_with(|character: char| character.is_ascii_digit())
         })
     };
     invocation.tag(CommandTag::Pushes);
@@ -152,7 +152,7 @@ fn checkout(invocation: &mut Invocation, options: &Options) {
             end.starts_with(char::is_alphabetic) && !end.contains('/') && end != "x"
         });
         let exists = invocation
-            .file(Access::Read, word)
+            .effect_on(Access::Read, word)
             .and_then(|file| invocation.shell.paths.exists(&file.path));
         exists == Some(true)
             || has_extension
@@ -169,7 +169,7 @@ fn checkout(invocation: &mut Invocation, options: &Options) {
     match options.operands_from(revisions) {
         [] => {
             invocation.tag_if(options.has("-f --force"), CommandTag::DiscardsWork);
-            invocation.opaque();
+            invocation.record_opaque();
         }
         paths if options.has("--ours --theirs") => invocation.rewrite(paths),
         paths => restore(invocation, options.operands.first().filter(|_| revisions > 0), paths),
@@ -178,14 +178,18 @@ fn checkout(invocation: &mut Invocation, options: &Options) {
 
 fn restore(invocation: &mut Invocation, revision: Option<&Word>, paths: &[Word]) {
     invocation.tag(CommandTag::DiscardsWork);
-    let is_from_head = revision.is_none_or(|revision| lists("HEAD @", &revision.text()));
+    let is_from_head = revision.is_none_or(|revision| list_contains("HEAD @", &revision.text()));
     for path in pathspecs(paths) {
         let tags = [
             Some(FileTag::Exists),
             is_from_head.then_some(FileTag::Reverts),
-            invocation.is_folder(&path).then_some(FileTag::Tree),
+            invocation.is_dir(&path).then_some(FileTag::Tree),
         ];
-        invocation.touch(Access::Write, [&path], &tags.into_iter().flatten().collect::<Vec<_>>());
+        invocation.record_access(
+            Access::Write,
+            [&path],
+            &tags.into_iter().flatten().collect::<Vec<_>>(),
+        );
     }
 }
 

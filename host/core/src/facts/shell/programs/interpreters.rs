@@ -1,4 +1,4 @@
-//! Interpreters. The code that they run is opaque, but simple file operations in it are recognised.
+//! Interpreters. The code that they run is opaque, but simple file operations in it are recognized.
 
 use std::collections::BTreeMap;
 
@@ -74,7 +74,7 @@ fn interpret(invocation: &mut Invocation, inline: Option<&Word>, operands: &[Wor
     let file = operands.first().filter(|file| inline.is_none() && file.text() != "-");
     invocation.read(file);
     let code = match file {
-        Some(file) => invocation.content_of(file).map(|code| code.to_string()),
+        Some(file) => invocation.written_content(file).map(|code| code.to_string()),
         None => inline.map(Word::text).or_else(|| invocation.stdin.text().map(str::to_owned)),
     };
     if let Some(code) = code {
@@ -87,14 +87,14 @@ fn interpret(invocation: &mut Invocation, inline: Option<&Word>, operands: &[Wor
         {
             checks::check(invocation)
         }
-        Some(file) => checks::script_named(invocation, &file.text()),
-        None => invocation.opaque(),
+        Some(file) => checks::unknown_script(invocation, &file.text()),
+        None => invocation.record_opaque(),
     }
 }
 
 /// Records the files that the code names directly, or through a variable that is set to a name.
 pub(super) fn scan(invocation: &mut Invocation, code: &str) {
-    invocation.opaque();
+    invocation.record_opaque();
     let lines = code.lines().filter(|line| !line.trim_start().starts_with(['#', '/']));
     let mut names = BTreeMap::new();
     let mut uses = Vec::new();
@@ -103,13 +103,13 @@ pub(super) fn scan(invocation: &mut Invocation, code: &str) {
             statement.split_once('=').filter(|(name, _)| !name.contains('('))
         {
             let name = name.split_whitespace().last().unwrap_or_default();
-            match string_in(value).filter(|(_, rest)| rest.trim().is_empty()) {
+            match leading_string(value).filter(|(_, rest)| rest.trim().is_empty()) {
                 Some((path, _)) => names.insert(name, path),
                 None => names.remove(name),
             };
         }
         let argument = |text: &'_ str| -> Option<(String, String)> {
-            let (path, rest) = string_in(text).or_else(|| {
+            let (path, rest) = leading_string(text).or_else(|| {
                 let end = text.find([',', ')']).unwrap_or(text.len());
                 Some((*names.get(text.get(..end)?.trim())?, text.get(end..)?))
             })?;
@@ -119,8 +119,9 @@ pub(super) fn scan(invocation: &mut Invocation, code: &str) {
         let after = |start: &str| statement.split_once(start).and_then(|(_, rest)| argument(rest));
 
         if let Some((path, rest)) = after("open(") {
-            let mode = string_in(rest.trim_start_matches([',', ' ']).trim_start_matches("mode="))
-                .map_or("r", |(mode, _)| mode);
+            let mode =
+                leading_string(rest.trim_start_matches([',', ' ']).trim_start_matches("mode="))
+                    .map_or("r", |(mode, _)| mode);
             let access =
                 if mode.contains(['w', 'a', 'x', '+']) { Access::Write } else { Access::Read };
             uses.push((path, access, mode.contains(['a', '+']).then_some(FileTag::Exists)));
@@ -147,13 +148,13 @@ pub(super) fn scan(invocation: &mut Invocation, code: &str) {
             .copied()
             .chain((*access == Access::Write && is_read).then_some(FileTag::Exists))
             .collect();
-        invocation.touch(*access, [&Word::literal(path)], &tags);
+        invocation.record_access(*access, [&Word::literal(path)], &tags);
     }
 }
 
 /// Returns the string literal at the start of `text`, which can be inside `Path(…)`, and the text
 /// after it.
-fn string_in(text: &str) -> Option<(&str, &str)> {
+fn leading_string(text: &str) -> Option<(&str, &str)> {
     let text = text.trim_start();
     let wrapped = text.trim_start_matches("pathlib.").strip_prefix("Path(");
     let text = wrapped.unwrap_or(text);

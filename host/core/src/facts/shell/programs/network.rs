@@ -4,7 +4,7 @@ use super::family::Family;
 use super::files::{Transfer, copy};
 use crate::event::{Access, CommandTag, FileTag};
 use crate::facts::shell::invocation::Invocation;
-use crate::facts::shell::names::lists;
+use crate::facts::shell::names::list_contains;
 use crate::facts::shell::options::Options;
 use crate::facts::shell::stream::Stream;
 use crate::facts::shell::word::Word;
@@ -14,7 +14,7 @@ pub(super) const PROGRAMS: Family = &[
     ("wget", |invocation| {
         let options = invocation.options("-O --output-document -o -P -t -T -U --header --post-data --post-file --method --body-data --body-file");
         let sends = options.has("--post-data --post-file --body-data --body-file")
-            || changes(options.value("--method"));
+            || is_mutating_method(options.value("--method"));
         options.operands.iter().for_each(|url| invocation.connect(Some(url), sends));
         invocation.read(&options.values("--post-file --body-file"));
         match options.value("-O --output-document") {
@@ -27,7 +27,7 @@ pub(super) const PROGRAMS: Family = &[
         let method = options
             .operands
             .first()
-            .filter(|word| word.text().chars().all(|letter| letter.is_ascii_uppercase()))
+            .filter(|word| word.text().chars().all(|character| character.is_ascii_uppercase()))
             .cloned();
         let (url, items) = (
             options.operands.get(usize::from(method.is_some())),
@@ -39,7 +39,7 @@ pub(super) const PROGRAMS: Family = &[
             .any(|item| item.contains(['=', '@']) && !item.contains("=="));
         let local =
             url.filter(|url| url.text().starts_with(':')).map(|_| Word::literal("localhost"));
-        invocation.connect(local.as_ref().or(url), has_body || changes(method));
+        invocation.connect(local.as_ref().or(url), has_body || is_mutating_method(method));
     }),
     ("scp", |invocation| transfer(invocation, &invocation.options("-P -i -o -F -J -l -c"))),
     ("rsync", |invocation| {
@@ -50,10 +50,10 @@ pub(super) const PROGRAMS: Family = &[
         }
         let destination = options.operands.last().filter(|path| !is_remote(path));
         if options.has("--delete --del --delete-before --delete-during --delete-after") {
-            invocation.touch(Access::Delete, destination, &[FileTag::Tree]);
+            invocation.record_access(Access::Delete, destination, &[FileTag::Tree]);
         }
         if options.has("--remove-source-files") {
-            invocation.touch(
+            invocation.record_access(
                 Access::Delete,
                 options.operands.iter().rev().skip(1).filter(|path| !is_remote(path)),
                 &[FileTag::Tree],
@@ -62,12 +62,14 @@ pub(super) const PROGRAMS: Family = &[
         transfer(invocation, &options);
     }),
     ("ssh", |invocation| {
-        // The remote command is not analysed, so it counts as a change unless it is known to only
+        // The remote command is not analyzed, so it counts as a change unless it is known to only
         // read.
         let options = invocation.leading_options("-b -c -D -E -e -F -i -J -L -l -m -o -p -R -S -W");
         let only_reads =
-            lists("cat ls tail head uptime hostname whoami df ps echo true", &options.operand(1))
-                && !options.operands.iter().any(|word| word.text().contains(['>', ';', '|', '&']));
+            list_contains(
+                "cat ls tail head uptime hostname whoami df ps echo true",
+                &options.operand(1),
+            ) && !options.operands.iter().any(|word| word.text().contains(['>', ';', '|', '&']));
         invocation.connect(
             options.operands.first(),
             !options.operands_from(1).is_empty() && !only_reads
@@ -89,12 +91,12 @@ pub(super) const PROGRAMS: Family = &[
 const CURL_BODIES: &str = "-d --data --data-binary --data-raw --data-ascii --data-urlencode --json -F --form --form-string -T --upload-file";
 
 fn curl(invocation: &mut Invocation) {
-    let valued = "-X --request -o --output -H --header -u --user -A --user-agent -e -b --cookie -c --cookie-jar -m --max-time \
+    let value_options = "-X --request -o --output -H --header -u --user -A --user-agent -e -b --cookie -c --cookie-jar -m --max-time \
                   --connect-timeout -w --write-out -x --proxy --retry --retry-delay -K -r -D -C -E --cacert --cert --key --url --resolve --unix-socket \
         --connect-to --interface --limit-rate --max-filesize --max-redirs --noproxy --oauth2-bearer --output-dir --retry-max-time";
-    let options = invocation.options(&format!("{valued} {CURL_BODIES}"));
+    let options = invocation.options(&format!("{value_options} {CURL_BODIES}"));
     let sends = (options.has(CURL_BODIES) && !options.has("-G --get"))
-        || changes(options.value("-X --request"));
+        || is_mutating_method(options.value("-X --request"));
     let urls = [options.operands.clone(), options.values("--url")].concat();
     for url in &urls {
         invocation.connect(Some(url), sends);
@@ -125,15 +127,17 @@ fn curl(invocation: &mut Invocation) {
 }
 
 /// Returns whether an HTTP method can change something.
-pub(super) fn changes(method: Option<Word>) -> bool {
-    method.is_some_and(|method| !lists("GET HEAD OPTIONS", &method.text().to_ascii_uppercase()))
+pub(super) fn is_mutating_method(method: Option<Word>) -> bool {
+    method.is_some_and(|method| {
+        !list_contains("GET HEAD OPTIONS", &method.text().to_ascii_uppercase())
+    })
 }
 
 pub(super) fn is_remote(path: &Word) -> bool {
     path.text().split('/').next().is_some_and(|start| start.contains(':'))
 }
 
-/// Analyses a copy whose source or destination can be on another machine.
+/// Analyzes a copy whose source or destination can be on another machine.
 fn transfer(invocation: &mut Invocation, options: &Options) {
     let Some((destination, sources)) = options.operands.split_last() else { return };
     let (remote, local): (Vec<_>, Vec<_>) = sources.iter().partition(|source| is_remote(source));
@@ -149,11 +153,11 @@ fn transfer(invocation: &mut Invocation, options: &Options) {
         copy(invocation, &plain, Transfer::Copy);
     } else {
         invocation.read(local);
-        let is_folder = invocation.is_folder(destination);
-        invocation.touch(
+        let is_dir = invocation.is_dir(destination);
+        invocation.record_access(
             Access::Write,
             [destination],
-            if is_folder { &[FileTag::Metadata] } else { &[] },
+            if is_dir { &[FileTag::Metadata] } else { &[] },
         );
         invocation.unknown_files(Access::Write);
     }

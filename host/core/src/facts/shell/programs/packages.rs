@@ -4,7 +4,7 @@ use super::family::Family;
 use super::{checks, wrappers};
 use crate::event::CommandTag;
 use crate::facts::shell::invocation::Invocation;
-use crate::facts::shell::names::lists;
+use crate::facts::shell::names::list_contains;
 use crate::facts::shell::options::Options;
 
 pub(super) const PROGRAMS: Family = &[
@@ -16,12 +16,12 @@ pub(super) const PROGRAMS: Family = &[
         "uv poetry pipenv pdm hatch pipx rye conda mamba micromamba pixi bundle coverage mise",
         |invocation| {
             let options = invocation.leading_options("--directory --project -C");
-            if lists("run exec", &options.operand(0)) {
+            if list_contains("run exec", &options.operand(0)) {
                 let rest = Options::parse_leading(
                     options.operands_from(1),
                     "-n --name -p --python --with --group --extra --package --source",
                 );
-                return invocation.within(options.value("--directory -C").as_ref(), |invocation| {
+                return invocation.in_dir(options.value("--directory -C").as_ref(), |invocation| {
                     invocation.run(&rest.operands)
                 });
             }
@@ -31,10 +31,12 @@ pub(super) const PROGRAMS: Family = &[
     ("cargo", |invocation| {
         let options = invocation.options("--manifest-path --config -Z -C");
         let verb = options.operand(usize::from(options.operand(0).starts_with('+')));
-        invocation
-            .tag_if(lists("test t nextest build b check c clippy", &verb), CommandTag::Checks);
-        invocation.tag_if(lists("publish yank", &verb), CommandTag::Publishes);
-        invocation.opaque();
+        invocation.tag_if(
+            list_contains("test t nextest build b check c clippy", &verb),
+            CommandTag::Checks,
+        );
+        invocation.tag_if(list_contains("publish yank", &verb), CommandTag::Publishes);
+        invocation.record_opaque();
     }),
     (
         "pip twine flit maturin gem composer nuget pod vsce lerna changeset apt apt-get apk dnf yum brew dpkg",
@@ -46,7 +48,7 @@ pub(super) const PROGRAMS: Family = &[
                 && invocation.options("").operand(0) != "check",
             CommandTag::Publishes,
         );
-        invocation.opaque();
+        invocation.record_opaque();
     }),
 ];
 
@@ -57,12 +59,12 @@ const READING: &str = "list ls show info view freeze search outdated why help";
 fn manager(invocation: &mut Invocation) {
     let verb =
         invocation.options("--prefix --cwd -C --filter -F -w --workspace --registry").operand(0);
-    invocation.tag_if(lists(PUBLISHING, &verb), CommandTag::Publishes);
-    if lists(INSTALLING, &verb) {
+    invocation.tag_if(list_contains(PUBLISHING, &verb), CommandTag::Publishes);
+    if list_contains(INSTALLING, &verb) {
         invocation.connect(None, false);
     }
-    if !lists(READING, &verb) {
-        invocation.opaque();
+    if !list_contains(READING, &verb) {
+        invocation.record_opaque();
     }
 }
 
@@ -81,7 +83,7 @@ fn node(invocation: &mut Invocation) {
         "run" | "run-script" | "npm" => checks::task(invocation, &options.operand(1)),
         "workspace" => checks::task(invocation, &options.operand(2)),
         "t" => invocation.tag(CommandTag::Checks),
-        _ if !lists(INSTALLING, &verb) => checks::task(invocation, &verb),
+        _ if !list_contains(INSTALLING, &verb) => checks::task(invocation, &verb),
         _ => {}
     }
     manager(invocation);

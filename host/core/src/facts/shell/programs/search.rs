@@ -5,14 +5,14 @@ use super::wrappers::run_for_each;
 use crate::event::{Access, CallTag, FileTag};
 use crate::facts::shell::invocation::Invocation;
 use crate::facts::shell::limits::MAX_FILES;
-use crate::facts::shell::names::lists;
+use crate::facts::shell::names::list_contains;
 use crate::facts::shell::stream::Stream;
 use crate::facts::shell::word::Word;
 
 pub(super) const PROGRAMS: Family = &[
     ("grep egrep fgrep zgrep rg ag ack", grep),
     ("diff cmp", |invocation| {
-        invocation.mark(CallTag::Searches);
+        invocation.tag_call(CallTag::Searches);
         invocation.read(&invocation.options("-x -I -U --exclude --label").operands);
     }),
     ("find", find),
@@ -24,19 +24,19 @@ const NARROWING: &str = "-amin -anewer -atime -cmin -cnewer -ctime -group -links
                          -perm -printf -regex -iregex -regextype -size -user";
 
 fn grep(invocation: &mut Invocation) {
-    let valued = "-e --regexp -f --file -m --max-count -A -B -C --context --include --exclude --exclude-dir -g --glob -t --type -T --max-depth";
-    let options = invocation.options(valued);
+    let value_options = "-e --regexp -f --file -m --max-count -A -B -C --context --include --exclude --exclude-dir -g --glob -t --type -T --max-depth";
+    let options = invocation.options(value_options);
     let files = options.operands_from(usize::from(!options.has("-e --regexp -f --file --files")));
     let only_names = options.has("-l -L --files --files-with-matches --files-without-match");
-    invocation.mark(CallTag::Searches);
-    invocation.touch(
+    invocation.tag_call(CallTag::Searches);
+    invocation.record_access(
         Access::Read,
         files,
         if only_names || options.has("-q --quiet -c --count") { &[FileTag::Metadata] } else { &[] },
     );
     if only_names && !files.is_empty() {
         let found = |file: &Word| {
-            if invocation.is_folder(file) { file.join(&Word::unknown("…")) } else { file.clone() }
+            if invocation.is_dir(file) { file.join(&Word::unknown("…")) } else { file.clone() }
         };
         invocation.stdout = Stream::Names(files.iter().map(found).collect());
     } else if files.is_empty()
@@ -49,8 +49,11 @@ fn grep(invocation: &mut Invocation) {
 
 fn find(invocation: &mut Invocation) {
     let is_expression = |word: &&Word| word.text().starts_with(['-', '(', '!']);
-    let arguments: Vec<_> =
-        invocation.arguments.iter().skip_while(|word| lists("-L -H -P -E", &word.text())).collect();
+    let arguments: Vec<_> = invocation
+        .arguments
+        .iter()
+        .skip_while(|word| list_contains("-L -H -P -E", &word.text()))
+        .collect();
     let mut roots: Vec<_> =
         arguments.iter().copied().take_while(|word| !is_expression(word)).cloned().collect();
     let mut expression = arguments.into_iter().skip(roots.len());
@@ -81,14 +84,14 @@ fn find(invocation: &mut Invocation) {
             "-exec" | "-execdir" | "-ok" | "-okdir" => actions.push(
                 expression
                     .by_ref()
-                    .take_while(|word| !lists("; +", &word.text()))
+                    .take_while(|word| !list_contains("; +", &word.text()))
                     .cloned()
                     .collect(),
             ),
             "-fprint" | "-fprint0" | "-fprintf" | "-fls" => invocation.write(expression.next()),
-            _ if lists(NARROWING, &test) => {
-                is_narrowed |=
-                    expression.next().is_some() && !lists("-maxdepth -mindepth -printf", &test)
+            _ if list_contains(NARROWING, &test) => {
+                is_narrowed |= expression.next().is_some()
+                    && !list_contains("-maxdepth -mindepth -printf", &test)
             }
             _ => {}
         }
@@ -117,14 +120,14 @@ fn find(invocation: &mut Invocation) {
     if found.len() > MAX_FILES {
         invocation.shell.report_limit();
     }
-    act_on(invocation, found, deletes, &actions);
+    apply_actions(invocation, found, deletes, &actions);
 }
 
 fn fd(invocation: &mut Invocation) {
     let split = invocation
         .arguments
         .iter()
-        .position(|word| lists("-x --exec -X --exec-batch", &word.text()));
+        .position(|word| list_contains("-x --exec -X --exec-batch", &word.text()));
     let Some(action) = split.and_then(|index| invocation.arguments.get(index + 1..)) else {
         return;
     };
@@ -132,20 +135,25 @@ fn fd(invocation: &mut Invocation) {
     action.extend(
         (!action.iter().any(|word| word.text().contains("{}"))).then(|| Word::literal("{}")),
     );
-    act_on(invocation, vec![Word::unknown("$(fd …)")], false, &[action]);
+    apply_actions(invocation, vec![Word::unknown("$(fd …)")], false, &[action]);
 }
 
-fn act_on(invocation: &mut Invocation, mut found: Vec<Word>, deletes: bool, actions: &[Vec<Word>]) {
+fn apply_actions(
+    invocation: &mut Invocation,
+    mut found: Vec<Word>,
+    deletes: bool,
+    actions: &[Vec<Word>],
+) {
     if deletes || !actions.is_empty() {
         found = found
             .into_iter()
             .flat_map(|pattern| {
-                invocation.shell.matches_of(&pattern).unwrap_or_else(|| vec![pattern])
+                invocation.shell.glob_matches(&pattern).unwrap_or_else(|| vec![pattern])
             })
             .collect();
     }
     if deletes {
-        invocation.touch(Access::Delete, &found, &[FileTag::Tree]);
+        invocation.record_access(Access::Delete, &found, &[FileTag::Tree]);
     }
     for action in actions {
         run_for_each(invocation, action, "{}", &found);

@@ -38,10 +38,10 @@ fn rows() -> impl Iterator<Item = (&'static str, Handler)> {
 /// Returns the handler for a program. A program that is not in the table gets a default handler.
 pub(in crate::facts::shell) fn find(program: &str) -> Handler {
     let row = BY_NAME.get(program).or_else(|| BY_NAME.get(without_version(program)));
-    row.copied().unwrap_or(checks::by_name)
+    row.copied().unwrap_or(checks::unknown_program)
 }
 
-/// Analyses a script that the call has written and now runs by its path.
+/// Analyzes a script that the call has written and now runs by its path.
 pub(in crate::facts::shell) fn script(invocation: &mut Invocation, text: &str) {
     match text.lines().next().filter(|line| line.starts_with("#!")) {
         Some(line) if !line.contains("sh") => interpreters::scan(invocation, text),

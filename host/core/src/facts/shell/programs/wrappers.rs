@@ -4,7 +4,7 @@ use super::checks;
 use super::family::Family;
 use crate::event::CallTag;
 use crate::facts::shell::invocation::Invocation;
-use crate::facts::shell::names::lists;
+use crate::facts::shell::names::list_contains;
 use crate::facts::shell::stream::Stream;
 use crate::facts::shell::word::Word;
 
@@ -18,7 +18,7 @@ pub(super) const PROGRAMS: Family = &[
     ("xvfb-run", |invocation| wrap(invocation, "-e -f -n -p -s -w --server-args --server-num", 0)),
     ("command", |invocation| {
         if invocation.leading_options("").has("-v -V") {
-            invocation.mark(CallTag::Searches)
+            invocation.tag_call(CallTag::Searches)
         } else {
             wrap(invocation, "", 0)
         }
@@ -34,27 +34,27 @@ pub(super) const PROGRAMS: Family = &[
         match invocation.options("-c --command -w -u").value("-c --command") {
             Some(script) => in_new_shell(invocation, &script.text(), &[]),
             None if invocation.program == "flock" => wrap(invocation, "-w -E", 1),
-            None => invocation.opaque(),
+            None => invocation.record_opaque(),
         }
     }),
     ("env", |invocation| {
         let options = invocation.leading_options("-u --unset -C --chdir -S --split-string");
         match options.value("-S --split-string") {
             Some(line) => in_new_shell(invocation, &line.text(), &[]),
-            None => invocation.within(options.value("-C --chdir").as_ref(), |invocation| {
+            None => invocation.in_dir(options.value("-C --chdir").as_ref(), |invocation| {
                 wrap(invocation, "-u --unset -C --chdir", 0)
             }),
         }
     }),
     ("watch", |invocation| {
-        invocation.mark(CallTag::Waits);
+        invocation.tag_call(CallTag::Waits);
         let words: Vec<_> =
             invocation.leading_options("-n --interval").operands.iter().map(Word::text).collect();
         in_new_shell(invocation, &words.join(" "), &[]);
     }),
     // These give credentials or settings to the command after `--`.
     ("aws-vault chamber doppler dotenv dotenvx infisical op", |invocation| {
-        invocation.opaque();
+        invocation.record_opaque();
         let separator = invocation.arguments.iter().position(|word| word.text() == "--");
         invocation.run(
             separator.and_then(|index| invocation.arguments.get(index + 1..)).unwrap_or_default(),
@@ -63,9 +63,9 @@ pub(super) const PROGRAMS: Family = &[
     ("xargs parallel", xargs),
 ];
 
-/// Analyses the command that follows the wrapper's options, `skipped` operands and any assignments.
-pub(super) fn wrap(invocation: &mut Invocation, valued: &str, skipped: usize) {
-    let options = invocation.leading_options(valued);
+/// Analyzes the command that follows the wrapper's options, `skipped` operands and any assignments.
+pub(super) fn wrap(invocation: &mut Invocation, value_options: &str, skipped: usize) {
+    let options = invocation.leading_options(value_options);
     let words = options.operands_from(skipped);
     let (assignments, command) = words.split_at(
         words.iter().take_while(|word| word.text() == "-" || assignment(word).is_some()).count(),
@@ -95,19 +95,19 @@ fn shell(invocation: &mut Invocation) {
         _ if options.has("-n --version") => return,
         Some(script) if options.has("-c") => {
             if script.known().is_none() {
-                invocation.opaque();
+                invocation.record_opaque();
             }
             return in_new_shell(invocation, &script.text(), options.operands_from(2));
         }
         Some(file) if !options.has("-s") && file.text() != "-" => {
             invocation.read([file]);
-            invocation.content_of(file)
+            invocation.written_content(file)
         }
         _ => invocation.stdin.text().map(Into::into),
     };
     match script {
         Some(script) => in_new_shell(invocation, &script, options.operands_from(1)),
-        None => checks::script_named(invocation, &options.operand(0)),
+        None => checks::unknown_script(invocation, &options.operand(0)),
     }
 }
 
@@ -135,7 +135,7 @@ fn xargs(invocation: &mut Invocation) {
     };
     let input: Vec<_> = input
         .into_iter()
-        .flat_map(|word| invocation.shell.matches_of(&word).unwrap_or_else(|| vec![word]))
+        .flat_map(|word| invocation.shell.glob_matches(&word).unwrap_or_else(|| vec![word]))
         .collect();
     let placeholder = options
         .value("-I -i --replace")
@@ -147,7 +147,7 @@ fn xargs(invocation: &mut Invocation) {
     invocation.stdout = Stream::Unknown;
 }
 
-/// Analyses a command with each value in place of the placeholder.
+/// Analyzes a command with each value in place of the placeholder.
 pub(super) fn run_for_each(
     invocation: &mut Invocation,
     command: &[Word],
@@ -157,7 +157,7 @@ pub(super) fn run_for_each(
     let is_placeholder = |word: &Word| word.text() == placeholder;
     let takes_a_list = command.iter().filter(|word| word.text().contains(placeholder)).count() == 1
         && command.iter().any(is_placeholder)
-        && !command.first().is_some_and(|program| lists("sh bash", &program.text()));
+        && !command.first().is_some_and(|program| list_contains("sh bash", &program.text()));
     if takes_a_list {
         let words: Vec<_> = command
             .iter()
