@@ -1,4 +1,4 @@
-//! Well-known directories.
+//! The directories that have the same purpose on every machine.
 
 /// The directories that hold temporary files on Linux and macOS.
 pub(super) const TEMPORARY_DIRECTORIES: &[&str] = &[

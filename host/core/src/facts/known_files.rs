@@ -1,6 +1,7 @@
 //! File state inferred from earlier tool calls. Replays use it because they have no disk access.
 
 use std::collections::VecDeque;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
@@ -8,20 +9,27 @@ use crate::event::{Access, FileEffect, FileTag, Fingerprint};
 
 const MAX_FILES: usize = 300;
 
+/// What the session has done to a file. The lowercase names are part of the journal's format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum FileState {
+    /// The file was read, or was moved to this path.
     Seen,
+    /// The file already existed, and the session wrote to it.
     Changed,
+    /// The session created the file.
     #[serde(rename = "made")]
     Created,
 }
 
+/// The files that earlier calls have used, by the fingerprints of their paths.
+///
 /// The files are in order of use, with the most recent last.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct KnownFiles(VecDeque<(Fingerprint, FileState)>);
 
 impl KnownFiles {
+    /// Adds the tags that follow from earlier calls, such as [`FileTag::Own`].
     pub(super) fn annotate(&self, files: &mut [FileEffect], sees_disk: bool) {
         if files.is_empty() {
             return;
@@ -31,7 +39,7 @@ impl KnownFiles {
         for file in files {
             let state = files_so_far.get(&file.path.resolved);
             let is_in_own_dir = || {
-                std::path::Path::new(&file.path.resolved).ancestors().any(|directory| {
+                Path::new(&file.path.resolved).ancestors().any(|directory| {
                     files_so_far.get(&directory.to_string_lossy()) == Some(FileState::Created)
                 })
             };
@@ -51,6 +59,7 @@ impl KnownFiles {
         }
     }
 
+    /// Records the effects of a call that has run.
     pub(super) fn record(&mut self, files: &[FileEffect]) {
         for file in files.iter().filter(|file| !file.has(FileTag::Pattern)) {
             let before = self.get(&file.path.resolved);

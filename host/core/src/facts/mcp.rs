@@ -15,6 +15,8 @@ const REMOTE_KEYS: &[&str] = &["repo", "owner", "repository", "project_id", "buc
 const PATH_KEYS: &[&str] =
     &["path", "paths", "file_path", "filePath", "relative_path", "file", "filename"];
 
+/// Returns the effects of an MCP call.
+///
 /// `edits` is the change that the arguments describe, if the tool edits or writes a file.
 pub(super) fn effects(
     tool: &str,

@@ -33,7 +33,7 @@ impl TryFrom<f64> for Rate {
     fn try_from(rate: f64) -> Result<Self, Self::Error> {
         (rate.is_finite() && rate >= 0.0)
             .then_some(Self(rate))
-            .ok_or("expected dollars for a million tokens, zero or more")
+            .ok_or("expected a price in US dollars per million tokens that is zero or more")
     }
 }
 
@@ -54,6 +54,7 @@ impl Price {
     }
 }
 
+/// The prices of all models. The user's prices override the built-in table.
 #[derive(Clone, Debug, Default)]
 pub struct Prices {
     overrides: BTreeMap<String, Price>,

@@ -87,7 +87,7 @@ impl Tool {
     }
 }
 
-/// The result is not masked, and its summary is not yet shortened.
+/// Returns the facts about a call. They are not masked, and the summary is not yet shortened.
 pub(super) fn analyze(call: &ToolCall, paths: &PathResolver) -> CallFacts {
     let (input, cwd) = (&call.input, paths.working_dir(call.cwd.as_deref()));
     let locate = |path: &str| paths.locate(&cwd, path);
@@ -246,6 +246,7 @@ fn fingerprint(call: &ToolCall) -> Fingerprint {
     Fingerprint::of(format!("{}\0{arguments}", call.tool))
 }
 
+/// Marks the edits that do not fit in [`MAX_EDIT_BYTES`] as unknown.
 pub(crate) fn forget_large_edits(files: &mut [FileEffect]) {
     let mut remaining = MAX_EDIT_BYTES;
     for file in files {

@@ -20,6 +20,9 @@ static EVICTED_FACTS: LazyLock<CallFacts> = LazyLock::new(|| {
     facts
 });
 
+/// What is known about a session's calls, files, checks and plan.
+///
+/// The names in JSON are part of the journal's format.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Tracker {
@@ -87,17 +90,18 @@ impl Tracker {
         events
     }
 
-    /// Whether the agent has changed files in this turn.
+    /// Returns whether the agent has changed files in this turn.
     pub(crate) fn has_changed_files(&self) -> bool {
         self.rounds.has_changed_files
     }
 
-    /// Whether a call has no result yet and its facts are still known. If they are not, the caller
+    /// Returns whether a call has no result yet and its facts are still known. If they are not, the caller
     /// sends the call again before its result.
     pub fn is_open(&self, id: &str) -> bool {
         self.open.iter().any(|call| call.id == id)
     }
 
+    /// Returns whether the call is one of those that ended most recently.
     pub fn has_ended(&self, id: &str) -> bool {
         !self.is_open(id) && self.ended.contains(&Fingerprint::of(id))
     }

@@ -1,4 +1,4 @@
-//! A workspace on this machine, which is scanned for what really changed.
+//! A workspace on this machine, which is scanned for changes.
 
 use std::cell::LazyCell;
 use std::io;
@@ -53,8 +53,10 @@ impl<'a> DiskWorkspace<'a> {
         state.watching.presumed_author(state.tracker(), kind)
     }
 
-    /// Scans now. `presumed` made the changes that no call names and no other session may have made.
-    fn changes(
+    /// Scans the workspace, and returns the changes since the previous scan.
+    ///
+    /// `presumed` is the author of a change that no call names and no other session may have made.
+    fn scan_changes(
         &self,
         state: &mut SessionState,
         presumed: Author,
@@ -68,7 +70,8 @@ impl<'a> DiskWorkspace<'a> {
         let mut author_of = |path: &event::Path| {
             let author = if writers.iter().any(|call| names_file(call, path)) {
                 Author::Agent
-            // A run that passes vouches for the whole workspace, so other sessions excuse nothing.
+            // A run that passes certifies the whole workspace, so it is responsible for every change,
+            // even if another session was active.
             } else if !self.is_unattended && *is_shared {
                 Author::Unattributed
             } else {
@@ -77,18 +80,17 @@ impl<'a> DiskWorkspace<'a> {
             history.control.approvals.credit(author, path)
         };
         let is_agent_working = self.is_unattended || !writers.is_empty();
-        let mut changes = Disk::new(self.paths, store, &mut watching.watch)
+        let mut changes = Disk::new(self.paths, Some(store), &mut watching.watch)
             .scan(is_agent_working, &mut author_of)?;
         changes.retain(|change| self.excluded_file != Some(Path::new(&change.path.resolved)));
         tracing::debug!(changes = changes.len(), "scanned the workspace");
         Ok(changes)
     }
 
-    /// Adds what the disk shows about the files that a call names.
+    /// Adds facts from the disk to the files that a call names.
     fn annotate(&self, state: &mut SessionState, event: &mut Event) -> io::Result<()> {
         if let Kind::ToolCall(ToolCall { facts: Some(facts), .. }) = &mut event.kind {
-            let store = self.store.unwrap_or(Path::new("/nonexistent"));
-            Disk::new(self.paths, store, &mut state.watching.watch)
+            Disk::new(self.paths, self.store, &mut state.watching.watch)
                 .annotate(&mut facts.effects.files)?;
             forget_large_edits(&mut facts.effects.files);
         }
@@ -120,7 +122,7 @@ impl Workspace for DiskWorkspace<'_> {
         undo_on_error(state, |state| {
             let is_due = needs_scan(state.tracker(), event);
             let changes = if is_due {
-                self.changes(state, self.presumed_author(state, &event.kind), now)?
+                self.scan_changes(state, self.presumed_author(state, &event.kind), now)?
             } else {
                 Vec::new()
             };
@@ -142,7 +144,7 @@ impl Workspace for DiskWorkspace<'_> {
                 self.presumed_author(state, &Kind::FinishAttempt(FinishAttempt::default()))
             }
         };
-        undo_on_error(state, |state| self.changes(state, presumed, now))
+        undo_on_error(state, |state| self.scan_changes(state, presumed, now))
     }
 }
 

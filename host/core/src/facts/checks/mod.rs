@@ -30,7 +30,7 @@ fn check_commands<'a>(
 }
 
 /// A script's options are unknown, so it never has the dry-run tag. If it is given one of these
-/// flags, its success is still no evidence that the tests pass.
+/// flags, its success still does not show that the tests pass.
 fn may_skip_tests(command: &Command) -> bool {
     let is_flag =
         |argument: &String| ["--help", "--dry-run", "--dryrun"].contains(&argument.as_str());

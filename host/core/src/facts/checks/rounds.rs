@@ -11,6 +11,7 @@ use crate::event::{
 
 const MAX_CHECKS: usize = 16;
 
+/// The changes since each check last ran, which determine whether a check ends a round.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(in crate::facts) struct Rounds {
@@ -75,7 +76,7 @@ impl Rounds {
         self.since_each.truncate(MAX_CHECKS);
     }
 
-    /// A person may have done anything between two turns.
+    /// Starts a turn. The user may have changed anything since the previous one.
     pub(in crate::facts) fn start_turn(&mut self) {
         self.has_changed_files = false;
         self.record_for_each(CodeChange::Possible);

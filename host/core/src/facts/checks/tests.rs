@@ -1,3 +1,5 @@
+//! Tests for the results and rounds of checks.
+
 use super::*;
 use crate::event::{CodeChange, Event, Kind};
 use crate::facts::{Analyzer, Prices, Tracker};
@@ -22,7 +24,7 @@ fn checks(configured: Option<&str>, calls: &[(&str, i32, &str)]) -> Vec<Check> {
 }
 
 #[test]
-fn each_runner_is_read_through_a_pipe() {
+fn each_runners_output_is_parsed_through_a_pipe() {
     let cases = [
         (
             "pytest",

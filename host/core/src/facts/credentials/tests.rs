@@ -1,3 +1,5 @@
+//! Tests for finding and masking credentials in text.
+
 use proptest::prelude::*;
 
 use super::detect::PRIVATE_KEY;
@@ -35,6 +37,12 @@ fn each_kind_is_replaced_by_its_marker() {
             format!("é TOKEN='{}'; next", marker(kind, &secret))
         );
     }
+}
+
+#[test]
+fn a_marker_starts_with_the_prefix_that_the_wit_promises() {
+    assert!(redacted(&fake("ghp_", 36)).starts_with("‹credential:github-token"));
+    assert!(redacted("password=hunter2hunter2").starts_with("password=‹credential:password"));
 }
 
 #[test]

@@ -87,7 +87,7 @@ impl Disk<'_> {
         }
     }
 
-    /// Whether a glob pattern matches a tracked or watched file.
+    /// Returns whether a glob pattern matches a tracked or watched file.
     fn matches_watched(&self, baselines: &Baselines, pattern: &str) -> io::Result<bool> {
         let existing = baselines.entries_under("").filter(|(_, entry)| entry.current.is_some());
         let mut paths = existing.map(|(path, _)| path).chain(self.tracked()?.iter());
@@ -172,7 +172,7 @@ impl Disk<'_> {
         Ok(is_complete)
     }
 
-    /// Whether restoring a path from `HEAD` would undo the agent's changes and nobody else's.
+    /// Returns whether restoring a path from `HEAD` would undo the agent's changes and no other changes.
     fn would_restore(&self, baselines: &Baselines, path: &str) -> io::Result<bool> {
         if baselines.is_rebuilt {
             return Ok(false);
@@ -267,8 +267,12 @@ fn apply_edits(text: Option<String>, edits: &[Edit]) -> Option<String> {
 /// Reads the source of a copy, which can be anywhere. After a failure, the edits remain unknown.
 fn read_text(path: &str) -> Option<String> {
     let (directory, name) = path.rsplit_once('/')?;
-    let dir = Dir::open_ambient_dir(format!("{directory}/"), cap_std::ambient_authority()).ok()?;
-    Content::read(&dir, name).ok()??.text
+    let content = Dir::open_ambient_dir(format!("{directory}/"), cap_std::ambient_authority())
+        .and_then(|dir| Content::read(&dir, name));
+    // The path is not logged, because it has not been masked.
+    let log =
+        |error: &io::Error| tracing::debug!("cannot read the source of a copy: {}", error.kind());
+    content.inspect_err(log).ok()??.text
 }
 
 /// Tags a directory as own or committed if all of its files are, apart from the ignored ones.

@@ -48,7 +48,7 @@ impl IgnoreRules {
         Self { root: root.to_owned(), by_directory: BTreeMap::new(), global: None }
     }
 
-    /// Whether a rule matches a path that is relative to the workspace. A rule or a marker file
+    /// Returns whether a rule matches a path that is relative to the workspace. A rule or a marker file
     /// that cannot be read does not match, so a failure never causes a file to be ignored.
     pub(super) fn matches(&mut self, path: &str, is_directory: bool) -> bool {
         if path.is_empty() || CLIENT_DIRECTORIES.contains(&path) || is_guard_file(path) {
@@ -74,7 +74,14 @@ impl IgnoreRules {
         for directory in path.ancestors().skip(1) {
             let rules = self.by_directory.entry(directory.to_owned());
             // Rules that cannot be read might contain an exception for this path.
-            let Some(rules) = rules.or_insert_with(|| read_rules(directory)) else { return false };
+            let rules = rules.or_insert_with(|| {
+                let rules = read_rules(directory);
+                if rules.is_none() {
+                    tracing::warn!("cannot read the ignore rules in `{}`", directory.display());
+                }
+                rules
+            });
+            let Some(rules) = rules else { return false };
             let found = rules.matched_path_or_any_parents(path, is_directory);
             if !found.is_none() {
                 return found.is_ignore();

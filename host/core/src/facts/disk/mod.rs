@@ -1,4 +1,4 @@
-//! Finds out what changed in the workspace. This module never writes there.
+//! Detects what changed in the workspace. This module never writes there.
 //!
 //! A scan compares each file's size, times and inode with those from the previous scan, and reads
 //! only the files that differ. A file's earlier content comes from the commit that the session
@@ -51,8 +51,10 @@ pub(crate) struct Disk<'a> {
 }
 
 impl<'a> Disk<'a> {
-    /// `store` is the session's own directory, outside the workspace.
-    pub(crate) fn new(paths: &'a PathResolver, store: &Path, watch: &'a mut Watch) -> Self {
+    /// Creates a view of the workspace. `store` is the session's own directory, outside it.
+    ///
+    /// Without a store, calls can be annotated, but a scan returns an error.
+    pub(crate) fn new(paths: &'a PathResolver, store: Option<&Path>, watch: &'a mut Watch) -> Self {
         Self {
             paths,
             root: paths.workspace().unwrap_or(".").into(),
@@ -79,7 +81,7 @@ impl<'a> Disk<'a> {
         }
     }
 
-    /// Whether a path, relative to the workspace, is ignored.
+    /// Returns whether a path, relative to the workspace, is ignored.
     ///
     /// A file that git tracks or that the session already watches is never ignored, and neither is
     /// a directory that contains one. A new ignore rule therefore cannot hide an existing file.
@@ -95,7 +97,7 @@ impl<'a> Disk<'a> {
             && !self.tracked()?.has_file_at_or_under(path))
     }
 
-    /// Returns the stored list of tracked files, or asks git if no list is stored.
+    /// Returns the stored list of tracked files, or queries git if no list is stored.
     fn tracked(&self) -> io::Result<&TrackedFiles> {
         if let Some(tracked) = self.tracked.get() {
             return Ok(tracked);

@@ -27,7 +27,7 @@ pub(super) fn encode(bytes: &[u8]) -> String {
     name
 }
 
-/// Reverses [`encode`]. The empty string, which stands for the workspace itself, becomes `.`.
+/// Reverses [`encode`]. The empty string, which represents the workspace itself, becomes `.`.
 pub(super) fn decode(name: &str) -> Cow<'_, Path> {
     if name.is_ascii() {
         return Path::new(if name.is_empty() { "." } else { name }).into();
@@ -51,7 +51,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_name_survives_a_round_trip() {
+    fn decoding_reverses_encoding_for_any_name() {
         for name in [b"a.py", "é.py".as_bytes(), b"\xe9\xff.py", "\u{10ffe9}".as_bytes()] {
             assert_eq!(decode(&encode(name)).as_os_str().as_encoded_bytes(), name);
         }

@@ -253,7 +253,7 @@ impl Disk<'_> {
         }
         for (path, &difference) in &scan.found.files {
             if baselines.entry(path).is_none() {
-                // A file that was in the snapshot is not new, whatever git says.
+                // A file that was in the snapshot is not new, even if the commit does not have it.
                 let existed = (difference != Difference::Added).then_some(Content::UNKNOWN);
                 baselines.set_baseline(path, existed.as_ref(), &contents)?;
             }
@@ -293,7 +293,7 @@ impl Disk<'_> {
             let path = self.paths.classify(self.root.join(relative).to_string_lossy().into_owned());
             let author = if is_checked_out { Author::Git } else { author_of(&path) };
             // If the snapshot was intact, it showed that this change is not new. Otherwise, reporting
-            // it as somebody else's could excuse an earlier change by the agent.
+            // it with another author could hide an earlier change by the agent.
             if recovered.contains(relative) && (*has_snapshot || author != Author::Agent) {
                 baselines.set_current(relative, after);
                 continue;
@@ -307,7 +307,7 @@ impl Disk<'_> {
         Ok(changes)
     }
 
-    /// Whether a file that has just appeared is older than the session. It was then ignored,
+    /// Returns whether a file that has just appeared is older than the session. It was then ignored,
     /// unreadable or elsewhere until now, and the agent did not create it.
     fn predates_session(&self, dir: &Dir, path: &str) -> bool {
         let created = dir.symlink_metadata(names::decode(path)).and_then(|file| file.created());

@@ -18,7 +18,7 @@ use crate::event::Fingerprint;
 const FILES_FOR_THREADS: usize = 2000;
 /// File times come from a clock that can lag by this much.
 pub(super) const CLOCK_TICK_MS: u32 = 11;
-/// The same, on a file system that stores only whole seconds.
+/// File times can lag by this much on a file system that stores only whole seconds.
 const COARSE_CLOCK_TICK_MS: u32 = 2000;
 
 /// Takes a path and whether it is a directory, and returns whether it is ignored.
@@ -51,7 +51,7 @@ pub(super) struct Differences {
     pub(super) files: BTreeMap<String, Difference>,
     /// The directories that have become unreadable, or that have changed while unreadable.
     pub(super) unreadable: Vec<String>,
-    /// Whether the snapshot has to be saved.
+    /// Whether the snapshot must be saved.
     pub(super) is_stale: bool,
 }
 

@@ -52,32 +52,34 @@ impl FileNumber {
     }
 }
 
+/// The session's own directory. A store without a directory is empty, and rejects writes.
 pub(super) struct Store {
-    directory: PathBuf,
+    directory: Option<PathBuf>,
 }
 
 impl Store {
-    pub(super) fn new(directory: &Path) -> Self {
-        Self { directory: directory.to_owned() }
+    pub(super) fn new(directory: Option<&Path>) -> Self {
+        Self { directory: directory.map(Path::to_owned) }
     }
 
     /// Returns `None` if the file is missing, damaged or from a newer version.
     pub(super) fn load<T: Stored>(&self, number: FileNumber) -> io::Result<Option<T>> {
-        if !number.is_saved() {
+        let Some(directory) = self.directory.as_deref().filter(|_| number.is_saved()) else {
             return Ok(None);
-        }
-        let bytes = read(&self.numbered::<T>(number.latest))?;
+        };
+        let bytes = read(&numbered::<T>(directory, number.latest))?;
         Ok(bytes.and_then(|bytes| decode(&bytes, T::migrate)))
     }
 
     /// Writes the next file, advances `number`, and removes the files that nothing refers to.
     pub(super) fn save<T: Stored>(&self, number: &mut FileNumber, value: &T) -> io::Result<()> {
-        write(&self.numbered::<T>(number.latest + 1), value)?;
+        let directory = self.directory.as_deref().ok_or_else(no_store)?;
+        write(&numbered::<T>(directory, number.latest + 1), value)?;
         let committed = *number.committed.get_or_insert(number.latest);
         number.latest += 1;
         for obsolete in (1..committed).rev() {
             // A file that stays behind only takes up space.
-            if fs::remove_file(self.numbered::<T>(obsolete)).is_err() {
+            if fs::remove_file(numbered::<T>(directory, obsolete)).is_err() {
                 break;
             }
         }
@@ -85,44 +87,52 @@ impl Store {
     }
 
     pub(super) fn contents(&self) -> ContentStore {
-        ContentStore { directory: self.directory.join("texts") }
-    }
-
-    fn numbered<T: Stored>(&self, number: u64) -> PathBuf {
-        self.directory.join(format!("{}-{number}", T::NAME))
+        ContentStore { directory: self.directory.as_ref().map(|store| store.join("texts")) }
     }
 }
 
 /// Copies of the text that files had before the session changed them, by fingerprint.
 pub(super) struct ContentStore {
-    directory: PathBuf,
+    directory: Option<PathBuf>,
 }
 
 impl ContentStore {
     pub(super) fn save(&self, content: &Content) -> io::Result<()> {
-        content.text.as_ref().map_or(Ok(()), |text| write(&self.path(content.fingerprint), text))
+        let Some(text) = &content.text else { return Ok(()) };
+        write(&self.path(content.fingerprint).ok_or_else(no_store)?, text)
     }
 
     /// Returns `None` if there is no intact copy. Policies are then told that the edits are unknown.
     pub(super) fn load(&self, fingerprint: Fingerprint) -> io::Result<Option<String>> {
+        let Some(path) = self.path(fingerprint) else { return Ok(None) };
         // A copy without a header is plain text, and only its fingerprint shows that it is intact.
         let migrate = |text: &[u8]| {
             String::from_utf8(text.to_vec())
                 .ok()
                 .filter(|text| Fingerprint::of(text) == fingerprint)
         };
-        Ok(read(&self.path(fingerprint))?.and_then(|bytes| decode(&bytes, migrate)))
+        Ok(read(&path)?.and_then(|bytes| decode(&bytes, migrate)))
     }
 
-    fn path(&self, fingerprint: Fingerprint) -> PathBuf {
-        self.directory.join(fingerprint.to_string())
+    fn path(&self, fingerprint: Fingerprint) -> Option<PathBuf> {
+        Some(self.directory.as_ref()?.join(fingerprint.to_string()))
     }
 }
 
-/// Decodes a postcard value that must fill the whole of `body`.
+/// Decodes a postcard value that must use all of `body`.
 pub(super) fn decode_body<T: DeserializeOwned>(body: &[u8]) -> Option<T> {
     let (value, rest) = postcard::take_from_bytes(body).ok()?;
     rest.is_empty().then_some(value)
+}
+
+fn numbered<T: Stored>(directory: &Path, number: u64) -> PathBuf {
+    directory.join(format!("{}-{number}", T::NAME))
+}
+
+fn no_store() -> io::Error {
+    io::Error::other(
+        "cannot record the workspace, because the session has no directory for its files",
+    )
 }
 
 fn decode<T: DeserializeOwned>(file: &[u8], migrate: impl FnOnce(&[u8]) -> Option<T>) -> Option<T> {

@@ -29,7 +29,7 @@ impl From<BTreeSet<String>> for TrackedFiles {
 }
 
 impl TrackedFiles {
-    /// Asks git for the files in the index, in submodules, and in `commit` if it still exists.
+    /// Lists the files in the index, in submodules, and in `commit` if it still exists.
     pub(super) fn list(root: &Path, commit: Option<&str>) -> io::Result<Self> {
         let Some(git) = Git::discover(root) else { return Ok(Self::default()) };
         let mut paths = git.indexed_files_with_submodules()?;

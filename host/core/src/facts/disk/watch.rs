@@ -81,7 +81,7 @@ impl Watch {
         }
     }
 
-    /// Notes that a gap has ended, so that it is reported again if it recurs.
+    /// Records that a gap has ended, so that it is reported again if it recurs.
     pub(super) fn close_gap(&mut self, gap: &WatchGap) {
         self.known_gaps.remove(gap);
     }

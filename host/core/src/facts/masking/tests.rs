@@ -1,3 +1,5 @@
+//! Tests that masking removes every credential and keeps every effect.
+
 use proptest::prelude::*;
 use serde_json::json;
 

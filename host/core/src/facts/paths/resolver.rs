@@ -30,6 +30,7 @@ const NOTES: &str = "{.claude/{plans,todos,tasks,agent-memory,projects/*/memory}
 
 type FindDirectories = Box<dyn Fn() -> Vec<String> + Send + Sync>;
 
+/// Resolves paths and assigns them to zones, using the disk if the session is on this machine.
 pub struct PathResolver {
     /// If this is unknown, relative paths count as inside the workspace, and the zone of most
     /// absolute paths is unknown.
@@ -55,7 +56,9 @@ impl Live {
 }
 
 impl PathResolver {
-    /// Describes a session on another machine or in the past. Its paths are resolved as text.
+    /// Creates a resolver for a session on another machine or in the past.
+    ///
+    /// Its paths are resolved as text.
     pub fn recorded(workspace: Option<&str>) -> Self {
         let workspace = workspace.map(normalize).filter(|root| root.starts_with('/'));
         let home =
@@ -67,7 +70,9 @@ impl PathResolver {
         Self { workspace, home, live: None }
     }
 
-    /// Describes a session on this machine. `guard` lists Fusebox's own files and directories.
+    /// Creates a resolver for a session on this machine.
+    ///
+    /// `guard` lists Fusebox's own files and directories.
     pub fn live(workspace: &str, guard: Vec<PathBuf>, find_granted: FindDirectories) -> Self {
         let live = Live {
             temporary: real_path(env::temp_dir()),
@@ -83,6 +88,7 @@ impl PathResolver {
         }
     }
 
+    /// Returns the root of the workspace, if it is known.
     pub fn workspace(&self) -> Option<&str> {
         self.workspace.as_deref()
     }
@@ -213,7 +219,7 @@ impl PathResolver {
             .iter()
             .copied()
             .chain(self.live.iter().map(|live| live.temporary.as_str()));
-        // A home directory can be inside a temporary one, or the reverse. The inner one decides.
+        // A home directory can be inside a temporary one, or the reverse. The inner one applies.
         let is_temporary = |directory| {
             strip_dir(directory, path)
                 .is_some_and(|rest| in_home.is_none_or(|from_home| rest.len() < from_home.len()))

@@ -7,7 +7,7 @@ use super::lexical::normalize;
 
 const MAX_LINKS: u32 = 40;
 
-/// Whether an error shows that nothing is at a path.
+/// Returns whether an error shows that nothing is at a path.
 pub(super) fn is_absent(error: &io::Error) -> bool {
     use io::ErrorKind::{InvalidFilename, InvalidInput, NotADirectory, NotFound};
 

@@ -51,7 +51,7 @@ impl Assignments {
         self.0.get(name).cloned()
     }
 
-    /// Puts back what [`Self::get`] returned.
+    /// Restores the assignment that [`Self::get`] returned.
     pub(super) fn restore(&mut self, name: String, earlier: Option<Assignment>) {
         match earlier {
             Some(earlier) => self.0.insert(name, earlier),

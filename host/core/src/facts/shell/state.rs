@@ -52,8 +52,9 @@ pub(super) struct Scope {
     pub(super) previous_dirs: Vec<Option<String>>,
     /// A variable that is not in this map has an unknown value.
     pub(super) variables: BTreeMap<String, Rc<[Word]>>,
-    /// These two record what the call wrote, to describe a command's context.
+    /// The assignments as the call wrote them, which describe a command's context.
     pub(super) assignments: Assignments,
+    /// The changes of directory as the call wrote them.
     pub(super) directory_changes: Option<Rc<str>>,
 }
 

@@ -1,3 +1,5 @@
+//! Tests for the effects of shell commands.
+
 use proptest::prelude::*;
 
 use super::analyze;

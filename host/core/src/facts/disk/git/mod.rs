@@ -1,4 +1,4 @@
-//! Asks git what is committed.
+//! Queries git for the committed files and their content.
 //!
 //! Three outcomes are kept apart, without reading git's messages. Outside a repository,
 //! [`Git::discover`] returns `None`. A path that is not in a commit is left out of the result.
@@ -34,8 +34,8 @@ pub(super) struct Git {
 impl Git {
     /// Returns `None` if `root` is not in a repository.
     ///
-    /// This searches the same directories as git does. Git itself cannot be asked, because it exits
-    /// with the same status for a damaged repository as for none, and it may not be installed.
+    /// This searches the same directories as git does. It does not run git, because git exits
+    /// with the same status for a damaged repository as for none, and may not be installed.
     pub(super) fn discover(root: &Path) -> Option<Self> {
         let ceilings = env::var_os("GIT_CEILING_DIRECTORIES").unwrap_or_default();
         let device = |directory: &Path| fs::metadata(directory).map(|found| found.dev()).ok();
@@ -49,7 +49,7 @@ impl Git {
         is_found.then(|| Self { root: root.to_owned() })
     }
 
-    /// Whether the workspace is in a working tree, and not in a bare repository or in `.git`.
+    /// Returns whether the workspace is in a working tree, and not in a bare repository or in `.git`.
     pub(super) fn has_working_tree(&self) -> io::Result<bool> {
         Ok(self.rev_parse(&["--is-inside-work-tree"])? == b"true")
     }
@@ -69,8 +69,8 @@ impl Git {
         }
     }
 
-    /// Whether the repository works but no longer has `commit`, for example after its history was
-    /// rewritten and pruned. If git fails, the answer is "no".
+    /// Returns whether the repository works but no longer has `commit`, for example after its history was
+    /// rewritten and pruned. Returns `false` if git fails.
     pub(super) fn has_discarded(&self, commit: &str) -> bool {
         let has = |id: &str| Some(self.git("cat-file").args(["-e", id]).query().ok()?.is_some());
         has(commit) == Some(false)
@@ -95,7 +95,7 @@ impl Git {
         paths(diff.args(["--no-ext-diff", "--ignore-submodules", commit, "--"]))
     }
 
-    /// Returns `None` if a partial clone has not fetched enough to tell.
+    /// Returns `None` if a partial clone has not fetched the objects that are needed.
     pub(super) fn paths_changed_by(&self, commit: &str) -> io::Result<Option<BTreeSet<String>>> {
         let diff = self.git("diff-tree").args(["-r", "-z", "--root", "--name-only"]);
         match paths(diff.args(["--no-commit-id", "--relative", commit])) {
@@ -219,7 +219,10 @@ pub(super) fn fingerprints_at_head<'p>(
 /// The result grants access, so it is empty if git fails.
 pub fn worktrees(directory: &Path) -> Vec<String> {
     let list = GitProcess::new(directory, "worktree").args(["list", "--porcelain"]);
-    let lines: Vec<_> = list.records(b'\n', |line| Some(names::encode(line))).unwrap_or_default();
+    let lines: Vec<_> = list
+        .records(b'\n', |line| Some(names::encode(line)))
+        .inspect_err(|error| tracing::debug!("no other worktrees are granted: {error}"))
+        .unwrap_or_default();
     let trees = lines.iter().filter_map(|line| line.strip_prefix("worktree "));
     // If the workspace is a part of a larger tree, the rest of that tree is not granted.
     trees
@@ -228,12 +231,12 @@ pub fn worktrees(directory: &Path) -> Vec<String> {
         .collect()
 }
 
-/// Whether `text` is a full SHA-1 or SHA-256 object id.
+/// Returns whether `text` is a full SHA-1 or SHA-256 object id.
 pub(super) fn is_object_id(text: &str) -> bool {
     matches!(text.len(), 40 | 64) && text.bytes().all(|digit| digit.is_ascii_hexdigit())
 }
 
-/// Whether `directory` has a repository, even a damaged one. An empty `.git`, which some sandboxes
+/// Returns whether `directory` has a repository, even a damaged one. An empty `.git`, which some sandboxes
 /// create, does not count.
 fn has_repository(directory: &Path) -> bool {
     let git = directory.join(".git");

@@ -1,3 +1,5 @@
+//! Tests that scan temporary workspaces, and the helpers that they share.
+
 mod limits;
 mod repositories;
 mod stored;
@@ -80,7 +82,7 @@ impl Project {
     }
 
     fn try_scan(&mut self, author: Author) -> io::Result<Vec<Change>> {
-        Disk::new(&self.paths(), &self.store, &mut self.watch).scan(true, &mut |_| author)
+        Disk::new(&self.paths(), Some(&self.store), &mut self.watch).scan(true, &mut |_| author)
     }
 
     /// Returns each change as `Author Kind path`.
@@ -100,7 +102,7 @@ impl Project {
         let path = paths.locate_for(Access::Delete, &paths.working_dir(None), path);
         let mut files = vec![FileEffect::new(Access::Delete, path)];
         files[0].tags.insert(FileTag::Tree);
-        Disk::new(&paths, &self.store, &mut self.watch).annotate(&mut files).unwrap();
+        Disk::new(&paths, Some(&self.store), &mut self.watch).annotate(&mut files).unwrap();
         files[0].has(tag)
     }
 }

@@ -145,3 +145,14 @@ fn old_files_are_removed() {
     }
     assert_eq!(["snapshot", "ledger"].map(|name| stored_files(&project, name).len()), [2, 2]);
 }
+
+#[test]
+fn without_a_store_calls_are_annotated_and_scans_fail() {
+    let mut project = Project::committed();
+    let paths = project.paths();
+    let mut files = vec![FileEffect::new(Access::Delete, paths.resolve(Access::Delete, TEST_FILE))];
+    let mut disk = Disk::new(&paths, None, &mut project.watch);
+    disk.annotate(&mut files).unwrap();
+    assert!(files[0].has(FileTag::Committed));
+    assert!(disk.scan(true, &mut |_| Author::Agent).is_err());
+}

@@ -29,7 +29,7 @@ pub(super) fn is_dry_run(program: &str, arguments: &[String]) -> bool {
     })
 }
 
-/// How a program reads an argument, judging by the argument before it.
+/// How a program reads an argument, which depends on the argument before it.
 #[derive(Clone, Copy, PartialEq)]
 enum Position {
     /// The argument is an option or an operand.

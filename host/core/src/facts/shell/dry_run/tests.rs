@@ -1,3 +1,5 @@
+//! Tests for recognizing help and dry-run flags.
+
 use super::*;
 
 fn is_harmless(line: &str) -> bool {

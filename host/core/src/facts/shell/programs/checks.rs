@@ -1,4 +1,4 @@
-//! Test runners, compilers and linters: the commands that can decide "done".
+//! Test runners, compilers and linters: the commands that can serve as the check.
 
 use super::family::Family;
 use crate::event::{Access, CommandTag, FileTag};

@@ -61,7 +61,9 @@ pub(super) const PROGRAMS: Family = &[
     ("prisma alembic flyway liquibase dbmate knex sequelize drizzle-kit", |invocation| {
         // These tools read the database address from a settings file. It is assumed to be local
         // unless the command sets it.
-        let migrates = invocation.options("").operands.iter().any(|verb| verb.text().split(':').any(|word| list_contains("migrate push upgrade downgrade up down drop clean reset deploy rollback update", word)));
+        let is_migration =
+            |verb: &Word| verb.text().split(':').any(|word| list_contains(MIGRATION_VERBS, word));
+        let migrates = invocation.options("").operands.iter().any(is_migration);
         let address = invocation
             .shell
             .scope
@@ -73,6 +75,8 @@ pub(super) const PROGRAMS: Family = &[
     }),
 ];
 
+const MIGRATION_VERBS: &str =
+    "migrate push upgrade downgrade up down drop clean reset deploy rollback update";
 const CHANGING_WORDS: &str = "insert update delete drop alter create truncate grant revoke replace merge call do vacuum insertone \
     insertmany updateone updatemany deleteone deletemany replaceone dropdatabase remove bulkwrite import";
 
