@@ -12,6 +12,7 @@ use super::content::{Content, hunks};
 use super::git::fingerprints_at_head;
 use super::ignored::IgnoreRules;
 use crate::event::{Access, Edit, FileEffect, FileTag, Path, Zone};
+use crate::facts::masking::masks_to;
 use crate::facts::paths::strip_dir;
 
 /// At most this many files in deleted or moved directories get an effect of their own. A directory
@@ -198,7 +199,9 @@ impl Disk<'_> {
         relative: &str,
         file: &mut FileEffect,
     ) -> io::Result<()> {
-        let current = Content::read(dir, relative)?.and_then(|content| content.text);
+        let unmasked = self.find_unmasked(relative, file);
+        let current = Content::read(dir, unmasked.as_deref().unwrap_or(relative))?
+            .and_then(|content| content.text);
         let predicted = match &file.edits {
             Some(edits) => apply_edits(current.clone(), edits),
             None => file.copy_of.as_deref().and_then(read_text),
@@ -215,6 +218,18 @@ impl Disk<'_> {
             None => vec![Edit::overwrite(&predicted)],
         });
         Ok(())
+    }
+
+    /// Returns the relative path of the existing file that `file` names, if masking replaced a
+    /// credential in that path with a wildcard. Returns `None` if several files qualify.
+    fn find_unmasked(&self, relative: &str, file: &FileEffect) -> Option<String> {
+        if !file.has(FileTag::Pattern) {
+            return None;
+        }
+        let (root, matches) = (self.paths.workspace()?, self.paths.glob("", &file.path.resolved)?);
+        let inside = matches.iter().filter_map(|path| strip_dir(root, path));
+        let mut candidates = inside.filter(|path| masks_to(path, relative));
+        candidates.next().filter(|_| candidates.next().is_none()).map(str::to_owned)
     }
 
     /// Tags the deleted files that git could restore exactly.

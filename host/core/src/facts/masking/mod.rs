@@ -84,6 +84,16 @@ fn mask_path(file: &mut FileEffect, secrets: &Secrets, paths: &PathResolver) {
     }
 }
 
+/// Returns whether masking turns the path of an existing file into `pattern`.
+pub(super) fn masks_to(path: &str, pattern: &str) -> bool {
+    let mask_name = |name: &str| {
+        let mut masked = name.to_owned();
+        credentials::replace(&mut masked, &credentials::find(name), wildcard);
+        masked
+    };
+    path.split('/').map(mask_name).eq(pattern.split('/'))
+}
+
 /// Keeps the public prefix of a token, such as `ghp`, so that the pattern matches few other files.
 fn wildcard(kind: &str, secret: &str) -> String {
     let prefix = secret.get(..3).filter(|_| credentials::is_token(kind)).unwrap_or_default();

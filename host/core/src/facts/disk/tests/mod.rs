@@ -1,6 +1,7 @@
 //! Tests that scan temporary workspaces, and the helpers that they share.
 
 mod limits;
+mod masked;
 mod repositories;
 mod stored;
 mod unreadable;
