@@ -56,6 +56,11 @@ pub(super) struct Scope {
     pub(super) assignments: Assignments,
     /// The changes of directory as the call wrote them.
     pub(super) directory_changes: Option<Rc<str>>,
+    /// The directories that the shell stays in if the current `&&` list stops early.
+    pub(super) early_exit_dirs: Option<Rc<str>>,
+    /// Whether an earlier `&&` list may have skipped a change of directory. The effects assume that
+    /// the change happened, so this affects only the context.
+    pub(super) is_cwd_uncertain: bool,
 }
 
 /// The parts of the context that a subshell does not reset.

@@ -62,6 +62,14 @@ impl Shell<'_> {
     }
 
     fn statement(&mut self, statement: &Stmt, stdin: &Stream) -> Stream {
+        let output = self.and_list_start(statement, stdin);
+        self.end_and_list();
+        output
+    }
+
+    /// Analyzes a statement that may be followed by `&&`. A command after that operator runs only
+    /// if all of the statement's own `&&` list has run.
+    fn and_list_start(&mut self, statement: &Stmt, stdin: &Stream) -> Stream {
         self.steps += 1;
         if self.is_exhausted() {
             return self.report_limit();
@@ -168,9 +176,9 @@ impl Shell<'_> {
                 return output;
             }
             Command::Binary(binary) if binary.op == BinaryOp::And => {
-                let outputs =
-                    vec![self.statement(&binary.left, stdin), self.statement(&binary.right, stdin)];
-                return self.concatenate(outputs);
+                let left = self.and_list_start(&binary.left, stdin);
+                let right = self.after_success(|shell| shell.statement(&binary.right, stdin));
+                return self.concatenate(vec![left, right]);
             }
             Command::Binary(binary) => {
                 self.statement(&binary.left, stdin);

@@ -24,6 +24,7 @@ const MAX_DESCRIPTION: usize = 300;
 /// These run a command without changing its target.
 const TRANSPARENT_WRAPPERS: &str = "ash bash builtin busybox caffeinate chronic chrt command cross-env dash exec flock \
     gtimeout ionice ksh ltrace nice nohup python setsid sh stdbuf strace taskset time timeout unbuffer watch zsh";
+const IN_ROOT: &str = "in the workspace root";
 /// A program in one of these directories is taken to be the one that its name alone would run.
 const USUAL_DIRECTORIES: &str = ". /bin /usr/bin /usr/local/bin /opt/homebrew/bin";
 
@@ -49,7 +50,20 @@ impl Shell<'_> {
         (!description.is_empty()).then(|| abbreviate(&description, MAX_DESCRIPTION))
     }
 
+    /// Returns `None` if the current directory is certain to be the workspace's root.
     fn describe_directory(&self) -> Option<String> {
+        let expected = self.describe_expected_directory();
+        if !self.scope.is_cwd_uncertain {
+            return expected;
+        }
+        let changes = self.scope.directory_changes.as_deref().unwrap_or_default();
+        Some(format!(
+            "{} or in another directory ({changes})",
+            expected.as_deref().unwrap_or(IN_ROOT)
+        ))
+    }
+
+    fn describe_expected_directory(&self) -> Option<String> {
         match (self.scope.cwd.as_deref(), &self.scope.directory_changes) {
             (Some(cwd), _) if cwd == self.root => None,
             (Some(cwd), changes) if changes.is_none() || !cwd.contains('*') => {
@@ -71,6 +85,30 @@ impl Shell<'_> {
             });
         let change = format!("cd {}", target.text());
         self.scope.directory_changes = Some(append(earlier.as_deref(), &change));
+    }
+
+    /// Analyzes the right side of `&&`, and records the directory that the shell stays in if that
+    /// side does not run.
+    pub(super) fn after_success(&mut self, work: impl FnOnce(&mut Self) -> Stream) -> Stream {
+        let mut early_exit_dirs = self.scope.early_exit_dirs.take();
+        let before = self.describe_expected_directory();
+        let output = work(self);
+        if self.describe_expected_directory() != before {
+            let earlier = early_exit_dirs.as_deref().unwrap_or_default();
+            let all = format!("{earlier}, or still {}", before.as_deref().unwrap_or(IN_ROOT));
+            early_exit_dirs = Some(abbreviate(&all, MAX_DESCRIPTION).into());
+        }
+        self.scope.early_exit_dirs = early_exit_dirs;
+        output
+    }
+
+    /// Ends an `&&` list. Later commands run even if the list stopped before a change of directory.
+    pub(super) fn end_and_list(&mut self) {
+        let Some(others) = self.scope.early_exit_dirs.take() else { return };
+        let changes = self.scope.directory_changes.as_deref().unwrap_or_default();
+        let all = abbreviate(&format!("{changes}{others}"), MAX_DESCRIPTION);
+        self.scope.directory_changes = Some(all.into());
+        self.scope.is_cwd_uncertain = true;
     }
 
     /// Records a command that has just run, if it can change the target of later commands.

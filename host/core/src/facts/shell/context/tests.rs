@@ -1,3 +1,5 @@
+//! Tests for the context of a command.
+
 use serde_json::{Value, json};
 
 use crate::event::Event;
@@ -90,6 +92,35 @@ fn whatever_selects_the_target_changes_the_context() {
         let [dev, prod] = ["dev", "prod"].map(|target| context(&template.replace('@', target)));
         assert_ne!(dev, prod, "{template}");
         assert!(dev.is_some_and(|dev| dev.len() < 400 && !dev.contains("secret123")), "{template}");
+    }
+}
+
+#[test]
+fn a_change_of_directory_that_may_be_skipped_changes_the_context() {
+    for (certain, uncertain) in [
+        ("cd a; apply", "t && cd a; apply"),
+        ("cd a; apply", "t && cd a && t || apply"),
+        ("cd a; apply", "{ t && cd a; } && apply"),
+        ("cd a; cd ..; apply", "cd a && t && cd ..; apply"),
+        ("cd a; t && cd b; apply", "t && cd a; cd b; apply"),
+        ("cd dev; t && cd /p/a; apply", "cd prod; t && cd /p/a; apply"),
+    ] {
+        assert_ne!(context(certain), context(uncertain), "{uncertain}");
+    }
+    let effects =
+        shell::analyze("t && cd a; rm x", "/p", &PathResolver::recorded(Some("/p"))).effects;
+    assert_eq!(effects.files[0].path.short(), "a/x");
+}
+
+#[test]
+fn the_directory_is_certain_if_every_earlier_change_must_have_run() {
+    for command in [
+        "t && cd a && t && apply",
+        "t && cd a && { t; apply; }",
+        "cd a && t; apply",
+        "(t && cd b); cd a; apply",
+    ] {
+        assert_eq!(context(command).as_deref(), Some("in a"), "{command}");
     }
 }
 
