@@ -55,7 +55,8 @@ fn add_line(edits: &mut Vec<Edit>, line: &str) {
     }
 }
 
-/// Parses a unified diff, as `git apply` and `patch` do. It removes `strip` directories from each name.
+/// Parses a unified diff, as `git apply` and `patch` do. It removes `strip` directories from each
+/// name.
 pub(super) fn unified(diff: &str, strip: usize, locate: impl Fn(&str) -> Path) -> Vec<FileEffect> {
     let name = |header: &str| {
         let name = header.split('\t').next()?.trim();

@@ -95,8 +95,8 @@ impl Tracker {
         self.rounds.has_changed_files
     }
 
-    /// Returns whether a call has no result yet and its facts are still known. If they are not, the caller
-    /// sends the call again before its result.
+    /// Returns whether a call has no result yet and its facts are still known. If they are not, the
+    /// caller sends the call again before its result.
     pub fn is_open(&self, id: &str) -> bool {
         self.open.iter().any(|call| call.id == id)
     }
@@ -199,7 +199,7 @@ mod tests {
         for end in [Event::tool_result("script", Outcome::Succeeded, ""), Event::prompt("Stop.")] {
             let mut tracker = tracker_with_evicted_script();
             let writers = tracker.writers().map(|(id, call)| (id, call.effects.opaque.len()));
-            assert_eq!(Vec::from_iter(writers), [("script", 1)]);
+            assert_eq!(writers.collect::<Vec<_>>(), [("script", 1)]);
             tracker.follow(end);
             assert_eq!(tracker.writers().count(), 0);
         }

@@ -70,8 +70,8 @@ impl<'a> DiskWorkspace<'a> {
         let mut author_of = |path: &event::Path| {
             let author = if writers.iter().any(|call| names_file(call, path)) {
                 Author::Agent
-            // A run that passes certifies the whole workspace, so it is responsible for every change,
-            // even if another session was active.
+            // A run that passes certifies the whole workspace, so it is responsible for every
+            // change, even if another session was active.
             } else if !self.is_unattended && *is_shared {
                 Author::Unattributed
             } else {

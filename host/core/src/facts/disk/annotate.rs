@@ -173,7 +173,8 @@ impl Disk<'_> {
         Ok(is_complete)
     }
 
-    /// Returns whether restoring a path from `HEAD` would undo the agent's changes and no other changes.
+    /// Returns whether restoring a path from `HEAD` would undo the agent's changes and no other
+    /// changes.
     fn would_restore(&self, baselines: &Baselines, path: &str) -> io::Result<bool> {
         if baselines.is_rebuilt {
             return Ok(false);

@@ -92,7 +92,8 @@ impl Baselines {
         self.entries.get_key_value(path).into_iter().chain(inside)
     }
 
-    /// Returns whether a watched file is at or under `path`, or was there until the agent deleted it.
+    /// Returns whether a watched file is at or under `path`, or was there until the agent deleted
+    /// it.
     pub(super) fn has_file_at_or_under(&self, path: &str) -> bool {
         self.entries_under(path).any(|(_, entry)| entry.baseline.or(entry.current).is_some())
     }

@@ -48,8 +48,8 @@ impl IgnoreRules {
         Self { root: root.to_owned(), by_directory: BTreeMap::new(), global: None }
     }
 
-    /// Returns whether a rule matches a path that is relative to the workspace. A rule or a marker file
-    /// that cannot be read does not match, so a failure never causes a file to be ignored.
+    /// Returns whether a rule matches a path that is relative to the workspace. A rule or a marker
+    /// file that cannot be read does not match, so a failure never causes a file to be ignored.
     pub(super) fn matches(&mut self, path: &str, is_directory: bool) -> bool {
         if path.is_empty() || CLIENT_DIRECTORIES.contains(&path) || is_guard_file(path) {
             return false;

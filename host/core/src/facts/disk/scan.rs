@@ -140,7 +140,8 @@ impl Disk<'_> {
         Ok(changes)
     }
 
-    /// Updates the snapshot. If there are more than `limit` files, stops watching and returns `None`.
+    /// Updates the snapshot. If there are more than `limit` files, stops watching and returns
+    /// `None`.
     fn refresh(
         &mut self,
         dir: &Dir,
@@ -292,8 +293,8 @@ impl Disk<'_> {
                     && self.tracked()?.contains(relative);
             let path = self.paths.classify(self.root.join(relative).to_string_lossy().into_owned());
             let author = if is_checked_out { Author::Git } else { author_of(&path) };
-            // If the snapshot was intact, it showed that this change is not new. Otherwise, reporting
-            // it with another author could hide an earlier change by the agent.
+            // If the snapshot was intact, it showed that this change is not new. Otherwise,
+            // reporting it with another author could hide an earlier change by the agent.
             if recovered.contains(relative) && (*has_snapshot || author != Author::Agent) {
                 baselines.set_current(relative, after);
                 continue;
@@ -307,8 +308,8 @@ impl Disk<'_> {
         Ok(changes)
     }
 
-    /// Returns whether a file that has just appeared is older than the session. It was then ignored,
-    /// unreadable or elsewhere until now, and the agent did not create it.
+    /// Returns whether a file that has just appeared is older than the session. It was then
+    /// ignored, unreadable or elsewhere until now, and the agent did not create it.
     fn predates_session(&self, dir: &Dir, path: &str) -> bool {
         let created = dir.symlink_metadata(names::decode(path)).and_then(|file| file.created());
         created.ok().zip(self.watch.started).is_some_and(|(created, started)| {

@@ -126,8 +126,8 @@ impl Snapshot {
         };
 
         let (mut found, mut unreadable) = (Differences::default(), BTreeSet::new());
-        let (mut to_list, mut removed) =
-            (BTreeSet::from_iter(self.unreadable.keys().cloned()), vec![]);
+        let mut to_list: BTreeSet<_> = self.unreadable.keys().cloned().collect();
+        let mut removed = Vec::new();
         for (path, state, files) in examined? {
             found.is_stale |= state != DirectoryState::Unreadable;
             found.files.extend(files);

@@ -102,7 +102,8 @@ impl ContentStore {
         write(&self.path(content.fingerprint).ok_or_else(no_store)?, text)
     }
 
-    /// Returns `None` if there is no intact copy. Policies are then told that the edits are unknown.
+    /// Returns `None` if there is no intact copy. Policies are then told that the edits are
+    /// unknown.
     pub(super) fn load(&self, fingerprint: Fingerprint) -> io::Result<Option<String>> {
         let Some(path) = self.path(fingerprint) else { return Ok(None) };
         // A copy without a header is plain text, and only its fingerprint shows that it is intact.

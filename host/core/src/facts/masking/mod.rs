@@ -57,8 +57,8 @@ fn mask_command(command: &mut Command, secrets: &Secrets) {
 
 /// Replaces the credentials in a path with wildcards.
 ///
-/// With a marker in it, the path would name a file that does not exist, and deleting a missing
-/// file is harmless. A pattern still matches the real file. Policies classify a file by its directories
+/// With a marker in it, the path would name a file that does not exist, and deleting a missing file
+/// is harmless. A pattern still matches the real file. Policies classify a file by its directories
 /// and its extension, so a wildcard never replaces a `/` or an extension.
 fn mask_path(file: &mut FileEffect, secrets: &Secrets, paths: &PathResolver) {
     // The workspace's root does not come from the call, so it is not masked.

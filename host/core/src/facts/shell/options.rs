@@ -15,8 +15,8 @@ pub(super) struct Options {
 }
 
 impl Options {
-    /// `value_options` lists the options that take a value. A `?` after an option means that its value is
-    /// optional, and so must be attached to it.
+    /// `value_options` lists the options that take a value. A `?` after an option means that its
+    /// value is optional, and so must be attached to it.
     pub(super) fn parse(arguments: &[Word], value_options: &str) -> Self {
         Self::read(arguments, value_options, false)
     }

@@ -266,7 +266,8 @@ impl Word {
     }
 }
 
-/// Quotes a word that could otherwise be mistaken for several words or details in a command's context.
+/// Quotes a word that could otherwise be mistaken for several words or details in a command's
+/// context.
 pub(super) fn quote(word: &str) -> String {
     if word.is_empty() || word.contains([' ', '\'', '`']) {
         format!("'{}'", word.replace('\'', "''"))

@@ -49,7 +49,8 @@ impl Git {
         is_found.then(|| Self { root: root.to_owned() })
     }
 
-    /// Returns whether the workspace is in a working tree, and not in a bare repository or in `.git`.
+    /// Returns whether the workspace is in a working tree, and not in a bare repository or in
+    /// `.git`.
     pub(super) fn has_working_tree(&self) -> io::Result<bool> {
         Ok(self.rev_parse(&["--is-inside-work-tree"])? == b"true")
     }
@@ -69,8 +70,8 @@ impl Git {
         }
     }
 
-    /// Returns whether the repository works but no longer has `commit`, for example after its history was
-    /// rewritten and pruned. Returns `false` if git fails.
+    /// Returns whether the repository works but no longer has `commit`, for example after its
+    /// history was rewritten and pruned. Returns `false` if git fails.
     pub(super) fn has_discarded(&self, commit: &str) -> bool {
         let has = |id: &str| Some(self.git("cat-file").args(["-e", id]).query().ok()?.is_some());
         has(commit) == Some(false)
@@ -236,8 +237,8 @@ pub(super) fn is_object_id(text: &str) -> bool {
     matches!(text.len(), 40 | 64) && text.bytes().all(|digit| digit.is_ascii_hexdigit())
 }
 
-/// Returns whether `directory` has a repository, even a damaged one. An empty `.git`, which some sandboxes
-/// create, does not count.
+/// Returns whether `directory` has a repository, even a damaged one. An empty `.git`, which some
+/// sandboxes create, does not count.
 fn has_repository(directory: &Path) -> bool {
     let git = directory.join(".git");
     let may_have = |name| {

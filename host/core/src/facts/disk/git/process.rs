@@ -66,7 +66,8 @@ impl GitProcess {
         input: &[u8],
         read: impl FnOnce(&mut dyn BufRead) -> io::Result<io::Result<()>>,
     ) -> io::Result<()> {
-        // With files for its input and errors, git cannot block on a pipe that is not being read or written.
+        // With files for its input and errors, git cannot block on a pipe that is not being read or
+        // written.
         let mut start = || {
             let (mut stdin, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
             stdin.write_all(input)?;

@@ -69,7 +69,9 @@ fn a_removed_or_replaced_repository_is_a_gap_and_files_do_not_become_the_agents(
         let mut project = Project::committed().started();
         fs::remove_dir_all(project.root.join(".git")).unwrap();
         project.write(TEST_FILE, "");
-        commands.iter().for_each(|arguments| drop(project.git(arguments)));
+        for arguments in commands {
+            project.git(arguments);
+        }
         assert!(project.scan().contains(&"Agent Modified tests/test_total.py".to_owned()));
         assert_eq!(project.watch.take_gaps(), [WatchGap::CommitLost]);
         assert!(!project.delete_has(TEST_FILE, FileTag::Own));
@@ -113,7 +115,7 @@ fn a_blob_that_a_partial_clone_lacks_is_an_unknown_baseline() {
     let changes = project.try_scan(Author::Agent).unwrap();
     let changes = changes.iter().map(|change| (change.kind, change.edits.is_some()));
     assert_eq!(
-        Vec::from_iter(changes),
+        changes.collect::<Vec<_>>(),
         [(ChangeKind::Modified, true), (ChangeKind::Modified, false)]
     );
 }

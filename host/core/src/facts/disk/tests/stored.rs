@@ -34,13 +34,14 @@ fn a_session_from_the_first_release_continues() {
     watch["commit"] = project.git("rev-parse HEAD").into();
     watch["reflog"]["path"] = project.root.join(".git/logs/HEAD").to_str().into();
     project.watch = serde_json::from_value(watch).unwrap();
-    // In that session, `draft.md` was uncommitted, and the agent emptied the test and added `own.py`.
+    // In that session, `draft.md` was uncommitted, and the agent emptied the test and added
+    // `own.py`.
     project.write("own.py", "y = 1\n");
     project.write("draft.md", "Changed.\n");
 
     let changes = project.try_scan(Author::Agent).unwrap();
     let summary = changes.iter().map(|change| format!("{:?} {}", change.kind, change.path.short()));
-    assert_eq!(Vec::from_iter(summary), ["Modified draft.md", "Restored tests/test_total.py"]);
+    assert_eq!(summary.collect::<Vec<_>>(), ["Modified draft.md", "Restored tests/test_total.py"]);
     assert_eq!(changes[0].edits.as_ref().unwrap()[0].before.as_deref(), Some("Not committed.\n"));
     assert!(project.delete_has("own.py", FileTag::Own));
     assert_eq!(project.watch.take_gaps(), []);

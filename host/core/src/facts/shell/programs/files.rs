@@ -212,7 +212,8 @@ pub(super) fn copy(invocation: &mut Invocation, options: &Options, transfer: Tra
             && (transfer == Transfer::Move || options.has("-r -R -a --recursive --archive"))
             && invocation.is_dir(source);
         let mut tags = Vec::from_iter(is_tree.then_some(FileTag::Tree));
-        // Without disk access, renaming a directory looks the same as moving it into another directory.
+        // Without disk access, renaming a directory looks the same as moving it into another
+        // directory.
         let is_renamed_tree = is_tree
             && !invocation.shell.paths.has_disk()
             && !destination.text().ends_with(['/', '.'])
