@@ -1,4 +1,6 @@
-//! The Agent Trajectory Interchange Format: one document with a list of steps.
+//! Decodes the Agent Trajectory Interchange Format, which is one document with a list of steps.
+
+use std::collections::{BTreeMap, VecDeque};
 
 use fusebox_core::event::{
     Event, Kind, ModelReply, SessionEnd, SessionStart, Tokens, ToolCall, Usage,
@@ -6,11 +8,16 @@ use fusebox_core::event::{
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::decode::{Decoder, Fields};
 use super::json::{Text, Time, or_default};
-use super::mini_swe::observation;
-use super::transcript::Decoder;
+use super::mini_swe::parse_observation;
 
-pub(super) struct Trajectory;
+/// Returns `true` if the record is an ATIF document.
+pub(super) fn detect(fields: &Fields) -> bool {
+    fields.text("schema_version").starts_with("ATIF")
+}
+
+pub(super) struct TrajectoryDecoder;
 
 #[derive(Deserialize)]
 struct Document {
@@ -53,17 +60,17 @@ struct Call {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Observation {
-    results: Vec<Observed>,
+    results: Vec<ObservationResult>,
 }
 
 #[derive(Deserialize)]
-struct Observed {
+struct ObservationResult {
     source_call_id: Option<String>,
     #[serde(default)]
     content: Text,
 }
 
-/// Of a step, or of the whole run. The prompt includes what is cached.
+/// The usage of one step or of the entire run. The prompt tokens include the cached tokens.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Metrics {
@@ -85,8 +92,8 @@ impl Metrics {
     }
 }
 
-impl Decoder for Trajectory {
-    fn record(&mut self, json: &[u8], events: &mut Vec<Event>) -> serde_json::Result<()> {
+impl Decoder for TrajectoryDecoder {
+    fn decode(&mut self, json: &[u8], events: &mut Vec<Event>) -> serde_json::Result<()> {
         let Document { agent, steps, final_metrics } = serde_json::from_slice(json)?;
         events.push(Kind::SessionStart(SessionStart::new(agent.name, None)).into());
         for step in steps {
@@ -118,11 +125,11 @@ impl Decoder for Trajectory {
     }
 }
 
-/// Each call is followed by its result: the one that names it, else the one in the same place.
-fn calls_and_results(calls: Vec<Call>, results: Vec<Observed>) -> Vec<Kind> {
-    let mut named = std::collections::BTreeMap::new();
-    let mut unnamed = std::collections::VecDeque::new();
-    for Observed { source_call_id, content } in results {
+/// Puts each call before its result. A result without a call id is matched by position.
+fn calls_and_results(calls: Vec<Call>, results: Vec<ObservationResult>) -> Vec<Kind> {
+    let mut named = BTreeMap::new();
+    let mut unnamed = VecDeque::new();
+    for ObservationResult { source_call_id, content } in results {
         match source_call_id {
             Some(id) => drop(named.insert(id, content)),
             None => unnamed.push_back(content),
@@ -133,7 +140,7 @@ fn calls_and_results(calls: Vec<Call>, results: Vec<Observed>) -> Vec<Kind> {
         let result = named
             .remove(&id)
             .or_else(|| unnamed.pop_front())
-            .map(|Text(text)| observation(&id, &text));
+            .map(|Text(text)| parse_observation(&id, &text));
         kinds.push(Kind::ToolCall(ToolCall::new(id, function_name, arguments)));
         kinds.extend(result.map(Kind::ToolResult));
     }

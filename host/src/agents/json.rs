@@ -1,4 +1,4 @@
-//! Reads JSON as agents really write it.
+//! Helpers for the irregular JSON that agents write.
 
 use std::fmt;
 
@@ -9,39 +9,47 @@ use serde_json::Value;
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
-/// Drops a byte order mark, and replaces halves of surrogate pairs. JavaScript leaves those behind
-/// when it cuts a string short, and they are not text that Rust can hold.
-pub(super) fn tidy(json: &mut Vec<u8>) {
+/// Removes a byte order mark, and replaces unpaired surrogates with U+FFFD.
+///
+/// JavaScript leaves an unpaired surrogate when it truncates a string in the middle of a character,
+/// and a Rust string cannot contain one.
+pub(super) fn sanitize(json: &mut Vec<u8>) {
     if json.starts_with(BYTE_ORDER_MARK) {
         json.drain(..BYTE_ORDER_MARK.len());
     }
-    let half_at = |json: &[u8], index: usize| match json.get(index..index + 4)? {
-        [b'\\', b'u', b'd' | b'D', b'8' | b'9' | b'a' | b'b' | b'A' | b'B'] => Some(Half::High),
-        [b'\\', b'u', b'd' | b'D', b'c'..=b'f' | b'C'..=b'F'] => Some(Half::Low),
+    let surrogate_at = |json: &[u8], index: usize| match json.get(index..index + 4)? {
+        [b'\\', b'u', b'd' | b'D', b'8' | b'9' | b'a' | b'b' | b'A' | b'B'] => {
+            Some(Surrogate::High)
+        }
+        [b'\\', b'u', b'd' | b'D', b'c'..=b'f' | b'C'..=b'F'] => Some(Surrogate::Low),
         _ => None,
     };
     let mut position = 0;
     while let Some(offset) = json.get(position..).and_then(|rest| memchr::memchr(b'\\', rest)) {
         let escape = position + offset;
-        position = match half_at(json, escape) {
+        position = match surrogate_at(json, escape) {
             None => escape + 2,
-            Some(Half::High) if matches!(half_at(json, escape + 6), Some(Half::Low)) => escape + 12,
+            Some(Surrogate::High)
+                if matches!(surrogate_at(json, escape + 6), Some(Surrogate::Low)) =>
+            {
+                escape + 12
+            }
             Some(_) => {
                 json.get_mut(escape..escape + 6)
                     .into_iter()
-                    .for_each(|half| half.copy_from_slice(br"\ufffd"));
+                    .for_each(|bytes| bytes.copy_from_slice(br"\ufffd"));
                 escape + 6
             }
         };
     }
 }
 
-enum Half {
+enum Surrogate {
     High,
     Low,
 }
 
-/// The `type` of a row, which decides whether the rest is worth reading.
+/// Returns the `type` field of a row, so that the caller can skip rows that it does not need.
 pub(super) fn row_type(row: &[u8]) -> serde_json::Result<String> {
     #[derive(Deserialize)]
     struct Tag {
@@ -52,7 +60,7 @@ pub(super) fn row_type(row: &[u8]) -> serde_json::Result<String> {
     Ok(tag.name.as_str().unwrap_or_default().to_owned())
 }
 
-/// A time that may be missing or unreadable, which costs only the limits on time.
+/// A time that may be missing or invalid. That is not an error, because only time limits need it.
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
 #[serde(from = "Value")]
 pub(super) struct Time(pub(super) Option<Timestamp>);
@@ -72,7 +80,8 @@ impl From<Value> for Time {
     }
 }
 
-/// The text of a message, which may be a string, null, or a list of parts of which some have `text`.
+/// The text of a message, which may be a string, null, or a list of parts. Only the `text` field of
+/// a part is used.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Text(pub(super) String);
 
@@ -119,30 +128,32 @@ impl<'de> Visitor<'de> for TextVisitor {
     }
 }
 
-/// Structured output as plain lines. As JSON, its escapes would hide credentials and line ends.
-pub(super) fn all_text(value: &Value) -> String {
+/// Converts structured output to plain lines. JSON escapes would hide credentials and line breaks.
+pub(super) fn to_plain_text(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
-        Value::Array(items) => items.iter().map(all_text).collect::<Vec<_>>().join("\n"),
+        Value::Array(items) => items.iter().map(to_plain_text).collect::<Vec<_>>().join("\n"),
         Value::Object(fields) => fields
             .iter()
-            .map(|(key, field)| format!("{key}: {}", all_text(field)))
+            .map(|(key, field)| format!("{key}: {}", to_plain_text(field)))
             .collect::<Vec<_>>()
             .join("\n"),
         other => other.to_string(),
     }
 }
 
-/// For a field that may be null where it could have been left out.
+/// Deserializes `null` as the default value, like a missing field.
 pub(super) fn or_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(
     deserializer: D,
 ) -> Result<T, D::Error> {
     Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
-/// Arguments, which OpenAI's API gives as JSON inside a string. `Err` has text that isn't JSON.
-pub(super) fn arguments(given: Value) -> Result<Value, Value> {
-    match given {
+/// Parses a call's arguments, which OpenAI's API encodes as JSON inside a string.
+///
+/// If the string is not valid JSON, it is returned as the error.
+pub(super) fn parse_arguments(value: Value) -> Result<Value, Value> {
+    match value {
         Value::String(text) => serde_json::from_str(&text).map_err(|_| text.into()),
         other => Ok(other),
     }
@@ -153,10 +164,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn half_a_surrogate_pair_is_replaced_and_a_whole_one_is_not() {
+    fn sanitize_replaces_only_unpaired_surrogates() {
         let mut json =
             br#"["cut \ud83d", "\ud83d\ude00", "\ude00\ud83d\ud83d\ude00", "\\ud83d"]"#.to_vec();
-        tidy(&mut json);
+        sanitize(&mut json);
         let texts: Vec<String> = serde_json::from_slice(&json).unwrap();
         assert_eq!(texts, ["cut \u{fffd}", "😀", "\u{fffd}\u{fffd}😀", "\\ud83d"]);
     }

@@ -1,4 +1,4 @@
-//! mini-swe-agent's trajectories: one document, in which each reply runs a shell command.
+//! Decodes mini-swe-agent's trajectories, in which each reply runs a shell command.
 
 use fusebox_core::event::{
     Event, Kind, ModelReply, Outcome, SessionEnd, SessionStart, Tokens, ToolCall, ToolResult, Usage,
@@ -6,12 +6,18 @@ use fusebox_core::event::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::decode::{Decoder, Fields};
 use super::json::{self, Text, Time, or_default};
-use super::transcript::Decoder;
 
 const FENCES: [&str; 2] = ["```bash", "```mswea_bash_command"];
 
-pub(super) struct Trajectory;
+/// Returns `true` if the record is a trajectory of mini-swe-agent.
+pub(super) fn detect(fields: &Fields) -> bool {
+    fields.text("trajectory_format").starts_with("mini-swe-agent")
+        || fields.has(&["info", "messages"])
+}
+
+pub(super) struct TrajectoryDecoder;
 
 #[derive(Deserialize)]
 struct Document {
@@ -76,8 +82,8 @@ struct PromptDetails {
     cached_tokens: Option<u64>,
 }
 
-impl Decoder for Trajectory {
-    fn record(&mut self, json: &[u8], events: &mut Vec<Event>) -> serde_json::Result<()> {
+impl Decoder for TrajectoryDecoder {
+    fn decode(&mut self, json: &[u8], events: &mut Vec<Event>) -> serde_json::Result<()> {
         let Document { info, messages } = serde_json::from_slice(json)?;
         let text = |pointer| {
             info.pointer(pointer)
@@ -101,12 +107,12 @@ impl Decoder for Trajectory {
             let event = |kind| Event::new(kind, time);
             match message.role.as_str() {
                 "assistant" => {
-                    let calls = calls_in(&message, index);
+                    let calls = parse_calls(&message, index);
                     open_call = calls
                         .first()
                         .filter(|_| message.tool_calls.is_empty())
                         .map(|call| call.id.clone());
-                    let usage = usage_of(&message.extra, text("/config/model/model_name"));
+                    let usage = parse_usage(&message.extra, text("/config/model/model_name"));
                     let tool_calls = calls.len().try_into().unwrap_or(u32::MAX);
                     let mut reply = ModelReply::new(message.content.0, tool_calls, usage);
                     reply.malformed = tool_calls == 0;
@@ -118,9 +124,9 @@ impl Decoder for Trajectory {
                 }
                 "user" | "tool" | "exit" => {
                     let id = message.tool_call_id.or(open_call.take());
-                    events.extend(
-                        id.map(|id| event(Kind::ToolResult(observation(&id, &message.content.0)))),
-                    );
+                    events.extend(id.map(|id| {
+                        event(Kind::ToolResult(parse_observation(&id, &message.content.0)))
+                    }));
                 }
                 _ => {}
             }
@@ -129,7 +135,7 @@ impl Decoder for Trajectory {
         if text("/exit_status").is_some_and(|status| status == "Submitted") {
             events.push(Event::new(Event::finish_attempt("").kind, time));
         }
-        // A model that it can't price costs it nothing.
+        // The agent reports a cost of zero for a model whose price it does not know.
         let cost_usd = info
             .pointer("/model_stats/instance_cost")
             .and_then(Value::as_f64)
@@ -140,11 +146,14 @@ impl Decoder for Trajectory {
     }
 }
 
-/// New versions use the API's tool calls. Old ones run a reply's code block, if there is just one.
-fn calls_in(message: &Message, index: usize) -> Vec<ToolCall> {
+/// Returns the calls in a reply.
+///
+/// New versions use the API's tool calls. Old versions run the reply's code block, if it has
+/// exactly one.
+fn parse_calls(message: &Message, index: usize) -> Vec<ToolCall> {
     if !message.tool_calls.is_empty() {
         let input = |call: &Call| {
-            json::arguments(call.function.arguments.clone()).unwrap_or_else(|text| text)
+            json::parse_arguments(call.function.arguments.clone()).unwrap_or_else(|text| text)
         };
         return message
             .tool_calls
@@ -175,24 +184,24 @@ fn code_blocks<'a>(mut text: &'a str, fence: &str) -> Vec<&'a str> {
     blocks
 }
 
-fn usage_of(extra: &Extra, configured_model: Option<String>) -> Option<Usage> {
-    let figures = extra.response.usage.as_ref()?;
+fn parse_usage(extra: &Extra, configured_model: Option<String>) -> Option<Usage> {
+    let raw_usage = extra.response.usage.as_ref()?;
     let tokens = Tokens::from_prompt(
-        figures.prompt_tokens?,
-        figures
+        raw_usage.prompt_tokens?,
+        raw_usage
             .prompt_tokens_details
             .as_ref()
             .and_then(|details| details.cached_tokens)
             .unwrap_or(0),
-        figures.cache_creation_input_tokens.unwrap_or(0),
-        figures.completion_tokens.unwrap_or(0),
+        raw_usage.cache_creation_input_tokens.unwrap_or(0),
+        raw_usage.completion_tokens.unwrap_or(0),
     );
-    let cost_usd = figures.cost.or(extra.cost).filter(|&cost| cost > 0.0);
+    let cost_usd = raw_usage.cost.or(extra.cost).filter(|&cost| cost > 0.0);
     Some(Usage::new(extra.response.model.clone().or(configured_model), tokens).with_cost(cost_usd))
 }
 
-/// Reads what the agent is told of a command, in tags or as JSON. Other text is taken as it is.
-pub(super) fn observation(id: &str, text: &str) -> ToolResult {
+/// Parses a command's result from XML-like tags or from JSON. Any other text is used unchanged.
+pub(super) fn parse_observation(id: &str, text: &str) -> ToolResult {
     #[derive(Deserialize)]
     struct Structured {
         returncode: i32,
@@ -218,13 +227,18 @@ pub(super) fn observation(id: &str, text: &str) -> ToolResult {
             .join("\n")
     };
 
-    if let Ok(said) = serde_json::from_str::<Structured>(text) {
-        let was_not_run = said.exception_info.as_deref() == Some("action was not executed");
-        let output: Vec<_> = [said.output, said.output_head, said.output_tail, said.exception_info]
-            .into_iter()
-            .flatten()
-            .collect();
-        let result = ToolResult::exited(id, said.returncode, output.join("\n"));
+    if let Ok(structured) = serde_json::from_str::<Structured>(text) {
+        let was_not_run = structured.exception_info.as_deref() == Some("action was not executed");
+        let output: Vec<_> = [
+            structured.output,
+            structured.output_head,
+            structured.output_tail,
+            structured.exception_info,
+        ]
+        .into_iter()
+        .flatten()
+        .collect();
+        let result = ToolResult::exited(id, structured.returncode, output.join("\n"));
         return if was_not_run {
             ToolResult::new(id, Outcome::Interrupted, result.output)
         } else {

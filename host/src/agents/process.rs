@@ -1,4 +1,4 @@
-//! The processes above this one, among which is the client that ran a hook.
+//! Inspects the ancestors of this process, which include the client that ran a hook.
 
 use std::fs;
 use std::io::Write;
@@ -7,7 +7,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use rustix::fs::OFlags;
 use rustix::process::{Pid, Signal, getppid, kill_process};
 
-use super::Agent;
+use super::names::AGENT_NAMES;
 
 const SHELLS: &[&str] = &["sh", "bash", "dash", "zsh", "fish", "ksh"];
 const INTERPRETERS: &[&str] = &["node", "bun", "deno", "python", "python3"];
@@ -17,7 +17,7 @@ pub(crate) struct Process {
     pid: Pid,
     parent: Option<Pid>,
     started: String,
-    /// From the program on. A script counts as the program, and its interpreter is left out.
+    /// The command line. If an interpreter runs a script, this starts with the script.
     words: Vec<String>,
 }
 
@@ -26,54 +26,60 @@ impl Process {
         Self::read(rustix::process::getpid())
     }
 
-    /// Nearest first.
+    /// Returns the ancestors of this process, starting with its parent.
     pub(crate) fn ancestors() -> impl Iterator<Item = Self> {
-        // Unlike `successors`, this reads no process before it is asked for.
+        // `successors` would read each process one step before it is needed.
         let mut next = getppid();
         std::iter::from_fn(move || {
             Self::read(next.take()?).inspect(|process| next = process.parent)
         })
     }
 
-    /// The agent's client, if it ran this process with nothing but shells between.
-    pub(crate) fn client(agent: Agent) -> Option<Self> {
+    /// Returns the client of the named agent, if it started this process directly or through
+    /// shells.
+    pub(crate) fn client(agent: impl AsRef<str>) -> Option<Self> {
+        let agent = agent.as_ref();
         let nearest = Self::ancestors().find(|process| !SHELLS.contains(&process.program()))?;
         let path = nearest.words.first()?;
-        let is_client = nearest.program().starts_with(agent.as_str())
+        let is_client = nearest.program().starts_with(agent)
             || [format!("/{agent}-code/"), format!("/{agent}-cli/"), format!("/{agent}/versions/")]
                 .iter()
-                .any(|folder| path.contains(folder));
+                .any(|dir| path.contains(dir));
         is_client.then_some(nearest)
     }
 
-    /// Tells this process from any that later gets the same id.
+    /// Returns a string that distinguishes this process from a later one with the same id.
     pub(crate) fn identity(&self) -> String {
         format!("{} {}", self.pid.as_raw_nonzero(), self.started)
     }
 
-    /// An interrupted client drops the hook's reply, so the reason goes to its own standard error.
+    /// Sends `SIGINT` to the process.
+    ///
+    /// An interrupted client discards the hook's reply, so the reason is written to the client's
+    /// own standard error.
     pub(crate) fn interrupt(&self, reason: &str) -> std::io::Result<()> {
         let stderr = format!("/proc/{}/fd/2", self.pid.as_raw_nonzero());
         let without_blocking = OFlags::NONBLOCK.bits().cast_signed();
         if let Ok(mut stderr) =
             fs::File::options().append(true).custom_flags(without_blocking).open(stderr)
+            && let Err(error) = writeln!(stderr, "{reason}")
         {
-            writeln!(stderr, "{reason}").ok();
+            tracing::debug!("cannot write to the client's standard error: {error}");
         }
         Ok(kill_process(self.pid, Signal::INT)?)
     }
 
-    /// The folders that its command line gives it beside the workspace.
+    /// Returns the directories outside the workspace that the command line lets the client use.
     pub(crate) fn given_folders(&self) -> Vec<String> {
-        let mut is_given = false;
+        let mut is_dir_option = false;
         let words = self.arguments().flat_map(|argument| argument.split(['=', ',']));
-        let folders = words.filter(|word| {
+        let dirs = words.filter(|word| {
             if word.starts_with('-') {
-                is_given = ["--add-dir", "--include-directories"].contains(word);
+                is_dir_option = ["--add-dir", "--include-directories"].contains(word);
             }
-            is_given && !word.is_empty() && !word.starts_with('-')
+            is_dir_option && !word.is_empty() && !word.starts_with('-')
         });
-        folders.map(str::to_owned).collect()
+        dirs.map(str::to_owned).collect()
     }
 
     /// Returns `true` if the command line defines hooks that are run with this option.
@@ -85,7 +91,7 @@ impl Process {
         self.words.iter().skip(1).map(String::as_str)
     }
 
-    /// False where that can't be told.
+    /// Returns `true` if standard input and output are both known to be a terminal.
     pub(super) fn is_on_terminal(&self) -> bool {
         let is_terminal = |descriptor: u8| {
             let target =
@@ -110,11 +116,9 @@ impl Process {
             .take(script.unwrap_or(0))
             .skip(1)
             .any(|option| !option.starts_with("--") && option.contains('c'));
-        // A shell script stays a shell, and so can be seen through, unless it is named for a client.
+        // A shell script counts as a shell, which `client` skips, unless it has a client's name.
         let is_client = |index: &usize| {
-            words.get(*index).is_some_and(|path| {
-                Agent::ALL.iter().any(|agent| file_name(path) == agent.as_str())
-            })
+            words.get(*index).is_some_and(|path| AGENT_NAMES.contains(&file_name(path)))
         };
         let script = script.filter(|index| {
             !is_inline
@@ -127,13 +131,14 @@ impl Process {
 
     #[cfg(target_os = "linux")]
     fn read(pid: Pid) -> Option<Self> {
-        let folder = format!("/proc/{}", pid.as_raw_nonzero());
-        let status = fs::read(format!("{folder}/stat")).ok()?;
-        // The name, in brackets, may hold anything. After it, the parent is second and the start 20th.
+        let dir = format!("/proc/{}", pid.as_raw_nonzero());
+        let status = fs::read(format!("{dir}/stat")).ok()?;
+        // The name is in parentheses and may contain any character. After it, the parent is the
+        // second field and the start time is the 20th.
         let status = String::from_utf8_lossy(&status);
         let mut fields = status.rsplit_once(')')?.1.split_whitespace();
         let (parent, started) = (fields.nth(1)?, fields.nth(17)?);
-        let line = fs::read(format!("{folder}/cmdline")).ok()?;
+        let line = fs::read(format!("{dir}/cmdline")).ok()?;
         Self::new(
             pid,
             parent,
@@ -157,7 +162,7 @@ impl Process {
     }
 }
 
-/// A login shell's name starts with a dash.
+/// Returns the last part of a path, without the dash that starts the name of a login shell.
 fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path).trim_start_matches('-')
 }

@@ -1,4 +1,4 @@
-//! Adds our hooks to a client's settings, and takes them out, leaving all else as it was written.
+//! Adds and removes the Fusebox hooks in a client's settings, and preserves the rest of the file.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -6,30 +6,31 @@ use std::{fs, io};
 use anyhow::Context;
 use fusebox_core::files::replace_file;
 use jsonc_parser::ParseOptions;
-use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstRootNode};
-use serde_json::Value;
+use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstRootNode};
+use serde_json::{Value, json};
 
-use super::Agent;
+use super::names::AGENT_NAMES;
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
 
-/// One entry that runs a command at an event.
+/// A settings entry that runs a command at an event.
 pub(crate) struct Handler {
     pub(crate) event: &'static str,
     pub(crate) command: String,
-    /// In the client's own unit.
+    /// The timeout, in the unit that the client uses.
     pub(crate) timeout: u64,
     pub(crate) blocks_on_failure: bool,
 }
 
 impl Handler {
-    /// A group of hooks that holds only this one.
+    /// Returns a group of hooks that contains only this handler.
     pub(super) fn group(&self) -> Value {
-        let mut handler = serde_json::json!({ "type": "command", "command": self.command, "timeout": self.timeout });
+        let mut handler =
+            json!({ "type": "command", "command": self.command, "timeout": self.timeout });
         if let Some(fields) = handler.as_object_mut().filter(|_| self.blocks_on_failure) {
             fields.insert("onFailure".to_owned(), "block".into());
         }
-        serde_json::json!({ "hooks": [handler] })
+        json!({ "hooks": [handler] })
     }
 
     fn to_json(&self) -> CstInputValue {
@@ -45,20 +46,22 @@ impl Handler {
     }
 }
 
-/// Whether a hook's command runs Fusebox.
-pub(super) fn is_ours(command: &str) -> bool {
+/// Returns `true` if a hook's command runs Fusebox.
+pub(super) fn is_fusebox_hook(command: &str) -> bool {
     let words = shlex::split(command).unwrap_or_default();
     words.windows(3).any(|words| match words {
         [program, verb, agent] => {
             program.rsplit('/').next().is_some_and(|name| name.starts_with("fusebox"))
                 && verb == "hook"
-                && Agent::ALL.iter().any(|known| known.as_str() == agent)
+                && AGENT_NAMES.contains(&agent.as_str())
         }
         _ => false,
     })
 }
 
-/// All three clients keep hooks as `{"hooks": {EVENT: [{"hooks": [HANDLER]}]}}`.
+/// A client's settings file.
+///
+/// All three clients store hooks as `{"hooks": {EVENT: [{"hooks": [HANDLER]}]}}`.
 pub(crate) struct SettingsFile {
     path: PathBuf,
     original: String,
@@ -66,7 +69,7 @@ pub(crate) struct SettingsFile {
 }
 
 impl SettingsFile {
-    /// A file that isn't there is empty.
+    /// Reads and parses a file. A missing file is treated as empty.
     pub(crate) fn read(path: &Path) -> anyhow::Result<Self> {
         let read = || {
             let original = match fs::read_to_string(path) {
@@ -85,27 +88,43 @@ impl SettingsFile {
         read().with_context(|| format!("cannot read {}", path.display()))
     }
 
+    /// Reads a file that the caller can do without. A failure is only logged.
+    pub(super) fn read_or_log(path: &Path) -> Option<Self> {
+        Self::read(path).inspect_err(|error| tracing::warn!("{error}")).ok()
+    }
+
+    /// Returns the value at a JSON pointer, such as `/hooks`.
     pub(crate) fn value(&self, pointer: &str) -> Option<Value> {
         self.root.to_serde_value()?.pointer_mut(pointer).map(Value::take)
     }
 
-    /// The texts in a list, from each of these files that has it.
-    pub(super) fn lists(files: impl IntoIterator<Item = PathBuf>, pointer: &str) -> Vec<String> {
+    /// Returns the strings in the list at `pointer`, from each file that has such a list.
+    pub(super) fn string_lists(
+        files: impl IntoIterator<Item = PathBuf>,
+        pointer: &str,
+    ) -> Vec<String> {
         let list = |path: PathBuf| {
-            serde_json::from_value::<Vec<String>>(Self::read(&path).ok()?.value(pointer)?).ok()
+            let list = Self::read_or_log(&path)?.value(pointer)?;
+            serde_json::from_value::<Vec<String>>(list)
+                .inspect_err(|_| {
+                    tracing::warn!("{pointer} in {} is not a list of strings", path.display())
+                })
+                .ok()
         };
         files.into_iter().filter_map(list).flatten().collect()
     }
 
-    /// The command of our hook on an event.
+    /// Returns the command of the Fusebox hook for an event.
     pub(crate) fn our_command(&self, event: &str) -> Option<String> {
-        self.our_handlers(event).iter().find_map(command_of)
+        self.fusebox_handlers(event).iter().find_map(handler_command)
     }
 
-    /// Makes this our only hook on the event. One that is there keeps its place, which Codex trusts it by.
+    /// Makes this handler the only Fusebox hook for its event.
+    ///
+    /// An existing hook keeps its position, because Codex records trust by position.
     pub(crate) fn install(&self, handler: &Handler) -> anyhow::Result<()> {
         let event = handler.event;
-        let mut existing = self.our_handlers(event).into_iter();
+        let mut existing = self.fusebox_handlers(event).into_iter();
         let Some(first) = existing.next() else {
             let groups = (|| {
                 self.root
@@ -115,7 +134,8 @@ impl SettingsFile {
             })();
             let groups = groups.with_context(|| {
                 format!(
-                    "the hooks in {} have a shape that the client would not accept",
+                    "the hooks in {} have a shape that the client would not accept; \
+                     make `hooks` an object with a list for each event",
                     self.path.display()
                 )
             })?;
@@ -127,7 +147,7 @@ impl SettingsFile {
         };
         existing.for_each(CstObject::remove);
         let timeout = first.get("timeout").and_then(|timeout| timeout.to_serde_value());
-        if command_of(&first).as_ref() != Some(&handler.command)
+        if handler_command(&first).as_ref() != Some(&handler.command)
             || timeout != Some(handler.timeout.into())
         {
             first.replace_with(handler.to_json());
@@ -135,9 +155,9 @@ impl SettingsFile {
         Ok(())
     }
 
-    /// Takes out our hooks on an event, and whatever held nothing else.
+    /// Removes the Fusebox hooks for an event, and any container that held nothing else.
     pub(crate) fn uninstall(&self, event: &str) {
-        for handler in self.our_handlers(event) {
+        for handler in self.fusebox_handlers(event) {
             let is_only_child = |node: &CstNode| {
                 node.parent().is_some_and(|parent| {
                     parent.is_object_prop()
@@ -147,9 +167,9 @@ impl SettingsFile {
             };
             let mut node = CstNode::from(handler);
             while is_only_child(&node)
-                && let Some(parent) = node
-                    .parent()
-                    .filter(|parent| parent.parent().is_some_and(|above| !above.is_root()))
+                && let Some(parent) = node.parent().filter(|parent| {
+                    parent.parent().is_some_and(|grandparent| !grandparent.is_root())
+                })
             {
                 node = parent.into();
             }
@@ -161,7 +181,8 @@ impl SettingsFile {
         self.text() != self.original
     }
 
-    /// A file with nothing left in it is removed, unless it is a link into somebody's dotfiles.
+    /// Writes the file. If no settings remain, the file is removed, unless it is a symbolic link,
+    /// which may point into the user's dotfiles.
     pub(crate) fn save(&self) -> anyhow::Result<()> {
         let text = self.text();
         if text.split_whitespace().collect::<String>() == "{}" && !self.path.is_symlink() {
@@ -176,20 +197,22 @@ impl SettingsFile {
         mark.into_iter().collect::<String>() + &self.root.to_string()
     }
 
-    fn our_handlers(&self, event: &str) -> Vec<CstObject> {
+    fn fusebox_handlers(&self, event: &str) -> Vec<CstObject> {
         let groups = (|| self.root.object_value()?.object_value("hooks")?.array_value(event))();
-        let lists = groups
+        let string_lists = groups
             .iter()
-            .flat_map(jsonc_parser::cst::CstArray::elements)
+            .flat_map(CstArray::elements)
             .filter_map(|group| group.as_object()?.array_value("hooks"));
         let handlers =
-            lists.flat_map(|list| list.elements()).filter_map(|handler| handler.as_object());
+            string_lists.flat_map(|list| list.elements()).filter_map(|handler| handler.as_object());
         handlers
-            .filter(|handler| command_of(handler).is_some_and(|command| is_ours(&command)))
+            .filter(|handler| {
+                handler_command(handler).is_some_and(|command| is_fusebox_hook(&command))
+            })
             .collect()
     }
 }
 
-fn command_of(handler: &CstObject) -> Option<String> {
+fn handler_command(handler: &CstObject) -> Option<String> {
     handler.get("command")?.value()?.as_string_lit()?.decoded_value().ok()
 }

@@ -1,4 +1,4 @@
-//! Claude Code's hooks.
+//! The hook protocol and settings of Claude Code.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -9,13 +9,19 @@ use memchr::memmem;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{INTERRUPTED, REFUSALS, config_folder, is_made_up, tool_result};
-use crate::agents::hook::{Answer, Cursors, Hook, HookPhase, Objection, Payload, Reply};
+use super::paths::config_dir;
+use super::text::{INTERRUPTED, REFUSALS, is_synthetic, parse_tool_result};
+use super::transcript::TranscriptDecoder;
+use crate::agents::client::{Client, Place};
+use crate::agents::hook::{
+    Cursors, Hook, HookContext, HookOutput, HookPhase, Objection, Payload, Reply,
+};
 use crate::agents::json::{self, Text};
-use crate::agents::launch::add_handlers;
-use crate::agents::{Client, Handler, HookContext, Launch, Place, Process, SettingsFile};
+use crate::agents::launch::{Launch, add_handlers};
+use crate::agents::process::Process;
+use crate::agents::settings::{Handler, SettingsFile};
 
-/// On `Stop`, text for the model would start another round.
+/// `Stop` shows no text to the model, because that would make the agent continue.
 const HOOKS: &[Hook] = &[
     Hook::new("SessionStart", HookPhase::SessionStart).shown_to_model().shown_to_user(),
     Hook::new("UserPromptSubmit", HookPhase::Prompt).shown_to_model().shown_to_user(),
@@ -46,7 +52,7 @@ impl Client for ClaudeCode {
         mut payload: Payload,
         context: &mut HookContext,
     ) -> anyhow::Result<Vec<Event>> {
-        let mut events = spending(&payload, context.cursors)?;
+        let mut events = read_usage(&payload, context.cursors)?;
         match hook.phase {
             HookPhase::AfterTool => {
                 let call = payload.take_call()?;
@@ -54,18 +60,19 @@ impl Client for ClaudeCode {
                     Some(error) if payload.is_interrupt == true => {
                         ToolResult::new(&call.id, Outcome::Interrupted, error)
                     }
-                    // A failure is reported only of a tool that ran, whatever it then printed.
+                    // The client reports a failure only for a tool that ran, so this is not a
+                    // refusal, whatever the text says.
                     Some(error) if !error.starts_with("Exit code") => {
                         ToolResult::new(&call.id, Outcome::Failed, error)
                     }
-                    Some(error) => tool_result(&call.id, error, true),
+                    Some(error) => parse_tool_result(&call.id, error, true),
                     None => ToolResult::new(
                         &call.id,
                         Outcome::Succeeded,
-                        output_of(&payload.tool_response),
+                        response_text(&payload.tool_response),
                     ),
                 };
-                events.extend(payload.ended(call, result, context));
+                events.extend(payload.result_events(call, result, context));
             }
             HookPhase::AfterBatch => {
                 for mut entry in std::mem::take(&mut payload.tool_calls) {
@@ -73,11 +80,11 @@ impl Client for ClaudeCode {
                     let call = entry.take_call()?;
                     if !context.calls.has_ended(&call.id) {
                         let result = unreported_result(&call.id, &entry.tool_response);
-                        events.extend(payload.ended(call, result, context));
+                        events.extend(payload.result_events(call, result, context));
                     }
                 }
             }
-            _ => events.extend(payload.common_event(hook, is_made_up)?),
+            _ => events.extend(payload.common_event(hook, is_synthetic)?),
         }
         Ok(events)
     }
@@ -88,27 +95,29 @@ impl Client for ClaudeCode {
     }
 
     fn encode_reply(&self, hook: &Hook, reply: &Reply) -> Map<String, Value> {
-        let mut answer = Answer::new(hook, reply);
+        let mut output = HookOutput::new(hook, reply);
         match (&reply.objection, hook.phase) {
             (Some(Objection::Ask(reason)), HookPhase::BeforeTool) => {
-                answer.decide_permission("ask", reason)
+                output.set_permission_decision("ask", reason)
             }
-            // Ending the loop doesn't stop the tool that is about to run.
+            // A halt also denies the call, because ending the loop does not prevent it.
             (Some(objection), HookPhase::BeforeTool) => {
-                answer.decide_permission("deny", objection.reason())
+                output.set_permission_decision("deny", objection.reason())
             }
-            (Some(Objection::Refuse(reason)), HookPhase::Finish) => answer.decide("block", reason),
+            (Some(Objection::Refuse(reason)), HookPhase::Finish) => {
+                output.set_decision("block", reason)
+            }
             _ => {}
         }
         if let Some(Objection::Halt(reason)) = &reply.objection {
-            answer.end_loop(reason);
+            output.end_loop(reason);
         }
-        answer.fields
+        output.fields
     }
 
     fn settings_file(&self, place: Place) -> PathBuf {
         match place {
-            Place::User { home } => config_folder(home).join("settings.json"),
+            Place::User { home } => config_dir(home).join("settings.json"),
             Place::Project { root } => root.join(".claude/settings.json"),
         }
     }
@@ -122,19 +131,21 @@ impl Client for ClaudeCode {
         }
     }
 
-    /// `--settings` outranks the user's and the project's files, and the agent can't edit it.
+    /// Uses `--settings`, which overrides the user's and the project's files, and which the agent
+    /// cannot edit.
     fn wire(&self, launch: &mut Launch, handlers: &[Handler]) -> anyhow::Result<()> {
         ensure!(
             !launch.arguments.iter().any(|word| word == "--bare"),
-            "`--bare` switches hooks off: leave it out"
+            "`--bare` switches hooks off, so the run cannot be guarded; remove that option"
         );
         let mut settings = match take_option(&mut launch.arguments, "--settings") {
-            Some(json) if json.trim_start().starts_with('{') => {
-                serde_json::from_str(&json).context("`--settings` is not valid JSON")?
+            Some(json) if json.trim_start().starts_with('{') => serde_json::from_str(&json)
+                .context("the value of `--settings` is not valid JSON")?,
+            Some(path) => {
+                SettingsFile::read(&launch.folder.join(&path))?.value("").with_context(|| {
+                    format!("{path} contains no settings; give `--settings` a JSON object")
+                })?
             }
-            Some(path) => SettingsFile::read(&launch.folder.join(&path))?
-                .value("")
-                .with_context(|| format!("{path} holds no settings"))?,
             None => Value::Object(Map::new()),
         };
         add_handlers(&mut settings, handlers)?;
@@ -145,7 +156,7 @@ impl Client for ClaudeCode {
         Ok(())
     }
 
-    /// From the least local to the most.
+    /// Returns the files in order of increasing precedence.
     fn hook_settings(&self, home: &Path, root: &Path) -> Vec<PathBuf> {
         vec![
             self.settings_file(Place::User { home }),
@@ -155,43 +166,49 @@ impl Client for ClaudeCode {
     }
 
     fn given_folders(&self, home: &Path, project: &Path) -> Vec<String> {
-        SettingsFile::lists(self.hook_settings(home, project), "/permissions/additionalDirectories")
+        SettingsFile::string_lists(
+            self.hook_settings(home, project),
+            "/permissions/additionalDirectories",
+        )
     }
 
     fn obstacles(&self, home: &Path, project: &Path) -> Vec<String> {
-        // The most local file that says either way wins.
-        let mut stated = self.hook_settings(home, project).into_iter().filter_map(|path| {
+        // The last file that has this setting takes precedence.
+        let mut results = self.hook_settings(home, project).into_iter().filter_map(|path| {
             let is_disabled =
-                SettingsFile::read(&path).ok()?.value("/disableAllHooks")?.as_bool()?;
-            Some(
-                is_disabled
-                    .then(|| format!("`disableAllHooks` is set in {}: remove it", path.display())),
-            )
+                SettingsFile::read_or_log(&path)?.value("/disableAllHooks")?.as_bool()?;
+            Some(is_disabled.then(|| {
+                format!(
+                    "`disableAllHooks` is set in {}, so no hooks run; remove that setting",
+                    path.display()
+                )
+            }))
         });
-        Vec::from_iter(stated.next_back().flatten())
+        Vec::from_iter(results.next_back().flatten())
     }
 }
 
 fn take_option(arguments: &mut Vec<String>, name: &str) -> Option<String> {
-    let place = arguments.iter().position(|word| word.split('=').next() == Some(name))?;
-    match arguments.remove(place).split_once('=') {
+    let index = arguments.iter().position(|word| word.split('=').next() == Some(name))?;
+    match arguments.remove(index).split_once('=') {
         Some((_, value)) => Some(value.to_owned()),
-        None => (place < arguments.len()).then(|| arguments.remove(place)),
+        None => (index < arguments.len()).then(|| arguments.remove(index)),
     }
 }
 
-/// No payload has usage, so it comes from the transcripts, perhaps one request late.
-fn spending(payload: &Payload, cursors: &mut Cursors) -> anyhow::Result<Vec<Event>> {
+/// Reads new usage from the transcripts, because no payload contains it. It may be one request
+/// late.
+fn read_usage(payload: &Payload, cursors: &mut Cursors) -> anyhow::Result<Vec<Event>> {
     let Some(main) = &payload.transcript_path else { return Ok(Vec::new()) };
-    // A session that began unguarded has turns that no hook told of.
+    // A session that started without Fusebox has turns that no hook reported.
     let is_catching_up = cursors.is_empty();
-    let matters = |row: &[u8]| is_catching_up || memmem::find(row, b"\"usage\"").is_some();
+    let is_relevant = |row: &[u8]| is_catching_up || memmem::find(row, b"\"usage\"").is_some();
 
     let subagents = main.with_extension("").join("subagents");
     let entries = fs::read_dir(&subagents).into_iter().flatten().flatten();
     let mut files: Vec<_> = entries
         .map(|entry| entry.path())
-        .filter(|path| path.extension().is_some_and(|end| end == "jsonl"))
+        .filter(|path| path.extension().is_some_and(|extension| extension == "jsonl"))
         .collect();
     files.extend([subagents.join("model-calls/calls.jsonl.record"), main.clone()]);
 
@@ -199,7 +216,7 @@ fn spending(payload: &Payload, cursors: &mut Cursors) -> anyhow::Result<Vec<Even
     for file in files {
         events.extend(
             cursors
-                .read_on(&file, matters)
+                .read_new_events::<TranscriptDecoder>(&file, is_relevant)
                 .with_context(|| format!("cannot read the transcript {}", file.display()))?,
         );
     }
@@ -214,14 +231,14 @@ fn spending(payload: &Payload, cursors: &mut Cursors) -> anyhow::Result<Vec<Even
         Kind::ModelReply(_) | Kind::Usage(_) => true,
         _ => is_catching_up && event.starts_turn(),
     });
-    // Unless work follows it, a prompt is the one that this hook is about, or has been about.
+    // A prompt with no work after it is reported by its own hook.
     while events.pop_if(|event| event.starts_turn()).is_some() {}
     events.sort_by_key(|event| event.time);
     Ok(events)
 }
 
-/// What a successful call showed the model, as near as its structured response tells.
-fn output_of(response: &Value) -> String {
+/// Approximates the text that a successful call showed to the model, from its structured response.
+fn response_text(response: &Value) -> String {
     let text = |pointer| response.pointer(pointer).and_then(Value::as_str);
     match (text("/stdout"), text("/stderr")) {
         (Some(stdout), Some(stderr)) if !stderr.is_empty() => format!("{stdout}\n{stderr}"),
@@ -230,16 +247,17 @@ fn output_of(response: &Value) -> String {
         _ if response.get("structuredPatch").is_some() => String::new(),
         _ => text("")
             .or(text("/file/content"))
-            .map_or_else(|| json::all_text(response), str::to_owned),
+            .map_or_else(|| json::to_plain_text(response), str::to_owned),
     }
 }
 
-/// Of a call that was refused, or failed before it ran. Only its text says which.
+/// Returns the result of a call that was refused or that failed before it ran. Only the text
+/// distinguishes the two.
 fn unreported_result(id: &str, response: &Value) -> ToolResult {
     let Text(text) = Text::deserialize(response).unwrap_or_default();
     let is_error = ["<tool_use_error>", "Exit code ", "Error", INTERRUPTED]
         .iter()
         .chain(REFUSALS)
         .any(|start| text.starts_with(start));
-    tool_result(id, &text, is_error)
+    parse_tool_result(id, &text, is_error)
 }

@@ -1,7 +1,8 @@
-//! Claude Code's transcripts.
+//! Decodes Claude Code's transcripts.
 //!
-//! One reply is written as a row for each of its blocks, all with the reply's usage so far. Tools
-//! start while it still streams, so their results may come between those rows.
+//! A reply is written as one row for each of its blocks, and every row has the reply's usage so
+//! far. Tools start while the reply is still streaming, so their results may appear between those
+//! rows.
 
 use fusebox_core::event::{
     Compaction, Event, FinishAttempt, Kind, ModelReply, Prompt, SessionEnd, SessionStart, Tokens,
@@ -11,31 +12,42 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{INTERRUPTED, is_made_up, tool_result};
+use super::text::{INTERRUPTED, is_synthetic, parse_tool_result};
+use crate::agents::decode::{Decoder, Fields, IdMap, ResumableDecoder, TranscriptIds};
 use crate::agents::json::{Text, Time, or_default, row_type};
-use crate::agents::transcript::{Decoder, Seen};
 
-pub(crate) const ROW_TYPES: [&str; 5] = ["user", "assistant", "system", "attachment", "cost-state"];
+const ROW_TYPES: [&str; 5] = ["user", "assistant", "system", "attachment", "cost-state"];
 /// The model of a message that the client wrote itself, such as an error from the API.
-const NO_MODEL: &str = "<synthetic>";
+const SYNTHETIC_MODEL: &str = "<synthetic>";
 
-/// How many replies back a late row may belong.
+/// The number of recent replies to which a late row may belong.
 const MESSAGES_IN_FLIGHT: usize = 4;
 
+/// Returns the transcript's ids if Claude Code wrote this record.
+pub(in crate::agents) fn detect(fields: &Fields) -> Option<TranscriptIds> {
+    let is_match = ROW_TYPES.contains(&fields.text("type").as_str())
+        && (fields.has(&["sessionId"]) || fields.has(&["message"]));
+    is_match.then(|| TranscriptIds {
+        session: fields.get("sessionId"),
+        subagent: fields.get("agentId").filter(|_| fields.get("isSidechain") == Some(true)),
+    })
+}
+
+/// The names in JSON are part of the journal's format.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Transcript {
+pub(in crate::agents) struct TranscriptDecoder {
     has_started: bool,
     /// The usage that has been counted for each message.
-    counted: Seen<RawUsage>,
-    /// Calls, results and prompts, which a resumed session may write again.
-    seen: Seen<()>,
-    /// A reply and its calls, held back until its last row.
+    counted: IdMap<RawUsage>,
+    /// The ids of calls, results and prompts, which a resumed session may write again.
+    seen: IdMap<()>,
+    /// The id, event and calls of a reply, which are buffered until its last row.
     #[serde(skip)]
-    held: Option<(String, Event, Vec<Event>)>,
-    /// The finish attempt that the last reply was, unless it turns out to call a tool.
+    pending: Option<(String, Event, Vec<Event>)>,
+    /// The finish attempt for the last reply. It is dropped if a later row calls a tool.
     #[serde(skip)]
-    last_word: Option<Event>,
+    pending_finish: Option<Event>,
 }
 
 #[derive(Default, Deserialize)]
@@ -116,11 +128,12 @@ struct CacheCreation {
 /// A request that the client made for itself, such as for a compaction.
 #[derive(Deserialize)]
 struct ModelCall {
-    came: Option<Answered>,
+    #[serde(rename = "came")]
+    response: Option<ModelCallResponse>,
 }
 
 #[derive(Deserialize)]
-struct Answered {
+struct ModelCallResponse {
     model: Option<String>,
     usage: Option<RawUsage>,
 }
@@ -166,8 +179,8 @@ impl Row<'_> {
     }
 }
 
-impl Decoder for Transcript {
-    fn record(&mut self, json: &[u8], events: &mut Vec<Event>) -> serde_json::Result<()> {
+impl Decoder for TranscriptDecoder {
+    fn decode(&mut self, json: &[u8], events: &mut Vec<Event>) -> serde_json::Result<()> {
         let row_type = row_type(json)?;
         if !ROW_TYPES.contains(&row_type.as_str()) {
             return Ok(());
@@ -178,10 +191,10 @@ impl Decoder for Transcript {
                 .push(row.event(Kind::SessionStart(SessionStart::new("claude", row.cwd.clone()))));
         }
         match (row_type.as_str(), row.subtype.as_deref()) {
-            ("assistant", _) => self.assistant(&row, events)?,
-            ("user", _) => self.user(&row, events)?,
+            ("assistant", _) => self.decode_assistant(&row, events)?,
+            ("user", _) => self.decode_user(&row, events)?,
             ("system", Some("compact_boundary")) => {
-                self.release(events);
+                self.flush_reply(events);
                 let manual =
                     row.compact_metadata.get("trigger").is_some_and(|trigger| trigger == "manual");
                 events.push(row.event(Kind::Compaction(Compaction::new(manual))));
@@ -191,10 +204,10 @@ impl Decoder for Transcript {
                 let call = row.attachment.and_then(|attachment| {
                     serde_json::from_str::<ModelCall>(attachment.get()).ok()
                 });
-                if let Some(Answered { model, usage: Some(figures) }) =
-                    call.and_then(|call| call.came)
+                if let Some(ModelCallResponse { model, usage: Some(raw_usage) }) =
+                    call.and_then(|call| call.response)
                 {
-                    events.push(row.event(Kind::Usage(figures.usage(model))));
+                    events.push(row.event(Kind::Usage(raw_usage.usage(model))));
                 }
             }
             ("cost-state", _) => {
@@ -210,51 +223,52 @@ impl Decoder for Transcript {
     }
 
     fn finish(&mut self, events: &mut Vec<Event>) {
-        self.release(events);
-        events.extend(self.last_word.take());
+        self.flush_reply(events);
+        events.extend(self.pending_finish.take());
     }
 }
 
-impl Transcript {
-    /// Lets out what is held back, and forgets all but what the next few rows may refer to.
-    pub(in crate::agents) fn pause(&mut self, events: &mut Vec<Event>) {
-        self.release(events);
+impl ResumableDecoder for TranscriptDecoder {
+    fn pause(&mut self, events: &mut Vec<Event>) {
+        self.flush_reply(events);
         self.counted.keep_last(MESSAGES_IN_FLIGHT);
         self.seen.keep_last(0);
     }
+}
 
-    fn assistant(&mut self, row: &Row, events: &mut Vec<Event>) -> serde_json::Result<()> {
+impl TranscriptDecoder {
+    fn decode_assistant(&mut self, row: &Row, events: &mut Vec<Event>) -> serde_json::Result<()> {
         let message = row.message()?;
         let blocks = message.blocks()?;
-        if message.model.as_deref() == Some(NO_MODEL) {
+        if message.model.as_deref() == Some(SYNTHETIC_MODEL) {
             return Ok(());
         }
         let id = message.id.as_ref().or(row.uuid.as_ref()).cloned().unwrap_or_default();
-        if id.is_empty() || self.held.as_ref().is_none_or(|(held, ..)| *held != id) {
-            self.release(events);
+        if id.is_empty() || self.pending.as_ref().is_none_or(|(pending, ..)| *pending != id) {
+            self.flush_reply(events);
             let is_new = id.is_empty() || self.counted.entry(&id).1;
             let kind = if is_new {
                 Kind::ModelReply(ModelReply::default())
             } else {
                 Kind::Usage(Usage::default())
             };
-            self.held = Some((id.clone(), row.event(kind), Vec::new()));
+            self.pending = Some((id.clone(), row.event(kind), Vec::new()));
         }
-        let Some((_, reply, calls)) = &mut self.held else { return Ok(()) };
+        let Some((_, reply, calls)) = &mut self.pending else { return Ok(()) };
 
-        if let Some(figures) = message.usage {
+        if let Some(raw_usage) = message.usage {
             let (counted, _) = self.counted.entry(&id);
             match &mut reply.kind {
                 Kind::ModelReply(reply) => {
-                    (reply.usage, *counted) = (Some(figures.usage(message.model)), figures)
+                    (reply.usage, *counted) = (Some(raw_usage.usage(message.model)), raw_usage)
                 }
-                // The reply is out already, so only what it has grown by is left to count.
-                Kind::Usage(late) if figures.tokens().total() > counted.tokens().total() => {
+                // The reply has already been emitted, so only the increase is counted.
+                Kind::Usage(late) if raw_usage.tokens().total() > counted.tokens().total() => {
                     *late = Usage::new(
                         message.model,
-                        late.tokens + (figures.tokens() - counted.tokens()),
+                        late.tokens + (raw_usage.tokens() - counted.tokens()),
                     );
-                    *counted = figures;
+                    *counted = raw_usage;
                 }
                 _ => {}
             }
@@ -262,7 +276,7 @@ impl Transcript {
         for block in blocks {
             match (block, &mut reply.kind) {
                 (Block::Text { text }, Kind::ModelReply(reply)) => reply.text.push_str(&text),
-                (Block::ToolUse { id, name, input }, _) if self.seen.is_new(&id) => {
+                (Block::ToolUse { id, name, input }, _) if self.seen.insert(&id) => {
                     calls.push(row.event(Kind::ToolCall(
                         ToolCall::new(id, name, input).in_directory(row.cwd.clone()),
                     )));
@@ -273,16 +287,16 @@ impl Transcript {
         Ok(())
     }
 
-    fn user(&mut self, row: &Row, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        self.release(events);
+    fn decode_user(&mut self, row: &Row, events: &mut Vec<Event>) -> serde_json::Result<()> {
+        self.flush_reply(events);
         let mut texts = Vec::new();
         let mut has_results = false;
         for block in row.message()?.blocks()? {
             match block {
                 Block::ToolResult { tool_use_id, content, is_error } => {
                     has_results = true;
-                    if self.seen.is_new(&format!("result {tool_use_id}")) {
-                        events.push(row.event(Kind::ToolResult(tool_result(
+                    if self.seen.insert(&format!("result {tool_use_id}")) {
+                        events.push(row.event(Kind::ToolResult(parse_tool_result(
                             &tool_use_id,
                             &content.0,
                             is_error == Some(true),
@@ -295,36 +309,54 @@ impl Transcript {
         }
         let text = texts.join("\n");
         if text.starts_with(INTERRUPTED) {
-            self.last_word = None;
+            self.pending_finish = None;
             events.push(row.event(Kind::Interrupt));
         } else if !has_results
             && row.is_compact_summary != Some(true)
-            && row.uuid.as_ref().is_none_or(|uuid| self.seen.is_new(uuid))
+            && row.uuid.as_ref().is_none_or(|uuid| self.seen.insert(uuid))
         {
             if row.is_sidechain != Some(true) {
-                events.extend(self.last_word.take());
+                events.extend(self.pending_finish.take());
             }
-            let synthetic = row.is_meta == Some(true) || is_made_up(&text);
+            let synthetic = row.is_meta == Some(true) || is_synthetic(&text);
             events.push(row.event(Kind::Prompt(Prompt::new(text, synthetic))));
         }
         Ok(())
     }
 
-    /// Lets out the reply that is held back, and then its calls.
-    fn release(&mut self, events: &mut Vec<Event>) {
-        let Some((_, mut event, calls)) = self.held.take() else { return };
+    /// Emits the buffered reply, followed by its calls.
+    fn flush_reply(&mut self, events: &mut Vec<Event>) {
+        let Some((_, mut event, calls)) = self.pending.take() else { return };
         if let Kind::ModelReply(reply) = &mut event.kind {
             reply.tool_calls = calls.len().try_into().unwrap_or(u32::MAX);
         }
         if event.subagent.is_none() && !calls.is_empty() {
-            self.last_word = None;
+            self.pending_finish = None;
         } else if event.subagent.is_none() && matches!(event.kind, Kind::ModelReply(_)) {
             let finish = FinishAttempt::new(event.text(), Vec::new());
-            self.last_word = Some(event.sibling(Kind::FinishAttempt(finish)));
+            self.pending_finish = Some(event.sibling(Kind::FinishAttempt(finish)));
         }
         if !matches!(&event.kind, Kind::Usage(late) if late.tokens.total() == 0) {
             events.push(event);
         }
         events.extend(calls);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::agents::hook::Cursors;
+
+    #[test]
+    fn cursor_is_stored_in_the_released_format() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, "{\"type\":\"system\"}\n").unwrap();
+        let mut cursors = Cursors::default();
+        cursors.read_new_events::<TranscriptDecoder>(file.path(), |_| true).unwrap();
+        let stored = serde_json::to_string(&cursors).unwrap();
+        let empty = r#"{"entries":{},"count":0}"#;
+        let decoder = format!(r#"{{"has_started":true,"counted":{empty},"seen":{empty}}}"#);
+        assert!(stored.ends_with(&format!(r#"":{{"offset":18,"decoder":{decoder}}}}}"#)));
     }
 }

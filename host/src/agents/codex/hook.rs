@@ -1,16 +1,26 @@
-//! Codex's hooks.
+//! The hook protocol and settings of Codex.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use fusebox_core::event::{Event, Kind, ModelReply, Usage};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{RawUsage, config_folder, rollout, trust};
-use crate::agents::hook::{Answer, Hook, HookPhase, Objection, Payload, Reply, last_row_with};
-use crate::agents::{Client, Handler, HookContext, Launch, Place, Process};
+use super::paths::config_dir;
+use super::text::{is_synthetic, parse_tool_result};
+use super::usage::RawUsage;
+use super::{rollout, trust};
+use crate::agents::client::{Client, Place};
+use crate::agents::hook::{
+    Hook, HookContext, HookOutput, HookPhase, Objection, Payload, Reply, find_last_row,
+};
+use crate::agents::json;
+use crate::agents::launch::Launch;
+use crate::agents::process::Process;
+use crate::agents::settings::Handler;
 
-/// Any field beside a deny may cancel it, so `PreToolUse` shows no messages.
+/// `PreToolUse` shows no message to the user, because an extra field can cancel a deny.
 const HOOKS: &[Hook] = &[
     Hook::new("SessionStart", HookPhase::SessionStart).shown_to_model().shown_to_user(),
     Hook::new("UserPromptSubmit", HookPhase::Prompt).shown_to_model().shown_to_user(),
@@ -23,10 +33,10 @@ const HOOKS: &[Hook] = &[
     Hook::new("Stop", HookPhase::Finish).shown_to_user(),
     Hook::new("SessionEnd", HookPhase::SessionEnd),
 ];
-/// Codex warns of a longer one on the events that it doesn't wait for.
-const BRIEF_TIMEOUT_SECONDS: u64 = 3;
+/// Codex warns about a longer timeout on the events that it does not wait for.
+const SHORT_TIMEOUT_SECONDS: u64 = 3;
 /// The options that may come before the subcommand, and take a value.
-const VALUED_OPTIONS: &[&str] = &[
+const OPTIONS_WITH_VALUE: &[&str] = &[
     "-c",
     "--config",
     "-m",
@@ -67,61 +77,61 @@ impl Client for Codex {
         let mut events = Vec::new();
         match hook.phase {
             HookPhase::AfterModel => {
-                events.extend(spending(&payload, &rollout).map(|kind| payload.event(kind)))
+                events.extend(usage_event(&payload, &rollout).map(|kind| payload.event(kind)))
             }
             HookPhase::AfterTool => {
                 let call = payload.take_call()?;
                 let exit_code = (call.tool == "Bash").then(|| {
-                    last_row_with(&rollout, &call.id, |row| rollout::exit_code_in(row, &call.id))
+                    find_last_row(&rollout, &call.id, |row| rollout::parse_exit_code(row, &call.id))
                 });
-                let output = crate::agents::json::all_text(&payload.tool_response);
-                let result = rollout::tool_result(&call.id, &output, exit_code.flatten());
-                events.extend(payload.ended(call, result, context));
+                let output = json::to_plain_text(&payload.tool_response);
+                let result = parse_tool_result(&call.id, &output, exit_code.flatten());
+                events.extend(payload.result_events(call, result, context));
             }
-            // A patch that doesn't apply, or a command that the sandbox refuses, gets no hook of its own.
+            // No hook reports a patch that fails to apply, or a command that the sandbox refuses.
             HookPhase::BeforeModel | HookPhase::Finish => {
                 let open = context.calls.open_calls(payload.agent_id.as_deref());
                 let results = open.filter_map(|id| {
-                    last_row_with(&rollout, id, |row| rollout::result_in(row, id))
+                    find_last_row(&rollout, id, |row| rollout::parse_finished_result(row, id))
                 });
                 events.extend(results.map(|result| payload.event(Kind::ToolResult(result))));
             }
             _ => {}
         }
-        events.extend(payload.common_event(hook, |prompt| {
-            prompt.starts_with("<hook_prompt") || prompt.starts_with("<subagent_notification")
-        })?);
+        events.extend(payload.common_event(hook, is_synthetic)?);
         Ok(events)
     }
 
-    /// Codex runs the tool when a hook answers `ask`.
+    /// Always returns `false`, because Codex runs the tool when a hook answers `ask`.
     fn can_ask(&self, _: &Payload, _: Option<&Process>) -> bool {
         false
     }
 
     fn encode_reply(&self, hook: &Hook, reply: &Reply) -> Map<String, Value> {
-        let mut answer = Answer::new(hook, reply);
+        let mut output = HookOutput::new(hook, reply);
         match (&reply.objection, hook.phase) {
             // Asking to end the loop as well would cancel the deny.
             (Some(objection), HookPhase::BeforeTool) => {
-                answer.decide_permission("deny", objection.reason())
+                output.set_permission_decision("deny", objection.reason())
             }
-            (Some(Objection::Refuse(reason)), HookPhase::Finish) => answer.decide("block", reason),
-            // After a tool this ends nothing, but it puts the reason in place of the output.
+            (Some(Objection::Refuse(reason)), HookPhase::Finish) => {
+                output.set_decision("block", reason)
+            }
+            // After a tool, this does not end the loop, but it replaces the output with the reason.
             (
                 Some(Objection::Halt(reason)),
                 HookPhase::Prompt | HookPhase::AfterTool | HookPhase::Finish,
-            ) => answer.end_loop(reason),
+            ) => output.end_loop(reason),
             _ => {}
         }
-        answer.fields
+        output.fields
     }
 
-    /// Only `codex exec`: in the interactive client, a person is there to press Escape.
+    /// Only `codex exec` is interrupted. In the interactive client, the user can press Escape.
     fn needs_interrupt(&self, hook: &Hook, process: &Process) -> bool {
         let mut arguments = process.arguments();
         while let Some(argument) = arguments.next() {
-            if VALUED_OPTIONS.contains(&argument) {
+            if OPTIONS_WITH_VALUE.contains(&argument) {
                 arguments.next();
             } else if !argument.starts_with('-') {
                 let is_in_loop = matches!(
@@ -139,14 +149,14 @@ impl Client for Codex {
 
     fn settings_file(&self, place: Place) -> PathBuf {
         match place {
-            Place::User { home } => config_folder(home).join("hooks.json"),
+            Place::User { home } => config_dir(home).join("hooks.json"),
             Place::Project { root } => root.join(".codex/hooks.json"),
         }
     }
 
     fn handler(&self, hook: &Hook, command: &str, timeout_seconds: u64) -> Handler {
-        let is_brief = matches!(hook.phase, HookPhase::Interrupt | HookPhase::SessionEnd);
-        let timeout = if is_brief { BRIEF_TIMEOUT_SECONDS } else { timeout_seconds };
+        let is_short = matches!(hook.phase, HookPhase::Interrupt | HookPhase::SessionEnd);
+        let timeout = if is_short { SHORT_TIMEOUT_SECONDS } else { timeout_seconds };
         Handler {
             event: hook.name,
             command: command.to_owned(),
@@ -161,15 +171,15 @@ impl Client for Codex {
             let groups = toml::Value::try_from([handler.group()])?;
             options.extend(["-c".to_owned(), format!("hooks.{}={groups}", handler.event)]);
         }
-        let trust = trust::for_one_run(launch, &options)?;
+        let trust = trust::run_override(launch, &options)?;
         options.extend(["-c".to_owned(), trust]);
-        // Options before the subcommand are dropped if it has any `-c` of its own.
-        let place = launch
+        // Codex drops the options before the subcommand if the subcommand has its own `-c`.
+        let index = launch
             .arguments
             .iter()
             .position(|word| word == "exec" || word == "e")
-            .map_or(0, |place| place + 1);
-        launch.arguments.splice(place..place, options);
+            .map_or(0, |index| index + 1);
+        launch.arguments.splice(index..index, options);
         Ok(())
     }
 
@@ -179,27 +189,27 @@ impl Client for Codex {
 
     fn given_folders(&self, home: &Path, _: &Path) -> Vec<String> {
         let read = || {
-            let config: toml::Table =
-                std::fs::read_to_string(config_folder(home).join("config.toml"))
-                    .ok()?
-                    .parse()
-                    .ok()?;
+            let config = fs::read_to_string(config_dir(home).join("config.toml")).ok()?;
+            // The error's message quotes the file, which can contain credentials.
+            let log = |_: &_| tracing::warn!("Codex's config.toml is not valid TOML");
+            let config = config.parse::<toml::Table>().inspect_err(log).ok()?;
             config.get("sandbox_workspace_write")?.get("writable_roots")?.clone().try_into().ok()
         };
         read().unwrap_or_default()
     }
 
     fn obstacles(&self, home: &Path, project: &Path) -> Vec<String> {
-        Vec::from_iter(trust::obstacle(home, project))
+        Vec::from_iter(trust::find_obstacle(home, project))
     }
 }
 
-fn spending(payload: &Payload, rollout: &Path) -> Option<Kind> {
+fn usage_event(payload: &Payload, rollout: &Path) -> Option<Kind> {
     let tokens = RawUsage::deserialize(&payload.token_usage).ok()?.tokens();
     let usage = Usage::new(payload.model.as_str().map(str::to_owned), tokens);
     if payload.kind.as_str().is_some_and(|kind| kind.contains("compaction")) {
         return Some(Kind::Usage(usage));
     }
-    let context_window = last_row_with(rollout, "model_context_window", rollout::context_window_in);
+    let context_window =
+        find_last_row(rollout, "model_context_window", rollout::parse_context_window);
     Some(Kind::ModelReply(ModelReply::new("", 0, Some(usage.with_context_window(context_window)))))
 }

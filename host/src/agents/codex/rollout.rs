@@ -1,19 +1,21 @@
-//! Codex's rollouts.
+//! Decodes Codex's transcripts, which it calls rollouts.
 //!
-//! A response's usage comes after its calls. New versions write it once as a `token_usage_record`.
-//! All versions write running totals as `token_count`, often the same ones twice.
+//! The usage of a response comes after its calls. New versions write it once, as a
+//! `token_usage_record`. All versions write running totals as `token_count`, and often repeat them.
 
 use fusebox_core::event::{
-    Compaction, Event, Kind, ModelReply, Outcome, SessionStart, Tokens, ToolCall, ToolResult, Usage,
+    Compaction, Event, Kind, ModelReply, SessionStart, Tokens, ToolCall, ToolResult, Usage,
 };
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::RawUsage;
+use super::text::parse_tool_result;
+use super::usage::RawUsage;
+use crate::agents::decode::{Decoder, Fields, IdMap, TranscriptIds};
 use crate::agents::json::{self, Text, Time, row_type};
-use crate::agents::transcript::{Decoder, Seen};
 
-pub(crate) const ROW_TYPES: [&str; 6] = [
+const ROW_TYPES: [&str; 6] = [
     "session_meta",
     "turn_context",
     "response_item",
@@ -21,30 +23,24 @@ pub(crate) const ROW_TYPES: [&str; 6] = [
     "token_usage_record",
     "compacted",
 ];
-const REFUSALS: &[&str] =
-    &["Command blocked by", "Tool call blocked by", "exec command rejected", "patch rejected"];
-const FAILURES: &[&str] = &[
-    "apply_patch verification failed",
-    "exec_command failed",
-    "write_stdin failed",
-    "failed to parse",
-    "unsupported call",
-    "execution error",
-];
 
-/// From the first row's payload: the session, and the subagent if the rollout is one's.
-pub(crate) fn identity(meta: &Value) -> (Option<String>, Option<String>) {
+/// Returns the rollout's ids if Codex wrote this record.
+pub(in crate::agents) fn detect(fields: &Fields) -> Option<TranscriptIds> {
+    if !fields.has(&["payload"]) || !ROW_TYPES.contains(&fields.text("type").as_str()) {
+        return None;
+    }
+    let meta: Value = fields.get("payload").unwrap_or_default();
     let text = |pointer| meta.pointer(pointer).and_then(Value::as_str).map(str::to_owned);
     let thread = text("/id");
     let root = text("/session_id").filter(|root| Some(root) != thread.as_ref());
-    match root.or_else(|| text("/source/subagent/thread_spawn/parent_thread_id")) {
-        Some(parent) => (Some(parent), thread),
-        None => (thread, None),
-    }
+    Some(match root.or_else(|| text("/source/subagent/thread_spawn/parent_thread_id")) {
+        Some(parent) => TranscriptIds { session: Some(parent), subagent: thread },
+        None => TranscriptIds { session: thread, subagent: None },
+    })
 }
 
 #[derive(Default)]
-pub(crate) struct Rollout {
+pub(in crate::agents) struct RolloutDecoder {
     thread: Option<String>,
     has_started: bool,
     model: Option<String>,
@@ -52,13 +48,13 @@ pub(crate) struct Rollout {
     context_window: Option<u64>,
     /// The last running total, once there has been one.
     total: Option<Tokens>,
-    /// The responses whose usage was recorded. If there are any, running totals add nothing.
-    recorded: Option<Seen<()>>,
-    /// What is known of the response whose usage has not come yet.
+    /// The responses that have a usage record. After the first record, running totals are ignored.
+    recorded: Option<IdMap<()>>,
+    /// The response whose usage has not arrived yet.
     reply: ModelReply,
-    /// How commands ended, for outputs that don't say.
-    exit_codes: Seen<Option<i32>>,
-    /// A prompt is written in two ways. The first way seen is the one to count.
+    /// The exit codes of commands, for outputs that do not include one.
+    exit_codes: IdMap<Option<i32>>,
+    /// Codex writes each prompt in two forms. Only the form that appears first is counted.
     prompts_are_items: Option<bool>,
 }
 
@@ -122,12 +118,12 @@ enum Item {
 
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum Notice {
+enum EventMsg {
     UserMessage {
         message: Text,
     },
     ItemCompleted {
-        item: Completed,
+        item: CompletedItem,
     },
     TokenCount {
         info: Option<Totals>,
@@ -145,7 +141,7 @@ enum Notice {
 
 #[derive(Deserialize)]
 #[serde(tag = "type")]
-enum Completed {
+enum CompletedItem {
     UserMessage {
         content: Text,
     },
@@ -164,8 +160,8 @@ struct Totals {
     model_context_window: Option<u64>,
 }
 
-impl Decoder for Rollout {
-    fn record(&mut self, json: &[u8], events: &mut Vec<Event>) -> serde_json::Result<()> {
+impl Decoder for RolloutDecoder {
+    fn decode(&mut self, json: &[u8], events: &mut Vec<Event>) -> serde_json::Result<()> {
         fn read<'a, T: Deserialize<'a>>(
             json: &'a [u8],
             decode: impl FnOnce(T) -> Option<Kind>,
@@ -174,21 +170,19 @@ impl Decoder for Rollout {
             Ok(decode(row.payload).map(|kind| Event::new(kind, row.timestamp.0)))
         }
         events.extend(match row_type(json)?.as_str() {
-            "session_meta" | "turn_context" => read(json, |context| self.context(context))?,
-            "response_item" => read(json, |item| self.item(item))?,
-            "event_msg" => read(json, |notice| self.notice(notice))?,
-            "token_usage_record" => read(json, |record| self.usage_record(record))?,
-            "compacted" => {
-                read(json, |serde::de::IgnoredAny| Some(Kind::Compaction(Compaction::default())))?
-            }
+            "session_meta" | "turn_context" => read(json, |context| self.decode_context(context))?,
+            "response_item" => read(json, |item| self.decode_item(item))?,
+            "event_msg" => read(json, |event_msg| self.decode_event_msg(event_msg))?,
+            "token_usage_record" => read(json, |record| self.decode_usage_record(record))?,
+            "compacted" => read(json, |IgnoredAny| Some(Kind::Compaction(Compaction::default())))?,
             _ => None,
         });
         Ok(())
     }
 }
 
-impl Rollout {
-    fn context(&mut self, context: Context) -> Option<Kind> {
+impl RolloutDecoder {
+    fn decode_context(&mut self, context: Context) -> Option<Kind> {
         self.thread = self.thread.take().or(context.id);
         self.model = context.model.or(self.model.take());
         self.cwd = context.cwd.or(self.cwd.take());
@@ -196,14 +190,14 @@ impl Rollout {
         is_first.then(|| Kind::SessionStart(SessionStart::new("codex", self.cwd.clone())))
     }
 
-    fn item(&mut self, item: Item) -> Option<Kind> {
+    fn decode_item(&mut self, item: Item) -> Option<Kind> {
         let call = match item {
             Item::Message { role, content } if role == "assistant" => {
                 self.reply.text.push_str(&content.0);
                 return None;
             }
             Item::FunctionCall { call_id, name, namespace, arguments } => {
-                let input = json::arguments(arguments);
+                let input = json::parse_arguments(arguments);
                 self.reply.malformed |= input.is_err();
                 ToolCall::new(
                     call_id,
@@ -217,7 +211,7 @@ impl Rollout {
             }
             Item::FunctionCallOutput { call_id, output } => {
                 let exit_code = *self.exit_codes.entry(&call_id).0;
-                return Some(Kind::ToolResult(tool_result(&call_id, &output.0, exit_code)));
+                return Some(Kind::ToolResult(parse_tool_result(&call_id, &output.0, exit_code)));
             }
             _ => return None,
         };
@@ -225,25 +219,25 @@ impl Rollout {
         Some(Kind::ToolCall(call.in_directory(self.cwd.clone())))
     }
 
-    fn notice(&mut self, notice: Notice) -> Option<Kind> {
-        match notice {
-            Notice::UserMessage { message } => self.prompt(message, false),
-            Notice::ItemCompleted { item: Completed::UserMessage { content } } => {
+    fn decode_event_msg(&mut self, event_msg: EventMsg) -> Option<Kind> {
+        match event_msg {
+            EventMsg::UserMessage { message } => self.prompt(message, false),
+            EventMsg::ItemCompleted { item: CompletedItem::UserMessage { content } } => {
                 self.prompt(content, true)
             }
-            Notice::ItemCompleted { item: Completed::CommandExecution { id, exit_code } } => {
+            EventMsg::ItemCompleted { item: CompletedItem::CommandExecution { id, exit_code } } => {
                 *self.exit_codes.entry(&id).0 = exit_code;
                 None
             }
-            Notice::TokenCount { info } => self.running_total(&info?),
-            Notice::TaskStarted { model_context_window } => {
+            EventMsg::TokenCount { info } => self.decode_running_total(&info?),
+            EventMsg::TaskStarted { model_context_window } => {
                 self.context_window = model_context_window.or(self.context_window);
                 None
             }
-            Notice::TaskComplete { last_agent_message } => {
+            EventMsg::TaskComplete { last_agent_message } => {
                 Some(Event::finish_attempt(last_agent_message.unwrap_or_default()).kind)
             }
-            Notice::TurnAborted {} => Some(Kind::Interrupt),
+            EventMsg::TurnAborted {} => Some(Kind::Interrupt),
             _ => None,
         }
     }
@@ -253,45 +247,44 @@ impl Rollout {
             .then(|| Event::prompt(text).kind)
     }
 
-    fn usage_record(&mut self, record: UsageRecord) -> Option<Kind> {
+    fn decode_usage_record(&mut self, record: UsageRecord) -> Option<Kind> {
         let recorded = self.recorded.get_or_insert_default();
         // A subagent's rollout may begin with a copy of its parent's.
         let is_inherited = record
             .thread_id
             .as_ref()
             .zip(self.thread.as_ref())
-            .is_some_and(|(theirs, ours)| theirs != ours);
-        if is_inherited || record.response_id.is_some_and(|id| !recorded.is_new(&id)) {
+            .is_some_and(|(owner, thread)| owner != thread);
+        if is_inherited || record.response_id.is_some_and(|id| !recorded.insert(&id)) {
             return None;
         }
-        Some(self.reply_costing(record.usage?.tokens(), record.model))
+        Some(self.finish_reply(record.usage?.tokens(), record.model))
     }
 
-    fn running_total(&mut self, totals: &Totals) -> Option<Kind> {
+    fn decode_running_total(&mut self, totals: &Totals) -> Option<Kind> {
         self.context_window = totals.model_context_window.or(self.context_window);
         let total = totals.total_token_usage?.tokens();
         let spent = match self.total.replace(total) {
             Some(before) if before.total() <= total.total() => total - before,
-            // The first total may be carried over from another rollout, and a lower one starts anew.
+            // The first total may be carried over from another rollout, and a lower total means
+            // that counting has restarted.
             _ => totals.last_token_usage.map_or(total, RawUsage::tokens),
         };
-        (self.recorded.is_none() && spent.total() > 0).then(|| self.reply_costing(spent, None))
+        (self.recorded.is_none() && spent.total() > 0).then(|| self.finish_reply(spent, None))
     }
 
-    fn reply_costing(&mut self, tokens: Tokens, model: Option<String>) -> Kind {
+    fn finish_reply(&mut self, tokens: Tokens, model: Option<String>) -> Kind {
         let usage = Usage::new(model.or_else(|| self.model.clone()), tokens)
             .with_context_window(self.context_window);
-        Kind::ModelReply({
-            self.reply.usage = Some(usage);
-            std::mem::take(&mut self.reply)
-        })
+        self.reply.usage = Some(usage);
+        Kind::ModelReply(std::mem::take(&mut self.reply))
     }
 }
 
-/// How a command ended, if this row says.
-pub(super) fn exit_code_in(row: &[u8], call: &str) -> Option<i32> {
-    match serde_json::from_slice::<Row<Notice>>(row).ok()?.payload {
-        Notice::ItemCompleted { item: Completed::CommandExecution { id, exit_code } }
+/// Returns the exit code of a call, if this row contains it.
+pub(super) fn parse_exit_code(row: &[u8], call: &str) -> Option<i32> {
+    match serde_json::from_slice::<Row<EventMsg>>(row).ok()?.payload {
+        EventMsg::ItemCompleted { item: CompletedItem::CommandExecution { id, exit_code } }
             if id == call =>
         {
             exit_code
@@ -300,59 +293,21 @@ pub(super) fn exit_code_in(row: &[u8], call: &str) -> Option<i32> {
     }
 }
 
-/// What came of a call, if this row says, and it isn't still running.
-pub(super) fn result_in(row: &[u8], call: &str) -> Option<ToolResult> {
+/// Returns the result of a call, if this row contains it and the call has finished.
+pub(super) fn parse_finished_result(row: &[u8], call: &str) -> Option<ToolResult> {
     match serde_json::from_slice::<Row<Item>>(row).ok()?.payload {
         Item::FunctionCallOutput { call_id, output: Text(output) } if call_id == call => {
             let is_running = output.lines().take(4).any(|line| line.starts_with("Process running"));
-            (!is_running).then(|| tool_result(call, &output, None))
+            (!is_running).then(|| parse_tool_result(call, &output, None))
         }
         _ => None,
     }
 }
 
-pub(super) fn context_window_in(row: &[u8]) -> Option<u64> {
-    match serde_json::from_slice::<Row<Notice>>(row).ok()?.payload {
-        Notice::TokenCount { info } => info?.model_context_window,
-        Notice::TaskStarted { model_context_window } => model_context_window,
+pub(super) fn parse_context_window(row: &[u8]) -> Option<u64> {
+    match serde_json::from_slice::<Row<EventMsg>>(row).ok()?.payload {
+        EventMsg::TokenCount { info } => info?.model_context_window,
+        EventMsg::TaskStarted { model_context_window } => model_context_window,
         _ => None,
-    }
-}
-
-/// Takes the output out of its wrapping, whose ids and timings differ every time.
-pub(super) fn tool_result(id: &str, wrapped: &str, mut exit_code: Option<i32>) -> ToolResult {
-    #[derive(Deserialize)]
-    struct Structured {
-        output: String,
-        metadata: Metadata,
-    }
-    #[derive(Deserialize)]
-    struct Metadata {
-        exit_code: i32,
-    }
-    if let Ok(Structured { output, metadata }) = serde_json::from_str(wrapped) {
-        return ToolResult::exited(id, metadata.exit_code, output);
-    }
-
-    let mut output = wrapped;
-    while ["Chunk ID: ", "Wall time: ", "Exit code: "].iter().any(|start| output.starts_with(start))
-        && let Some((header, rest)) = output.split_once("\nOutput:")
-    {
-        let code_in = |line: &str| {
-            line.strip_prefix("Exit code: ")
-                .or(line.strip_prefix("Process exited with code "))?
-                .parse()
-                .ok()
-        };
-        exit_code = header.lines().find_map(code_in).or(exit_code);
-        output = rest.strip_prefix('\n').unwrap_or(rest);
-    }
-    let starts_with_any = |starts: &[&str]| starts.iter().any(|start| wrapped.starts_with(start));
-    match exit_code {
-        _ if starts_with_any(REFUSALS) => ToolResult::new(id, Outcome::Denied, output),
-        _ if wrapped.starts_with("aborted") => ToolResult::new(id, Outcome::Interrupted, output),
-        Some(exit_code) => ToolResult::exited(id, exit_code, output),
-        None if starts_with_any(FAILURES) => ToolResult::new(id, Outcome::Failed, output),
-        None => ToolResult::new(id, Outcome::Succeeded, output),
     }
 }

@@ -1,4 +1,4 @@
-//! Codex skips, without a word, any hook whose hash its configuration doesn't list as trusted.
+//! Marks hooks as trusted, because Codex silently skips a hook whose hash it has not recorded.
 
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
@@ -15,16 +15,16 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use toml_edit::{DocumentMut, Item, Table};
 
-use super::config_folder;
-use crate::agents::Launch;
-use crate::agents::settings::is_ours;
+use super::paths::config_dir;
+use crate::agents::launch::Launch;
+use crate::agents::settings::is_fusebox_hook;
 
-const PATIENCE: Duration = Duration::from_secs(15);
-const CURE: &str = "run `fusebox init` again, or trust them with /hooks in Codex";
+const LIST_TIMEOUT: Duration = Duration::from_secs(15);
+const TRUST_HINT: &str = "run `fusebox init` again, or trust them with /hooks in Codex";
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Listed {
+struct ListedHook {
     key: String,
     #[serde(default)]
     command: String,
@@ -33,20 +33,20 @@ struct Listed {
     trust_status: String,
 }
 
-impl Listed {
+impl ListedHook {
     fn is_trusted(&self) -> bool {
         matches!(self.trust_status.as_str(), "trusted" | "managed")
     }
 }
 
-/// Lists our hooks, and only ours, as trusted. Returns whether any was not.
+/// Records the Fusebox hooks, and no others, as trusted. Returns `true` if any was untrusted.
 pub(super) fn grant(home: &Path, project: &Path) -> anyhow::Result<bool> {
-    let mut hooks = our_hooks(project)?;
+    let mut hooks = installed_hooks(project)?;
     hooks.retain(|hook| !hook.is_trusted());
     if hooks.is_empty() {
         return Ok(false);
     }
-    let path = config_folder(home).join("config.toml");
+    let path = config_dir(home).join("config.toml");
     let mut config = read_config(&path)?;
     for hook in hooks {
         let entry = ["hooks", "state", &hook.key].into_iter().try_fold(
@@ -57,46 +57,47 @@ pub(super) fn grant(home: &Path, project: &Path) -> anyhow::Result<bool> {
                 Some(parent.as_table_like_mut()?.entry(key).or_insert(Item::Table(table)))
             },
         );
-        let entry = entry
-            .and_then(Item::as_table_like_mut)
-            .with_context(|| format!("`hooks.state` in {} is not a table", path.display()))?;
+        let entry = entry.and_then(Item::as_table_like_mut).with_context(|| {
+            format!("`hooks.state` in {} is not a table; correct or remove it", path.display())
+        })?;
         entry.insert("trusted_hash", toml_edit::value(hook.current_hash));
     }
     replace_file(&path, config.to_string())?;
     Ok(true)
 }
 
-/// The override that trusts the hooks that these options add, and no others.
-pub(super) fn for_one_run(launch: &Launch, options: &[String]) -> anyhow::Result<String> {
-    let mut hooks = ask(&[launch.program.as_slice(), options].concat(), launch.folder)?;
+/// Returns the `-c` override that trusts the hooks that these options add, and no others.
+pub(super) fn run_override(launch: &Launch, options: &[String]) -> anyhow::Result<String> {
+    let mut hooks = list_hooks(&[launch.program.as_slice(), options].concat(), launch.folder)?;
     hooks.retain(|hook| hook.command.contains(" --run "));
-    ensure!(!hooks.is_empty(), "Codex doesn't list the run's hooks: switch its `hooks` feature on");
-    let trusted = |hook: Listed| (hook.key, json!({ "trusted_hash": hook.current_hash }));
+    ensure!(!hooks.is_empty(), "Codex does not list the run's hooks; enable its `hooks` feature");
+    let trusted = |hook: ListedHook| (hook.key, json!({ "trusted_hash": hook.current_hash }));
     Ok(format!(
         "hooks.state={}",
         toml::Value::try_from(hooks.into_iter().map(trusted).collect::<serde_json::Map<_, _>>())?
     ))
 }
 
-pub(super) fn obstacle(home: &Path, project: &Path) -> Option<String> {
-    match our_hooks(project) {
+pub(super) fn find_obstacle(home: &Path, project: &Path) -> Option<String> {
+    match installed_hooks(project) {
         Ok(hooks) if hooks.is_empty() => Some(
-            "Codex doesn't list the hooks: switch its `hooks` feature on, and trust the project"
+            "Codex does not list the hooks; enable its `hooks` feature, and trust the project"
                 .to_owned(),
         ),
-        Ok(hooks) if !hooks.iter().all(Listed::is_trusted) => {
-            Some(format!("the hooks are untrusted, so Codex skips them: {CURE}"))
+        Ok(hooks) if !hooks.iter().all(ListedHook::is_trusted) => {
+            Some(format!("the hooks are untrusted, so Codex skips them; {TRUST_HINT}"))
         }
         Ok(hooks) => hooks
             .iter()
             .any(|hook| !hook.enabled)
-            .then(|| "some hooks are switched off: enable them with /hooks in Codex".to_owned()),
+            .then(|| "some hooks are switched off; enable them with /hooks in Codex".to_owned()),
         Err(error) => {
             let config =
-                fs::read_to_string(config_folder(home).join("config.toml")).unwrap_or_default();
+                fs::read_to_string(config_dir(home).join("config.toml")).unwrap_or_default();
             let state = if config.contains(":pre_tool_use:") { "may be" } else { "are" };
             Some(format!(
-                "the hooks {state} untrusted, and Codex could not be asked ({error:#}): {CURE}"
+                "the hooks {state} untrusted, and Codex could not be asked ({error:#}); \
+                 {TRUST_HINT}"
             ))
         }
     }
@@ -110,13 +111,14 @@ fn read_config(path: &Path) -> anyhow::Result<DocumentMut> {
     text.parse().with_context(|| format!("cannot read {}", path.display()))
 }
 
-fn our_hooks(project: &Path) -> anyhow::Result<Vec<Listed>> {
-    ask(&["codex".to_owned()], project)
+fn installed_hooks(project: &Path) -> anyhow::Result<Vec<ListedHook>> {
+    list_hooks(&["codex".to_owned()], project)
 }
 
-/// Asks Codex itself, since how it hashes a hook is its own business.
-fn ask(command: &[String], project: &Path) -> anyhow::Result<Vec<Listed>> {
-    let (program, options) = command.split_first().context("there is no command")?;
+/// Asks Codex for the Fusebox hooks, because the way it hashes a hook is an internal detail.
+fn list_hooks(command: &[String], project: &Path) -> anyhow::Result<Vec<ListedHook>> {
+    let (program, options) =
+        command.split_first().context("the command that starts Codex is empty")?;
     let mut server = Command::new(program)
         .args(options)
         .args(["--disable", "plugins", "app-server"])
@@ -127,13 +129,14 @@ fn ask(command: &[String], project: &Path) -> anyhow::Result<Vec<Listed>> {
         .spawn()
         .context("cannot start `codex`")?;
     let (mut input, output) =
-        server.stdin.take().zip(server.stdout.take()).context("cannot talk to `codex`")?;
+        server.stdin.take().zip(server.stdout.take()).context("cannot open pipes to `codex`")?;
+    let client_info = json!({"name": "fusebox", "version": env!("CARGO_PKG_VERSION")});
     for request in [
-        json!({"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "fusebox", "version": env!("CARGO_PKG_VERSION")}}}),
+        json!({"id": 1, "method": "initialize", "params": {"clientInfo": client_info}}),
         json!({"method": "initialized"}),
         json!({"id": 2, "method": "hooks/list", "params": {"cwds": [project.to_string_lossy()]}}),
     ] {
-        // If it has exited, the missing answer says so.
+        // If the server has exited, that is reported below as a missing response.
         writeln!(input, "{request}").ok();
     }
     let (sender, receiver) = mpsc::channel();
@@ -144,17 +147,19 @@ fn ask(command: &[String], project: &Path) -> anyhow::Result<Vec<Listed>> {
             .filter_map(|line| serde_json::from_str::<Value>(&line).ok());
         sender.send(messages.find(|message| message.get("id").is_some_and(|id| id == 2)))
     });
-    let answer = receiver.recv_timeout(PATIENCE);
-    // The npm package's launcher has the real program as its child.
-    kill_process_group(Pid::from_child(&server), Signal::KILL).ok();
+    let response = receiver.recv_timeout(LIST_TIMEOUT);
+    // The npm package's launcher runs the real program as a child, so the group is killed.
+    if let Err(error) = kill_process_group(Pid::from_child(&server), Signal::KILL) {
+        tracing::debug!("cannot stop `codex app-server`: {error}");
+    }
     server.wait()?;
 
-    let hooks = answer
+    let hooks = response
         .ok()
         .flatten()
-        .and_then(|mut answer| answer.pointer_mut("/result/data/0/hooks").map(Value::take));
-    let mut hooks: Vec<Listed> =
+        .and_then(|mut response| response.pointer_mut("/result/data/0/hooks").map(Value::take));
+    let mut hooks: Vec<ListedHook> =
         serde_json::from_value(hooks.context("`codex app-server` did not list its hooks")?)?;
-    hooks.retain(|hook| is_ours(&hook.command));
+    hooks.retain(|hook| is_fusebox_hook(&hook.command));
     Ok(hooks)
 }

@@ -1,7 +1,9 @@
-//! Gemini CLI's chats.
+//! Decodes Gemini CLI's transcripts, which it calls chats.
 //!
-//! A message is written again, whole, each time it changes. Old versions write one document that
-//! holds the last state of every message.
+//! A message is written again in full each time it changes. Old versions write one document that
+//! contains the final state of every message.
+
+use std::path::Path;
 
 use fusebox_core::event::{
     Event, Kind, ModelReply, Outcome, Prompt, SessionStart, Tokens, ToolCall, ToolResult, Usage,
@@ -10,19 +12,36 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{is_made_up, tool_result};
+use super::text::{is_synthetic, parse_tool_result};
+use crate::agents::decode::{Decoder, Fields, IdMap, TranscriptIds};
 use crate::agents::json::{Text, Time, or_default, row_type};
-use crate::agents::transcript::{Decoder, Seen};
+
+/// Returns the chat's ids if Gemini CLI wrote this record.
+pub(in crate::agents) fn detect(fields: &Fields, path: &Path) -> Option<TranscriptIds> {
+    if !fields.has(&["sessionId", "projectHash"]) {
+        return None;
+    }
+    let id = fields.get("sessionId");
+    if id.is_none() || fields.text("kind") != "subagent" {
+        return Some(TranscriptIds { session: id, subagent: None });
+    }
+    // A subagent's chat is in a directory that is named after the main agent's session.
+    let dir = path.parent().and_then(Path::file_name);
+    Some(TranscriptIds {
+        session: dir.map(|name| name.to_string_lossy().into_owned()),
+        subagent: id,
+    })
+}
 
 #[derive(Default)]
-pub(crate) struct Chat {
+pub(in crate::agents) struct ChatDecoder {
     has_started: bool,
     /// The usage that has been counted for each message.
-    counted: Seen<Tokens>,
-    /// Prompts, calls and results.
-    seen: Seen<()>,
-    /// A reply that may yet turn out to call tools.
-    held: Option<(String, Event)>,
+    counted: IdMap<Tokens>,
+    /// The ids of the prompts, calls and results that have been emitted.
+    seen: IdMap<()>,
+    /// A reply that is buffered because a later row may add tool calls to it.
+    pending: Option<(String, Event)>,
 }
 
 /// The first row, or one that updates it.
@@ -49,7 +68,7 @@ struct Message {
     tool_calls: Vec<Call>,
 }
 
-/// The input includes what is cached. The output doesn't include thoughts.
+/// The input tokens include the cached tokens. The output tokens do not include thoughts.
 #[derive(Clone, Copy, Deserialize)]
 struct RawUsage {
     input: Option<u64>,
@@ -86,22 +105,22 @@ impl Call {
     fn result(&self) -> Option<ToolResult> {
         let response = |key| self.result.pointer(key).and_then(Value::as_str);
         let error = response("/0/functionResponse/response/error");
-        let shown = error.or(response("/0/functionResponse/response/output")).unwrap_or_default();
+        let text = error.or(response("/0/functionResponse/response/output")).unwrap_or_default();
         match self.status.as_str() {
             "success" | "error" => {
-                Some(tool_result(&self.id, &self.name, shown, self.status == "error"))
+                Some(parse_tool_result(&self.id, &self.name, text, self.status == "error"))
             }
-            "cancelled" => Some(ToolResult::new(&self.id, Outcome::Interrupted, shown)),
+            "cancelled" => Some(ToolResult::new(&self.id, Outcome::Interrupted, text)),
             _ => None,
         }
     }
 }
 
-impl Decoder for Chat {
-    fn record(&mut self, json: &[u8], events: &mut Vec<Event>) -> serde_json::Result<()> {
+impl Decoder for ChatDecoder {
+    fn decode(&mut self, json: &[u8], events: &mut Vec<Event>) -> serde_json::Result<()> {
         match row_type(json)?.as_str() {
-            "user" => self.user(serde_json::from_slice(json)?, events),
-            "gemini" => self.model(serde_json::from_slice(json)?, events),
+            "user" => self.decode_prompt(serde_json::from_slice(json)?, events),
+            "gemini" => self.decode_reply(serde_json::from_slice(json)?, events),
             "" => {
                 let metadata: Metadata = serde_json::from_slice(json)?;
                 if !std::mem::replace(&mut self.has_started, true) {
@@ -111,7 +130,7 @@ impl Decoder for Chat {
                 }
                 let updated = metadata.update.into_iter().flat_map(|update| update.messages);
                 for message in metadata.messages.into_iter().chain(updated) {
-                    self.record(message.get().as_bytes(), events)?;
+                    self.decode(message.get().as_bytes(), events)?;
                 }
             }
             _ => {}
@@ -120,34 +139,34 @@ impl Decoder for Chat {
     }
 
     fn finish(&mut self, events: &mut Vec<Event>) {
-        if let Some((_, reply)) = self.held.take() {
+        if let Some((_, reply)) = self.pending.take() {
             let finish = reply.sibling(Event::finish_attempt(reply.text()).kind);
             events.extend([reply, finish]);
         }
     }
 }
 
-impl Chat {
-    fn user(&mut self, message: Message, events: &mut Vec<Event>) {
+impl ChatDecoder {
+    fn decode_prompt(&mut self, message: Message, events: &mut Vec<Event>) {
         let Text(text) = message.content;
-        // One without text carries tool results, which the model's message holds as well.
-        if !text.is_empty() && self.seen.is_new(&message.id) {
+        // A message without text contains tool results, which the model's message also has.
+        if !text.is_empty() && self.seen.insert(&message.id) {
             self.finish(events);
-            let synthetic = is_made_up(&text);
+            let synthetic = is_synthetic(&text);
             events
                 .push(Event::new(Kind::Prompt(Prompt::new(text, synthetic)), message.timestamp.0));
         }
     }
 
-    fn model(&mut self, message: Message, events: &mut Vec<Event>) {
+    fn decode_reply(&mut self, message: Message, events: &mut Vec<Event>) {
         let event = |kind, time: Time| Event::new(kind, time.0.or(message.timestamp.0));
-        let held = self.held.take();
-        let is_held = held.as_ref().is_some_and(|(id, _)| *id == message.id);
-        events.extend(held.filter(|_| !is_held).map(|(_, reply)| reply));
+        let pending = self.pending.take();
+        let is_pending = pending.as_ref().is_some_and(|(id, _)| *id == message.id);
+        events.extend(pending.filter(|_| !is_pending).map(|(_, reply)| reply));
 
         let (counted, is_new) = self.counted.entry(&message.id);
         let tokens = message.tokens.map_or(*counted, RawUsage::tokens);
-        if is_new || is_held {
+        if is_new || is_pending {
             *counted = tokens;
             let reply = ModelReply::new(
                 message.content.0,
@@ -156,7 +175,7 @@ impl Chat {
             );
             let reply = event(Kind::ModelReply(reply), message.timestamp);
             if message.tool_calls.is_empty() {
-                self.held = Some((message.id, reply));
+                self.pending = Some((message.id, reply));
             } else {
                 events.push(reply);
             }
@@ -166,8 +185,8 @@ impl Chat {
         }
 
         for call in message.tool_calls {
-            let result = call.result().filter(|_| self.seen.is_new(&format!("result {}", call.id)));
-            if self.seen.is_new(&call.id) {
+            let result = call.result().filter(|_| self.seen.insert(&format!("result {}", call.id)));
+            if self.seen.insert(&call.id) {
                 events.push(event(
                     Kind::ToolCall(ToolCall::new(call.id, call.name, call.args)),
                     message.timestamp,

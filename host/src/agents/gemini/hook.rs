@@ -1,16 +1,21 @@
-//! Gemini CLI's hooks.
+//! The hook protocol and settings of Gemini CLI.
 
 use std::env;
 use std::path::{Path, PathBuf};
 
 use fusebox_core::event::{Event, Fingerprint, Kind, ModelReply, Tokens, Usage};
+use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{config_folder, is_made_up, tool_result};
-use crate::agents::hook::{Answer, Hook, HookPhase, Objection, Payload, Reply};
+use super::paths::config_dir;
+use super::temp_home;
+use super::text::{is_synthetic, parse_tool_result};
+use crate::agents::client::{Client, Place};
+use crate::agents::hook::{Hook, HookContext, HookOutput, HookPhase, Objection, Payload, Reply};
 use crate::agents::json::Text;
-use crate::agents::settings::is_ours;
-use crate::agents::{Client, Handler, HookContext, Launch, Place, Process, SettingsFile};
+use crate::agents::launch::Launch;
+use crate::agents::process::Process;
+use crate::agents::settings::{Handler, SettingsFile, is_fusebox_hook};
 
 const HOOKS: &[Hook] = &[
     Hook::new("SessionStart", HookPhase::SessionStart).shown_to_model().shown_to_user(),
@@ -39,12 +44,12 @@ impl Client for GeminiCli {
 
     fn is_idle(&self, hook: &Hook, payload: &Payload) -> bool {
         match hook.phase {
-            // It fires for each chunk of a reply, and only the last has the final usage.
+            // This hook runs for each chunk of a reply, and only the last has the final usage.
             HookPhase::AfterModel => payload
                 .llm_response
                 .pointer("/candidates/0/finishReason")
                 .is_none_or(Value::is_null),
-            // It fires before every request, whether or not anything is compressed.
+            // This hook runs before every request, even if nothing is compressed.
             HookPhase::Compaction => payload.trigger != "manual",
             _ => false,
         }
@@ -56,29 +61,29 @@ impl Client for GeminiCli {
         mut payload: Payload,
         context: &mut HookContext,
     ) -> anyhow::Result<Vec<Event>> {
-        // Calls have no ids, so equal calls share one and are answered in order.
+        // Calls have no ids, so identical calls share one, and their results are matched in order.
         let identity = serde_json::to_vec(&(&payload.tool_name, &payload.tool_input))?;
         payload.tool_use_id.get_or_insert_with(|| Fingerprint::of(identity).to_string());
         Ok(match hook.phase {
             HookPhase::AfterModel => {
-                vec![payload.event(Kind::ModelReply(ModelReply::new("", 0, usage_of(&payload))))]
+                vec![payload.event(Kind::ModelReply(ModelReply::new("", 0, parse_usage(&payload))))]
             }
             HookPhase::AfterTool => {
                 let call = payload.take_call()?;
                 let response = &payload.tool_response;
-                let Text(shown) = response
+                let Text(text) = response
                     .get("llmContent")
-                    .and_then(|content| serde::Deserialize::deserialize(content).ok())
+                    .and_then(|content| Text::deserialize(content).ok())
                     .unwrap_or_default();
                 let failed = response.get("error").is_some_and(|error| !error.is_null());
-                let result = tool_result(&call.id, &call.tool, &shown, failed);
-                payload.ended(call, result, context)
+                let result = parse_tool_result(&call.id, &call.tool, &text, failed);
+                payload.result_events(call, result, context)
             }
-            _ => Vec::from_iter(payload.common_event(hook, is_made_up)?),
+            _ => Vec::from_iter(payload.common_event(hook, is_synthetic)?),
         })
     }
 
-    /// Without its terminal interface, Gemini CLI takes `ask` as a reason to exit in silence.
+    /// Without its terminal interface, Gemini CLI exits silently when a hook answers `ask`.
     fn can_ask(&self, _: &Payload, process: Option<&Process>) -> bool {
         let is_headless_option = |argument: &str| {
             HEADLESS_OPTIONS.contains(&argument.split('=').next().unwrap_or_default())
@@ -90,12 +95,12 @@ impl Client for GeminiCli {
     }
 
     fn encode_reply(&self, hook: &Hook, reply: &Reply) -> Map<String, Value> {
-        let mut answer = Answer::new(hook, reply);
+        let mut output = HookOutput::new(hook, reply);
         match (&reply.objection, hook.phase) {
             (Some(Objection::Ask(reason)), HookPhase::BeforeTool) => {
-                answer.decide("ask", reason);
-                // Its prompt shows this, and not the reason.
-                answer.set(
+                output.set_decision("ask", reason);
+                // The client's prompt shows this field instead of the reason.
+                output.set(
                     "systemMessage",
                     &[reply.notice.as_deref(), Some(reason)]
                         .into_iter()
@@ -106,30 +111,32 @@ impl Client for GeminiCli {
             }
             (Some(objection), HookPhase::BeforeTool)
             | (Some(objection @ Objection::Refuse(_)), HookPhase::Finish) => {
-                answer.decide("deny", objection.reason())
+                output.set_decision("deny", objection.reason())
             }
             _ => {}
         }
         if let Some(Objection::Halt(reason)) = &reply.objection {
-            answer.end_loop(reason);
+            output.end_loop(reason);
         }
-        answer.fields
+        output.fields
     }
 
     fn settings_file(&self, place: Place) -> PathBuf {
         match place {
-            Place::User { home } => config_folder(home).join("settings.json"),
+            Place::User { home } => config_dir(home).join("settings.json"),
             Place::Project { root } => root.join(".gemini/settings.json"),
         }
     }
 
-    /// It has no setting for failing closed, but honours exit code 2 if there is text on stderr.
+    /// Gemini CLI has no setting for failing closed, but it blocks the call after exit code 2 with
+    /// text on standard error.
     fn handler(&self, hook: &Hook, command: &str, timeout_seconds: u64) -> Handler {
         let command = match hook.phase {
             HookPhase::BeforeTool => format!(
-                "{command} || {{ echo 'Fusebox: the guard did not run. Run: fusebox doctor' >&2; exit 2; }}"
+                "{command} || {{ echo 'Fusebox: the guard did not run. Run: fusebox doctor' \
+                 >&2; exit 2; }}"
             ),
-            // It takes most exit codes as a block, which would refuse prompts and finishes.
+            // Most other exit codes also block, which would refuse prompts and finishes.
             _ => format!("{command} || exit 1"),
         };
         Handler {
@@ -143,12 +150,12 @@ impl Client for GeminiCli {
     fn wire(&self, launch: &mut Launch, handlers: &[Handler]) -> anyhow::Result<()> {
         let obstacles = self.obstacles(launch.home, launch.folder);
         anyhow::ensure!(obstacles.is_empty(), "{}", obstacles.join("; "));
-        launch.environment.push(("GEMINI_CLI_HOME", super::temp_home::home(launch, handlers)?));
+        launch.environment.push(("GEMINI_CLI_HOME", temp_home::create(launch, handlers)?));
         Ok(())
     }
 
     fn given_folders(&self, home: &Path, root: &Path) -> Vec<String> {
-        SettingsFile::lists(
+        SettingsFile::string_lists(
             [Place::User { home }, Place::Project { root }].map(|place| self.settings_file(place)),
             "/context/includeDirectories",
         )
@@ -157,15 +164,20 @@ impl Client for GeminiCli {
     fn obstacles(&self, home: &Path, project: &Path) -> Vec<String> {
         let obstacle = |place| {
             let path = self.settings_file(place);
-            let settings = SettingsFile::read(&path).ok()?;
+            let settings = SettingsFile::read_or_log(&path)?;
             let disabled = settings.value("/hooksConfig/disabled").unwrap_or_default();
             if settings.value("/hooksConfig/enabled").is_some_and(|enabled| enabled == false) {
-                Some(format!("`hooksConfig.enabled` is false in {}: remove it", path.display()))
+                Some(format!(
+                    "`hooksConfig.enabled` is false in {}, so no hooks run; remove that setting",
+                    path.display()
+                ))
             } else {
-                let names_ours = disabled.as_array()?.iter().filter_map(Value::as_str).any(is_ours);
-                names_ours.then(|| {
+                let lists_fusebox =
+                    disabled.as_array()?.iter().filter_map(Value::as_str).any(is_fusebox_hook);
+                lists_fusebox.then(|| {
                     format!(
-                        "`hooksConfig.disabled` in {} lists our hooks: remove them",
+                        "`hooksConfig.disabled` in {} lists the Fusebox hooks, so they do not run; \
+                         remove them from the list",
                         path.display()
                     )
                 })
@@ -178,9 +190,9 @@ impl Client for GeminiCli {
     }
 }
 
-fn usage_of(payload: &Payload) -> Option<Usage> {
-    let figures = payload.llm_response.get("usageMetadata")?;
-    let count = |key| figures.get(key).and_then(Value::as_u64).unwrap_or(0);
+fn parse_usage(payload: &Payload) -> Option<Usage> {
+    let raw_usage = payload.llm_response.get("usageMetadata")?;
+    let count = |key| raw_usage.get(key).and_then(Value::as_u64).unwrap_or(0);
     let prompt = count("promptTokenCount").saturating_add(count("toolUsePromptTokenCount"));
     let output = count("candidatesTokenCount").saturating_add(count("thoughtsTokenCount"));
     Some(Usage::new(

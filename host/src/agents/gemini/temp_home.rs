@@ -1,5 +1,7 @@
-//! Gemini CLI has no option for settings, and ignores system settings that root doesn't own.
-//! So a run gives it a home that links to all of the user's own, except for a copy of the settings.
+//! Creates a temporary home directory that adds hooks to Gemini CLI for one run.
+//!
+//! Gemini CLI has no option for settings, and ignores system settings that root does not own. The
+//! temporary home has a copy of the user's settings, and links to all of their other files.
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -8,27 +10,28 @@ use std::path::PathBuf;
 use fusebox_core::files::replace_file;
 use serde_json::json;
 
-use super::config_folder;
-use crate::agents::launch::add_handlers;
-use crate::agents::{Handler, Launch, SettingsFile};
+use super::paths::config_dir;
+use crate::agents::launch::{Launch, add_handlers};
+use crate::agents::settings::{Handler, SettingsFile};
 
-const SETTINGS: &str = "settings.json";
+const SETTINGS_FILE: &str = "settings.json";
 
-pub(super) fn home(launch: &Launch, handlers: &[Handler]) -> anyhow::Result<PathBuf> {
-    let (real, home) = (config_folder(launch.home), launch.scratch.join("gemini"));
-    let folder = home.join(".gemini");
-    fs::create_dir_all(&folder)?;
-    // Its transcripts belong where `fusebox replay` and the client itself look for them.
-    fs::create_dir_all(real.join("tmp"))?;
-    for entry in fs::read_dir(&real)? {
+pub(super) fn create(launch: &Launch, handlers: &[Handler]) -> anyhow::Result<PathBuf> {
+    let (user_dir, home) = (config_dir(launch.home), launch.scratch.join("gemini"));
+    let dir = home.join(".gemini");
+    fs::create_dir_all(&dir)?;
+    // Transcripts must go to the directory that `fusebox replay` and the client search.
+    fs::create_dir_all(user_dir.join("tmp"))?;
+    for entry in fs::read_dir(&user_dir)? {
         let entry = entry?;
-        let link = folder.join(entry.file_name());
-        if entry.file_name() != SETTINGS && link.symlink_metadata().is_err() {
+        let link = dir.join(entry.file_name());
+        if entry.file_name() != SETTINGS_FILE && link.symlink_metadata().is_err() {
             symlink(entry.path(), link)?;
         }
     }
-    let mut settings = SettingsFile::read(&real.join(SETTINGS))?.value("").unwrap_or(json!({}));
+    let mut settings =
+        SettingsFile::read(&user_dir.join(SETTINGS_FILE))?.value("").unwrap_or(json!({}));
     add_handlers(&mut settings, handlers)?;
-    replace_file(&folder.join(SETTINGS), settings.to_string())?;
+    replace_file(&dir.join(SETTINGS_FILE), settings.to_string())?;
     Ok(home)
 }

@@ -1,3 +1,5 @@
+//! The JSON object that a client writes to a hook's standard input.
+
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
@@ -7,14 +9,16 @@ use fusebox_core::event::{
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{FINISH_REFUSAL_PREFIX, Hook, HookPhase};
-use crate::agents::HookContext;
+use super::context::HookContext;
+use super::definition::{Hook, HookPhase};
+use super::reply::FINISH_REFUSAL_PREFIX;
 use crate::agents::json::{self, or_default};
 
 /// Gemini CLI sends the whole conversation, which with a full context window is a few megabytes.
 pub(crate) const MAX_PAYLOAD_BYTES: usize = 32 << 20;
 
-/// The fields of any client's payload that we use. Those whose shape varies stay as they came.
+/// The fields that Fusebox uses from any client's payload. Fields whose type varies are left as
+/// JSON values.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub(crate) struct Payload {
@@ -43,7 +47,7 @@ pub(crate) struct Payload {
     pub(in crate::agents) kind: Value,
     pub(in crate::agents) token_usage: Value,
     #[serde(deserialize_with = "or_default")]
-    pub(in crate::agents) llm_request: Request,
+    pub(in crate::agents) llm_request: LlmRequest,
     pub(in crate::agents) llm_response: Value,
 
     #[serde(alias = "prompt_response")]
@@ -52,7 +56,7 @@ pub(crate) struct Payload {
 }
 
 #[derive(Debug, Default, Deserialize)]
-pub(in crate::agents) struct Request {
+pub(in crate::agents) struct LlmRequest {
     pub(in crate::agents) model: Option<String>,
 }
 
@@ -60,15 +64,15 @@ impl Payload {
     pub(crate) fn parse(json: &mut Vec<u8>) -> anyhow::Result<Self> {
         ensure!(
             json.len() <= MAX_PAYLOAD_BYTES,
-            "the hook's input is larger than {} MiB",
+            "the hook's input is larger than {} MiB, which is the most that Fusebox reads",
             MAX_PAYLOAD_BYTES >> 20
         );
-        json::tidy(json);
+        json::sanitize(json);
         ensure!(json.trim_ascii_start().starts_with(b"{"), "the hook's input is not a JSON object");
         serde_json::from_slice(json).context("the hook's input is not valid")
     }
 
-    /// The event's name, from input that may be cut short or otherwise broken.
+    /// Finds the name of the event in input that may be truncated or invalid.
     pub(crate) fn salvage_event_name(json: &[u8]) -> Option<&str> {
         let key = b"\"hook_event_name\"";
         let after_key = json.get(memchr::memmem::find(json, key)? + key.len()..)?;
@@ -80,7 +84,8 @@ impl Payload {
     }
 
     pub(in crate::agents) fn take_call(&mut self) -> anyhow::Result<ToolCall> {
-        let tool = self.tool_name.clone().context("the hook's input names no tool")?;
+        let tool =
+            self.tool_name.clone().context("the hook's input names no tool in `tool_name`")?;
         let call = ToolCall::new(
             self.tool_use_id.clone().unwrap_or_default(),
             tool,
@@ -89,8 +94,8 @@ impl Payload {
         Ok(call.in_directory(self.cwd.clone()))
     }
 
-    /// A result, after its call if no hook told of that.
-    pub(in crate::agents) fn ended(
+    /// Returns the event for a result. The call comes first if no earlier hook reported it.
+    pub(in crate::agents) fn result_events(
         &self,
         call: ToolCall,
         result: ToolResult,
@@ -100,19 +105,19 @@ impl Payload {
         call.into_iter().chain([Kind::ToolResult(result)]).map(|kind| self.event(kind)).collect()
     }
 
-    /// The event at those moments that mean the same in every client.
+    /// Returns the event for a phase that means the same in every client.
     pub(in crate::agents) fn common_event(
         &mut self,
         hook: &Hook,
-        is_made_up: fn(&str) -> bool,
+        is_synthetic: fn(&str) -> bool,
     ) -> anyhow::Result<Option<Event>> {
         let kind = match hook.phase {
             HookPhase::SessionStart => Kind::SessionStart(SessionStart::default()),
             HookPhase::Prompt => {
                 let text = std::mem::take(&mut self.prompt.0);
-                // A client hands back our refusal of a finish as the next prompt.
-                let is_ours = text.starts_with(FINISH_REFUSAL_PREFIX);
-                let synthetic = text.trim().is_empty() || is_ours || is_made_up(&text);
+                // Clients submit the refusal of a finish as the next prompt.
+                let is_finish_refusal = text.starts_with(FINISH_REFUSAL_PREFIX);
+                let synthetic = text.trim().is_empty() || is_finish_refusal || is_synthetic(&text);
                 Kind::Prompt(Prompt::new(text, synthetic))
             }
             HookPhase::BeforeModel => Kind::ModelRequest,

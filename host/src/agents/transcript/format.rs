@@ -1,17 +1,13 @@
-//! Tells a transcript's format, and whose it is, from one of its first records.
+//! Lists the transcript formats, and dispatches to the module of each.
 
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use fusebox_core::event::{Event, Kind};
 use jiff::Timestamp;
-use serde::de::{DeserializeOwned, IgnoredAny};
-use serde_json::Value;
-use serde_json::value::RawValue;
+use serde::de::IgnoredAny;
 
-use super::Decoder;
+use crate::agents::decode::{Decoder, Fields, SearchDir, TranscriptIds};
 use crate::agents::json::Time;
-use crate::agents::{atif, claude, codex, gemini, mini_swe};
+use crate::agents::{atif, claude, codex, gemini, mini_swe, native};
 
 fusebox_core::vocabulary! {
     /// A way of recording a session.
@@ -26,118 +22,73 @@ fusebox_core::vocabulary! {
 }
 
 impl Format {
+    /// A record can match several formats, in which case the first one is used.
+    const DETECTION_ORDER: [Self; 6] =
+        [Self::MiniSweAgent, Self::Atif, Self::Gemini, Self::Codex, Self::Claude, Self::Events];
+
     pub(super) fn decoder(self) -> Box<dyn Decoder> {
         match self {
-            Self::Claude => Box::<claude::Transcript>::default(),
-            Self::Codex => Box::<codex::Rollout>::default(),
-            Self::Gemini => Box::<gemini::Chat>::default(),
-            Self::MiniSweAgent => Box::new(mini_swe::Trajectory),
-            Self::Atif => Box::new(atif::Trajectory),
-            Self::Events => Box::new(OwnEvents),
+            Self::Claude => Box::<claude::TranscriptDecoder>::default(),
+            Self::Codex => Box::<codex::RolloutDecoder>::default(),
+            Self::Gemini => Box::<gemini::ChatDecoder>::default(),
+            Self::MiniSweAgent => Box::new(mini_swe::TrajectoryDecoder),
+            Self::Atif => Box::new(atif::TrajectoryDecoder),
+            Self::Events => Box::new(native::EventDecoder),
+        }
+    }
+
+    /// Returns the directories where the client puts the subagents of the session in `main`.
+    pub(super) fn subagent_dirs(self, main: &Path, session: &str) -> Vec<SearchDir> {
+        let parent =
+            main.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        match self {
+            Self::Claude => claude::subagent_dirs(main, parent, session),
+            Self::Codex => vec![codex::subagent_dir(parent)],
+            Self::Gemini => Vec::from_iter(SearchDir::for_session(parent, session)),
+            Self::MiniSweAgent | Self::Atif | Self::Events => Vec::new(),
+        }
+    }
+
+    /// Returns the transcript's ids if the record is in this format.
+    fn detect(self, fields: &Fields, path: &Path) -> Option<TranscriptIds> {
+        match self {
+            Self::Claude => claude::detect(fields),
+            Self::Codex => codex::detect(fields),
+            Self::Gemini => gemini::detect(fields, path),
+            Self::MiniSweAgent => mini_swe::detect(fields).then(TranscriptIds::default),
+            Self::Atif => atif::detect(fields).then(TranscriptIds::default),
+            Self::Events => native::detect(fields).then(TranscriptIds::default),
         }
     }
 }
 
+/// Returns the directories where the clients may keep transcripts of this project.
+pub(super) fn transcript_dirs(home: &Path, project: &Path) -> Vec<PathBuf> {
+    let mut dirs = claude::transcript_dirs(home, project);
+    dirs.push(codex::sessions_dir(home));
+    dirs.extend(gemini::transcript_dirs(home, project));
+    dirs
+}
+
+/// What the first recognised record says about a transcript.
 #[derive(Clone, Debug)]
 pub(super) struct Header {
     pub(super) format: Format,
-    /// The session that it belongs to. For a subagent's file, that of the main agent.
-    pub(super) session: Option<String>,
-    /// Set if the whole file is a subagent's.
-    pub(super) subagent: Option<String>,
+    pub(super) ids: TranscriptIds,
     pub(super) start: Option<Timestamp>,
 }
 
-/// A record's fields, still unparsed.
-struct Fields<'a>(BTreeMap<String, &'a RawValue>);
-
-impl Fields<'_> {
-    fn has(&self, keys: &[&str]) -> bool {
-        keys.iter().all(|&key| self.0.contains_key(key))
-    }
-
-    fn get<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
-        serde_json::from_str(self.0.get(key)?.get()).ok()
-    }
-
-    fn text(&self, key: &str) -> String {
-        self.get(key).unwrap_or_default()
-    }
-}
-
 impl Header {
-    /// `None` for a record that shows nothing.
+    /// Returns `None` if the record is valid JSON but is not in a known format.
     pub(super) fn detect(json: &[u8], path: &Path) -> serde_json::Result<Option<Self>> {
-        let plain = |format| Self { format, session: None, subagent: None, start: None };
         if json.trim_ascii_start().first() != Some(&b'{') {
             serde_json::from_slice::<IgnoredAny>(json)?;
             return Ok(None);
         }
-        let fields = Fields(serde_json::from_slice(json)?);
+        let fields = Fields::parse(json)?;
         let start = ["timestamp", "startTime"].iter().find_map(|key| fields.get::<Time>(key)?.0);
-
-        Ok(
-            if fields.text("trajectory_format").starts_with("mini-swe-agent")
-                || fields.has(&["info", "messages"])
-            {
-                Some(plain(Format::MiniSweAgent))
-            } else if fields.text("schema_version").starts_with("ATIF") {
-                Some(plain(Format::Atif))
-            } else if fields.has(&["sessionId", "projectHash"]) {
-                // A subagent's chat lies in a folder that is named after the main one's session.
-                let folder = path
-                    .parent()
-                    .and_then(Path::file_name)
-                    .map(|name| name.to_string_lossy().into_owned());
-                let subagent =
-                    fields.get("sessionId").filter(|_| fields.text("kind") == "subagent");
-                let session = if subagent.is_some() { folder } else { fields.get("sessionId") };
-                Some(Self { format: Format::Gemini, session, subagent, start })
-            } else if fields.has(&["payload"])
-                && codex::ROW_TYPES.contains(&fields.text("type").as_str())
-            {
-                let (session, subagent) =
-                    codex::identity(&fields.get::<Value>("payload").unwrap_or_default());
-                Some(Self { format: Format::Codex, session, subagent, start })
-            } else if claude::ROW_TYPES.contains(&fields.text("type").as_str())
-                && (fields.has(&["sessionId"]) || fields.has(&["message"]))
-            {
-                let subagent =
-                    fields.get("agentId").filter(|_| fields.get("isSidechain") == Some(true));
-                Some(Self {
-                    format: Format::Claude,
-                    session: fields.get("sessionId"),
-                    subagent,
-                    start,
-                })
-            } else {
-                Kind::NAMES.contains(&fields.text("kind").as_str()).then(|| plain(Format::Events))
-            },
-        )
-    }
-}
-
-/// Our own format: an [`Event`] on each line.
-struct OwnEvents;
-
-impl Decoder for OwnEvents {
-    fn record(&mut self, json: &[u8], events: &mut Vec<Event>) -> serde_json::Result<()> {
-        if Kind::NAMES.contains(&Fields(serde_json::from_slice(json)?).text("kind").as_str()) {
-            let mut event: Value = serde_json::from_slice(json)?;
-            drop_nulls(&mut event);
-            events.push(serde_json::from_value(event)?);
-        }
-        Ok(())
-    }
-}
-
-/// Many languages write null for a field that has no value. A tool's input is left as it is.
-fn drop_nulls(value: &mut Value) {
-    if let Value::Object(fields) = value {
-        fields.retain(|_, field| !field.is_null());
-        fields
-            .iter_mut()
-            .filter(|(key, _)| *key != "input")
-            .for_each(|(_, field)| drop_nulls(field));
+        Ok(Format::DETECTION_ORDER
+            .into_iter()
+            .find_map(|format| Some(Self { format, ids: format.detect(&fields, path)?, start })))
     }
 }

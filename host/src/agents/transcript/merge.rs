@@ -3,28 +3,32 @@
 use fusebox_core::event::{Event, Kind};
 use jiff::Timestamp;
 
-use super::discover::SubagentFile;
-use super::{Format, ReadError, SessionFiles, Transcript};
+use super::discover::{SessionFiles, SubagentFile};
+use super::error::ReadError;
+use super::file::TranscriptFile;
+use super::format::Format;
 
+/// Merges the events of a main agent with those of its subagents.
 pub(crate) struct SessionReader {
-    /// The main agent's file comes first, and wins ties.
+    /// The main agent's file is first, so its event is chosen when two times are equal.
     open: Vec<EventStream>,
-    /// Subagents that have not started yet, the earliest last. There may be too many to hold open.
+    /// The subagents that have not started yet, with the earliest last. They are opened only when
+    /// needed, because there may be too many to keep open.
     waiting: Vec<SubagentFile>,
     format: Format,
     warnings: Vec<String>,
 }
 
 struct EventStream {
-    transcript: Transcript,
+    transcript: TranscriptFile,
     subagent: Option<String>,
-    /// Stands in for events that have no time of their own.
+    /// The time that is used for an event without one.
     last_time: Option<Timestamp>,
 }
 
 impl SessionReader {
     pub(crate) fn open(files: &SessionFiles) -> Result<Self, ReadError> {
-        let transcript = Transcript::open(&files.main)?;
+        let transcript = TranscriptFile::open(&files.main)?;
         let mut waiting = files.subagents.clone();
         waiting.sort_by_key(|file| std::cmp::Reverse(file.start));
         let format = transcript.header.format;
@@ -47,27 +51,27 @@ impl SessionReader {
     pub(crate) fn next_event(&mut self) -> Result<Option<Event>, ReadError> {
         loop {
             let earliest = self.earliest()?;
-            // The session's first event says where it takes place, so nothing may come before it.
+            // The session's first event names the workspace, so nothing may come before it.
             let is_due = |file: &mut SubagentFile| {
                 earliest.is_none_or(|(time, _)| time.is_some() && file.start < time)
             };
             if let Some(file) = self.waiting.pop_if(is_due) {
                 self.open.push(EventStream {
-                    transcript: Transcript::open(&file.path)?,
+                    transcript: TranscriptFile::open(&file.path)?,
                     subagent: Some(file.id),
                     last_time: file.start,
                 });
                 continue;
             }
-            let Some((time, strand)) =
+            let Some((time, stream)) =
                 earliest.and_then(|(time, index)| Some((time, self.open.get_mut(index)?)))
             else {
                 return Ok(None);
             };
-            strand.last_time = time;
-            match (strand.transcript.ready.pop_front(), &strand.subagent) {
+            stream.last_time = time;
+            match (stream.transcript.take_peeked(), &stream.subagent) {
                 (Some(event), None) => return Ok(Some(event)),
-                // A subagent's start and end are not the session's.
+                // The start and end of a subagent must not start or end the session.
                 (Some(event), id)
                     if !matches!(
                         event.kind,
@@ -81,19 +85,22 @@ impl SessionReader {
         }
     }
 
-    /// Closes the files that have ended, and finds the one whose next event is first.
+    /// Closes the files that have ended, and returns the time and stream index of the earliest next
+    /// event.
     fn earliest(&mut self) -> Result<Option<(Option<Timestamp>, usize)>, ReadError> {
         let mut times = Vec::new();
-        for mut strand in std::mem::take(&mut self.open) {
-            if let Some(event) = strand.transcript.peek()? {
+        for mut stream in std::mem::take(&mut self.open) {
+            if let Some(event) = stream.transcript.peek()? {
                 let is_start =
-                    matches!(event.kind, Kind::SessionStart(_)) && strand.last_time.is_none();
-                times.push(event.time.or(strand.last_time).filter(|_| !is_start));
-                self.open.push(strand);
-            } else if let Some(line) = strand.transcript.records.torn_line {
-                let path = strand.transcript.records.path().display();
-                self.warnings
-                    .push(format!("{path}:{line}: the last line is cut short, and was left out"));
+                    matches!(event.kind, Kind::SessionStart(_)) && stream.last_time.is_none();
+                times.push(event.time.or(stream.last_time).filter(|_| !is_start));
+                self.open.push(stream);
+            } else if let Some(line) = stream.transcript.records.truncated_line {
+                let path = stream.transcript.records.path().display();
+                self.warnings.push(format!(
+                    "{path}:{line}: the last line is cut short, so it was skipped; \
+                     if the agent is still running, replay the file again later"
+                ));
             }
         }
         Ok(times.into_iter().zip(0..).min())

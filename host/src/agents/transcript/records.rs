@@ -1,14 +1,13 @@
-//! Splits a file into JSON records: its lines, or the whole of it if it is one document.
+//! Splits a file into JSON records, which are its lines or one document that spans the file.
 
 use std::io::{BufRead, Read};
 use std::path::{Path, PathBuf};
 
 use serde::de::IgnoredAny;
 
-use super::{Problem, ReadError};
+use super::error::{ReadError, ReadErrorKind};
+use crate::agents::decode::MAX_RECORD_BYTES;
 use crate::agents::json;
-
-pub(crate) const MAX_RECORD_BYTES: usize = 256 << 20;
 
 pub(super) struct Records {
     path: PathBuf,
@@ -17,8 +16,8 @@ pub(super) struct Records {
     /// The line on which the record starts.
     line: usize,
     count: usize,
-    /// The last line, if its writer didn't get to finish it.
-    pub(super) torn_line: Option<usize>,
+    /// The number of the last line, if that line is incomplete.
+    pub(super) truncated_line: Option<usize>,
 }
 
 impl Records {
@@ -29,7 +28,7 @@ impl Records {
             record: Vec::new(),
             line: 0,
             count: 0,
-            torn_line: None,
+            truncated_line: None,
         }
     }
 
@@ -37,7 +36,7 @@ impl Records {
         &self.path
     }
 
-    /// Reads the next record. Returns false at the end.
+    /// Reads the next record, and returns `false` at the end of the file.
     pub(super) fn advance(&mut self) -> Result<bool, ReadError> {
         loop {
             self.record.clear();
@@ -58,7 +57,7 @@ impl Records {
         Ok(true)
     }
 
-    /// Parses the record. Returns `None` if it is a torn last line.
+    /// Parses the current record. Returns `None` if it is an incomplete last line.
     pub(super) fn parse<T>(
         &mut self,
         parse: impl FnOnce(&[u8]) -> serde_json::Result<T>,
@@ -67,21 +66,21 @@ impl Records {
             Ok(parsed) => return Ok(Some(parsed)),
             Err(error) => error,
         };
-        let (line, is_cut_short) =
+        let (line, is_truncated) =
             (self.line, error.is_eof() || (error.is_syntax() && !self.record.ends_with(b"\n")));
-        if is_cut_short && self.count > 1 && !self.advance()? {
-            self.torn_line = Some(line);
+        if is_truncated && self.count > 1 && !self.advance()? {
+            self.truncated_line = Some(line);
             return Ok(None);
         }
         if str::from_utf8(&self.record).is_err() {
-            return Err(self.error_at(line, Problem::NotText));
+            return Err(self.error_at(line, ReadErrorKind::NotText));
         }
         let position = format!(" at line {} column {}", error.line(), error.column());
         let cause = error.to_string().replace(&position, &format!(" at column {}", error.column()));
-        let what = if error.is_data() { "unexpected content" } else { "invalid JSON" };
+        let summary = if error.is_data() { "unexpected content" } else { "invalid JSON" };
         Err(self.error_at(
             line + error.line().saturating_sub(1),
-            Problem::Json(format!("{what}: {cause}")),
+            ReadErrorKind::Json(format!("{summary}: {cause}")),
         ))
     }
 
@@ -93,13 +92,13 @@ impl Records {
         let length = read(&mut limited, &mut self.record)
             .map_err(|error| ReadError::new(&self.path, error))?;
         if self.record.len() > MAX_RECORD_BYTES {
-            return Err(self.error_at(self.line, Problem::TooLarge));
+            return Err(self.error_at(self.line, ReadErrorKind::TooLarge));
         }
-        json::tidy(&mut self.record);
+        json::sanitize(&mut self.record);
         Ok(length)
     }
 
-    fn error_at(&self, line: usize, problem: Problem) -> ReadError {
-        ReadError { path: self.path.clone(), line: Some(line), problem }
+    fn error_at(&self, line: usize, kind: ReadErrorKind) -> ReadError {
+        ReadError::new(&self.path, kind).at_line(line)
     }
 }

@@ -1,0 +1,77 @@
+//! The agents that Fusebox can guard, and the [`Client`] of each.
+
+use super::client::Client;
+use super::hook::{Hook, HookPhase};
+use super::settings::Handler;
+use super::{claude, codex, gemini};
+
+/// Programs that run the rest of their command line.
+const WRAPPERS: &[&str] = &["env", "nice", "nohup", "npx", "stdbuf", "timeout"];
+/// This is longer than the hook's own deadline, so that Fusebox reports the cause of a timeout.
+const TIMEOUT_SECONDS: u64 = 30;
+/// The hook for a finish waits for the check, which can take a long time.
+const FINISH_TIMEOUT_SECONDS: u64 = 3600;
+
+fusebox_core::vocabulary! {
+    /// A coding agent that Fusebox can guard.
+    pub(crate) enum Agent {
+        Claude = "claude",
+        Codex = "codex",
+        Gemini = "gemini",
+    }
+}
+
+impl Agent {
+    pub(crate) const ALL: [Self; 3] = [Self::Claude, Self::Codex, Self::Gemini];
+
+    /// Returns a settings entry for each hooked event. `program` and `options` are shell text.
+    pub(crate) fn handlers(self, program: &str, options: &str) -> Vec<Handler> {
+        let handler = |hook: &Hook| {
+            let timeout = if hook.phase == HookPhase::Finish {
+                FINISH_TIMEOUT_SECONDS
+            } else {
+                TIMEOUT_SECONDS
+            };
+            self.client().handler(
+                hook,
+                &format!("{program} hook {self} --event {}{options}", hook.name),
+                timeout,
+            )
+        };
+        self.client().hooks().iter().map(handler).collect()
+    }
+
+    pub(crate) fn client(self) -> &'static dyn Client {
+        match self {
+            Self::Claude => &claude::ClaudeCode,
+            Self::Codex => &codex::Codex,
+            Self::Gemini => &gemini::GeminiCli,
+        }
+    }
+
+    /// Returns the agent that a command line starts, and the index of the word that names it.
+    pub(crate) fn started_by(words: &[String]) -> Option<(Self, usize)> {
+        let mut names = words.iter().map(|word| word.rsplit('/').next().unwrap_or(word)).peekable();
+        let searched = if WRAPPERS.contains(names.peek()?) { words.len() } else { 1 };
+        names.take(searched).enumerate().find_map(|(index, name)| {
+            Some((Self::ALL.into_iter().find(|agent| agent.as_str() == name)?, index))
+        })
+    }
+}
+
+impl AsRef<str> for Agent {
+    fn as_ref(&self) -> &str {
+        self.as_str()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::agents::names::AGENT_NAMES;
+
+    #[test]
+    fn list_of_names_matches_the_agents() {
+        assert_eq!(Agent::ALL.map(Agent::as_str), AGENT_NAMES);
+    }
+}
