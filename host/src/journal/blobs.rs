@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use serde::de::DeserializeOwned;
 
+use super::connection::{Commit, Journal};
 use super::database::{Row, parameters};
-use super::{Commit, Journal};
 
 impl Journal {
     /// Returns the content with this SHA-256, if the journal has it.
@@ -25,9 +25,9 @@ impl Journal {
 
     /// Deletes the blobs that no session uses, and returns the space to the operating system.
     pub(crate) fn shrink(&self) -> anyhow::Result<()> {
-        self.write(|commit| {
+        self.write(|txn| {
             self.database.lock_shared()?;
-            commit.execute("DELETE FROM blobs WHERE digest NOT IN (SELECT digest FROM uses)", &[])
+            txn.execute("DELETE FROM blobs WHERE digest NOT IN (SELECT digest FROM uses)", &[])
         })?;
         self.database.vacuum()
     }
@@ -43,9 +43,9 @@ impl Commit<'_> {
         digest: &str,
         content: impl FnOnce() -> std::io::Result<Cow<'c, [u8]>>,
     ) -> anyhow::Result<()> {
-        self.0.database.lock_shared()?;
+        self.journal.database.lock_shared()?;
         if self
-            .0
+            .journal
             .query("SELECT digest FROM blobs WHERE digest = $1", parameters![digest], |_| Ok(()))?
             .is_empty()
         {

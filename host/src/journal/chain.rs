@@ -6,18 +6,19 @@
 use anyhow::Context;
 use fusebox_core::engine::sha256;
 use jiff::Timestamp;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::connection::{Commit, Journal};
 use super::database::parameters;
-use super::{Commit, Journal, SessionKey, SessionRow};
+use super::key::SessionKey;
 
 /// The value of `records.session` for the journal's own chain.
 const OWN_CHAIN: i64 = 0;
 
 /// The length of a chain and the hash of its last record.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Head {
+pub(crate) struct ChainHead {
     pub(crate) length: i64,
     pub(crate) hash: String,
 }
@@ -26,7 +27,8 @@ pub(crate) struct Head {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Link<T> {
     /// The position in the chain, starting at 1.
-    pub(crate) n: i64,
+    #[serde(rename = "n")]
+    pub(crate) number: i64,
     pub(crate) previous: String,
     pub(crate) time: Timestamp,
     #[serde(flatten)]
@@ -38,18 +40,18 @@ pub(crate) struct Link<T> {
 #[serde(tag = "record", rename_all = "kebab-case")]
 pub(crate) enum SessionLifecycle {
     Open { session: SessionKey },
-    Prune { session: SessionKey, head: Head },
+    Prune { session: SessionKey, head: ChainHead },
 }
 
 /// A complete chain, with the exact bytes of each record.
 pub(crate) struct Chain {
     /// `None` for the journal's own chain.
     pub(crate) session: Option<SessionKey>,
-    pub(crate) head: Head,
+    pub(crate) head: ChainHead,
     pub(crate) records: Vec<Vec<u8>>,
 }
 
-impl Head {
+impl ChainHead {
     /// Returns the head of an empty chain.
     ///
     /// A session's chain starts from the hash of its key, so it is not valid for another session.
@@ -64,7 +66,7 @@ impl Head {
         record: impl Serialize,
     ) -> serde_json::Result<String> {
         let body = serde_json::to_string(&Link {
-            n: self.length + 1,
+            number: self.length + 1,
             previous: self.hash.clone(),
             time,
             record,
@@ -94,21 +96,11 @@ impl Journal {
         })
     }
 
-    /// Returns a consistent snapshot of a session's chain, or `None` if the session does not exist.
-    pub(crate) fn chain(&self, key: &SessionKey) -> anyhow::Result<Option<Chain>> {
-        let _lease = self.lease(key)?;
-        let Some(SessionRow { id: Some(id), key, head, .. }) = self.session::<IgnoredAny>(key)?
-        else {
-            return Ok(None);
-        };
-        Ok(Some(Chain { session: Some(key), head, records: self.bodies(id)? }))
-    }
-
     /// Returns a consistent snapshot of the journal's own chain and the list of sessions.
     pub(crate) fn own_chain(&self) -> anyhow::Result<(Chain, Vec<SessionKey>)> {
-        self.write(|commit| {
+        self.write(|txn| {
             let chain =
-                Chain { session: None, head: commit.own_head()?, records: self.bodies(OWN_CHAIN)? };
+                Chain { session: None, head: txn.own_head()?, records: self.bodies(OWN_CHAIN)? };
             let keys = self.query("SELECT agent, name FROM sessions ORDER BY id", &[], |row| {
                 Ok(SessionKey { agent: row.text()?, name: row.text()? })
             })?;
@@ -116,7 +108,7 @@ impl Journal {
         })
     }
 
-    fn bodies(&self, session: i64) -> anyhow::Result<Vec<Vec<u8>>> {
+    pub(super) fn bodies(&self, session: i64) -> anyhow::Result<Vec<Vec<u8>>> {
         let mut bodies = Vec::new();
         self.for_each_body(session, |_, body| {
             bodies.push(body);
@@ -163,10 +155,10 @@ impl Commit<'_> {
     }
 
     /// Takes the shared lock, so the head stays current until the transaction ends.
-    fn own_head(&self) -> anyhow::Result<Head> {
-        self.0.database.lock_shared()?;
-        let mut heads = self.0.query("SELECT length, head FROM journal", &[], |row| {
-            Ok(Head { length: row.integer()?, hash: row.text()? })
+    fn own_head(&self) -> anyhow::Result<ChainHead> {
+        self.journal.database.lock_shared()?;
+        let mut heads = self.journal.query("SELECT length, head FROM journal", &[], |row| {
+            Ok(ChainHead { length: row.integer()?, hash: row.text()? })
         })?;
         heads.pop().context(
             "the journal is damaged: the table `journal` is empty; restore it from a backup",

@@ -2,7 +2,19 @@
 
 use anyhow::{Context, bail};
 
-use super::{Lease, SessionKey};
+use super::key::SessionKey;
+
+/// An exclusive lock on one session. It is released when it is dropped or the process dies.
+pub(crate) struct Lease {
+    _guard: Box<dyn Send>,
+}
+
+impl Lease {
+    /// Wraps a value that releases the lock when it is dropped.
+    pub(super) fn new(guard: impl Send + 'static) -> Self {
+        Self { _guard: Box::new(guard) }
+    }
+}
 
 /// A connection to one of the supported databases.
 pub(super) trait Database: Send {

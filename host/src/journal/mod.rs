@@ -2,122 +2,21 @@
 
 mod blobs;
 mod chain;
+mod connection;
 mod database;
+mod key;
 mod migrations;
+mod policy_states;
 #[cfg(feature = "server")]
 mod postgres;
 mod projects;
+#[cfg(feature = "server")]
+mod receipts;
 mod sessions;
 mod sqlite;
 
-use std::path::{Path, PathBuf};
-
-use anyhow::Context;
-pub(crate) use chain::{Chain, Head, Link, SessionLifecycle};
-use database::{Database, Parameter, Row};
-use migrations::{MIGRATIONS, Migration};
-pub(crate) use sessions::{SessionKey, SessionRow};
-
-/// A connection to a journal whose schema is up to date.
-pub(crate) struct Journal {
-    database: Box<dyn Database>,
-    /// Identifies the journal in error messages. It never contains a password.
-    name: String,
-    state_dir: PathBuf,
-}
-
-/// An exclusive lock on one session. It is released when it is dropped or the process dies.
-pub(crate) struct Lease {
-    _guard: Box<dyn Send>,
-}
-
-/// An open write transaction. Its changes are committed atomically.
-pub(crate) struct Commit<'a>(&'a Journal);
-
-impl Journal {
-    /// Returns `false` only if the SQLite journal is known to be absent.
-    ///
-    /// If the file system cannot answer, this returns `true`, so that [`Self::open`] reports why.
-    pub(crate) fn exists(state_dir: &Path) -> bool {
-        state_dir.join(sqlite::FILE_NAME).try_exists().unwrap_or(true)
-    }
-
-    /// Opens the SQLite journal in `state_dir`, and creates or migrates it if necessary.
-    pub(crate) fn open(state_dir: &Path) -> anyhow::Result<Self> {
-        Self::connect(None, state_dir)
-    }
-
-    /// Opens the PostgreSQL journal at `url`, or the SQLite journal if there is no URL.
-    pub(crate) fn connect(url: Option<&str>, state_dir: &Path) -> anyhow::Result<Self> {
-        Self::connect_with(url, state_dir, MIGRATIONS)
-    }
-
-    fn connect_with(
-        url: Option<&str>,
-        state_dir: &Path,
-        migrations: &[Migration],
-    ) -> anyhow::Result<Self> {
-        let name = match url {
-            None => state_dir.join(sqlite::FILE_NAME).display().to_string(),
-            Some(_) => "in PostgreSQL".to_owned(),
-        };
-        let database = open_database(url, state_dir, migrations)
-            .with_context(|| format!("cannot open the journal {name}"))?;
-        Ok(Self { database, name, state_dir: state_dir.to_owned() })
-    }
-
-    /// Locks a session, and waits if another process has locked it.
-    ///
-    /// Commit at most once for each lease, because a commit releases the lock in PostgreSQL.
-    pub(crate) fn lease(&self, key: &SessionKey) -> anyhow::Result<Lease> {
-        self.database.lock_session(key)
-    }
-
-    /// Returns the directory for the files of a session that are stored outside the database.
-    pub(crate) fn directory_of(&self, key: &SessionKey) -> PathBuf {
-        key.directory(&self.state_dir)
-    }
-
-    /// Runs `change` in a transaction, which is rolled back if `change` fails.
-    pub(crate) fn write<T>(
-        &self,
-        change: impl FnOnce(&Commit) -> anyhow::Result<T>,
-    ) -> anyhow::Result<T> {
-        database::transaction(&*self.database, || change(&Commit(self)))
-            .with_context(|| format!("cannot write the journal {}", self.name))
-    }
-
-    fn query<T>(
-        &self,
-        sql: &str,
-        parameters: &[Parameter],
-        read: impl Fn(&mut Row) -> anyhow::Result<T>,
-    ) -> anyhow::Result<Vec<T>> {
-        self.database.query(sql, parameters)?.iter_mut().map(read).collect()
-    }
-}
-
-impl Commit<'_> {
-    fn execute(&self, sql: &str, parameters: &[Parameter]) -> anyhow::Result<()> {
-        self.0.database.query(sql, parameters).map(drop)
-    }
-}
-
-fn open_database(
-    url: Option<&str>,
-    state_dir: &Path,
-    migrations: &[Migration],
-) -> anyhow::Result<Box<dyn Database>> {
-    let database: Box<dyn Database> = match url {
-        None => Box::new(sqlite::Sqlite::open(state_dir, |new| migrations::run(new, migrations))?),
-        #[cfg(feature = "server")]
-        Some(url) => Box::new(postgres::Postgres::connect(url)?),
-        #[cfg(not(feature = "server"))]
-        Some(_) => anyhow::bail!(
-            "this build of Fusebox does not support PostgreSQL; \
-             reinstall Fusebox with the `server` feature"
-        ),
-    };
-    migrations::run(&*database, migrations)?;
-    Ok(database)
-}
+pub(crate) use chain::{Chain, ChainHead, Link, SessionLifecycle};
+pub(crate) use connection::{Commit, Journal};
+pub(crate) use database::Lease;
+pub(crate) use key::SessionKey;
+pub(crate) use sessions::SessionRow;

@@ -1,7 +1,8 @@
 //! The PostgreSQL journal, which any number of servers can share.
 //!
-//! A lease opens a transaction and takes an advisory lock in it. A commit ends both, and so does a
-//! lost connection. A server therefore cannot write to a session after it has lost the lock.
+//! Locking a session opens a transaction and takes an advisory lock in it. A commit ends both, and
+//! so does a lost connection. A server therefore cannot write to a session after it has lost the
+//! lock.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -14,8 +15,9 @@ use postgres::types::{ToSql, Type};
 use postgres::{Client, NoTls, Statement};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::database::{Database, Dialect, Parameter, Row, Value};
-use super::{Lease, SessionKey};
+use super::database::{Database, Dialect, Lease, Parameter, Row, Value};
+use super::key::SessionKey;
+use crate::http;
 
 const DIALECT: Dialect = Dialect {
     serial: "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
@@ -53,10 +55,10 @@ impl Postgres {
             .keepalives_idle(TIMEOUT)
             .application_name("fusebox");
         let mut client = if config.get_ssl_mode() == SslMode::Require {
-            crate::http::choose_cryptography();
+            http::install_crypto_provider();
             let (tls, _) = MakeRustlsConnect::with_native_certs().ok().context(
                 "cannot verify the database server, because this machine has no trusted \
-                     certificates; install them or set `SSL_CERT_FILE`",
+                 certificates; install them or set `SSL_CERT_FILE`",
             )?;
             config.connect(tls)?
         } else {
@@ -113,10 +115,10 @@ impl Database for Postgres {
     }
 
     fn lock_session(&self, key: &SessionKey) -> anyhow::Result<Lease> {
-        let lease = Lease { _guard: Box::new(SessionGuard(Self(Arc::clone(&self.0)))) };
-        let lock = u64::from(Fingerprint::of(key.digest())) >> 1;
-        self.set_in_transaction(true, &format!("BEGIN; SELECT pg_advisory_xact_lock({lock})"))
-            .map(|()| lease)
+        let lock = Lease::new(SessionGuard(Self(Arc::clone(&self.0))));
+        let id = u64::from(Fingerprint::of(key.digest())) >> 1;
+        self.set_in_transaction(true, &format!("BEGIN; SELECT pg_advisory_xact_lock({id})"))
+            .map(|()| lock)
     }
 
     fn begin(&self) -> anyhow::Result<()> {
@@ -132,7 +134,9 @@ impl Database for Postgres {
     }
 
     fn rollback(&self) {
-        self.set_in_transaction(false, "ROLLBACK").ok();
+        if let Err(error) = self.set_in_transaction(false, "ROLLBACK") {
+            tracing::warn!("cannot roll back the transaction: {error:#}");
+        }
     }
 
     /// Does nothing, because PostgreSQL vacuums its tables automatically.

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::connection::{Commit, Journal};
 use super::database::parameters;
-use super::{Commit, Journal};
 
 impl Journal {
     /// Returns the state of `directory` and of its ancestors, nearest first.
@@ -50,7 +50,7 @@ impl Commit<'_> {
         update: impl FnOnce(&mut T),
     ) -> anyhow::Result<()> {
         let mut project = self
-            .0
+            .journal
             .projects("root = $1", root)?
             .pop()
             .map(|(_, project)| project)

@@ -1,51 +1,17 @@
-//! Stores sessions, together with their records and the state of their policies.
+//! Stores sessions together with their records, and looks them up.
 
-use std::path::{Path, PathBuf};
-use std::{fmt, fs, io};
+use std::path::Path;
+use std::{fs, io};
 
 use anyhow::{Context, ensure};
-use fusebox_core::engine::{PolicyState, PolicyStates, sha256};
 use jiff::Timestamp;
+use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
-use serde::{Deserialize, Serialize};
 
-use super::database::{Parameter, Row, parameters};
-use super::{Commit, Head, Journal, Lease, SessionLifecycle};
-
-/// Identifies a session.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) struct SessionKey {
-    pub(crate) agent: String,
-    /// The client's id for the session. It may be any text.
-    pub(crate) name: String,
-}
-
-impl SessionKey {
-    /// The value of `agent` for the sessions that a server stores.
-    pub(crate) const SERVED: &str = "api";
-
-    /// Returns whether a server stores this session.
-    ///
-    /// If hooks and their server share a journal, it contains each session twice. Lookups by name
-    /// prefer the copy that the hooks wrote.
-    pub(crate) fn is_served(&self) -> bool {
-        self.agent == Self::SERVED
-    }
-
-    pub(super) fn digest(&self) -> String {
-        sha256(format!("{}\0{}", self.agent, self.name))
-    }
-
-    pub(super) fn directory(&self, state_dir: &Path) -> PathBuf {
-        state_dir.join(format!("sessions/{:.32}", self.digest()))
-    }
-}
-
-impl fmt::Display for SessionKey {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{} session {}", self.agent, self.name)
-    }
-}
+use super::chain::{Chain, ChainHead, SessionLifecycle};
+use super::connection::{Commit, Journal};
+use super::database::{Lease, Parameter, Row, parameters};
+use super::key::SessionKey;
 
 /// A stored session. `T` is the state that the caller keeps for it, which is stored as JSON.
 #[derive(Debug)]
@@ -57,7 +23,7 @@ pub(crate) struct SessionRow<T> {
     pub(crate) started: Timestamp,
     pub(crate) updated: Timestamp,
     pub(crate) client: Option<String>,
-    pub(crate) head: Head,
+    pub(crate) head: ChainHead,
     pub(crate) state: T,
 }
 
@@ -66,7 +32,7 @@ impl<T: Default> SessionRow<T> {
         let workspace = workspace.to_string_lossy().into_owned();
         Self {
             id: None,
-            head: Head::start(Some(&key)),
+            head: ChainHead::start(Some(&key)),
             key,
             workspace,
             started: now,
@@ -86,7 +52,7 @@ impl<T: DeserializeOwned> SessionRow<T> {
             started: Timestamp::from_millisecond(row.integer()?)?,
             updated: Timestamp::from_millisecond(row.integer()?)?,
             client: row.optional_text()?,
-            head: Head { length: row.integer()?, hash: row.text()? },
+            head: ChainHead { length: row.integer()?, hash: row.text()? },
             state: serde_json::from_slice(&row.bytes()?).with_context(|| {
                 format!(
                     "the stored state of {key} is damaged; \
@@ -119,7 +85,8 @@ impl Journal {
         })
     }
 
-    /// Returns the session whose name is `prefix`, or else the only one whose name starts with it.
+    /// Returns the session whose name is `prefix`. If there is none, returns the only session
+    /// whose name starts with `prefix`.
     pub(crate) fn find_session<T: DeserializeOwned>(
         &self,
         prefix: &str,
@@ -181,7 +148,7 @@ impl Journal {
 
     /// Returns one page of the server's sessions, most recent first.
     #[cfg(feature = "server")]
-    pub(crate) fn latest_served<T: DeserializeOwned>(
+    pub(crate) fn list_served<T: DeserializeOwned>(
         &self,
         limit: u32,
         offset: u32,
@@ -199,54 +166,32 @@ impl Journal {
             .map(|session| session.key))
     }
 
-    /// Returns the saved state of each policy in a session.
-    pub(crate) fn policy_states(&self, session: i64) -> anyhow::Result<PolicyStates> {
-        let read = |row: &mut Row| {
-            Ok((
-                row.text()?,
-                PolicyState { state: row.bytes()?, faults_in_a_row: row.integer()?.try_into()? },
-            ))
+    /// Returns a consistent snapshot of a session's chain, or `None` if the session does not exist.
+    pub(crate) fn chain(&self, key: &SessionKey) -> anyhow::Result<Option<Chain>> {
+        let _lock = self.lease(key)?;
+        let Some(SessionRow { id: Some(id), key, head, .. }) = self.session::<IgnoredAny>(key)?
+        else {
+            return Ok(None);
         };
-        Ok(self
-            .query(
-                "SELECT policy, state, faults_in_a_row FROM memories WHERE session = $1",
-                parameters![session],
-                read,
-            )?
-            .into_iter()
-            .collect())
-    }
-
-    /// Returns the stored response to an event id, if the server has already handled the event.
-    #[cfg(feature = "server")]
-    pub(crate) fn receipt<T: DeserializeOwned>(
-        &self,
-        session: i64,
-        id: &str,
-    ) -> anyhow::Result<Option<T>> {
-        let sql = "SELECT body FROM receipts WHERE session = $1 AND id = $2";
-        Ok(self
-            .query(sql, parameters![session, id], |row| Ok(serde_json::from_slice(&row.bytes()?)?))?
-            .pop())
+        Ok(Some(Chain { session: Some(key), head, records: self.bodies(id)? }))
     }
 
     /// Removes a session and all its data, unless it was active after `idle_since`.
     ///
     /// Returns whether the session was removed.
     pub(crate) fn remove(&self, key: &SessionKey, idle_since: Timestamp) -> anyhow::Result<bool> {
-        let _lease = self.lease(key)?;
+        let _lock = self.lease(key)?;
         let Some(SessionRow { id: Some(id), head, .. }) =
             self.session::<IgnoredAny>(key)?.filter(|session| session.updated <= idle_since)
         else {
             return Ok(false);
         };
-        self.write(|commit| {
-            commit.append(&SessionLifecycle::Prune { session: key.clone(), head })?;
+        self.write(|txn| {
+            txn.append(&SessionLifecycle::Prune { session: key.clone(), head })?;
             for table in ["memories", "records", "uses", "receipts"] {
-                commit
-                    .execute(&format!("DELETE FROM {table} WHERE session = $1"), parameters![id])?;
+                txn.execute(&format!("DELETE FROM {table} WHERE session = $1"), parameters![id])?;
             }
-            commit.execute("DELETE FROM sessions WHERE id = $1", parameters![id])
+            txn.execute("DELETE FROM sessions WHERE id = $1", parameters![id])
         })?;
         let directory = self.directory_of(key);
         match fs::remove_dir_all(&directory) {
@@ -310,57 +255,12 @@ impl Commit<'_> {
                 &head.hash,
                 &state
             ];
-            self.0
+            self.journal
                 .query(sql, values, Row::integer)?
                 .pop()
                 .context("the database did not return an id for the new session")?
         };
         bodies.iter().try_for_each(|body| self.insert_record(id, body))?;
         Ok(*session.id.insert(id))
-    }
-
-    /// Saves the policy states in `after`. Only those that differ from `before` are written.
-    pub(crate) fn save_policy_states(
-        &self,
-        session: i64,
-        before: &PolicyStates,
-        after: &PolicyStates,
-    ) -> anyhow::Result<()> {
-        for policy in before.keys().filter(|&policy| !after.contains_key(policy)) {
-            self.execute(
-                "DELETE FROM memories WHERE session = $1 AND policy = $2",
-                parameters![session, policy],
-            )?;
-        }
-        let sql = "INSERT INTO memories (session, policy, state, faults_in_a_row) VALUES ($1, $2, $3, $4)
-        ON CONFLICT (session, policy) DO UPDATE SET state = excluded.state, faults_in_a_row = excluded.faults_in_a_row";
-        for (policy, memory) in
-            after.iter().filter(|&(policy, memory)| before.get(policy) != Some(memory))
-        {
-            self.execute(
-                sql,
-                parameters![
-                    session,
-                    policy,
-                    memory.state.as_slice(),
-                    i64::from(memory.faults_in_a_row)
-                ],
-            )?;
-        }
-        Ok(())
-    }
-
-    /// Stores the response to an event id, so that a retried request gets the same response.
-    #[cfg(feature = "server")]
-    pub(crate) fn save_receipt(
-        &self,
-        session: i64,
-        id: &str,
-        body: &impl Serialize,
-    ) -> anyhow::Result<()> {
-        self.execute(
-            "INSERT INTO receipts (session, id, body) VALUES ($1, $2, $3)",
-            parameters![session, id, &serde_json::to_string(body)?],
-        )
     }
 }

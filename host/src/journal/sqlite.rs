@@ -1,6 +1,6 @@
 //! The SQLite journal: one file for all the sessions of a user.
 //!
-//! A lease is a lock on a file in the session's directory. All slow work happens under that lock.
+//! A session's lock is a lock on a file in its directory. All slow work happens under that lock.
 //! The database's write lock, which every session shares, is held only to commit.
 
 use std::fs::{self, File};
@@ -15,8 +15,8 @@ use rusqlite::config::DbConfig;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, OpenFlags, params_from_iter};
 
-use super::database::{Database, Dialect, Parameter, Row, Value, unexpected_value};
-use super::{Lease, SessionKey};
+use super::database::{Database, Dialect, Lease, Parameter, Row, Value, unexpected_value};
+use super::key::SessionKey;
 
 pub(super) const FILE_NAME: &str = "journal.db";
 const DIALECT: Dialect =
@@ -86,7 +86,9 @@ impl Sqlite {
         if fs::metadata(wal).is_ok_and(|wal| wal.len() > MAX_WAL_BYTES) {
             self.connection.busy_timeout(Duration::ZERO)?;
             // A failure loses no data, and the next commit tries again.
-            self.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").ok();
+            if let Err(error) = self.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)") {
+                tracing::debug!("cannot truncate the write-ahead log: {error:#}");
+            }
             self.connection.busy_timeout(BUSY_TIMEOUT)?;
         }
         Ok(())
@@ -124,7 +126,7 @@ impl Database for Sqlite {
             create_private_dir(&directory)?;
             let path = directory.join("lock");
             let file = File::options().create(true).append(true).mode(0o600).open(path)?;
-            file.lock().map(|()| Lease { _guard: Box::new(file) })
+            file.lock().map(|()| Lease::new(file))
         };
         lock().with_context(|| format!("cannot lock the session directory {}", directory.display()))
     }
@@ -144,7 +146,10 @@ impl Database for Sqlite {
     }
 
     fn rollback(&self) {
-        self.execute_batch("ROLLBACK").ok();
+        // This also fails if no transaction is open, which is harmless.
+        if let Err(error) = self.execute_batch("ROLLBACK") {
+            tracing::debug!("cannot roll back the transaction: {error:#}");
+        }
     }
 
     fn vacuum(&self) -> anyhow::Result<()> {

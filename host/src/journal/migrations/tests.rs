@@ -18,7 +18,7 @@ use tempfile::TempDir;
 
 use super::{MIGRATIONS, Migration, schema_version};
 use crate::journal::database::{Database, Row, Value, transaction};
-use crate::journal::{Head, Journal, Link, SessionKey, SessionRow, sqlite};
+use crate::journal::{ChainHead, Journal, Link, SessionKey, SessionRow, sqlite};
 
 type Step = (&'static str, fn(&dyn Database) -> anyhow::Result<()>);
 
@@ -150,11 +150,11 @@ fn verify_chains(journal: &Journal) -> i64 {
     let sessions = keys.iter().map(|key| journal.chain(key).unwrap().unwrap());
     let mut total = 0;
     for chain in sessions.chain([own]) {
-        let mut head = Head::start(chain.session.as_ref());
+        let mut head = ChainHead::start(chain.session.as_ref());
         for body in &chain.records {
             let link: Link<IgnoredAny> = serde_json::from_slice(body).unwrap();
             assert_eq!((link.n, &link.previous), (head.length + 1, &head.hash));
-            head = Head { length: link.n, hash: sha256(body) };
+            head = ChainHead { length: link.n, hash: sha256(body) };
         }
         assert_eq!(head, chain.head);
         total += head.length;
@@ -229,14 +229,14 @@ fn journal_accepts_writes_after_columns_are_added(storage: &Storage) {
     let (project, now) = (Path::new("/project"), Timestamp::now());
     let key = SessionKey { agent: "claude".to_owned(), name: "new".to_owned() };
     let mut session = SessionRow::<u32>::new(key.clone(), project, now);
-    let lease = journal.lease(&key).unwrap();
-    let saved = journal.write(|commit| {
-        let id = commit.save_session(&mut session, &lease, now, &[json!({"record": "test"})])?;
-        commit.store_blob(id, "digest", || Ok(b"content".into()))?;
-        commit.update_project(project, |count: &mut u32| *count += 1)
+    let lock = journal.lease(&key).unwrap();
+    let saved = journal.write(|txn| {
+        let id = txn.save_session(&mut session, &lock, now, &[json!({"record": "test"})])?;
+        txn.store_blob(id, "digest", || Ok(b"content".into()))?;
+        txn.update_project(project, |count: &mut u32| *count += 1)
     });
     saved.unwrap();
-    drop(lease);
+    drop(lock);
 
     // The journal's own chain also gains a record, for the new session.
     assert_eq!(verify_chains(&journal), records + 2);

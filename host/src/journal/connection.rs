@@ -1,0 +1,113 @@
+//! Opens a journal, and runs queries and transactions on it.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+
+use super::database::{self, Database, Lease, Parameter, Row};
+use super::key::SessionKey;
+use super::migrations::{self, MIGRATIONS, Migration};
+#[cfg(feature = "server")]
+use super::postgres::Postgres;
+use super::sqlite::{self, Sqlite};
+
+/// A connection to a journal whose schema is up to date.
+pub(crate) struct Journal {
+    pub(super) database: Box<dyn Database>,
+    /// Identifies the journal in error messages. It never contains a password.
+    name: String,
+    state_dir: PathBuf,
+}
+
+/// An open write transaction. Its changes are committed atomically.
+pub(crate) struct Commit<'a> {
+    pub(super) journal: &'a Journal,
+}
+
+impl Journal {
+    /// Returns `false` only if the SQLite journal is known to be absent.
+    ///
+    /// If the file system cannot answer, this returns `true`, so that [`Self::open`] reports why.
+    pub(crate) fn exists(state_dir: &Path) -> bool {
+        state_dir.join(sqlite::FILE_NAME).try_exists().unwrap_or(true)
+    }
+
+    /// Opens the SQLite journal in `state_dir`, and creates or migrates it if necessary.
+    pub(crate) fn open(state_dir: &Path) -> anyhow::Result<Self> {
+        Self::connect(None, state_dir)
+    }
+
+    /// Opens the PostgreSQL journal at `url`, or the SQLite journal if there is no URL.
+    pub(crate) fn connect(url: Option<&str>, state_dir: &Path) -> anyhow::Result<Self> {
+        Self::connect_with(url, state_dir, MIGRATIONS)
+    }
+
+    pub(super) fn connect_with(
+        url: Option<&str>,
+        state_dir: &Path,
+        migrations: &[Migration],
+    ) -> anyhow::Result<Self> {
+        let name = match url {
+            None => state_dir.join(sqlite::FILE_NAME).display().to_string(),
+            Some(_) => "in PostgreSQL".to_owned(),
+        };
+        let database = open_database(url, state_dir, migrations)
+            .with_context(|| format!("cannot open the journal {name}"))?;
+        Ok(Self { database, name, state_dir: state_dir.to_owned() })
+    }
+
+    /// Locks a session, and waits if another process has locked it.
+    ///
+    /// Commit at most once while holding the lock, because a commit releases the lock in PostgreSQL.
+    pub(crate) fn lease(&self, key: &SessionKey) -> anyhow::Result<Lease> {
+        self.database.lock_session(key)
+    }
+
+    /// Returns the directory for the files of a session that are stored outside the database.
+    pub(crate) fn directory_of(&self, key: &SessionKey) -> PathBuf {
+        key.directory(&self.state_dir)
+    }
+
+    /// Runs `change` in a transaction, which is rolled back if `change` fails.
+    pub(crate) fn write<T>(
+        &self,
+        change: impl FnOnce(&Commit) -> anyhow::Result<T>,
+    ) -> anyhow::Result<T> {
+        database::transaction(&*self.database, || change(&Commit { journal: self }))
+            .with_context(|| format!("cannot write the journal {}", self.name))
+    }
+
+    pub(super) fn query<T>(
+        &self,
+        sql: &str,
+        parameters: &[Parameter],
+        read: impl Fn(&mut Row) -> anyhow::Result<T>,
+    ) -> anyhow::Result<Vec<T>> {
+        self.database.query(sql, parameters)?.iter_mut().map(read).collect()
+    }
+}
+
+impl Commit<'_> {
+    pub(super) fn execute(&self, sql: &str, parameters: &[Parameter]) -> anyhow::Result<()> {
+        self.journal.database.query(sql, parameters).map(drop)
+    }
+}
+
+fn open_database(
+    url: Option<&str>,
+    state_dir: &Path,
+    migrations: &[Migration],
+) -> anyhow::Result<Box<dyn Database>> {
+    let database: Box<dyn Database> = match url {
+        None => Box::new(Sqlite::open(state_dir, |new| migrations::run(new, migrations))?),
+        #[cfg(feature = "server")]
+        Some(url) => Box::new(Postgres::connect(url)?),
+        #[cfg(not(feature = "server"))]
+        Some(_) => anyhow::bail!(
+            "this build of Fusebox does not support PostgreSQL; \
+             reinstall Fusebox with the `server` feature"
+        ),
+    };
+    migrations::run(&*database, migrations)?;
+    Ok(database)
+}
