@@ -7,8 +7,9 @@ use std::path::Path;
 
 use anyhow::{Context, anyhow, bail, ensure};
 
-use super::manifest::Index;
-use super::{Artifact, Descriptor, MAX_SIGNATURES, Signature};
+use super::manifest::{self, Descriptor, Index};
+use super::model::Artifact;
+use super::signature::{MAX_SIGNATURES, Signature};
 
 const MAX_BYTES: u64 = 2 << 30;
 
@@ -107,7 +108,7 @@ fn unpack(files: &BTreeMap<String, Vec<u8>>) -> anyhow::Result<Artifact> {
     );
     let (mut subjects, mut signatures) = (Vec::new(), Vec::new());
     for descriptor in
-        index.manifests.iter().filter(|descriptor| descriptor.is(super::manifest::MEDIA_TYPE))
+        index.manifests.iter().filter(|descriptor| descriptor.is(manifest::MEDIA_TYPE))
     {
         let part = Artifact::assemble(descriptor.verify(file(&blob_path(descriptor))?)?, |blob| {
             file(&blob_path(blob))
@@ -124,7 +125,7 @@ fn unpack(files: &BTreeMap<String, Vec<u8>>) -> anyhow::Result<Artifact> {
     let Some(artifact) = subjects.pop() else {
         bail!(
             "the archive contains no artifact; \
-         create one with `fusebox bundle build` or `fusebox pull`"
+             create one with `fusebox bundle build` or `fusebox pull`"
         )
     };
     Ok(Artifact { signatures, ..artifact })

@@ -4,8 +4,9 @@ use anyhow::{Context, ensure};
 use fusebox_core::engine::Wasm;
 use fusebox_core::settings::Bundle;
 
-use super::manifest::parse_digest;
-use super::{Artifact, Descriptor, Manifest, component};
+use super::component;
+use super::manifest::{Descriptor, Manifest, parse_digest};
+use super::model::Artifact;
 
 pub(super) const MEDIA_TYPE: &str = "application/vnd.fusebox.bundle.v1+json";
 
@@ -31,11 +32,11 @@ impl Artifact {
     /// Packs a bundle. The output is reproducible.
     pub(crate) fn from_bundle(bundle: &Bundle) -> anyhow::Result<Self> {
         let (mut blobs, mut layers) = (vec![serde_json::to_vec(bundle)?], Vec::new());
-        let config = Descriptor::of(MEDIA_TYPE, &blobs.concat());
+        let config = Descriptor::new(MEDIA_TYPE, &blobs.concat());
         for (name, wasm) in &bundle.components {
             let bytes = wasm.bytes()?.into_owned();
             layers.push(
-                Descriptor::of(component::MEDIA_TYPE, &bytes).with_title(format!("{name}.wasm")),
+                Descriptor::new(component::MEDIA_TYPE, &bytes).with_title(format!("{name}.wasm")),
             );
             blobs.push(bytes);
         }

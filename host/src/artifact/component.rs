@@ -3,7 +3,8 @@
 use serde::Serialize;
 use wasm_metadata::Payload;
 
-use super::{Artifact, Descriptor, Manifest};
+use super::manifest::{Descriptor, Manifest};
+use super::model::Artifact;
 
 pub(super) const MEDIA_TYPE: &str = "application/wasm";
 const CONFIG_TYPE: &str = "application/vnd.wasm.config.v0+json";
@@ -41,7 +42,7 @@ impl Artifact {
         version: &str,
         imports: &[&String],
     ) -> anyhow::Result<Self> {
-        let layer = Descriptor::of(MEDIA_TYPE, &bytes).with_title(format!("{name}.wasm"));
+        let layer = Descriptor::new(MEDIA_TYPE, &bytes).with_title(format!("{name}.wasm"));
         let config = serde_json::to_vec(&serde_json::json!({
             // The current time would change the digest of the same component at every push.
             "created": "1970-01-01T00:00:00Z",
@@ -51,7 +52,7 @@ impl Artifact {
             "component": { "exports": ["fusebox:policy/detector@1.0.0"], "imports": imports },
         }))?;
         Self::new(
-            Manifest::new(Descriptor::of(CONFIG_TYPE, &config), vec![layer]).named(name, version),
+            Manifest::new(Descriptor::new(CONFIG_TYPE, &config), vec![layer]).named(name, version),
             [config, bytes],
         )
     }

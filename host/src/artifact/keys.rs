@@ -56,7 +56,7 @@ impl PrivateKey {
             let blocks = parse_pem(&fs::read_to_string(path)?)?;
             let block = blocks.iter().find(|block| block.tag().ends_with("PRIVATE KEY")).context(
                 "the file contains no private key; \
-                     create one with `fusebox sign --new-key NAME`",
+                 create one with `fusebox sign --new-key NAME`",
             )?;
             let secret = match block.tag() {
                 ENCRYPTED_TAG | "ENCRYPTED COSIGN PRIVATE KEY" => {
@@ -74,7 +74,7 @@ impl PrivateKey {
                 secret
                     .context(
                         "the key is not an ECDSA P-256 key; \
-                 create one with `fusebox sign --new-key NAME`",
+                         create one with `fusebox sign --new-key NAME`",
                     )?
                     .into(),
             ))
@@ -118,7 +118,7 @@ impl PublicKey {
         Ok(Self {
             key: VerifyingKey::from_public_key_der(der).ok().context(
                 "the key is not an ECDSA P-256 public key; \
-                     use the `.pub` file of the key pair",
+                 use the `.pub` file of the key pair",
             )?,
             der: der.to_owned(),
         })
@@ -171,10 +171,7 @@ fn decrypt(file: &Value) -> anyhow::Result<Vec<u8>> {
     )?
     .decrypt(&nonce.into(), bytes("/ciphertext")?.as_slice());
     plain.ok().with_context(|| {
-        format!(
-            "the password is incorrect; set `{PASSWORD_VARIABLE}` to the password of \
-         this key"
-        )
+        format!("the password is incorrect; set `{PASSWORD_VARIABLE}` to the password of this key")
     })
 }
 

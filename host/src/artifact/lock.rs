@@ -7,8 +7,8 @@ use std::{fs, io};
 use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::Reference;
 use super::manifest::parse_digest;
+use super::reference::Reference;
 
 const VERSION: u32 = 1;
 

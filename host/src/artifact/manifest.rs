@@ -65,7 +65,7 @@ impl fmt::Display for Identity {
 }
 
 impl Descriptor {
-    pub(crate) fn of(media_type: &str, content: &[u8]) -> Self {
+    pub(crate) fn new(media_type: &str, content: &[u8]) -> Self {
         Self {
             media_type: media_type.to_owned(),
             digest: format!("sha256:{}", sha256(content)),

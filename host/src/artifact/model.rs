@@ -1,39 +1,20 @@
-//! Stores, transfers and signs components, bundles and audit exports as OCI artifacts.
-
-use fusebox_core::settings::Contents;
-pub(crate) mod archive;
-mod bundle;
-mod component;
-mod keys;
-mod lock;
-mod manifest;
-mod reference;
-#[cfg(feature = "registry")]
-pub(crate) mod registry;
-mod signature;
-mod store;
+//! An OCI artifact, either in memory or backed by the local store.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use anyhow::{Context, bail};
-pub(crate) use bundle::parse_bundle;
-pub(crate) use component::Provenance;
+use anyhow::Context;
 use fusebox_core::engine::{Wasm, sha256};
-pub(crate) use keys::{PrivateKey, PublicKey};
-pub(crate) use lock::Lock;
-pub(crate) use manifest::{Descriptor, Identity, Manifest};
-pub(crate) use reference::Reference;
-pub(crate) use signature::{Keyring, Signature};
-pub(crate) use store::Store;
 
-/// Limits the work that an untrusted registry or archive can cause.
-const MAX_SIGNATURES: usize = 64;
+use super::keys::{PrivateKey, PublicKey};
+use super::manifest::{self, Descriptor, Manifest};
+use super::signature::Signature;
+use super::store::Store;
 
 /// An OCI manifest, with its blobs and its signatures.
 pub(crate) struct Artifact {
     /// The exact bytes of the manifest, from which the artifact's digest is computed.
-    raw: Vec<u8>,
+    pub(super) raw: Vec<u8>,
     pub(crate) manifest: Manifest,
     blobs: Blobs,
     pub(crate) signatures: Vec<Signature>,
@@ -56,7 +37,7 @@ impl Artifact {
     }
 
     /// Fetches the blobs that a manifest lists, and verifies the digest of each.
-    fn assemble(
+    pub(super) fn assemble(
         raw: Vec<u8>,
         mut fetch: impl FnMut(&Descriptor) -> anyhow::Result<Vec<u8>>,
     ) -> anyhow::Result<Self> {
@@ -84,7 +65,7 @@ impl Artifact {
         blob.with_context(|| {
             format!(
                 "the artifact needs sha256:{digest}, which its manifest does not list; \
-             ask its publisher to rebuild it"
+                 ask its publisher to rebuild it"
             )
         })
     }
@@ -94,45 +75,23 @@ impl Artifact {
         self.manifest.blobs().all(|blob| self.blob(blob.hex()).is_ok())
     }
 
-    pub(crate) fn contents(&self) -> anyhow::Result<Contents> {
-        let config = &self.manifest.config;
-        if config.is(bundle::MEDIA_TYPE) {
-            let json = self.blob(config.hex())?;
-            return parse_bundle(&json, |digest| self.component(digest)).map(Contents::Bundle);
-        }
-        match self.component_layer() {
-            Some(layer) => self.component(layer.hex()).map(Contents::Component),
-            None => bail!(
-                "expected a bundle or a WebAssembly component, but the artifact has the type {}; \
-                 check that the path or reference is correct",
-                config.media_type
-            ),
-        }
+    /// Adds a signature, and returns the public key that verifies it.
+    pub(crate) fn sign(&mut self, key: &PrivateKey) -> anyhow::Result<PublicKey> {
+        let signature = Signature::new(&self.digest(), key)?;
+        self.signatures.retain(|other| *other != signature);
+        self.signatures.push(signature);
+        key.public()
     }
 
-    /// Returns the name and version that the artifact declares. Its signatures cover both.
-    ///
-    /// Other tools do not annotate the manifest of a component, so its metadata is the fallback.
-    pub(crate) fn identity(&self) -> anyhow::Result<Option<Identity>> {
-        match (self.manifest.identity(), self.component_layer()) {
-            (None, Some(layer)) => {
-                let Provenance { name, version, .. } = Provenance::of(&self.blob(layer.hex())?);
-                Ok(name.zip(version).map(|(name, version)| Identity { name, version }))
-            }
-            (identity, _) => Ok(identity),
-        }
+    /// Returns the public keys that are embedded in the signatures. Anyone can embed a key.
+    pub(crate) fn embedded_keys(&self) -> Vec<PublicKey> {
+        self.signatures
+            .iter()
+            .filter_map(|signature| PublicKey::from_pem(signature.embedded_key.as_ref()?).ok())
+            .collect()
     }
 
-    /// Returns the only layer if the artifact is a single component.
-    fn component_layer(&self) -> Option<&Descriptor> {
-        let is_bundle = self.manifest.config.is(bundle::MEDIA_TYPE);
-        match self.manifest.layers.as_slice() {
-            [layer] if !is_bundle && layer.is(component::MEDIA_TYPE) => Some(layer),
-            _ => None,
-        }
-    }
-
-    fn component(&self, digest: &str) -> anyhow::Result<Wasm> {
+    pub(super) fn component(&self, digest: &str) -> anyhow::Result<Wasm> {
         match &self.blobs {
             Blobs::Stored(store) if self.lists_blob(digest) => Ok(store.component(digest)),
             _ => Ok(Wasm::new(self.blob(digest)?.into_owned())),
@@ -143,7 +102,26 @@ impl Artifact {
         self.manifest.blobs().any(|blob| blob.hex() == digest)
     }
 
-    fn descriptor(&self) -> Descriptor {
-        Descriptor::of(manifest::MEDIA_TYPE, &self.raw)
+    pub(super) fn descriptor(&self) -> Descriptor {
+        Descriptor::new(manifest::MEDIA_TYPE, &self.raw)
+    }
+}
+
+impl Store {
+    /// Stores an artifact. The manifest is written last, so a partial artifact is never found.
+    pub(crate) fn put_artifact(&self, artifact: &Artifact) -> anyhow::Result<()> {
+        for blob in artifact.manifest.blobs() {
+            self.put(&artifact.blob(blob.hex())?)?;
+        }
+        self.put_signatures(&artifact.digest(), &artifact.signatures)?;
+        self.put(&artifact.raw).map(drop)
+    }
+
+    /// Reads the manifest and signatures of an artifact. Its blobs are read on demand.
+    pub(crate) fn artifact(&self, digest: &str) -> anyhow::Result<Artifact> {
+        let raw = self.get(digest)?;
+        let signatures = self.signatures(digest)?;
+        let manifest = Manifest::parse(&raw)?;
+        Ok(Artifact { raw, manifest, blobs: Blobs::Stored(self.clone()), signatures })
     }
 }

@@ -5,12 +5,11 @@ use std::str::FromStr;
 
 use anyhow::{Context, bail, ensure};
 
-use super::Identity;
-use super::manifest::parse_digest;
+use super::manifest::{Identity, parse_digest};
 
 const SCHEME: &str = "oci://";
 
-/// A reference of the form `oci://HOST_VERSION/REPOSITORY:TAG`.
+/// A reference of the form `oci://HOST/REPOSITORY:TAG`.
 ///
 /// A digest, written `@sha256:…`, can follow the tag or replace it.
 #[derive(Clone, Debug, PartialEq)]

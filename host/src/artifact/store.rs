@@ -7,7 +7,7 @@ use anyhow::Context;
 use fusebox_core::engine::{Wasm, sha256};
 use fusebox_core::files::{create_private_dir, replace_file};
 
-use super::{Artifact, Blobs, Manifest};
+use super::signature::Signature;
 
 #[derive(Clone)]
 pub(crate) struct Store {
@@ -31,31 +31,17 @@ impl Store {
         Ok(self.component(digest).bytes()?.into_owned())
     }
 
-    /// Stores an artifact. The manifest is written last, so a partial artifact is never found.
-    pub(crate) fn put_artifact(&self, artifact: &Artifact) -> anyhow::Result<()> {
-        artifact
-            .manifest
-            .blobs()
-            .try_for_each(|blob| self.put(&artifact.blob(blob.hex())?).map(drop))?;
-        self.write(
-            &format!("{}.signatures", artifact.digest()),
-            &serde_json::to_vec(&artifact.signatures)?,
-        )?;
-        self.put(&artifact.raw).map(drop)
+    /// Stores the signatures of the artifact with this digest, replacing any earlier ones.
+    pub(super) fn put_signatures(
+        &self,
+        digest: &str,
+        signatures: &[Signature],
+    ) -> anyhow::Result<()> {
+        self.write(&signatures_file(digest), &serde_json::to_vec(signatures)?)
     }
 
-    /// Reads the manifest and signatures of an artifact. Its blobs are read on demand.
-    pub(crate) fn artifact(&self, digest: &str) -> anyhow::Result<Artifact> {
-        let raw = self.get(digest)?;
-        let signatures = serde_json::from_slice(&fs::read(
-            self.directory.join(format!("{digest}.signatures")),
-        )?)?;
-        Ok(Artifact {
-            manifest: Manifest::parse(&raw)?,
-            raw,
-            blobs: Blobs::Stored(self.clone()),
-            signatures,
-        })
+    pub(super) fn signatures(&self, digest: &str) -> anyhow::Result<Vec<Signature>> {
+        Ok(serde_json::from_slice(&fs::read(self.directory.join(signatures_file(digest)))?)?)
     }
 
     fn write(&self, name: &str, bytes: &[u8]) -> anyhow::Result<()> {
@@ -72,4 +58,8 @@ impl Store {
     pub(crate) fn component(&self, digest: &str) -> Wasm {
         Wasm::stored(digest, self.directory.join(digest))
     }
+}
+
+fn signatures_file(digest: &str) -> String {
+    format!("{digest}.signatures")
 }

@@ -1,25 +1,15 @@
-//! Builds, compares, signs, publishes and pulls bundles and policies.
-
-use fusebox_core::settings::{Bundle, BundledPolicy};
-
-use crate::config;
-pub(crate) mod diff;
-pub(crate) mod pull;
-pub(crate) mod signing;
+//! Packages a bundle manifest, a preset or a component as an artifact.
 
 use std::path::Path;
-use std::time::Duration;
 
-use anyhow::Context;
-use fusebox_core::settings::{BundleManifest, Preset, Source};
+use fusebox_core::settings::{Bundle, BundleManifest, BundledPolicy, Preset, Source};
 use serde::Deserialize;
 use serde::de::IntoDeserializer;
 
-use crate::artifact::{Artifact, Identity, Reference, archive};
+use crate::artifact::{Artifact, archive};
 use crate::authoring::inspect::{self, Inspection};
-use crate::config::Home;
-use crate::loader;
-use crate::loader::Workload;
+use crate::config::{self, Home};
+use crate::loader::{self, Workload};
 
 /// Builds a bundle from its manifest.
 ///
@@ -70,87 +60,4 @@ pub(crate) fn open(path: &Path, home: &Home) -> anyhow::Result<Artifact> {
         }
         _ => archive::read(path),
     }
-}
-
-/// The options for connecting to registries.
-#[derive(Clone, Copy)]
-pub(crate) struct Network {
-    /// How long to wait when a registry sends no data.
-    #[cfg_attr(
-        not(feature = "registry"),
-        expect(dead_code, reason = "this build cannot connect to a registry")
-    )]
-    pub(crate) timeout: Duration,
-}
-
-#[cfg(feature = "registry")]
-impl Network {
-    /// Downloads an artifact and verifies its digests. The caller must verify its signatures.
-    pub(crate) fn fetch(
-        self,
-        reference: &Reference,
-        pinned: Option<&str>,
-    ) -> anyhow::Result<Artifact> {
-        self.registry(reference)?.pull(pinned)
-    }
-
-    pub(crate) fn push(self, artifact: &Artifact, reference: &Reference) -> anyhow::Result<()> {
-        self.registry(reference)?.push(artifact)
-    }
-
-    pub(crate) fn push_signatures(
-        self,
-        artifact: &Artifact,
-        reference: &Reference,
-    ) -> anyhow::Result<()> {
-        self.registry(reference)?.push_signatures(artifact)
-    }
-
-    fn registry(
-        self,
-        reference: &Reference,
-    ) -> anyhow::Result<crate::artifact::registry::Registry<'_>> {
-        crate::artifact::registry::Registry::new(reference, self.timeout)
-    }
-}
-
-#[cfg(not(feature = "registry"))]
-#[expect(
-    clippy::unused_self,
-    reason = "the methods match those of a build with the `registry` feature"
-)]
-impl Network {
-    pub(crate) fn fetch(self, reference: &Reference, _: Option<&str>) -> anyhow::Result<Artifact> {
-        anyhow::bail!(
-            "cannot connect to {reference}, because this build of Fusebox does not \
-             support registries; reinstall Fusebox with the `registry` feature"
-        )
-    }
-
-    pub(crate) fn push(self, _: &Artifact, reference: &Reference) -> anyhow::Result<()> {
-        self.fetch(reference, None).map(drop)
-    }
-
-    pub(crate) fn push_signatures(
-        self,
-        artifact: &Artifact,
-        reference: &Reference,
-    ) -> anyhow::Result<()> {
-        self.push(artifact, reference)
-    }
-}
-
-/// Returns the artifact's identity if clients would accept it under `reference`.
-pub(crate) fn checked_identity(
-    artifact: &Artifact,
-    reference: &Reference,
-) -> anyhow::Result<Identity> {
-    let identity = artifact.identity()?.context(
-        "the artifact declares no name and version for a signature to cover; \
-         build it with `fusebox bundle build` or `fusebox policy build`",
-    )?;
-    reference
-        .check_identity(&identity)
-        .with_context(|| format!("clients would refuse to pull this artifact as {reference}"))?;
-    Ok(identity)
 }

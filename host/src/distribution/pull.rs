@@ -9,13 +9,12 @@ use fusebox_core::files::replace_shared_file;
 use fusebox_core::settings::{Contents, Source, SourceRequest};
 use fusebox_core::text::Escaped;
 
-use super::Network;
 use super::diff::{Diff, title};
+use super::network::Network;
 use crate::artifact::{Artifact, Lock, Reference, Store, archive};
-use crate::config::Home;
-use crate::loader::Workload;
+use crate::config::{self, Home};
+use crate::loader::{self, Workload};
 use crate::term::{FAINT, GOOD};
-use crate::{config, loader};
 
 /// One run of `fusebox pull` for a configuration.
 pub(crate) struct Pull<'a> {
@@ -37,7 +36,7 @@ impl Pull<'_> {
     pub(crate) fn run(mut self, source: Source) -> anyhow::Result<Vec<PathBuf>> {
         let mut locks = BTreeMap::from([(Lock::path_for(&source.path), Lock::default())]);
         let mut references: Vec<Reference> = Vec::new();
-        let config = config::assemble(source, &mut |request| {
+        let settings = config::assemble(source, &mut |request| {
             if Reference::is_reference(request.source) {
                 references.push(request.source.parse()?);
                 self.pull_one(request, locks.entry(config::defining_file(request)).or_default())
@@ -56,7 +55,7 @@ impl Pull<'_> {
                  that name; use the last segment of a repository, or a whole reference"
             );
         }
-        loader::local(config, self.home, Workload::Light)?.compile()?;
+        loader::local(settings, self.home, Workload::Light)?.compile()?;
         let mut changed = Vec::new();
         for (path, lock) in locks {
             if Lock::read(&path)? != lock {
@@ -86,8 +85,15 @@ impl Pull<'_> {
             keyring.verify(artifact, &reference).is_ok() && artifact.is_complete()
         };
         // A stored copy that is missing, damaged or not trusted is replaced by a new download.
-        let artifact = match wanted.and_then(|digest| store.artifact(digest).ok()).filter(is_usable)
-        {
+        let read_stored = |digest| {
+            store
+                .artifact(digest)
+                .inspect_err(|error| {
+                    tracing::debug!("cannot read sha256:{digest} from the store: {error:#}")
+                })
+                .ok()
+        };
+        let artifact = match wanted.and_then(read_stored).filter(is_usable) {
             Some(stored) => stored,
             None => self.fetch(&reference, wanted)?,
         };

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use fusebox_core::files::{replace_file, replace_shared_file};
 
-use super::{Network, checked_identity};
-use crate::artifact::{Artifact, PrivateKey, PublicKey, Reference, archive};
+use super::network::Network;
+use crate::artifact::{Artifact, Identity, PrivateKey, PublicKey, Reference, archive};
 
 /// Writes a new key pair, and returns the paths of the private key and the public key.
 pub(crate) fn write_key_pair(name: &Path) -> anyhow::Result<[PathBuf; 2]> {
@@ -53,4 +53,19 @@ pub(crate) fn sign_in_registry(
     let signer = artifact.sign(key)?;
     network.push_signatures(&artifact, reference)?;
     Ok((artifact, signer))
+}
+
+/// Returns the artifact's identity if clients would accept it under `reference`.
+pub(crate) fn checked_identity(
+    artifact: &Artifact,
+    reference: &Reference,
+) -> anyhow::Result<Identity> {
+    let identity = artifact.identity()?.context(
+        "the artifact declares no name and version for a signature to cover; \
+         build it with `fusebox bundle build` or `fusebox policy build`",
+    )?;
+    reference
+        .check_identity(&identity)
+        .with_context(|| format!("clients would refuse to pull this artifact as {reference}"))?;
+    Ok(identity)
 }

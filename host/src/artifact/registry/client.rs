@@ -1,24 +1,23 @@
-//! A client for the OCI distribution API.
-//!
-//! The usual library for this API reads manifests and errors of any size, and follows a layer's
-//! `urls` to other hosts. Both are unsafe if the registry is hostile.
-
-mod login;
+//! Pulls artifacts from one repository of a registry, and pushes them to it.
 
 use std::cell::RefCell;
 use std::io::Read;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use fusebox_core::event::Connection;
-use fusebox_core::text::one_line;
 use reqwest::blocking::{Client, RequestBuilder, Response};
 use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderValue, LOCATION};
 use reqwest::{StatusCode, Url};
 
-use self::login::Credentials;
-use super::manifest::{self, INDEX_TYPE, Index, parse_digest, verify_digest};
-use super::{Artifact, Descriptor, MAX_SIGNATURES, Manifest, Reference, Signature, signature};
+use super::login::Credentials;
+use super::status::ensure_success;
+use crate::artifact::manifest::{
+    self, Descriptor, INDEX_TYPE, Index, Manifest, parse_digest, verify_digest,
+};
+use crate::artifact::model::Artifact;
+use crate::artifact::reference::Reference;
+use crate::artifact::signature::{self, MAX_SIGNATURES, Signature};
 use crate::http;
 
 const MAX_MANIFEST_BYTES: u64 = 1 << 20;
@@ -288,25 +287,5 @@ impl<'a> Registry<'a> {
             return Err(credentials.denied(registry));
         }
         Ok(response)
-    }
-}
-
-fn ensure_success(response: Response) -> anyhow::Result<Response> {
-    let status = response.status();
-    if status.is_success() {
-        return Ok(response);
-    }
-    let body = one_line(
-        &String::from_utf8_lossy(&http::body(response, 64 << 10).unwrap_or_default()),
-        200,
-    );
-    match status {
-        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
-            bail!(
-                "the registry denied access ({status}); \
-                 check your permissions, or run `docker login`"
-            )
-        }
-        _ => bail!("the registry responded with {status}: {body}"),
     }
 }

@@ -9,7 +9,7 @@ use reqwest::blocking::{Client, Response};
 use reqwest::header::{HeaderValue, WWW_AUTHENTICATE};
 use serde_json::Value;
 
-use super::ensure_success;
+use super::status::ensure_success;
 use crate::http;
 
 const MAX_TOKEN_BYTES: u64 = 256 << 10;
