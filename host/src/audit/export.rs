@@ -1,5 +1,6 @@
-//! A journal as one artifact, with the components inside, which is signed like a bundle.
+//! Packs a journal and its components into one artifact, which is signed like a bundle.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::Path;
 
@@ -7,100 +8,116 @@ use anyhow::{Context, ensure};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{AuditSource, Outcome};
+use super::report::Outcome;
+use super::source::AuditSource;
 use crate::artifact::{Artifact, Descriptor, Keyring, Manifest, archive};
-use crate::journal::{Chain, Head, SessionKey};
+use crate::journal::{Chain, ChainHead, SessionKey};
 use crate::store::HOST_VERSION;
 
 const MEDIA_TYPE: &str = "application/vnd.fusebox.audit.v1+json";
 const RECORDS_TYPE: &str = "application/vnd.fusebox.records.v1+jsonl";
 
+/// The config blob of an export, which lists its chains.
 #[derive(Serialize, Deserialize)]
-struct Contents {
+struct ExportIndex {
+    /// The version of Fusebox that wrote the export.
     host: String,
     exported: Timestamp,
-    chains: Vec<Entry>,
+    chains: Vec<ChainEntry>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Entry {
+struct ChainEntry {
     session: Option<SessionKey>,
-    head: Head,
-    /// The digest of its records, one to a line.
+    head: ChainHead,
+    /// The digest of the layer that contains the chain's records, one on each line.
     records: String,
 }
 
+/// An export, or some of its sessions, as the source of an audit.
 pub(crate) struct Export<'a> {
     artifact: &'a Artifact,
     sessions: Vec<SessionKey>,
-    chains: BTreeMap<Option<SessionKey>, Entry>,
+    chains: BTreeMap<Option<SessionKey>, ChainEntry>,
 }
 
-/// An export's file, whose signature holds.
+/// An export whose signature has been verified.
 pub(crate) struct Signed {
     pub(crate) artifact: Artifact,
+    /// The fingerprint of the key that signed the export.
     pub(crate) signer: String,
-    /// No key was expected, so the one that the file states was taken.
+    /// Whether the key embedded in the file was used, because the user named no key.
     pub(crate) is_self_vouched: bool,
 }
 
 impl Signed {
-    /// Nothing in it is compiled before this has passed.
+    /// Reads an export and verifies its signature. This must happen before any of it is compiled.
     pub(crate) fn read(path: &Path, mut keyring: Keyring) -> anyhow::Result<Self> {
         let (artifact, is_self_vouched) = (archive::read(path)?, keyring.keys.is_empty());
         if is_self_vouched {
-            keyring.keys = artifact.stated_keys();
+            keyring.keys = artifact.embedded_keys();
         }
         let signer = keyring.signer(&artifact).with_context(|| path.display().to_string())?;
         Ok(Self { signer: signer.to_string(), artifact, is_self_vouched })
     }
 }
 
-/// Packs the chains that an audit has just passed.
+/// Packs the chains that have passed an audit, with the blobs that the audit used.
 pub(crate) fn pack(
     chains: Vec<Chain>,
-    outcome: &Outcome,
-    evidence: &dyn AuditSource,
+    report: &Outcome,
+    source: &dyn AuditSource,
 ) -> anyhow::Result<Artifact> {
     let (mut blobs, mut layers, mut entries) = (Vec::new(), Vec::new(), Vec::new());
     for Chain { session, head, records } in chains {
         let lines = records.join(&b'\n');
-        let layer = Descriptor::of(RECORDS_TYPE, &lines);
-        entries.push(Entry { session, head, records: layer.hex().to_owned() });
+        let layer = Descriptor::new(RECORDS_TYPE, &lines);
+        entries.push(ChainEntry { session, head, records: layer.hex().to_owned() });
         layers.push(layer);
         blobs.push(lines);
     }
-    for digest in &outcome.blobs {
-        let blob = evidence.blob(digest)?.context("the journal was pruned during the export")?;
-        layers.push(Descriptor::of("application/octet-stream", &blob));
+    for digest in &report.blobs {
+        let blob = source
+            .blob(digest)?
+            .context("the journal was pruned during the export; run the export again")?;
+        layers.push(Descriptor::new("application/octet-stream", &blob));
         blobs.push(blob);
     }
     let exported = Timestamp::now();
-    let contents =
-        serde_json::to_vec(&Contents { host: HOST_VERSION.to_owned(), exported, chains: entries })?;
-    let manifest = Manifest::new(Descriptor::of(MEDIA_TYPE, &contents), layers)
+    let index = serde_json::to_vec(&ExportIndex {
+        host: HOST_VERSION.to_owned(),
+        exported,
+        chains: entries,
+    })?;
+    let manifest = Manifest::new(Descriptor::new(MEDIA_TYPE, &index), layers)
         .named("audit", &exported.strftime("%Y%m%d.%H%M%S").to_string());
-    Artifact::new(manifest, blobs.into_iter().chain([contents]))
+    Artifact::new(manifest, blobs.into_iter().chain([index]))
 }
 
 impl<'a> Export<'a> {
-    /// With `only`, just the sessions whose names start so.
-    pub(crate) fn of(artifact: &'a Artifact, only: Option<&str>) -> anyhow::Result<Self> {
+    /// Selects the sessions whose names start with `prefix`, or the whole export if that is `None`.
+    pub(crate) fn of(artifact: &'a Artifact, prefix: Option<&str>) -> anyhow::Result<Self> {
         let config = &artifact.manifest.config;
-        ensure!(config.is(MEDIA_TYPE), "it is no export of an audit");
-        let Contents { mut chains, .. } = serde_json::from_slice(&artifact.blob(config.hex())?)?;
+        ensure!(
+            config.is(MEDIA_TYPE),
+            "the file is not an audit export; create one with `fusebox audit --export`"
+        );
+        let ExportIndex { mut chains, .. } = serde_json::from_slice(&artifact.blob(config.hex())?)?;
         chains.retain(|entry| {
-            only.is_none_or(|start| {
-                entry.session.as_ref().is_some_and(|key| key.name.starts_with(start))
+            prefix.is_none_or(|prefix| {
+                entry.session.as_ref().is_some_and(|key| key.name.starts_with(prefix))
             })
         });
-        ensure!(!chains.is_empty(), "it holds no such session");
+        ensure!(
+            !chains.is_empty(),
+            "the export contains no such session; omit the session to audit the whole export"
+        );
         let sessions = chains.iter().filter_map(|entry| entry.session.clone()).collect();
         let chains = chains.into_iter().map(|entry| (entry.session.clone(), entry)).collect();
         Ok(Self { artifact, sessions, chains })
     }
 
-    fn read(&self, session: Option<&SessionKey>) -> anyhow::Result<Option<Chain>> {
+    fn read_chain(&self, session: Option<&SessionKey>) -> anyhow::Result<Option<Chain>> {
         let Some(entry) = self.chains.get(&session.cloned()) else {
             return Ok(None);
         };
@@ -116,14 +133,15 @@ impl<'a> Export<'a> {
 
 impl AuditSource for Export<'_> {
     fn overview(&self) -> anyhow::Result<(Option<Chain>, Vec<SessionKey>)> {
-        Ok((self.read(None)?, self.sessions.clone()))
+        Ok((self.read_chain(None)?, self.sessions.clone()))
     }
 
     fn chain(&self, session: &SessionKey) -> anyhow::Result<Option<Chain>> {
-        self.read(Some(session))
+        self.read_chain(Some(session))
     }
 
     fn blob(&self, digest: &str) -> anyhow::Result<Option<Vec<u8>>> {
-        Ok(self.artifact.blob(digest).ok().map(std::borrow::Cow::into_owned))
+        // An export is in memory, so this fails only if the blob is missing.
+        Ok(self.artifact.blob(digest).ok().map(Cow::into_owned))
     }
 }

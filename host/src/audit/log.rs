@@ -1,30 +1,39 @@
-//! Decisions, and what people did, as JSON Lines for a log pipeline.
+//! Writes decisions and interventions as JSON Lines, for a log pipeline.
 
 use std::io::Write;
 
 use anyhow::Context;
 use fusebox_core::engine::sha256;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use super::AuditSource;
+use super::source::AuditSource;
 use crate::journal::{Chain, Link};
 use crate::store::Record;
 
-pub(crate) fn write(evidence: &dyn AuditSource, out: &mut impl Write) -> anyhow::Result<()> {
-    let (own, sessions) = evidence.overview()?;
-    own.iter().try_for_each(|chain| write_chain(chain, out))?;
-    sessions.iter().try_for_each(|session| {
-        evidence.chain(session)?.iter().try_for_each(|chain| write_chain(chain, out))
-    })
+/// Writes one line for each record in `source`. This does not verify the records.
+pub(crate) fn write(source: &dyn AuditSource, out: &mut impl Write) -> anyhow::Result<()> {
+    let (own_chain, sessions) = source.overview()?;
+    if let Some(chain) = own_chain {
+        write_chain(&chain, out)?;
+    }
+    for session in &sessions {
+        if let Some(chain) = source.chain(session)? {
+            write_chain(&chain, out)?;
+        }
+    }
+    Ok(())
 }
 
 fn write_chain(chain: &Chain, out: &mut impl Write) -> anyhow::Result<()> {
+    let (agent, session) = chain.session.as_ref().map(|key| (&key.agent, &key.name)).unzip();
     let mut configuration = None;
-    for (number, body) in (1..).zip(&chain.records) {
-        let Link { n, time, record, .. }: Link<Value> = serde_json::from_slice(body)
-            .with_context(|| format!("record {number} is damaged; run `fusebox audit`"))?;
-        // Prompts, outputs and the text of edits stay out of a log that many can read.
-        let particulars = match serde_json::from_slice(body) {
+    for (position, body) in (1..).zip(&chain.records) {
+        let Link { number, time, record, .. }: Link<Value> = serde_json::from_slice(body)
+            .with_context(|| {
+                format!("record {position} is damaged; run `fusebox audit` for details")
+            })?;
+        let details = match serde_json::from_slice(body) {
+            // Prompts, outputs and the text of edits are omitted, because a log has many readers.
             Ok(Record::Decision { event, decision, action, costs, .. }) => json!({
                 "record": "decision",
                 "kind": event.kind.name(),
@@ -42,20 +51,29 @@ fn write_chain(chain: &Chain, out: &mut impl Write) -> anyhow::Result<()> {
             }
             _ => record,
         };
-        let (agent, session) = chain.session.as_ref().map(|key| (&key.agent, &key.name)).unzip();
-        let mut line = json!({ "time": time, "agent": agent, "session": session, "n": n, "hash": sha256(body) });
-        if let (Value::Object(line), Value::Object(mut particulars)) = (&mut line, particulars) {
-            // The journal's own chain names the session that it opens or prunes.
-            if let Some(Value::Object(mut key)) = particulars.shift_remove("session") {
-                line.extend(
-                    [("agent", "agent"), ("session", "name")]
-                        .into_iter()
-                        .filter_map(|(field, part)| Some((field.to_owned(), key.remove(part)?))),
-                );
-            }
-            line.extend(particulars);
+        let mut line = json!({
+            "time": time,
+            "agent": agent,
+            "session": session,
+            "n": number,
+            "hash": sha256(body),
+        });
+        if let (Value::Object(line), Value::Object(details)) = (&mut line, details) {
+            add_details(line, details);
         }
         writeln!(out, "{line}")?;
     }
     Ok(())
+}
+
+fn add_details(line: &mut Map<String, Value>, mut details: Map<String, Value>) {
+    // An `open` or `prune` record contains a session key, which is flattened to match other lines.
+    if let Some(Value::Object(mut key)) = details.shift_remove("session") {
+        for (line_field, key_field) in [("agent", "agent"), ("session", "name")] {
+            if let Some(value) = key.remove(key_field) {
+                line.insert(line_field.to_owned(), value);
+            }
+        }
+    }
+    line.extend(details);
 }

@@ -1,4 +1,4 @@
-//! Runs a session's recorded events through the recorded components.
+//! Evaluates a session's recorded events with its recorded components, and compares the decisions.
 
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -10,16 +10,17 @@ use fusebox_core::event::{Decision, FaultKind, Finding};
 use fusebox_core::pipeline::{Evaluation, Input, Pipeline, RecordedWorkspace, SessionState};
 use fusebox_core::settings::{Settings, builtin};
 
-use super::{AuditSource, Outcome, Problem, Violation};
+use super::report::{Outcome, Problem, Violation};
+use super::source::AuditSource;
 use crate::config::Home;
 use crate::journal::Chain;
 use crate::loader::Workload;
 use crate::store::{ConfigSnapshot, HOST_VERSION, Record};
 
 pub(super) struct Verifier<'a> {
-    evidence: &'a dyn AuditSource,
+    source: &'a dyn AuditSource,
     sandbox: Arc<Sandbox>,
-    /// By the digest of their configuration.
+    /// The configurations that have been loaded, by digest.
     configs: HashMap<String, Rc<LoadedConfig>>,
 }
 
@@ -28,13 +29,13 @@ struct LoadedConfig {
     pipeline: Pipeline,
 }
 
-/// What is wrong with a configuration or a component that a record names.
+/// The problem with a configuration or a component that a record refers to, and its description.
 type BlobError = (Problem, String);
 
 impl<'a> Verifier<'a> {
-    pub(super) fn new(evidence: &'a dyn AuditSource, home: &Home) -> anyhow::Result<Self> {
+    pub(super) fn new(source: &'a dyn AuditSource, home: &Home) -> anyhow::Result<Self> {
         Ok(Self {
-            evidence,
+            source,
             sandbox: Workload::Heavy { threads: 1 }.sandbox(&home.cache)?,
             configs: HashMap::new(),
         })
@@ -44,12 +45,12 @@ impl<'a> Verifier<'a> {
     pub(super) fn verify(
         &mut self,
         chain: &Chain,
-        outcome: &mut Outcome,
+        report: &mut Outcome,
     ) -> anyhow::Result<Option<Violation>> {
         let (mut config, mut state) = (None::<Rc<LoadedConfig>>, SessionState::default());
         for (number, body) in (1..).zip(&chain.records) {
             let violation =
-                |problem, detail: String| Ok(Some(Violation::at(chain, number, problem, detail)));
+                |problem, detail: String| Ok(Some(Violation::new(chain, number, problem, detail)));
             let record: Record = match serde_json::from_slice(body) {
                 Ok(record) => record,
                 Err(error) => {
@@ -61,26 +62,26 @@ impl<'a> Verifier<'a> {
             }
             match (record, &config) {
                 (Record::Configuration { digest }, _) => {
-                    match self.load_config(&digest, outcome)? {
+                    match self.load_config(&digest, report)? {
                         Ok(loaded) => config = Some(loaded),
                         Err((problem, detail)) => return violation(problem, detail),
                     }
                 }
                 (Record::Decision { .. }, None) => {
-                    let detail = "no configuration comes before it".to_owned();
-                    return violation(Problem::DecidedOtherwise, detail);
+                    let detail = "no configuration is recorded before it".to_owned();
+                    return violation(Problem::DecisionMismatch, detail);
                 }
                 (Record::Decision { .. }, Some(config)) if config.snapshot.server.is_some() => {
-                    outcome.decided_by_server += 1
+                    report.decided_by_server += 1
                 }
                 (Record::Decision { event, decision, action, costs, reads }, Some(config)) => {
                     let mut verdict = Verdict::default();
                     (verdict.decision, verdict.costs, verdict.reads) = (decision, costs, reads);
                     let recorded = Evaluation::recorded(event, verdict, action);
                     if let Some(detail) = config.evaluate_again(&mut state, &recorded)? {
-                        return violation(Problem::DecidedOtherwise, detail);
+                        return violation(Problem::DecisionMismatch, detail);
                     }
-                    outcome.decisions += 1;
+                    report.decisions += 1;
                 }
                 _ => {}
             }
@@ -88,25 +89,27 @@ impl<'a> Verifier<'a> {
         Ok(None)
     }
 
+    /// Loads a recorded configuration. The inner error is a violation, and the outer one means that
+    /// the audit cannot continue.
     fn load_config(
         &mut self,
         digest: &str,
-        outcome: &mut Outcome,
+        report: &mut Outcome,
     ) -> anyhow::Result<Result<Rc<LoadedConfig>, BlobError>> {
         if let Some(config) = self.configs.get(digest) {
             return Ok(Ok(Rc::clone(config)));
         }
-        let snapshot: ConfigSnapshot = match self.load_blob("its configuration", digest, outcome)? {
+        let snapshot: ConfigSnapshot = match self.load_blob("its configuration", digest, report)? {
             Ok(json) => serde_json::from_slice(&json)?,
-            Err(flaw) => return Ok(Err(flaw)),
+            Err(error) => return Ok(Err(error)),
         };
         let mut specs = Vec::new();
         for (name, policy) in &snapshot.policies {
-            match self.load_blob(&format!("the component of `{name}`"), &policy.sha256, outcome)? {
+            match self.load_blob(&format!("the component of `{name}`"), &policy.sha256, report)? {
                 Ok(bytes) => {
                     specs.push(policy.spec(name, builtin::prefer_built_in(Wasm::new(bytes))))
                 }
-                Err(flaw) => return Ok(Err(flaw)),
+                Err(error) => return Ok(Err(error)),
             }
         }
         let mut settings = Settings::only(specs);
@@ -118,84 +121,106 @@ impl<'a> Verifier<'a> {
         Ok(Ok(config))
     }
 
+    /// Reads a blob and verifies its digest. `label` names the blob in a violation.
     fn load_blob(
         &self,
-        what: &str,
+        label: &str,
         digest: &str,
-        outcome: &mut Outcome,
+        report: &mut Outcome,
     ) -> anyhow::Result<Result<Vec<u8>, BlobError>> {
-        outcome.blobs.insert(digest.to_owned());
-        Ok(match self.evidence.blob(digest)? {
+        report.blobs.insert(digest.to_owned());
+        Ok(match self.source.blob(digest)? {
             Some(content) if sha256(&content) == digest => Ok(content),
-            Some(_) => {
-                Err((Problem::Edited, format!("{what} no longer has the digest sha256:{digest}")))
-            }
-            None => Err((Problem::Removed, format!("{what} is gone (sha256:{digest})"))),
+            Some(_) => Err((
+                Problem::Edited,
+                format!("{label} no longer matches the digest sha256:{digest}"),
+            )),
+            None => Err((Problem::Removed, format!("{label} is missing (sha256:{digest})"))),
         })
     }
 }
 
 impl LoadedConfig {
-    /// Evaluates a recorded event again, and describes how the outcome differs, if it does.
+    /// Evaluates a recorded event again, and describes how the result differs, if it does.
     fn evaluate_again(
         &self,
         state: &mut SessionState,
         recorded: &Evaluation,
     ) -> anyhow::Result<Option<String>> {
-        // Whether compiled code could be loaded depended on the machine, so that is taken as recorded.
-        let failed = findings(&recorded.verdict.decision)
+        // A failure to load compiled code depends on the machine, so it is copied from the record.
+        let failed = all_findings(&recorded.verdict.decision)
             .filter(|finding| finding.fault == Some(FaultKind::Load));
         let load_faults: Vec<_> = failed.map(|finding| finding.policy.as_str()).collect();
         let (event, reads) = (Arc::clone(&recorded.event), &recorded.verdict.reads);
         let input = Input::Recorded { event, reads, load_faults: &load_faults };
         let mut processed =
             self.pipeline.process(state, &mut RecordedWorkspace::default(), input)?;
-        let again = processed.evaluations.pop().context("the event was not evaluated")?;
+        let replayed = processed.evaluations.pop().context("the event was not evaluated")?;
 
         let is_same_host = self.snapshot.host == HOST_VERSION;
-        if let Some(detail) = difference(&recorded.verdict, &again.verdict, is_same_host) {
-            return Ok(Some(format!("on this {}, {detail}", recorded.event.kind.name())));
+        if let Some(detail) =
+            describe_difference(&recorded.verdict, &replayed.verdict, is_same_host)
+        {
+            return Ok(Some(format!("for this {} event, {detail}", recorded.event.kind.name())));
         }
-        let required = again.action.filter(|&required| recorded.action < Some(required));
+        let required = replayed.action.filter(|&required| recorded.action < Some(required));
         Ok(required.map(|action| {
-            format!("the action had to be {action}, and nothing on record lifts that")
+            format!(
+                "the action should have been {action}, \
+                 and no recorded approval or resume explains the difference"
+            )
         }))
     }
 }
 
-fn findings(decision: &Decision) -> impl Iterator<Item = &Finding> {
+fn all_findings(decision: &Decision) -> impl Iterator<Item = &Finding> {
     decision.findings().iter().chain(decision.shadow_findings())
 }
 
-/// Another version of the host may word a fault otherwise, and count fuel otherwise.
-fn difference(then: &Verdict, again: &Verdict, is_same_host: bool) -> Option<String> {
-    let gist = |decision: &Decision| {
-        let plain = |finding: &Finding| {
-            let mut finding = finding.clone();
-            if finding.fault.is_some() {
-                (finding.message, finding.remedy) = (String::new(), String::new());
-            }
-            finding
-        };
-        [decision.findings(), decision.shadow_findings()]
-            .map(|list| list.iter().map(plain).collect::<Vec<_>>())
-    };
-    if gist(&then.decision) != gist(&again.decision) {
-        let [recorded, found] = [then, again].map(|verdict| {
-            let all: Vec<_> = findings(&verdict.decision)
-                .map(|finding| {
-                    format!("{} {} ({})", finding.action, finding.name(), finding.message)
-                })
-                .collect();
-            if all.is_empty() { "nothing".to_owned() } else { all.join(", ") }
-        });
-        return Some(format!("it records {recorded}, and the policies say {found}"));
+/// Describes how two verdicts differ, if they do.
+///
+/// Fuel is compared only if `is_same_host`, because another version may count it differently.
+fn describe_difference(
+    recorded: &Verdict,
+    replayed: &Verdict,
+    is_same_host: bool,
+) -> Option<String> {
+    if comparable_findings(&recorded.decision) != comparable_findings(&replayed.decision) {
+        return Some(format!(
+            "the record has {}, but the policies return {}",
+            describe_findings(&recorded.decision),
+            describe_findings(&replayed.decision)
+        ));
+    }
+    if !is_same_host {
+        return None;
     }
     let fuel = |verdict: &Verdict, policy| verdict.costs.get(policy).map(|cost| cost.fuel);
-    let policy = then
-        .costs
-        .keys()
-        .chain(again.costs.keys())
-        .find(|&policy| is_same_host && fuel(then, policy) != fuel(again, policy))?;
-    Some(format!("`{policy}` uses other fuel than it records, so it saw another event or state"))
+    let mut policies = recorded.costs.keys().chain(replayed.costs.keys());
+    let policy = policies.find(|&policy| fuel(recorded, policy) != fuel(replayed, policy))?;
+    Some(format!(
+        "`{policy}` uses a different amount of fuel than was recorded, \
+         so it originally received a different event or state"
+    ))
+}
+
+/// Returns the enforcing and the shadow findings, without the text of faults.
+///
+/// The host writes that text, and another version may word it differently.
+fn comparable_findings(decision: &Decision) -> [Vec<Finding>; 2] {
+    [decision.findings(), decision.shadow_findings()].map(|findings| {
+        let mut findings = findings.to_vec();
+        for finding in findings.iter_mut().filter(|finding| finding.fault.is_some()) {
+            finding.message.clear();
+            finding.remedy.clear();
+        }
+        findings
+    })
+}
+
+fn describe_findings(decision: &Decision) -> String {
+    let descriptions: Vec<_> = all_findings(decision)
+        .map(|finding| format!("{} {} ({})", finding.action, finding.name(), finding.message))
+        .collect();
+    if descriptions.is_empty() { "no findings".to_owned() } else { descriptions.join(", ") }
 }
