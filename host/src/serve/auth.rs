@@ -1,133 +1,97 @@
-//! Who is asking, and whether they may.
+//! Extractors that authenticate a request and check the role of its token.
 
-use std::collections::{BTreeMap, HashMap};
-use std::fs;
-use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, ensure};
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode, header};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use fusebox_core::engine::sha256;
 use fusebox_core::event::Connection;
-use serde::Deserialize;
 
-use super::Service;
-use super::failure::Failure;
+use super::error::ApiError;
+use super::service::Service;
+use super::tokens::Role;
 
-const MIN_TOKEN_CHARS: usize = 16;
+/// A caller that may post events.
+///
+/// It contains the name of the token, or `None` if the server has no tokens.
+pub(super) struct AgentAuth(pub(super) Option<String>);
 
-/// By the digest of the token, so that the time of a lookup tells nothing of it.
-pub(super) struct Tokens(HashMap<String, (Role, String)>);
+/// A caller that may read, stop and resume sessions, and approve requests.
+///
+/// It contains the name of the token, or `None` if the server has no tokens.
+pub(super) struct OperatorAuth(pub(super) Option<String>);
 
-#[derive(Clone, Copy, PartialEq)]
-enum Role {
-    Agent,
-    Operator,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct TokenFile {
-    agents: BTreeMap<String, String>,
-    operators: BTreeMap<String, String>,
-}
-
-/// May post events. It holds the token's name, unless the server has no tokens.
-pub(super) struct AsAgent(pub(super) Option<String>);
-
-/// May read, stop, resume and approve. It holds the same.
-pub(super) struct AsOperator(pub(super) Option<String>);
-
-impl Tokens {
-    pub(super) fn read(path: &Path) -> anyhow::Result<Self> {
-        let read = || {
-            // The whole error would quote the line, and so a token.
-            let file: TokenFile = toml::from_str(&fs::read_to_string(path)?).ok().context(
-                "expected TOML with `NAME = \"TOKEN\"` lines under [agents] and [operators]",
-            )?;
-            let mut tokens = HashMap::new();
-            for (role, table) in [(Role::Agent, file.agents), (Role::Operator, file.operators)] {
-                for (name, token) in table {
-                    ensure!(
-                        token.len() >= MIN_TOKEN_CHARS,
-                        "the token of `{name}` is shorter than {MIN_TOKEN_CHARS} characters"
-                    );
-                    ensure!(
-                        tokens.insert(sha256(token), (role, name.clone())).is_none(),
-                        "`{name}` has the same token as another"
-                    );
-                }
-            }
-            ensure!(!tokens.is_empty(), "it has no tokens");
-            Ok(Self(tokens))
-        };
-        read().with_context(|| format!("cannot read the tokens in {}", path.display()))
-    }
-}
-
-impl FromRequestParts<Arc<Service>> for AsAgent {
-    type Rejection = Failure;
+impl FromRequestParts<Arc<Service>> for AgentAuth {
+    type Rejection = ApiError;
 
     async fn from_request_parts(
         parts: &mut Parts,
         service: &Arc<Service>,
-    ) -> Result<Self, Failure> {
-        admit(parts, service, Role::Agent).map(Self)
+    ) -> Result<Self, ApiError> {
+        authorize(parts, service, Role::Agent).map(Self)
     }
 }
 
-impl FromRequestParts<Arc<Service>> for AsOperator {
-    type Rejection = Failure;
+impl FromRequestParts<Arc<Service>> for OperatorAuth {
+    type Rejection = ApiError;
 
     async fn from_request_parts(
         parts: &mut Parts,
         service: &Arc<Service>,
-    ) -> Result<Self, Failure> {
-        admit(parts, service, Role::Operator).map(Self)
+    ) -> Result<Self, ApiError> {
+        authorize(parts, service, Role::Operator).map(Self)
     }
 }
 
-fn admit(parts: &Parts, service: &Service, needed: Role) -> Result<Option<String>, Failure> {
-    let forbid = |cause| Err(Failure::new(StatusCode::FORBIDDEN, cause));
-    let text = |name: &str| parts.headers.get(name).map(|value| value.to_str().unwrap_or_default());
-    // A browser marks what a page asks for. Following a link is the one thing that it may do.
-    let is_link = parts.method.is_safe() && text("sec-fetch-dest") == Some("document");
-    if text("origin").is_some() || (text("sec-fetch-site").is_some() && !is_link) {
-        return forbid("web pages may not use this server");
+/// Checks that a request has the required role, and returns the name of its token.
+fn authorize(parts: &Parts, service: &Service, required: Role) -> Result<Option<String>, ApiError> {
+    let forbid = |message| Err(ApiError::new(StatusCode::FORBIDDEN, message));
+    let header =
+        |name: &str| parts.headers.get(name).map(|value| value.to_str().unwrap_or_default());
+
+    // Browsers add these headers to the requests that a page makes. Only navigation is allowed.
+    let is_navigation = parts.method.is_safe() && header("sec-fetch-dest") == Some("document");
+    if header("origin").is_some() || (header("sec-fetch-site").is_some() && !is_navigation) {
+        return forbid(
+            "web pages may not use this server; send the request from outside a browser",
+        );
     }
 
-    let in_force = service.in_force();
-    let Some(tokens) = &in_force.tokens else {
-        // A page can have its own name resolve to this machine.
-        let is_local = text("host").is_some_and(|host| Connection::to(Some(host), false).loopback);
-        return if is_local {
-            Ok(None)
-        } else {
-            forbid("without tokens, the server answers only to a loopback name")
-        };
+    let config = service.config();
+    let Some(tokens) = &config.tokens else {
+        // This prevents DNS rebinding, where a page makes its own name resolve to this machine.
+        if header("host").is_some_and(|host| Connection::to(Some(host), false).loopback) {
+            return Ok(None);
+        }
+        return forbid(
+            "this server has no tokens, so it accepts requests only for a loopback name; \
+             connect to `localhost`, or start the server with `--tokens`",
+        );
     };
-    match (token_in(&parts.headers).and_then(|token| tokens.0.get(&sha256(token))), needed) {
-        (None, _) => Err(Failure::new(
+    match (parse_token(&parts.headers).and_then(|token| tokens.owner(&token)), required) {
+        (None, _) => Err(ApiError::new(
             StatusCode::UNAUTHORIZED,
-            "this needs a valid token, as `Authorization: Bearer TOKEN`",
+            "this route needs a valid token; send it as `Authorization: Bearer TOKEN`",
         )),
-        (Some((role, name)), _) if *role == needed => Ok(Some(name.clone())),
-        (_, Role::Operator) => forbid("this needs an operator's token"),
-        (_, Role::Agent) => forbid("events are posted with an agent's token"),
+        (Some(owner), _) if owner.role == required => Ok(Some(owner.name.clone())),
+        (_, Role::Operator) => {
+            forbid("an agent's token cannot use this route; send an operator's token")
+        }
+        (_, Role::Agent) => forbid("an operator's token cannot post events; send an agent's token"),
     }
 }
 
-fn token_in(headers: &HeaderMap) -> Option<String> {
+/// Returns a bearer token, or the password of basic authentication.
+fn parse_token(headers: &HeaderMap) -> Option<String> {
     let (scheme, value) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     match scheme.to_ascii_lowercase().as_str() {
         "bearer" => Some(value.trim().to_owned()),
-        "basic" => Some(
-            String::from_utf8(STANDARD.decode(value).ok()?).ok()?.split_once(':')?.1.to_owned(),
-        ),
+        "basic" => {
+            let credentials = String::from_utf8(STANDARD.decode(value).ok()?).ok()?;
+            credentials.split_once(':').map(|(_, password)| password.to_owned())
+        }
         _ => None,
     }
 }

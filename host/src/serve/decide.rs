@@ -45,7 +45,7 @@ pub(super) fn decide(
     let _span = tracing::error_span!("request", session = name).entered();
     ensure!(request.event.kind != Kind::Resume, Rejection::ResumeByAgent);
     let mut txn =
-        SessionTxn::open(journal, &session_key(name), || Ok(stated_root(&request.event).into()))?;
+        SessionTxn::open(journal, &session_key(name), || Ok(declared_root(&request.event).into()))?;
     let event_digest = sha256(serde_json::to_vec(&request.event)?);
     if let Some(id) = txn.session.id {
         let is_owner = caller.is_none() || txn.session.state.owner.as_deref() == caller;
@@ -82,12 +82,12 @@ pub(super) fn decide(
         wants_check: pipeline.wants_check(state),
     };
     let receipt = Receipt { event_digest, response };
-    txn.commit_with(|commit, session| commit.save_receipt(session, &request.id, &receipt))?;
+    txn.commit_with(|write, session| write.save_receipt(session, &request.id, &receipt))?;
     Ok((receipt.response, evaluations))
 }
 
 /// Returns the workspace that a `session-start` event names, or an empty string.
-fn stated_root(event: &Event) -> String {
+fn declared_root(event: &Event) -> String {
     let Kind::SessionStart(start) = &event.kind else { return String::new() };
     // PostgreSQL cannot store a zero byte in text.
     start.workspace.as_deref().unwrap_or_default().replace('\0', "")

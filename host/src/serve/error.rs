@@ -1,35 +1,37 @@
-//! Every answer that is not a success: a status, and JSON that names the cause.
+//! The error response of the API: an HTTP status, and a JSON body with a message.
 
 use axum::Json;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use serde_json::json;
 
 use super::decide::Rejection;
+use super::log::log;
 use crate::admin::UnknownCode;
 
 #[derive(Debug, thiserror::Error)]
-#[error("{cause}")]
-pub(super) struct Failure {
+#[error("{message}")]
+pub(super) struct ApiError {
     status: StatusCode,
-    cause: String,
+    message: String,
 }
 
-impl Failure {
-    pub(super) fn new(status: StatusCode, cause: impl Into<String>) -> Self {
-        Self { status, cause: cause.into() }
+impl ApiError {
+    pub(super) fn new(status: StatusCode, message: impl Into<String>) -> Self {
+        Self { status, message: message.into() }
     }
 
-    pub(super) fn is_ours(&self) -> bool {
+    pub(super) fn is_server_error(&self) -> bool {
         self.status.is_server_error()
     }
 }
 
-impl From<anyhow::Error> for Failure {
+impl From<anyhow::Error> for ApiError {
     fn from(error: anyhow::Error) -> Self {
         let status = match (error.downcast_ref(), error.downcast_ref::<Self>()) {
             (Some(Rejection::WrongOwner | Rejection::ResumeByAgent), _) => StatusCode::FORBIDDEN,
             (Some(Rejection::IdReused), _) => StatusCode::CONFLICT,
-            (_, Some(failure)) => failure.status,
+            (_, Some(inner)) => inner.status,
             _ if error.is::<UnknownCode>() => StatusCode::NOT_FOUND,
             _ => StatusCode::SERVICE_UNAVAILABLE,
         };
@@ -37,15 +39,14 @@ impl From<anyhow::Error> for Failure {
     }
 }
 
-impl IntoResponse for Failure {
+impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
-        if self.is_ours() {
-            super::log(&self.cause);
+        if self.is_server_error() {
+            log(&self.message);
         }
-        let mut response =
-            (self.status, Json(serde_json::json!({ "error": self.cause }))).into_response();
-        let advice = match self.status {
-            // A browser then asks for the token, as a password.
+        let mut response = (self.status, Json(json!({ "error": self.message }))).into_response();
+        let extra_header = match self.status {
+            // This makes a browser prompt for a password, where the user can enter the token.
             StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, "Basic realm=\"fusebox\"")),
             StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {
                 Some((header::RETRY_AFTER, "1"))
@@ -54,7 +55,7 @@ impl IntoResponse for Failure {
         };
         response
             .headers_mut()
-            .extend(advice.map(|(name, value)| (name, HeaderValue::from_static(value))));
+            .extend(extra_header.map(|(name, value)| (name, HeaderValue::from_static(value))));
         response
     }
 }

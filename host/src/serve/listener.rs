@@ -1,4 +1,4 @@
-//! Accepts connections, within limits that `axum::serve` doesn't set, and drains them at the end.
+//! Accepts connections with limits that `axum::serve` does not offer, and drains them at shutdown.
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -15,46 +15,65 @@ use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 
 const MAX_CONNECTIONS: usize = 4096;
-const MAX_HEAD_BYTES: usize = 64 << 10;
-/// It also ends a connection that has been idle for this long.
-const HEAD_TIMEOUT: Duration = Duration::from_secs(30);
+const MAX_HEADER_BYTES: usize = 64 << 10;
+/// The time allowed for a request's headers. An idle connection is also closed after this long.
+const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
+const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(25);
 
-/// The usual soft limit of 1,024 would let idle connections take the files that a decision needs.
-pub(super) fn allow_enough_files() {
+/// Raises the soft limit on open files.
+///
+/// With the usual limit of 1,024, idle connections could use up the file descriptors that a
+/// decision needs.
+pub(super) fn raise_open_file_limit() {
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
     let wanted = maximum.unwrap_or(u64::MAX).min(2 * MAX_CONNECTIONS as u64);
-    if current.is_some_and(|current| current < wanted) {
-        setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum }).ok();
+    if current.is_some_and(|current| current < wanted)
+        && let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum })
+    {
+        tracing::warn!("cannot raise the limit on open files to {wanted}: {error}");
     }
 }
 
+/// Serves connections until `shutdown` completes, and then waits for the requests in progress.
 pub(super) async fn run(listener: TcpListener, router: Router, shutdown: impl Future<Output = ()>) {
-    let (graceful, slots, mut shutdown) =
-        (GracefulShutdown::new(), Arc::new(Semaphore::new(MAX_CONNECTIONS)), pin!(shutdown));
+    let graceful = GracefulShutdown::new();
+    let permits = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+    let mut shutdown = pin!(shutdown);
     let mut protocol = http1::Builder::new();
     protocol
         .timer(TokioTimer::new())
-        .header_read_timeout(HEAD_TIMEOUT)
-        .max_buf_size(MAX_HEAD_BYTES);
+        .header_read_timeout(HEADER_TIMEOUT)
+        .max_buf_size(MAX_HEADER_BYTES);
     loop {
-        let next = async { (Arc::clone(&slots).acquire_owned().await, listener.accept().await) };
-        let (slot, accepted) = tokio::select! { () = &mut shutdown => break, next = next => next };
-        let Ok((stream, _)) = accepted else {
-            // Most likely no descriptor is free, and trying again at once would only spin.
-            sleep(Duration::from_millis(100)).await;
-            continue;
+        let next = async { (Arc::clone(&permits).acquire_owned().await, listener.accept().await) };
+        let (permit, accepted) =
+            tokio::select! { () = &mut shutdown => break, next = next => next };
+        let stream = match accepted {
+            Ok((stream, _)) => stream,
+            Err(error) => {
+                tracing::warn!("cannot accept a connection: {error}");
+                // The usual cause is a lack of file descriptors, so an immediate retry would fail.
+                sleep(ACCEPT_RETRY_DELAY).await;
+                continue;
+            }
         };
-        stream.set_nodelay(true).ok();
+        if let Err(error) = stream.set_nodelay(true) {
+            tracing::debug!("cannot set TCP_NODELAY: {error}");
+        }
         let connection = graceful.watch(
             protocol
                 .serve_connection(TokioIo::new(stream), TowerToHyperService::new(router.clone())),
         );
         tokio::spawn(async move {
-            connection.await.ok();
-            drop(slot)
+            if let Err(error) = connection.await {
+                tracing::debug!("a connection ended with an error: {error}");
+            }
+            drop(permit);
         });
     }
     drop(listener);
-    timeout(DRAIN_TIMEOUT, graceful.shutdown()).await.ok();
+    if timeout(DRAIN_TIMEOUT, graceful.shutdown()).await.is_err() {
+        tracing::warn!("shutting down with requests still in progress");
+    }
 }

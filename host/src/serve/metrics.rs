@@ -1,15 +1,16 @@
-//! What this replica has decided, for Prometheus. No label holds anything that an agent chose.
+//! Prometheus metrics for this replica's decisions. No label contains text that an agent chose.
 
 use std::time::Duration;
 
 use fusebox_core::event::{Action, Finding};
 use fusebox_core::pipeline::Evaluation;
-use prometheus_client::encoding::text::encode;
+use prometheus_client::encoding;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
+/// A family of counters with `N` labels.
 type Counters<const N: usize> = Family<[(&'static str, String); N], Counter>;
 
 pub(super) struct Metrics {
@@ -36,31 +37,35 @@ impl Metrics {
         let registry = &mut metrics.registry;
         registry.register(
             "decisions",
-            "Evaluations, by policy and its strongest action",
+            "Number of evaluations, by policy and by its strongest action",
             metrics.decisions.clone(),
         );
         registry.register(
             "shadow_decisions",
-            "What policies in shadow mode would have done",
+            "Number of actions that policies in shadow mode would have taken",
             metrics.shadow_decisions.clone(),
         );
-        registry.register("faults", "Evaluations that gave no answer", metrics.faults.clone());
-        registry.register("fuel", "Fuel used", metrics.fuel.clone());
+        registry.register(
+            "faults",
+            "Number of evaluations in which a policy failed",
+            metrics.faults.clone(),
+        );
+        registry.register("fuel", "Fuel that each policy used", metrics.fuel.clone());
         registry.register(
             "decision_seconds",
-            "From a posted event to its committed answer",
+            "Time from receiving an event to committing its decision",
             metrics.latency.clone(),
         );
         registry.register(
             "failed_reloads",
-            "Reloads that left the old configuration in force",
+            "Number of reloads that failed and kept the old configuration",
             metrics.failed_reloads.clone(),
         );
         metrics
     }
 
-    pub(super) fn note(&self, all: &[Evaluation]) {
-        for Evaluation { verdict, decision, .. } in all {
+    pub(super) fn record_evaluations(&self, evaluations: &[Evaluation]) {
+        for Evaluation { verdict, decision, .. } in evaluations {
             for (policy, cost) in &verdict.costs {
                 let label = || ("policy", policy.clone());
                 let strongest = |findings: &[Finding]| {
@@ -94,17 +99,17 @@ impl Metrics {
         }
     }
 
-    pub(super) fn note_latency(&self, time: Duration) {
+    pub(super) fn record_latency(&self, time: Duration) {
         self.latency.observe(time.as_secs_f64());
     }
 
-    pub(super) fn note_failed_reload(&self) {
+    pub(super) fn record_failed_reload(&self) {
         self.failed_reloads.inc();
     }
 
-    pub(super) fn text(&self) -> anyhow::Result<String> {
+    pub(super) fn encode(&self) -> anyhow::Result<String> {
         let mut text = String::new();
-        encode(&mut text, &self.registry)?;
+        encoding::text::encode(&mut text, &self.registry)?;
         Ok(text)
     }
 }

@@ -1,10 +1,9 @@
-//! The API. `openapi.json` describes it.
+//! The routes of the HTTP API, which `openapi.json` describes.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::Context;
-use axum::body::{Body, to_bytes};
+use axum::body::{Body, Bytes, to_bytes};
 use axum::extract::rejection::QueryRejection;
 use axum::extract::{Path, Query, State};
 use axum::http::{HeaderMap, StatusCode, header};
@@ -13,11 +12,14 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tokio::sync::SemaphorePermit;
+use tokio::time::timeout;
 
-use super::Service;
-use super::access::{AsAgent, AsOperator};
-use super::decide::session_key;
-use super::failure::Failure;
+use super::auth::{AgentAuth, OperatorAuth};
+use super::decide::{decide, session_key};
+use super::error::ApiError;
+use super::log::log;
+use super::service::Service;
 use crate::admin::Admin;
 use crate::journal::SessionKey;
 use crate::remote::protocol::{EventRequest, EventResponse};
@@ -28,20 +30,21 @@ use crate::store::{HOST_VERSION, SessionRecord};
 
 const MAX_BODY_BYTES: usize = 8 << 20;
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
-const MAX_NAME_BYTES: usize = 200;
-const MAX_PAGE: u32 = 1000;
+const MAX_IDENTIFIER_BYTES: usize = 200;
+const DEFAULT_PAGE_SIZE: u32 = 100;
+const MAX_PAGE_SIZE: u32 = 1000;
 
-type Shared = State<Arc<Service>>;
-type Reply<T = Json<Value>> = Result<T, Failure>;
+type ServiceState = State<Arc<Service>>;
+type ApiResult<T = Json<Value>> = Result<T, ApiError>;
 
 pub(super) fn router(service: Arc<Service>) -> Router {
     Router::new()
-        .route("/v1/sessions", get(list))
-        .route("/v1/sessions/{session}", get(show))
-        .route("/v1/sessions/{session}/events", post(decide))
-        .route("/v1/sessions/{session}/report", get(page))
-        .route("/v1/sessions/{session}/stop", post(stop))
-        .route("/v1/sessions/{session}/resume", post(resume))
+        .route("/v1/sessions", get(list_sessions))
+        .route("/v1/sessions/{session}", get(show_session))
+        .route("/v1/sessions/{session}/events", post(post_event))
+        .route("/v1/sessions/{session}/report", get(show_report))
+        .route("/v1/sessions/{session}/stop", post(stop_session))
+        .route("/v1/sessions/{session}/resume", post(resume_session))
         .route("/v1/approvals/{code}", post(approve))
         .route("/v1/reload", post(reload))
         .route("/health", get(health))
@@ -51,209 +54,210 @@ pub(super) fn router(service: Arc<Service>) -> Router {
             get(([(header::CONTENT_TYPE, "application/json")], include_str!("openapi.json"))),
         )
         .fallback(async || {
-            Failure::new(StatusCode::NOT_FOUND, "there is no such route; see /openapi.json")
+            ApiError::new(StatusCode::NOT_FOUND, "there is no such route; see /openapi.json")
         })
         .with_state(service)
 }
 
-async fn decide(
-    State(service): Shared,
-    AsAgent(caller): AsAgent,
-    Path(session): Path<String>,
+async fn post_event(
+    State(service): ServiceState,
+    AgentAuth(caller): AgentAuth,
+    Path(name): Path<String>,
     headers: HeaderMap,
     body: Body,
-) -> Reply<Json<EventResponse>> {
-    let (body, _reserved) = read_body(&service, &headers, body).await?;
+) -> ApiResult<Json<EventResponse>> {
+    let (body, _permit) = read_body(&service, &headers, body).await?;
     let (started, shared) = (Instant::now(), Arc::clone(&service));
-    let answer = service
-        .workers
-        .run(move |admin| {
-            let posting: EventRequest = serde_json::from_slice(&body).map_err(|error| {
-                Failure::new(StatusCode::BAD_REQUEST, format!("the posting can't be read: {error}"))
-            })?;
-            let (name, _) = (checked("session's name", &session)?, checked("id", &posting.id)?);
-            let (answer, evaluation) = super::decide::decide(
-                &admin.journal,
-                &shared.in_force().pipeline,
-                name,
-                caller.as_deref(),
-                &posting,
-            )?;
-            shared.metrics.note(&evaluation);
-            Ok(answer)
-        })
-        .await?;
-    service.metrics.note_latency(started.elapsed());
-    Ok(Json(answer))
+    let task = move |admin: &Admin| {
+        let request: EventRequest = serde_json::from_slice(&body).map_err(|error| {
+            let message =
+                format!("the request body is invalid: {error}; see /openapi.json for its format");
+            ApiError::new(StatusCode::BAD_REQUEST, message)
+        })?;
+        validate_identifier("session name", &name)?;
+        validate_identifier("id", &request.id)?;
+        let (response, evaluations) =
+            decide(&admin.journal, &shared.config().pipeline, &name, caller.as_deref(), &request)?;
+        shared.metrics.record_evaluations(&evaluations);
+        Ok(response)
+    };
+    let response = service.workers.run(task).await?;
+    service.metrics.record_latency(started.elapsed());
+    Ok(Json(response))
 }
 
-/// Also returns the body's share of the memory for all bodies.
+/// Reads a JSON body. The permit reserves the body's share of the memory for all requests.
 async fn read_body<'a>(
     service: &'a Service,
     headers: &HeaderMap,
     body: Body,
-) -> Reply<(axum::body::Bytes, tokio::sync::SemaphorePermit<'a>)> {
+) -> ApiResult<(Bytes, SemaphorePermit<'a>)> {
     let text = |name| headers.get(name).and_then(|value| value.to_str().ok());
     if !text(header::CONTENT_TYPE).is_some_and(|kind| kind.starts_with("application/json")) {
-        return Err(Failure::new(
+        return Err(ApiError::new(
             StatusCode::UNSUPPORTED_MEDIA_TYPE,
-            "send `Content-Type: application/json`",
+            "the request body must be JSON; send `Content-Type: application/json`",
         ));
     }
     let too_large = || {
-        Failure::new(
-            StatusCode::PAYLOAD_TOO_LARGE,
-            format!("the body broke off, or is larger than {} MiB", MAX_BODY_BYTES >> 20),
-        )
+        let message = format!(
+            "the request body is incomplete, or larger than {} MiB; \
+             send a complete event within that limit",
+            MAX_BODY_BYTES >> 20
+        );
+        ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, message)
     };
     let size =
         text(header::CONTENT_LENGTH).and_then(|size| size.parse().ok()).unwrap_or(MAX_BODY_BYTES);
     let size = u32::try_from(size).ok().filter(|_| size <= MAX_BODY_BYTES).ok_or_else(too_large)?;
-    let reserved = service.body_bytes.try_acquire_many(size).map_err(|_| {
-        Failure::new(
+    let permit = service.body_budget.try_acquire_many(size).map_err(|_| {
+        ApiError::new(
             StatusCode::TOO_MANY_REQUESTS,
-            "too many large requests are under way; try again",
+            "too many large requests are in progress; try again",
         )
     })?;
-    match tokio::time::timeout(BODY_TIMEOUT, to_bytes(body, MAX_BODY_BYTES)).await {
-        Ok(body) => Ok((body.map_err(|_| too_large())?, reserved)),
-        Err(_) => Err(Failure::new(StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time")),
+    match timeout(BODY_TIMEOUT, to_bytes(body, MAX_BODY_BYTES)).await {
+        Ok(body) => Ok((body.map_err(|_| too_large())?, permit)),
+        Err(_) => Err(ApiError::new(
+            StatusCode::REQUEST_TIMEOUT,
+            "the request body did not arrive in time; send the request again",
+        )),
     }
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Page {
+struct Pagination {
     limit: Option<u32>,
     offset: Option<u32>,
 }
 
-async fn list(
-    State(service): Shared,
-    _: AsOperator,
-    page: Result<Query<Page>, QueryRejection>,
-) -> Reply {
-    let Query(Page { limit, offset }) =
-        page.map_err(|error| Failure::new(StatusCode::BAD_REQUEST, error.body_text()))?;
-    service
-        .workers
-        .run(move |admin| {
-            let rows = admin
-                .journal
-                .latest_served(limit.unwrap_or(100).min(MAX_PAGE), offset.unwrap_or(0))?;
-            let sessions = rows
-                .into_iter()
-                .map(|row| SessionStatus::of(row, admin))
-                .collect::<anyhow::Result<Vec<_>>>()?;
-            Ok(Json(json!({ "sessions": sessions })))
-        })
-        .await
+async fn list_sessions(
+    State(service): ServiceState,
+    _: OperatorAuth,
+    query: Result<Query<Pagination>, QueryRejection>,
+) -> ApiResult {
+    let Query(Pagination { limit, offset }) =
+        query.map_err(|error| ApiError::new(StatusCode::BAD_REQUEST, error.body_text()))?;
+    let limit = limit.unwrap_or(DEFAULT_PAGE_SIZE).min(MAX_PAGE_SIZE);
+    let task = move |admin: &Admin| {
+        let sessions = admin.journal.list_served(limit, offset.unwrap_or(0))?;
+        let statuses = sessions
+            .into_iter()
+            .map(|session| SessionStatus::of(session, admin))
+            .collect::<anyhow::Result<Vec<_>>>()?;
+        Ok(Json(json!({ "sessions": statuses })))
+    };
+    service.workers.run(task).await
 }
 
-async fn show(State(service): Shared, _: AsOperator, Path(session): Path<String>) -> Reply {
-    service
-        .workers
-        .run(move |admin| {
-            let row = find(admin, &session)?;
-            let story = SessionReport::whole(admin, &row, &mut |_| {})?;
-            Ok(Json(json!({ "status": SessionStatus::of(row, admin)?, "report": story })))
-        })
-        .await
+async fn show_session(
+    State(service): ServiceState,
+    _: OperatorAuth,
+    Path(name): Path<String>,
+) -> ApiResult {
+    let task = move |admin: &Admin| {
+        let session = find_session(admin, &name)?;
+        let report = SessionReport::whole(admin, &session, &mut |_| {})?;
+        Ok(Json(json!({ "status": SessionStatus::of(session, admin)?, "report": report })))
+    };
+    service.workers.run(task).await
 }
 
-async fn page(
-    State(service): Shared,
-    _: AsOperator,
-    Path(session): Path<String>,
-) -> Reply<Html<String>> {
-    service
-        .workers
-        .run(move |admin| {
-            html::page(&[SessionPage::of_session(admin, &find(admin, &session)?)?]).map(Html)
-        })
-        .await
+async fn show_report(
+    State(service): ServiceState,
+    _: OperatorAuth,
+    Path(name): Path<String>,
+) -> ApiResult<Html<String>> {
+    let task = move |admin: &Admin| {
+        let session = find_session(admin, &name)?;
+        html::page(&[SessionPage::of_session(admin, &session)?]).map(Html)
+    };
+    service.workers.run(task).await
 }
 
-async fn stop(
-    State(service): Shared,
-    AsOperator(by): AsOperator,
-    Path(session): Path<String>,
-) -> Reply<Json<SessionStatus>> {
-    service
-        .workers
-        .run(move |admin| {
-            admin.stop_session(&find(admin, &session)?.key, by.as_deref())?;
-            SessionStatus::of(find(admin, &session)?, admin).map(Json)
-        })
-        .await
+async fn stop_session(
+    State(service): ServiceState,
+    OperatorAuth(operator): OperatorAuth,
+    Path(name): Path<String>,
+) -> ApiResult<Json<SessionStatus>> {
+    let task = move |admin: &Admin| {
+        admin.stop_session(&find_session(admin, &name)?.key, operator.as_deref())?;
+        SessionStatus::of(find_session(admin, &name)?, admin).map(Json)
+    };
+    service.workers.run(task).await
 }
 
-async fn resume(
-    State(service): Shared,
-    AsOperator(by): AsOperator,
-    Path(session): Path<String>,
-) -> Reply<Json<SessionStatus>> {
-    service
-        .workers
-        .run(move |admin| {
-            let row = find(admin, &session)?;
-            if row.state.pipeline.halt().is_some() {
-                admin.resume_session(&row.key, by.as_deref())?;
-            }
-            SessionStatus::of(find(admin, &session)?, admin).map(Json)
-        })
-        .await
+async fn resume_session(
+    State(service): ServiceState,
+    OperatorAuth(operator): OperatorAuth,
+    Path(name): Path<String>,
+) -> ApiResult<Json<SessionStatus>> {
+    let task = move |admin: &Admin| {
+        let session = find_session(admin, &name)?;
+        if session.state.pipeline.halt().is_some() {
+            admin.resume_session(&session.key, operator.as_deref())?;
+        }
+        SessionStatus::of(find_session(admin, &name)?, admin).map(Json)
+    };
+    service.workers.run(task).await
 }
 
 async fn approve(
-    State(service): Shared,
-    AsOperator(by): AsOperator,
+    State(service): ServiceState,
+    OperatorAuth(operator): OperatorAuth,
     Path(code): Path<String>,
-) -> Reply {
-    service
-        .workers
-        .run(move |admin| {
-            let (session, findings) =
-                admin.approve(checked("code", &code)?, Some(SessionKey::SERVED), by.as_deref())?;
-            Ok(Json(json!({ "session": session.name, "findings": findings })))
-        })
-        .await
+) -> ApiResult {
+    let task = move |admin: &Admin| {
+        validate_identifier("code", &code)?;
+        let (session, findings) =
+            admin.approve(&code, Some(SessionKey::SERVED), operator.as_deref())?;
+        Ok(Json(json!({ "session": session.name, "findings": findings })))
+    };
+    service.workers.run(task).await
 }
 
-async fn reload(State(service): Shared, _: AsOperator) -> Reply {
-    let outcome = service.reload().await.context("the old configuration stays in force");
-    outcome
-        .map(|()| Json(json!({ "reloaded": true })))
-        .map_err(|error| Failure::new(StatusCode::UNPROCESSABLE_ENTITY, format!("{error:#}")))
+async fn reload(State(service): ServiceState, _: OperatorAuth) -> ApiResult {
+    match service.reload().await {
+        Ok(()) => Ok(Json(json!({ "reloaded": true }))),
+        Err(error) => Err(ApiError::new(StatusCode::UNPROCESSABLE_ENTITY, format!("{error:#}"))),
+    }
 }
 
-async fn health(State(service): Shared) -> Reply {
-    let asked = service.workers.run(|admin| admin.journal.blob("")).await;
-    // Anyone may ask, so the cause goes only to the log.
-    asked.map(|_| Json(json!({ "status": "ok", "version": HOST_VERSION }))).map_err(|failure| {
-        super::log(&failure.to_string());
-        Failure::new(StatusCode::SERVICE_UNAVAILABLE, "the journal does not answer")
-    })
+async fn health(State(service): ServiceState) -> ApiResult {
+    // Any query shows whether the database responds.
+    if let Err(error) = service.workers.run(|admin| admin.journal.blob("")).await {
+        // This route needs no token, so the cause goes only to the log.
+        log(&error.to_string());
+        return Err(ApiError::new(
+            StatusCode::SERVICE_UNAVAILABLE,
+            "the journal is unavailable; see the server's log for the cause",
+        ));
+    }
+    Ok(Json(json!({ "status": "ok", "version": HOST_VERSION })))
 }
 
-async fn metrics(State(service): Shared, _: AsOperator) -> Reply<impl IntoResponse> {
+async fn metrics(State(service): ServiceState, _: OperatorAuth) -> ApiResult<impl IntoResponse> {
     Ok((
         [(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")],
-        service.metrics.text()?,
+        service.metrics.encode()?,
     ))
 }
 
-fn find(admin: &Admin, name: &str) -> anyhow::Result<SessionRecord> {
-    let row = admin.journal.session(&session_key(checked("session's name", name)?))?;
-    Ok(row.ok_or_else(|| Failure::new(StatusCode::NOT_FOUND, "there is no such session"))?)
+fn find_session(admin: &Admin, name: &str) -> anyhow::Result<SessionRecord> {
+    validate_identifier("session name", name)?;
+    let session = admin.journal.session(&session_key(name))?;
+    let message = "there is no such session; see /v1/sessions for the list of sessions";
+    Ok(session.ok_or_else(|| ApiError::new(StatusCode::NOT_FOUND, message))?)
 }
 
-fn checked<'a>(what: &str, text: &'a str) -> Reply<&'a str> {
-    let is_fine = (1..=MAX_NAME_BYTES).contains(&text.len()) && !text.contains(char::is_control);
-    is_fine.then_some(text).ok_or_else(|| {
-        Failure::new(
-            StatusCode::BAD_REQUEST,
-            format!("the {what} has to be 1 to {MAX_NAME_BYTES} bytes, with no control characters"),
-        )
-    })
+/// Checks an identifier that the caller chose. `label` names it in the error message.
+fn validate_identifier(label: &str, value: &str) -> ApiResult<()> {
+    if (1..=MAX_IDENTIFIER_BYTES).contains(&value.len()) && !value.contains(char::is_control) {
+        return Ok(());
+    }
+    let message = format!(
+        "the {label} must be 1 to {MAX_IDENTIFIER_BYTES} bytes long, with no control characters"
+    );
+    Err(ApiError::new(StatusCode::BAD_REQUEST, message))
 }

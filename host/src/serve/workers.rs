@@ -1,4 +1,4 @@
-//! The threads that evaluate policies and talk to the database, each over a connection of its own.
+//! The threads that evaluate policies and query the database. Each has its own connection.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
@@ -10,25 +10,26 @@ use axum::http::StatusCode;
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
-use super::failure::Failure;
+use super::error::ApiError;
 use crate::admin::Admin;
 
-const MAX_WAITING: usize = 1024;
-const DEADLINE: Duration = Duration::from_secs(20);
+const MAX_QUEUED_TASKS: usize = 1024;
+const TASK_TIMEOUT: Duration = Duration::from_secs(20);
 const STACK_BYTES: usize = 8 << 20;
 
 type Task = Box<dyn FnOnce(&mut Worker) + Send>;
 
-pub(super) struct Workers(SyncSender<Task>);
+pub(super) struct WorkerPool(SyncSender<Task>);
 
 struct Worker {
     database: Option<String>,
+    /// `None` after an error, so that the next task opens a new connection.
     admin: Option<Admin>,
 }
 
-impl Workers {
+impl WorkerPool {
     pub(super) fn start(count: u32, database: Option<&str>) -> anyhow::Result<Self> {
-        let (sender, receiver) = sync_channel(MAX_WAITING);
+        let (sender, receiver) = sync_channel(MAX_QUEUED_TASKS);
         let receiver = Arc::new(Mutex::new(receiver));
         for _ in 0..count {
             let worker = Worker {
@@ -38,42 +39,42 @@ impl Workers {
             let receiver = Arc::clone(&receiver);
             thread::Builder::new()
                 .stack_size(STACK_BYTES)
-                .spawn(move || worker.work_through(&receiver))?;
+                .spawn(move || worker.process_tasks(&receiver))?;
         }
         Ok(Self(sender))
     }
 
-    /// `work` may be run twice, so it has to be idempotent.
+    /// Runs `work` on a worker. It may run twice, so it must be idempotent.
     pub(super) async fn run<T: Send + 'static>(
         &self,
         work: impl Fn(&Admin) -> anyhow::Result<T> + Send + 'static,
-    ) -> Result<T, Failure> {
+    ) -> Result<T, ApiError> {
         let (sender, receiver) = oneshot::channel();
         let task = move |worker: &mut Worker| {
-            // Nobody is waiting any longer for what has been in the queue too long.
+            // The request may have timed out or been cancelled while the task was queued.
             if !sender.is_closed() {
-                sender.send(worker.attempt(&work)).ok();
+                sender.send(worker.run_with_retry(&work)).ok();
             }
         };
         self.0.try_send(Box::new(task)).map_err(|_| {
-            Failure::new(StatusCode::TOO_MANY_REQUESTS, "too many requests are waiting; try again")
+            ApiError::new(StatusCode::TOO_MANY_REQUESTS, "too many requests are waiting; try again")
         })?;
-        match timeout(DEADLINE, receiver).await {
-            Ok(Ok(outcome)) => outcome,
-            Ok(Err(_)) => Err(Failure::new(
+        match timeout(TASK_TIMEOUT, receiver).await {
+            Ok(Ok(result)) => result,
+            Ok(Err(_)) => Err(ApiError::new(
                 StatusCode::INTERNAL_SERVER_ERROR,
-                "the server failed on this request",
+                "the server had an internal error on this request; see the server's log for the cause",
             )),
-            Err(_) => Err(Failure::new(
+            Err(_) => Err(ApiError::new(
                 StatusCode::SERVICE_UNAVAILABLE,
-                "there was no decision in time; post the event again, with the same id",
+                "the request timed out; send it again, with the same id if it is an event",
             )),
         }
     }
 }
 
 impl Worker {
-    fn work_through(mut self, tasks: &Mutex<Receiver<Task>>) {
+    fn process_tasks(mut self, tasks: &Mutex<Receiver<Task>>) {
         let next = || tasks.lock().unwrap_or_else(PoisonError::into_inner).recv();
         while let Ok(task) = next() {
             if catch_unwind(AssertUnwindSafe(|| task(&mut self))).is_err() {
@@ -82,19 +83,28 @@ impl Worker {
         }
     }
 
-    /// After a restart of the database, each connection fails once.
-    fn attempt<T>(&mut self, work: &impl Fn(&Admin) -> anyhow::Result<T>) -> Result<T, Failure> {
+    /// Runs `work`, and retries it once on a new connection after a server error.
+    ///
+    /// Each existing connection fails once after the database restarts.
+    fn run_with_retry<T>(
+        &mut self,
+        work: &impl Fn(&Admin) -> anyhow::Result<T>,
+    ) -> Result<T, ApiError> {
         let was_connected = self.admin.is_some();
         let admin =
             self.admin.take().map_or_else(|| Admin::connect(self.database.as_deref()), Ok)?;
-        match work(&admin).map_err(Failure::from) {
-            Err(failure) if failure.is_ours() => {
+        match work(&admin).map_err(ApiError::from) {
+            Err(error) if error.is_server_error() => {
                 drop(admin);
-                if was_connected { self.attempt(work) } else { Err(failure) }
+                if !was_connected {
+                    return Err(error);
+                }
+                tracing::warn!("retrying on a new database connection: {error}");
+                self.run_with_retry(work)
             }
-            outcome => {
+            result => {
                 self.admin = Some(admin);
-                outcome
+                result
             }
         }
     }

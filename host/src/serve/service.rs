@@ -1,0 +1,106 @@
+//! The state that all requests share, including the configuration that can be reloaded.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::{Arc, PoisonError, RwLock};
+
+use anyhow::{Context, ensure};
+use fusebox_core::pipeline::Pipeline;
+use fusebox_core::settings::Settings;
+use tokio::sync::Semaphore;
+use tokio::task::spawn_blocking;
+
+use super::log::log;
+use super::metrics::Metrics;
+use super::tokens::Tokens;
+use super::workers::WorkerPool;
+use crate::config::Home;
+use crate::loader::{self, Workload};
+
+/// The combined size of the request bodies that may be in memory at one time.
+const MAX_TOTAL_BODY_BYTES: usize = 128 << 20;
+
+type SettingsLoader = Box<dyn Fn(&Home) -> anyhow::Result<Settings> + Send + Sync>;
+
+/// The options of `fusebox serve`.
+pub(crate) struct Options {
+    pub(crate) listen: SocketAddr,
+    /// The path of the token file.
+    pub(crate) tokens: Option<PathBuf>,
+    pub(crate) workers: u32,
+    /// The URL of a PostgreSQL database, or `None` for SQLite.
+    pub(crate) database: Option<String>,
+    /// Loads the settings, at startup and at each reload.
+    pub(crate) configuration: SettingsLoader,
+    pub(crate) home: Home,
+}
+
+pub(super) struct Service {
+    options: Options,
+    config: RwLock<Arc<ActiveConfig>>,
+    pub(super) workers: WorkerPool,
+    pub(super) metrics: Metrics,
+    /// A request holds one permit for each byte of its body.
+    pub(super) body_budget: Semaphore,
+}
+
+/// Everything that a reload replaces. An evaluation in progress keeps the version it started with.
+pub(super) struct ActiveConfig {
+    pub(super) pipeline: Pipeline,
+    pub(super) tokens: Option<Tokens>,
+}
+
+impl Service {
+    /// Loads the configuration and starts the workers.
+    pub(super) fn start(options: Options) -> anyhow::Result<Self> {
+        Ok(Self {
+            config: RwLock::new(Arc::new(ActiveConfig::load(&options)?)),
+            workers: WorkerPool::start(options.workers, options.database.as_deref())?,
+            metrics: Metrics::new(),
+            body_budget: Semaphore::new(MAX_TOTAL_BODY_BYTES),
+            options,
+        })
+    }
+
+    pub(super) fn config(&self) -> Arc<ActiveConfig> {
+        Arc::clone(&self.config.read().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// Loads the configuration and the tokens again, and logs the result.
+    ///
+    /// If either cannot be loaded, the server continues to use the previous version of both.
+    pub(super) async fn reload(self: Arc<Self>) -> anyhow::Result<()> {
+        let reload = move || -> anyhow::Result<()> {
+            let config = ActiveConfig::load(&self.options)
+                .inspect_err(|_| self.metrics.record_failed_reload())?;
+            *self.config.write().unwrap_or_else(PoisonError::into_inner) = Arc::new(config);
+            Ok(())
+        };
+        let result = spawn_blocking(reload).await.unwrap_or_else(|error| Err(error.into()));
+        match &result {
+            Ok(()) => log("Reloaded."),
+            Err(error) => {
+                log(&format!("Cannot reload, so the old configuration stays in force: {error:#}"))
+            }
+        }
+        result.context("cannot reload, so the old configuration stays in force")
+    }
+}
+
+impl ActiveConfig {
+    fn load(options: &Options) -> anyhow::Result<Self> {
+        let settings = (options.configuration)(&options.home)?;
+        let workload = Workload::Heavy { threads: options.workers };
+        let pipeline = loader::local(settings, &options.home, workload)?;
+        for policy in pipeline.loaded_policies() {
+            ensure!(
+                policy.description().reads().next().is_none(),
+                "the policy `{}` reads workspace files, but a server has no workspace; \
+                 remove it from the server's configuration",
+                policy.spec().name
+            );
+        }
+        pipeline.compile()?;
+        Ok(Self { pipeline, tokens: options.tokens.as_deref().map(Tokens::read).transpose()? })
+    }
+}
