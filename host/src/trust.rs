@@ -1,42 +1,43 @@
-//! Which configuration a hook may use.
+//! Determines which configuration a hook may use.
 //!
-//! A project's file comes with its checkout, and an agent can write to it. So a hook uses the copy
-//! that was taken when a person trusted it, components included.
+//! A project's `fusebox.toml` comes with its checkout, and an agent can write to it. A hook
+//! therefore uses the copy of that file and its components that was made when the user trusted it.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use anyhow::bail;
 use fusebox_core::engine::sha256;
 use fusebox_core::event::Fingerprint;
+use fusebox_core::facts::redact;
 use fusebox_core::settings::{Contents, FILE_NAME, Preset, Settings, Source};
 
 use crate::artifact::{Store, parse_bundle};
-use crate::config::Home;
+use crate::config::{self, Home};
 use crate::journal::Journal;
-use crate::loader::Workload;
+use crate::loader::{self, Workload};
 use crate::store::run::Run;
 use crate::store::{Project, Record, Trusted};
-use crate::{config, loader};
 
-/// The project's file is not what is in force.
+/// A warning that the project's configuration on disk is not the one in use.
 pub(crate) struct Untrusted {
     pub(crate) notice: String,
-    /// Of what the file holds now.
+    /// The fingerprint of the file's current text.
     pub(crate) fingerprint: Fingerprint,
 }
 
-/// The last trusted version of the nearest project's file, else the user's own default.
+/// Returns the last trusted configuration of the nearest project, or the user's default if no
+/// project is trusted. Also returns a warning if the file on disk differs from it.
 pub(crate) fn active_settings(
     home: &Home,
     workspace: &Path,
     projects: &[(PathBuf, Project)],
 ) -> anyhow::Result<(Settings, Option<Untrusted>)> {
-    let on_disk = config::find(workspace);
-    let text_on_disk =
-        on_disk.as_deref().and_then(|path| Source::read(path).ok()).map(|source| source.text);
-    let untrusted = |path: &Path, problem: &str, instead: &str| Untrusted {
+    let path_on_disk = config::find(workspace);
+    let text_on_disk = path_on_disk.as_deref().and_then(read_text);
+    let warning = |path: &Path, problem: &str, fallback: &str| Untrusted {
         notice: format!(
-            "{} {problem}, so {instead} is in force. Look it over, then run `fusebox trust`.",
+            "{} {problem}, so {fallback} is in force. Review it, then run `fusebox trust`.",
             path.display()
         ),
         fingerprint: Fingerprint::of(text_on_disk.as_deref().unwrap_or_default()),
@@ -44,58 +45,35 @@ pub(crate) fn active_settings(
     let Some((root, trusted)) =
         projects.iter().find_map(|(root, project)| Some((root, project.trusted.as_ref()?)))
     else {
-        return Ok((
-            config::user_default(home)?,
-            on_disk.map(|path| untrusted(&path, "is not trusted", "your default configuration")),
-        ));
+        let untrusted =
+            path_on_disk.map(|path| warning(&path, "is not trusted", "your default configuration"));
+        return Ok((config::user_default(home)?, untrusted));
     };
 
     let path = root.join(FILE_NAME);
-    let config = restore(home, Source::new(&path, &trusted.text), trusted)?;
-    let is_untouched =
-        trusted.stamps.iter().all(|(file, then)| stamp(file.as_ref()).as_ref() == Some(then));
-    let is_same =
-        |now: Trusted| (&now.components, &now.bundles) == (&trusted.components, &trusted.bundles);
-    let is_current = text_on_disk.as_ref() == Some(&trusted.text)
-        && (is_untouched
-            || survey(Source::new(&path, &trusted.text), None).is_ok_and(|(now, _)| is_same(now)));
-    let problem = "or a component, key or lock that it uses differs from what was trusted";
-    Ok((
-        config,
-        (!is_current).then(|| {
-            untrusted(on_disk.as_ref().unwrap_or(&path), problem, "the last trusted version")
-        }),
-    ))
+    let settings = load_trusted(home, Source::new(&path, &trusted.text), trusted)?;
+    let is_current =
+        text_on_disk.as_ref() == Some(&trusted.text) && are_sources_unchanged(&path, trusted);
+    let untrusted = (!is_current).then(|| {
+        let problem = "or a component, key or lock that it uses differs from what was trusted";
+        warning(path_on_disk.as_ref().unwrap_or(&path), problem, "the last trusted version")
+    });
+    Ok((settings, untrusted))
 }
 
 /// Returns the configuration of a supervised run, from the copy that was made when it started.
 pub(crate) fn run_settings(home: &Home, run: &Run) -> anyhow::Result<Settings> {
     let mut source = Source::new(&run.configuration_path, &run.configuration.text);
     source.default_preset = Preset::Strict;
-    let mut settings = restore(home, source, &run.configuration)?;
+    let mut settings = load_trusted(home, source, &run.configuration)?;
     settings.check = Some(run.check.clone());
     Ok(settings)
 }
 
-/// A configuration with the components that it had when it was trusted.
-fn restore(home: &Home, source: Source, trusted: &Trusted) -> anyhow::Result<Settings> {
-    let store = Store::new(&home.state);
-    Ok(config::assemble(source, &mut |request| match (
-        trusted.components.get(request.source),
-        trusted.bundles.get(request.source),
-    ) {
-        _ if request.context.is_machine => config::resolve_local(request),
-        (Some(digest), _) => Ok(Contents::Component(store.component(digest))),
-        (_, Some(digest)) => {
-            parse_bundle(&store.get(digest)?, |digest| Ok(store.component(digest)))
-                .map(Contents::Bundle)
-        }
-        _ => anyhow::bail!("it was not there when the file was trusted; run `fusebox trust`"),
-    })?)
-}
-
-/// Trusts a project's file as it is now, if its policies load. If it is gone, so is the trust.
-/// Returns what is trusted now.
+/// Trusts the current version of a project's configuration, and returns its settings.
+///
+/// This fails if the policies do not load. If the file does not exist, the project's earlier
+/// configuration is no longer trusted, and the result is `None`.
 pub(crate) fn grant(
     journal: &Journal,
     home: &Home,
@@ -103,47 +81,97 @@ pub(crate) fn grant(
 ) -> anyhow::Result<Option<Settings>> {
     let path = root.join(FILE_NAME);
     let copy = path.exists().then(|| take_copy(home, Source::read(&path)?)).transpose()?;
-    let (mut trusted, config) = copy.unzip();
-    journal.write(|commit| {
-        commit
-            .update_project(root, |project: &mut Project| project.trusted.clone_from(&trusted))?;
+    let (mut trusted, settings) = copy.unzip();
+    journal.write(|txn| {
+        txn.update_project(root, |project: &mut Project| project.trusted.clone_from(&trusted))?;
+        // Hooks need the original text, but the record can be exported.
         if let Some(trusted) = &mut trusted {
-            fusebox_core::facts::redact(&mut trusted.text);
+            redact(&mut trusted.text);
         }
-        commit.append(&Record::Trust { project: root.to_owned(), trusted })
+        txn.append(&Record::Trust { project: root.to_owned(), trusted })
     })?;
-    Ok(config)
+    Ok(settings)
 }
 
-/// Also compiles the policies, so that no hook has to.
+/// Copies a configuration and its components, so that later changes on disk do not affect them.
+///
+/// This also compiles the policies, so that no hook needs to.
 pub(crate) fn take_copy(home: &Home, source: Source) -> anyhow::Result<(Trusted, Settings)> {
-    let (trusted, config) = survey(source, Some(&Store::new(&home.state)))?;
-    loader::local(config.clone(), home, Workload::Light)?.compile()?;
-    Ok((trusted, config))
+    let (trusted, settings) = resolve_sources(source, Some(&Store::new(&home.state)))?;
+    loader::local(settings.clone(), home, Workload::Light)?.compile()?;
+    Ok((trusted, settings))
 }
 
-/// Notes what a configuration names as it is now, and keeps copies if there is a store.
-fn survey(source: Source, store: Option<&Store>) -> anyhow::Result<(Trusted, Settings)> {
+/// Loads a configuration with the components that it had when it was trusted.
+fn load_trusted(home: &Home, source: Source, trusted: &Trusted) -> anyhow::Result<Settings> {
+    let store = Store::new(&home.state);
+    let settings = config::assemble(source, &mut |request| {
+        if request.context.is_machine {
+            config::resolve_local(request)
+        } else if let Some(digest) = trusted.components.get(request.source) {
+            Ok(Contents::Component(store.component(digest)))
+        } else if let Some(digest) = trusted.bundles.get(request.source) {
+            parse_bundle(&store.get(digest)?, |digest| Ok(store.component(digest)))
+                .map(Contents::Bundle)
+        } else {
+            bail!("this source was not part of the trusted configuration; run `fusebox trust`")
+        }
+    })?;
+    Ok(settings)
+}
+
+/// Returns `true` if the configuration at `path` still resolves to the trusted components.
+fn are_sources_unchanged(path: &Path, trusted: &Trusted) -> bool {
+    // Comparing metadata first saves each hook from reading and hashing the components.
+    if trusted.stamps.iter().all(|(file, stamp)| file_stamp(file.as_ref()).as_ref() == Some(stamp))
+    {
+        return true;
+    }
+    match resolve_sources(Source::new(path, &trusted.text), None) {
+        Ok((current, _)) => {
+            current.components == trusted.components && current.bundles == trusted.bundles
+        }
+        Err(error) => {
+            tracing::debug!("cannot resolve the sources of the trusted configuration: {error:#}");
+            false
+        }
+    }
+}
+
+/// Records the current digest of each component and bundle that a configuration refers to.
+///
+/// If there is a store, they are also copied to it.
+fn resolve_sources(source: Source, store: Option<&Store>) -> anyhow::Result<(Trusted, Settings)> {
     let mut trusted = Trusted { text: source.text.clone(), ..Trusted::default() };
-    let keep = |bytes: &[u8]| store.map_or_else(|| Ok(sha256(bytes)), |store| store.put(bytes));
-    let config = config::assemble(source, &mut |request| {
+    let save = |bytes: &[u8]| store.map_or_else(|| Ok(sha256(bytes)), |store| store.put(bytes));
+    let settings = config::assemble(source, &mut |request| {
         let (file, name) = (config::defining_file(request), request.source.to_owned());
-        let (stamp, contents) = (stamp(&file), config::resolve_local(request)?);
+        // The stamp is taken first, so that a change during the read is detected later.
+        let stamp = file_stamp(&file);
+        let contents = config::resolve_local(request)?;
         match &contents {
             _ if request.context.is_machine => return Ok(contents),
-            Contents::Component(wasm) => trusted.components.insert(name, keep(&wasm.bytes()?)?),
+            Contents::Component(wasm) => trusted.components.insert(name, save(&wasm.bytes()?)?),
             Contents::Bundle(bundle) => {
-                bundle.components.values().try_for_each(|wasm| keep(&wasm.bytes()?).map(drop))?;
-                trusted.bundles.insert(name, keep(&serde_json::to_vec(bundle)?)?)
+                bundle.components.values().try_for_each(|wasm| save(&wasm.bytes()?).map(drop))?;
+                trusted.bundles.insert(name, save(&serde_json::to_vec(bundle)?)?)
             }
         };
         trusted.stamps.extend(stamp.map(|stamp| (file.to_string_lossy().into_owned(), stamp)));
         Ok(contents)
     })?;
-    Ok((trusted, config))
+    Ok((trusted, settings))
 }
 
-fn stamp(file: &Path) -> Option<String> {
-    let file = file.metadata().ok()?;
-    Some(format!("{} {}.{}", file.len(), file.ctime(), file.ctime_nsec()))
+/// Returns `None` if the file cannot be read. It then counts as different from the trusted copy.
+fn read_text(path: &Path) -> Option<String> {
+    let source = Source::read(path)
+        .inspect_err(|error| tracing::warn!("cannot check the project's configuration: {error}"));
+    source.ok().map(|source| source.text)
+}
+
+/// Returns a file's size and status change time, which change whenever its content does.
+fn file_stamp(path: &Path) -> Option<String> {
+    let metadata = path.metadata().ok()?;
+    Some(format!("{} {}.{}", metadata.len(), metadata.ctime(), metadata.ctime_nsec()))
 }

@@ -1,10 +1,13 @@
+//! Locates the directories in which Fusebox stores its own files.
+
 use std::env;
 use std::path::PathBuf;
 
 use anyhow::Context;
 use etcetera::BaseStrategy;
+use fusebox_core::settings::FILE_NAME;
 
-/// Where Fusebox keeps its own files, outside any workspace.
+/// The directories for Fusebox's own files. They are outside any workspace.
 #[derive(Clone, Debug)]
 pub(crate) struct Home {
     pub(crate) cache: PathBuf,
@@ -13,14 +16,14 @@ pub(crate) struct Home {
 }
 
 impl Home {
-    /// Under `FUSEBOX_HOME` if that is set, else in the XDG folders.
+    /// Returns the directories under `FUSEBOX_HOME` if it is set, and otherwise the XDG directories.
     pub(crate) fn locate() -> anyhow::Result<Self> {
         if let Some(root) = env::var_os("FUSEBOX_HOME").filter(|root| !root.is_empty()) {
             let root = std::path::absolute(root)?;
             return Ok(Self { cache: root.join("cache"), state: root.join("state"), config: root });
         }
         let base = etcetera::choose_base_strategy()
-            .context("cannot find a home folder; set FUSEBOX_HOME")?;
+            .context("cannot find your home directory; set `HOME` or `FUSEBOX_HOME`")?;
         Ok(Self {
             cache: base.cache_dir().join("fusebox"),
             config: base.config_dir().join("fusebox"),
@@ -28,7 +31,8 @@ impl Home {
         })
     }
 
+    /// Returns the path of the user's default configuration file.
     pub(crate) fn user_config(&self) -> PathBuf {
-        self.config.join(fusebox_core::settings::FILE_NAME)
+        self.config.join(FILE_NAME)
     }
 }

@@ -1,4 +1,4 @@
-//! Loads a configuration over the machine's own files.
+//! Loads a configuration, and layers it over the machine's configuration files.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -48,6 +48,7 @@ pub(crate) fn user_default(home: &Home) -> Result<Settings, ConfigError> {
 pub(crate) fn server_notice(settings: &Settings) -> Option<String> {
     let url = &settings.server.as_ref()?.url;
     Some(format!(
-        "the server {url} decides hooks and runs with its own policies; the policies here apply only to replays"
+        "hooks and runs use the policies of the server {url}; \
+         the policies here apply only to replays"
     ))
 }

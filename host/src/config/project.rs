@@ -1,5 +1,6 @@
 //! Finds the project that a directory belongs to.
 
+use std::env;
 use std::path::{Path, PathBuf};
 
 use fusebox_core::settings::FILE_NAME;
@@ -9,11 +10,13 @@ pub(crate) fn find(directory: &Path) -> Option<PathBuf> {
     directory.ancestors().map(|parent| parent.join(FILE_NAME)).find(|path| path.is_file())
 }
 
-/// Returns the nearest directory with a configuration file or a repository, or else `directory`.
+/// Returns the nearest directory with a configuration file or a repository.
+///
+/// If there is none, returns `directory`.
 pub(crate) fn project_root(directory: &Path) -> PathBuf {
     let is_root = |path: &&Path| path.join(FILE_NAME).is_file() || path.join(".git").exists();
     // A home directory can be a repository of dotfiles, but it is not a project.
-    let home = std::env::home_dir();
+    let home = env::home_dir();
     let mut below_home = directory.ancestors().take_while(|path| Some(*path) != home.as_deref());
     below_home.find(is_root).unwrap_or(directory).to_owned()
 }

@@ -1,4 +1,4 @@
-//! Finds what a configuration names, in a file or in the store. It never uses the network.
+//! Reads a configuration's components and bundles from files or the store, never from the network.
 
 use std::path::PathBuf;
 
@@ -31,7 +31,7 @@ pub(crate) fn defining_file(request: &SourceRequest) -> PathBuf {
 pub(crate) fn resolve_local(request: &SourceRequest) -> anyhow::Result<Contents> {
     let path = defining_file(request);
     if !Reference::is_reference(request.source) {
-        return if path.extension().is_some_and(|end| end == "tar") {
+        return if path.extension().is_some_and(|extension| extension == "tar") {
             archive::read(&path)?.contents()
         } else {
             read_component(&path).map(Contents::Component)
@@ -39,11 +39,11 @@ pub(crate) fn resolve_local(request: &SourceRequest) -> anyhow::Result<Contents>
     }
     let (reference, lock): (Reference, _) = (request.source.parse()?, Lock::read(&path)?);
     let Some(digest) = reference.digest.as_deref().or(lock.digest_of(request.source)) else {
-        bail!("{} doesn't pin it; run `fusebox pull`", path.display())
+        bail!("{} does not pin this reference; run `fusebox pull`", path.display())
     };
     let artifact = Store::new(&Home::locate()?.state)
         .artifact(digest)
-        .context("it is not in this machine's store; run `fusebox pull`")?;
+        .context("the artifact is not in this machine's store; run `fusebox pull`")?;
     keyring(request.context.trust, request.context.file)?.verify(&artifact, &reference)?;
     artifact.contents()
 }

@@ -1,13 +1,13 @@
-//! Compiles other people's components in a child process.
+//! Compiles third-party components in a child process.
 //!
-//! Fuel limits a policy that runs. Nothing limits the compiler, which a component can be made to
-//! keep busy, or to fill the memory with.
+//! Fuel limits a running policy, but not the compiler. A crafted component could make the compiler
+//! use unlimited time or memory, so it runs in a process that has limits on both.
 
 use std::io::{self, Read};
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
-use std::{env, fs};
+use std::{env, fs, process};
 
 use fusebox_core::engine::{Limits, LoadProblem, precompile};
 use fusebox_core::text::one_line;
@@ -20,40 +20,41 @@ pub(crate) const COMMAND: &str = "compile-component";
 
 /// The child's exit code for a component that is invalid, as opposed to too large to compile.
 const EXIT_INVALID: i32 = 65;
+const MAX_MESSAGE_CHARS: usize = 500;
 
-/// Returns the compiled code.
+/// Compiles a component within `limits`, and returns the compiled code.
 pub(crate) fn compile_in_child(component: &[u8], limits: &Limits) -> Result<Vec<u8>, LoadProblem> {
     let run = || -> io::Result<_> {
-        let output = tempfile::NamedTempFile::new()?;
+        let code_file = tempfile::NamedTempFile::new()?;
         let mut command = Command::new(env::current_exe()?);
-        command.arg(COMMAND).arg(output.path()).arg(limits.compile_memory_bytes.to_string());
+        command.arg(COMMAND).arg(code_file.path()).arg(limits.compile_memory_bytes.to_string());
         let mut job = Job::start(command, component, None)?;
         let status = job.wait(Duration::from_secs(limits.compile_seconds))?;
-        Ok((status, job.end()?, fs::read(output.path())?))
+        Ok((status, job.end()?, fs::read(code_file.path())?))
     };
-    let over = |limit: &str| {
-        LoadProblem::Compiler(format!("compiling it takes more than `limits.{limit}` allows"))
-    };
-    match run()
-        .map_err(|error| LoadProblem::Compiler(format!("the compiler could not be run: {error}")))?
-    {
-        (Some(status), _, code) if status.success() => Ok(code),
-        (Some(status), said, _) if status.code() == Some(EXIT_INVALID) => {
-            Err(LoadProblem::Invalid(one_line(&said, 500)))
-        }
+    let (status, output, code) = run()
+        .map_err(|error| LoadProblem::Compiler(format!("cannot run the compiler: {error}")))?;
+    let message = one_line(&output, MAX_MESSAGE_CHARS);
+    match status {
+        Some(status) if status.success() => Ok(code),
+        Some(status) if status.code() == Some(EXIT_INVALID) => Err(LoadProblem::Invalid(message)),
         // A failed allocation can end the child with an error, a panic or an abort.
-        (Some(status), said, _) => Err(LoadProblem::Compiler(format!(
-            "the compiler ended with {status}, which usually means that it needs more memory than `limits.compile_memory_bytes` allows: {}",
-            one_line(&said, 500)
+        Some(status) => Err(LoadProblem::Compiler(format!(
+            "the compiler ended with {status}, which usually means that it needs more memory than \
+             `limits.compile_memory_bytes` allows: {message}"
         ))),
-        (None, ..) => Err(over("compile_seconds")),
+        None => Err(LoadProblem::Compiler(
+            "compiling it takes longer than `limits.compile_seconds` allows; \
+             raise that limit, or use a smaller component"
+                .to_owned(),
+        )),
     }
 }
 
-/// The child's side: compiles standard input to a file.
+/// Runs in the child process. Compiles standard input, and writes the code to `output`.
 pub(crate) fn compile_input(output: &Path, memory_bytes: u64) -> anyhow::Result<()> {
     let limit = |bytes| Rlimit { current: Some(bytes), maximum: Some(bytes) };
-    // These fail only where a lower limit is in force already.
+    // These calls fail only if the process already has a lower limit.
     setrlimit(Resource::Data, limit(memory_bytes)).ok();
     setrlimit(Resource::Core, limit(0)).ok();
     let mut component = Vec::new();
@@ -61,7 +62,7 @@ pub(crate) fn compile_input(output: &Path, memory_bytes: u64) -> anyhow::Result<
     match precompile(&component) {
         Err(LoadProblem::Invalid(cause)) => {
             eprintln!("{cause}");
-            std::process::exit(EXIT_INVALID)
+            process::exit(EXIT_INVALID)
         }
         code => Ok(fs::write(output, code?)?),
     }

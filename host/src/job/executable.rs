@@ -1,11 +1,13 @@
-//! Finds programs.
+//! Finds executable files.
 
+use std::env;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+/// Returns the first executable file with this name in the directories of `PATH`.
 pub(crate) fn on_path(program: &str) -> Option<PathBuf> {
-    std::env::split_paths(&std::env::var_os("PATH")?)
-        .map(|folder| folder.join(program))
+    env::split_paths(&env::var_os("PATH")?)
+        .map(|directory| directory.join(program))
         .find(|path| is_executable(path))
 }
 

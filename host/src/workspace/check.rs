@@ -1,5 +1,6 @@
-//! Runs the check: before a finish is accepted, and between a supervisor's rounds.
+//! Runs the check before a finish is accepted, and between the rounds of a supervised run.
 
+use std::io;
 use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
@@ -10,36 +11,45 @@ use fusebox_core::settings::Settings;
 
 use crate::job::Job;
 
-/// What a shell exits with when it can't run, or can't find, a program.
-const NOT_STARTED: [i32; 2] = [126, 127];
-const POLL: Duration = Duration::from_millis(200);
+/// The exit codes of a shell that cannot run or cannot find a program.
+const NOT_STARTED_CODES: [i32; 2] = [126, 127];
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
+/// The result of running the check.
 pub(crate) struct CheckRun {
     command: String,
     passed: bool,
+    /// `false` if the shell could not find or run the program.
     pub(crate) could_start: bool,
     pub(crate) output: String,
 }
 
 impl CheckRun {
-    /// Runs it until it fails or has passed `check_runs` times. Returns `None` if `should_continue` said no.
+    /// Runs the check until it fails or has passed `check_runs` times.
+    ///
+    /// `should_continue` is polled while the check runs. If it returns `false`, the check is
+    /// terminated and the result is `None`.
     pub(crate) fn run(
         command: &str,
         settings: &Settings,
-        folder: &Path,
+        directory: &Path,
         should_continue: &mut dyn FnMut() -> bool,
     ) -> anyhow::Result<Option<Self>> {
         let mut last = None;
         for number in 1..=settings.check_runs {
-            let once = Self::once(command, settings.check_timeout, folder, should_continue);
+            let result =
+                Self::run_once(command, settings.check_timeout, directory, should_continue);
             let Some(mut run) =
-                once.with_context(|| format!("cannot run the check `{command}`"))?
+                result.with_context(|| format!("cannot run the check `{command}`"))?
             else {
                 return Ok(None);
             };
             if !run.passed {
                 if number > 1 {
-                    run.output.push_str("\nThe check passed and then failed, with no change between: it is not stable.");
+                    run.output.push_str(
+                        "\nThe check passed and then failed with no change in between, \
+                         so it is not stable.",
+                    );
                 }
                 return Ok(Some(run));
             }
@@ -48,27 +58,27 @@ impl CheckRun {
         Ok(last)
     }
 
-    fn once(
+    fn run_once(
         command: &str,
-        limit: Duration,
-        folder: &Path,
+        timeout: Duration,
+        directory: &Path,
         should_continue: &mut dyn FnMut() -> bool,
-    ) -> std::io::Result<Option<Self>> {
+    ) -> io::Result<Option<Self>> {
         let mut shell = Command::new("/bin/sh");
-        shell.args(["-c", command]).current_dir(folder);
+        shell.args(["-c", command]).current_dir(directory);
         let (mut job, started) = (Job::start(shell, b"", None)?, Instant::now());
         let status = loop {
-            match job.wait(POLL)? {
+            match job.wait(POLL_INTERVAL)? {
                 None if !should_continue() => return job.end().map(|_| None),
-                None if started.elapsed() < limit => {}
+                None if started.elapsed() < timeout => {}
                 status => break status,
             }
         };
         let mut output = job.end()?;
         if status.is_none() {
             output = format!(
-                "{output}\nerror: the check was ended at its time limit (check_timeout = {})",
-                limit.as_secs()
+                "{output}\nerror: the check was stopped at its time limit (check_timeout = {})",
+                timeout.as_secs()
             );
         }
         Ok(Some(Self {
@@ -76,7 +86,7 @@ impl CheckRun {
             passed: status.is_some_and(|status| status.success()),
             could_start: status
                 .and_then(|status| status.code())
-                .is_none_or(|code| !NOT_STARTED.contains(&code)),
+                .is_none_or(|code| !NOT_STARTED_CODES.contains(&code)),
             output,
         }))
     }

@@ -12,20 +12,21 @@ use serde_json::json;
 use crate::job::{input_file, wait_for};
 use crate::store::SessionRecord;
 
-/// A command that takes longer is left to run on, so that it never holds up the halt.
+/// A command that takes longer continues in the background, so that it does not delay the halt.
 const TIMEOUT: Duration = Duration::from_secs(2);
 
+/// Runs the command, if one is configured, with a JSON description of the halt as its input.
 pub(crate) fn run(settings: &Settings, session: &SessionRecord, halt: &Halt) -> anyhow::Result<()> {
     settings
         .on_halt
         .iter()
-        .try_for_each(|command| start(command, session, halt))
+        .try_for_each(|command| run_command(command, session, halt))
         .context("The `on_halt` command failed")
 }
 
-fn start(command: &str, session: &SessionRecord, halt: &Halt) -> anyhow::Result<()> {
+fn run_command(command: &str, session: &SessionRecord, halt: &Halt) -> anyhow::Result<()> {
     let usage = session.state.pipeline.usage();
-    let decision = json!({
+    let payload = json!({
         "agent": session.key.agent,
         "session": session.key.name,
         "workspace": session.workspace,
@@ -35,9 +36,9 @@ fn start(command: &str, session: &SessionRecord, halt: &Halt) -> anyhow::Result<
         "tokens": usage.tokens(),
         "cost_usd": usage.cost_usd(),
     });
-    let input = input_file(format!("{decision}\n").as_bytes())?;
+    let input = input_file(format!("{payload}\n").as_bytes())?;
 
-    // Its output must not reach ours, where one stray line would cancel the reply.
+    // The output is discarded, because one extra line would make a hook's reply invalid.
     let mut shell = Command::new("/bin/sh");
     shell
         .args(["-c", command])
