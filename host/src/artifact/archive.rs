@@ -122,13 +122,14 @@ fn unpack(files: &BTreeMap<String, Vec<u8>>) -> anyhow::Result<Artifact> {
             "the archive contains more than one artifact; use a separate archive for each"
         );
     }
-    let Some(artifact) = subjects.pop() else {
+    let Some(mut artifact) = subjects.pop() else {
         bail!(
             "the archive contains no artifact; \
              create one with `fusebox bundle build` or `fusebox pull`"
         )
     };
-    Ok(Artifact { signatures, ..artifact })
+    artifact.signatures = signatures;
+    Ok(artifact)
 }
 
 fn blob_path(blob: &Descriptor) -> String {

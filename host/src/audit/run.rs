@@ -10,11 +10,11 @@ use crate::journal::Chain;
 
 /// Audits every chain in `source`.
 ///
-/// `on_chain` receives each chain exactly as it was audited, so that the caller can export it.
+/// `visit` receives each chain exactly as it was audited, so that the caller can export it.
 pub(crate) fn audit(
     source: &dyn AuditSource,
     home: &Home,
-    on_chain: &mut dyn FnMut(Chain),
+    visit: &mut dyn FnMut(Chain),
 ) -> anyhow::Result<Outcome> {
     let mut report = Outcome::default();
     let mut verifier = Verifier::new(source, home)?;
@@ -25,7 +25,7 @@ pub(crate) fn audit(
             Some(violation) => report.breaches.push(violation),
             None => check_lifecycles(&sessions, &own_chain, &mut report),
         }
-        on_chain(own_chain);
+        visit(own_chain);
     }
     for session in &sessions {
         let Some(chain) = source.chain(session)? else { continue };
@@ -36,7 +36,7 @@ pub(crate) fn audit(
             violation => violation,
         };
         report.breaches.extend(violation);
-        on_chain(chain);
+        visit(chain);
     }
     Ok(report)
 }

@@ -153,8 +153,8 @@ fn verify_chains(journal: &Journal) -> i64 {
         let mut head = ChainHead::start(chain.session.as_ref());
         for body in &chain.records {
             let link: Link<IgnoredAny> = serde_json::from_slice(body).unwrap();
-            assert_eq!((link.n, &link.previous), (head.length + 1, &head.hash));
-            head = ChainHead { length: link.n, hash: sha256(body) };
+            assert_eq!((link.number, &link.previous), (head.length + 1, &head.hash));
+            head = ChainHead { length: link.number, hash: sha256(body) };
         }
         assert_eq!(head, chain.head);
         total += head.length;
