@@ -1,4 +1,4 @@
-//! How figures and actions look in a terminal.
+//! Terminal styles, and formatting for counts, costs and sizes.
 
 use std::fmt::Display;
 
@@ -11,7 +11,7 @@ pub(crate) const GOOD: Style = AnsiColor::Green.on_default();
 pub(crate) const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 pub(crate) const BAD: Style = AnsiColor::Red.on_default().bold();
 
-pub(crate) fn of_action(action: Action) -> Style {
+pub(crate) fn action_style(action: Action) -> Style {
     match action {
         Action::Steer => AnsiColor::Cyan.on_default(),
         Action::Ask => AnsiColor::Yellow.on_default(),
@@ -20,7 +20,7 @@ pub(crate) fn of_action(action: Action) -> Style {
     }
 }
 
-/// Such as `1 call` or `2 calls`.
+/// Formats a number with a noun, such as `1 call` or `2 calls`.
 pub(crate) fn count<N: Display + From<u8> + PartialEq + Copy>(number: N, noun: &str) -> String {
     format!("{number} {noun}{}", if number == N::from(1) { "" } else { "s" })
 }

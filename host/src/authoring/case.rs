@@ -1,4 +1,4 @@
-//! A test case: events in Fusebox's own format, each with the findings that it should get.
+//! A policy's test case, which is a list of Fusebox events with their expected findings.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -18,16 +18,16 @@ const MAX_BYTES: u64 = 64 << 20;
 
 #[derive(Default)]
 pub(crate) struct Case {
-    pub(super) setting: Setting,
+    pub(super) setup: CaseSetup,
     pub(super) steps: Vec<Step>,
 }
 
-/// The row of the kind `case`, which a replay skips.
+/// The line whose `kind` is `case`, which sets up the test. `fusebox replay` skips this line.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(super) struct Setting {
+pub(super) struct CaseSetup {
     pub(super) settings: Map<String, Value>,
-    /// The workspace, by path.
+    /// The contents of the workspace's files, by path.
     pub(super) files: BTreeMap<String, String>,
 }
 
@@ -37,21 +37,21 @@ pub(super) struct Step {
     pub(super) line: usize,
     #[serde(flatten)]
     pub(super) event: Event,
-    /// Such as `deny no-deploys`.
+    /// The action and rule of each expected finding, such as `deny no-deploys`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) expect: Vec<String>,
 }
 
 impl Case {
-    /// The cases of a policy's folder.
-    pub(crate) fn files_under(folder: &Path) -> anyhow::Result<Vec<PathBuf>> {
-        let entries = fs::read_dir(folder.join("tests")).into_iter().flatten().flatten();
+    /// Returns the case files in the `tests` directory of a policy's project.
+    pub(crate) fn find_files(directory: &Path) -> anyhow::Result<Vec<PathBuf>> {
+        let entries = fs::read_dir(directory.join("tests")).into_iter().flatten().flatten();
         let mut files: Vec<_> = entries.map(|entry| entry.path()).collect();
-        files.retain(|path| path.extension().is_some_and(|end| end == "jsonl"));
+        files.retain(|path| path.extension().is_some_and(|extension| extension == "jsonl"));
         files.sort();
         ensure!(
             !files.is_empty(),
-            "there are no cases in tests/; `fusebox policy cut` makes one from a session"
+            "there are no cases in tests/; run `fusebox policy cut` to create one from a session"
         );
         Ok(files)
     }
@@ -67,36 +67,36 @@ impl Case {
         };
         let text = read().with_context(|| format!("cannot read {}", path.display()))?;
         let mut case = Self::default();
-        for (line, row) in (1..)
+        for (line, json) in (1..)
             .zip(text.trim_start_matches('\u{feff}').lines())
-            .filter(|(_, row)| !row.trim().is_empty())
+            .filter(|(_, json)| !json.trim().is_empty())
         {
-            case.add(line, row).with_context(|| format!("{}:{line}", path.display()))?;
+            case.parse_line(line, json).with_context(|| format!("{}:{line}", path.display()))?;
         }
         ensure!(!case.steps.is_empty(), "{} has no events", path.display());
         Ok(case)
     }
 
-    fn add(&mut self, line: usize, row: &str) -> anyhow::Result<()> {
-        let mut row: Map<String, Value> = serde_json::from_str(row)?;
-        if row.get("kind").is_some_and(|kind| kind == "case") {
-            row.remove("kind");
-            self.setting = serde_json::from_value(row.into())?;
+    fn parse_line(&mut self, line: usize, json: &str) -> anyhow::Result<()> {
+        let mut fields: Map<String, Value> = serde_json::from_str(json)?;
+        if fields.get("kind").is_some_and(|kind| kind == "case") {
+            fields.remove("kind");
+            self.setup = serde_json::from_value(fields.into())?;
             let is_inside = |path: &String| {
                 Path::new(path).components().all(|part| matches!(part, Component::Normal(_)))
             };
             ensure!(
-                self.setting.files.keys().all(is_inside),
-                "the paths under `files` have to be relative, without `..`"
+                self.setup.files.keys().all(is_inside),
+                "the paths under `files` must be relative, and must not contain `..`"
             );
         } else {
-            self.steps.push(Step { line, ..serde_json::from_value(row.into())? });
+            self.steps.push(Step { line, ..serde_json::from_value(fields.into())? });
         }
         Ok(())
     }
 
-    /// The events of some calls of a recorded session, with their facts.
-    pub(crate) fn cut(
+    /// Creates a case from the events of a range of tool calls, including their facts.
+    pub(crate) fn from_recording(
         pipeline: &Pipeline,
         recording: &Recording,
         calls: &RangeInclusive<u64>,
@@ -114,7 +114,10 @@ impl Case {
                 });
             }
         })?;
-        ensure!(*calls.start() <= call.max(1), "the session has only {call} calls");
+        ensure!(
+            *calls.start() <= call.max(1),
+            "the session has only {call} calls; choose a lower range with `--calls`"
+        );
         Ok(case)
     }
 

@@ -1,4 +1,4 @@
-//! Runs cases against a compiled policy, in the real sandbox.
+//! Runs test cases against a compiled policy in the real sandbox.
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -13,8 +13,7 @@ use super::case::Case;
 use super::inspect::load_standalone;
 use super::starter::write_if_changed;
 use crate::config::Home;
-use crate::loader;
-use crate::loader::Workload;
+use crate::loader::{self, Workload};
 use crate::term::{BAD, FAINT, GOOD, STRONG, bytes, count};
 
 pub(crate) struct CaseRunner<'a> {
@@ -24,15 +23,15 @@ pub(crate) struct CaseRunner<'a> {
     peak_state_bytes: usize,
 }
 
-/// What the policy made of one row of a case.
+/// The policy's findings and log for one step of a case.
 #[derive(Default)]
-struct Response {
+struct StepResult {
     findings: Vec<Finding>,
     log: Vec<String>,
 }
 
 impl<'a> CaseRunner<'a> {
-    pub(crate) fn of(component: &Path, home: &'a Home) -> anyhow::Result<Self> {
+    pub(crate) fn new(component: &Path, home: &'a Home) -> anyhow::Result<Self> {
         Ok(Self {
             spec: load_standalone(component, home)?,
             home,
@@ -41,19 +40,19 @@ impl<'a> CaseRunner<'a> {
         })
     }
 
-    /// Returns whether it passed.
+    /// Runs the case in a file, prints the result, and returns `true` if the case passed.
     pub(crate) fn run(&mut self, path: &Path, out: &mut impl Write) -> anyhow::Result<bool> {
         let case = Case::read(path)?;
-        let responses =
+        let results =
             self.run_case(&case).map_err(|error| error.context(path.display().to_string()))?;
         let mut failures = case
             .steps
             .iter()
-            .zip(&responses)
-            .filter(|(step, response)| {
+            .zip(&results)
+            .filter(|(step, result)| {
                 let mut expected = step.expect.clone();
                 expected.sort();
-                expected != response.verdicts()
+                expected != result.labels()
             })
             .peekable();
         let passed = failures.peek().is_none();
@@ -64,13 +63,9 @@ impl<'a> CaseRunner<'a> {
             Escaped(path.display()),
             count(case.steps.len(), "event")
         )?;
-        for (step, response) in failures {
-            let list = |verdicts: &[String]| {
-                Escaped(if verdicts.is_empty() {
-                    "nothing".to_owned()
-                } else {
-                    verdicts.join(", ")
-                })
+        for (step, result) in failures {
+            let list = |labels: &[String]| {
+                Escaped(if labels.is_empty() { "nothing".to_owned() } else { labels.join(", ") })
             };
             writeln!(
                 out,
@@ -78,33 +73,30 @@ impl<'a> CaseRunner<'a> {
                 step.line,
                 step.event.kind.name(),
                 list(&step.expect),
-                list(&response.verdicts())
+                list(&result.labels())
             )?;
-            response
+            result
                 .findings
                 .iter()
                 .try_for_each(|finding| writeln!(out, "        {}", Escaped(&finding.message)))?;
-            response.log.iter().flat_map(|entry| entry.lines()).try_for_each(|line| {
+            result.log.iter().flat_map(|entry| entry.lines()).try_for_each(|line| {
                 writeln!(out, "        {FAINT}log{FAINT:#} {}", Escaped(line))
             })?;
         }
         Ok(passed)
     }
 
-    /// Makes a case expect what the policy says today.
-    pub(crate) fn record(&mut self, case: &mut Case) -> anyhow::Result<()> {
-        let responses = self.run_case(case)?;
-        case.steps
-            .iter_mut()
-            .zip(responses)
-            .for_each(|(step, response)| step.expect = response.verdicts());
+    /// Sets the expected findings of each step to the policy's current findings.
+    pub(crate) fn record_expectations(&mut self, case: &mut Case) -> anyhow::Result<()> {
+        let results = self.run_case(case)?;
+        case.steps.iter_mut().zip(results).for_each(|(step, result)| step.expect = result.labels());
         Ok(())
     }
 
     pub(crate) fn write_peaks(&self, out: &mut impl Write) -> io::Result<()> {
         let (Cost { fuel, memory_bytes, host_calls, .. }, limits): (_, Limits) =
             (self.peak, self.spec.limits);
-        writeln!(out, "\n{STRONG}The most on one event{STRONG:#}")?;
+        writeln!(out, "\n{STRONG}Peak usage for one event{STRONG:#}")?;
         for (name, used, limit) in [
             ("fuel", fuel.to_string(), limits.fuel.to_string()),
             ("memory", bytes(memory_bytes), bytes(limits.memory_bytes)),
@@ -116,12 +108,12 @@ impl<'a> CaseRunner<'a> {
         Ok(())
     }
 
-    fn run_case(&mut self, case: &Case) -> anyhow::Result<Vec<Response>> {
+    fn run_case(&mut self, case: &Case) -> anyhow::Result<Vec<StepResult>> {
         let mut spec = self.spec.clone();
-        spec.settings = serde_json::to_string(&case.setting.settings)?;
+        spec.settings = serde_json::to_string(&case.setup.settings)?;
         let pipeline = loader::local(Settings::only(vec![spec]), self.home, Workload::Light)?;
         let workspace = tempfile::tempdir()?;
-        case.setting
+        case.setup
             .files
             .iter()
             .try_for_each(|(path, text)| write_if_changed(&workspace.path().join(path), text))?;
@@ -129,34 +121,35 @@ impl<'a> CaseRunner<'a> {
         let mut recorded =
             RecordedWorkspace::default().with_readable_files(workspace.path().to_owned());
 
-        let mut responses = Vec::new();
+        let mut results = Vec::new();
         for step in &case.steps {
-            let mut response = Response::default();
+            let mut result = StepResult::default();
             let processed =
                 pipeline.process(&mut state, &mut recorded, Input::Past(step.event.clone()))?;
             for verdict in processed.evaluations.into_iter().map(|evaluation| evaluation.verdict) {
-                response.findings.extend_from_slice(verdict.decision.findings());
-                response.log.extend(verdict.logs.into_values().flatten());
+                result.findings.extend_from_slice(verdict.decision.findings());
+                result.log.extend(verdict.logs.into_values().flatten());
                 verdict.costs.values().for_each(|cost| self.peak = self.peak.most(*cost));
             }
             self.peak_state_bytes = state
                 .policies
                 .values()
-                .fold(self.peak_state_bytes, |peak, memory| peak.max(memory.state.len()));
-            responses.push(response);
+                .fold(self.peak_state_bytes, |peak, policy| peak.max(policy.state.len()));
+            results.push(result);
         }
-        Ok(responses)
+        Ok(results)
     }
 }
 
-impl Response {
-    fn verdicts(&self) -> Vec<String> {
-        let mut verdicts: Vec<_> = self
+impl StepResult {
+    /// Returns the findings in the form of a step's `expect` list, sorted.
+    fn labels(&self) -> Vec<String> {
+        let mut labels: Vec<_> = self
             .findings
             .iter()
             .map(|finding| format!("{} {}", finding.action, finding.rule))
             .collect();
-        verdicts.sort();
-        verdicts
+        labels.sort();
+        labels
     }
 }

@@ -1,4 +1,4 @@
-//! What a component is, from its own bytes.
+//! Describes a component from its own contents, for `fusebox policy inspect`.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -10,7 +10,7 @@ use fusebox_core::text::Escaped;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::reference::{self, Setting};
+use super::schema::{self, Setting};
 use crate::artifact::Provenance;
 use crate::config::Home;
 use crate::loader::Workload;
@@ -24,11 +24,11 @@ pub(crate) struct Inspection {
     pub(crate) description: Description,
     #[serde(flatten)]
     provenance: Provenance,
-    /// The functions that it can call, by interface.
+    /// The functions that the component can call, by interface.
     pub(crate) imports: BTreeMap<String, Vec<String>>,
 }
 
-/// A component in a file, or a standard policy by its name.
+/// Opens the component in a file, or the standard policy with this name if there is no such file.
 pub(crate) fn open(name: &Path) -> anyhow::Result<PolicySpec> {
     let standard = name.to_str().filter(|_| !name.is_file()).and_then(builtin::component);
     let read = || read_component(name);
@@ -38,7 +38,9 @@ pub(crate) fn open(name: &Path) -> anyhow::Result<PolicySpec> {
     ))
 }
 
-/// The same, granted what it asks for, for where the only workspace is a recorded or made-up one.
+/// Opens a policy like [`open`], and grants it every file that it asks for.
+///
+/// Use this only with a recorded or temporary workspace.
 pub(crate) fn load_standalone(name: &Path, home: &Home) -> anyhow::Result<PolicySpec> {
     let mut spec = open(name)?;
     spec.grants.workspace = Policy::describe(&Workload::Light.sandbox(&home.cache)?, &spec)?
@@ -61,7 +63,7 @@ impl Inspection {
         })
     }
 
-    /// With the schema as JSON, rather than as text inside it.
+    /// Converts the inspection to JSON, with the settings schema as an object instead of a string.
     pub(crate) fn to_json(&self) -> serde_json::Result<Value> {
         let mut json = serde_json::to_value(self)?;
         let parsed = serde_json::from_str(&self.description.settings_schema).ok();
@@ -96,7 +98,7 @@ impl Inspection {
             writeln!(out, "  {}: {}", Escaped(&rule.name), Escaped(&rule.summary))
         })?;
         writeln!(out, "\n{STRONG}Settings{STRONG:#}")?;
-        for Setting { name, values, default, meaning } in reference::settings(&self.description) {
+        for Setting { name, values, default, meaning } in schema::settings(&self.description) {
             let default = default.map(|value| format!(" = {value}")).unwrap_or_default();
             writeln!(
                 out,
@@ -108,12 +110,12 @@ impl Inspection {
             )?;
         }
         writeln!(out, "\n{STRONG}What it can read{STRONG:#}")?;
-        self.reach()
+        self.capabilities()
             .iter()
-            .try_for_each(|(name, what)| writeln!(out, "  {name:<9} {}", Escaped(what)))
+            .try_for_each(|(name, detail)| writeln!(out, "  {name:<9} {}", Escaped(detail)))
     }
 
-    fn reach(&self) -> Vec<(&'static str, String)> {
+    fn capabilities(&self) -> Vec<(&'static str, String)> {
         let functions = |interface: &str| {
             let imports = self.imports.iter().filter(|(name, _)| name.starts_with(interface));
             imports.flat_map(|(_, functions)| functions).map(String::as_str).collect::<Vec<_>>()
@@ -122,22 +124,20 @@ impl Inspection {
         let workspace = match (functions("fusebox:policy/workspace").is_empty(), reads.is_empty()) {
             (true, _) => "nothing".to_owned(),
             (false, true) => "nothing: it imports the interface, but asks for no files".to_owned(),
-            (false, false) => format!("{}, as far as you grant it", reads.join(", ")),
+            (false, false) => format!("{}, if you grant access", reads.join(", ")),
         };
-        let mut reach = vec![
+        let mut capabilities = vec![
             ("events", self.description.events.join(", ")),
-            ("of each", functions("fusebox:policy/events").join(", ")),
+            ("fields", functions("fusebox:policy/events").join(", ")),
             ("workspace", workspace),
         ];
-        reach.extend(
-            self.description
-                .needs_check()
-                .then(|| ("check", "it has the check run before a finish".to_owned())),
-        );
-        reach.extend(
+        capabilities.extend(self.description.needs_check().then(|| {
+            ("check", "the result of the check, which it requests before a finish".to_owned())
+        }));
+        capabilities.extend(
             (!functions("wasi:").is_empty())
-                .then(|| ("WASI", "nothing: its imports get stand-ins".to_owned())),
+                .then(|| ("WASI", "nothing: its imports are replaced with stubs".to_owned())),
         );
-        reach
+        capabilities
     }
 }

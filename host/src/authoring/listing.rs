@@ -1,4 +1,4 @@
-//! The policies of a configuration, and where each comes from.
+//! Lists the policies of a configuration, and where each comes from.
 
 use std::io::{self, Write};
 
@@ -12,7 +12,7 @@ use crate::term::{FAINT, STRONG, WARNING};
 #[derive(Serialize)]
 pub(crate) struct Entry<'a> {
     name: &'a str,
-    /// Unknown for one that is off, and so not loaded.
+    /// `None` if the policy is off, because it is then not loaded.
     version: Option<&'a str>,
     mode: Mode,
     digest: String,
@@ -27,27 +27,21 @@ pub(crate) fn entries(pipeline: &Pipeline) -> Vec<Entry<'_>> {
             pipeline.loaded_policies().iter().find(|policy| policy.spec().name == spec.name)?;
         Some(policy.description().version.as_str())
     };
-    pipeline
-        .settings()
+    let settings = pipeline.settings();
+    settings
         .policies
         .iter()
-        .map(|spec| Entry {
-            name: &spec.name,
-            version: version(spec),
-            mode: spec.mode,
-            digest: spec.wasm.to_string(),
-            origin: pipeline
-                .settings()
-                .origins
-                .get(&spec.name)
-                .map(ToString::to_string)
-                .unwrap_or_default(),
-            required: pipeline
-                .settings()
-                .origins
-                .get(&spec.name)
-                .is_some_and(|origin| origin.is_required),
-            grants: &spec.grants.workspace,
+        .map(|spec| {
+            let origin = settings.origins.get(&spec.name);
+            Entry {
+                name: &spec.name,
+                version: version(spec),
+                mode: spec.mode,
+                digest: spec.wasm.to_string(),
+                origin: origin.map(ToString::to_string).unwrap_or_default(),
+                required: origin.is_some_and(|origin| origin.is_required),
+                grants: &spec.grants.workspace,
+            }
         })
         .collect()
 }

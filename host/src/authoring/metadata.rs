@@ -1,4 +1,4 @@
-//! Where a component came from, in the custom sections that other WebAssembly tools read too.
+//! Records a component's origin in the custom sections that other WebAssembly tools also read.
 
 use std::fs;
 use std::path::Path;
@@ -11,28 +11,30 @@ use wasm_metadata::{AddMetadata, Licenses, Revision, Version};
 
 use super::project::Project;
 
-pub(super) fn stamp(component: &[u8], project: &Project) -> anyhow::Result<Vec<u8>> {
+pub(super) fn embed(component: &[u8], project: &Project) -> anyhow::Result<Vec<u8>> {
     let package = &project.package;
     let licence = package.license.as_deref().filter(|&name| name != "UNLICENSED").map(|name| {
-        Licenses::new(name).with_context(|| format!("the licence `{name}` is no SPDX expression; a private one can be `LicenseRef-Proprietary`"))
+        Licenses::new(name).with_context(|| format!("the licence `{name}` is not an SPDX expression; for a private licence, use `LicenseRef-Proprietary`"))
     });
     let mut metadata = AddMetadata::default();
     metadata.name = Set(package.name.clone());
     metadata.version = Set(Version::new(package.version.clone()));
     metadata.licenses = licence.transpose()?.map_or(Keep, Set);
     metadata.revision = Set(Revision::new(
-        commit(&project.folder).map_or_else(|| digest_of_source(&project.folder), Ok)?,
+        git_revision(&project.directory)
+            .map_or_else(|| digest_of_source(&project.directory), Ok)?,
     ));
     metadata.to_wasm(component)
 }
 
-/// The last commit, marked if the policy's folder differs from it.
-fn commit(folder: &Path) -> Option<String> {
+/// Returns the current git commit, with `-dirty` added if the directory has uncommitted changes.
+fn git_revision(directory: &Path) -> Option<String> {
     let git = |arguments: &[&str]| {
         let output = Command::new("git")
             .args(arguments)
-            .current_dir(folder)
+            .current_dir(directory)
             .output()
+            .inspect_err(|error| tracing::debug!("cannot run git to find the revision: {error}"))
             .ok()
             .filter(|output| output.status.success())?;
         Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
@@ -41,10 +43,10 @@ fn commit(folder: &Path) -> Option<String> {
     Some(git(&["rev-parse", "HEAD"])? + if is_clean { "" } else { "-dirty" })
 }
 
-/// Outside a repository, the source names itself.
-fn digest_of_source(folder: &Path) -> anyhow::Result<String> {
+/// Returns a digest of the source files, which serves as the revision outside a git repository.
+fn digest_of_source(directory: &Path) -> anyhow::Result<String> {
     let mut digest = Sha256::new();
-    for entry in ignore::WalkBuilder::new(folder)
+    for entry in ignore::WalkBuilder::new(directory)
         .require_git(false)
         .git_global(false)
         .sort_by_file_name(Ord::cmp)
@@ -52,8 +54,9 @@ fn digest_of_source(folder: &Path) -> anyhow::Result<String> {
     {
         let path = entry?.into_path();
         if path.is_file() {
-            digest
-                .update(Sha256::digest(path.strip_prefix(folder)?.as_os_str().as_encoded_bytes()));
+            digest.update(Sha256::digest(
+                path.strip_prefix(directory)?.as_os_str().as_encoded_bytes(),
+            ));
             digest.update(Sha256::digest(fs::read(&path)?));
         }
     }

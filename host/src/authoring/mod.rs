@@ -1,4 +1,4 @@
-//! Making policies: starting one, building it, testing it, and looking inside.
+//! Creates, builds, tests and inspects policies.
 
 pub(crate) mod build;
 pub(crate) mod case;
@@ -8,4 +8,5 @@ pub(crate) mod listing;
 mod metadata;
 pub(crate) mod project;
 pub(crate) mod reference;
+mod schema;
 pub(crate) mod starter;

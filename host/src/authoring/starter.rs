@@ -5,59 +5,54 @@ use std::path::Path;
 
 use anyhow::{Context, ensure};
 
-use super::project::Language;
+use super::project::{Language, validate_name};
 
-/// Each file under `embedded/sdk`, by its path from there.
+/// The relative path and the contents of each file under `embedded/sdk`.
 static FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/sdk.rs"));
 
-/// Where a policy's folder keeps the SDK.
-pub(super) const SDK: &str = "fusebox-sdk";
-/// The starters are working policies under this name.
+/// The directory in a policy's project that holds the SDK.
+pub(super) const SDK_DIR: &str = "fusebox-sdk";
+/// The starters are working policies with this name, which is replaced in each copy.
 const STARTER_NAME: &str = "starter-policy";
 
-pub(crate) fn create(folder: &Path, language: Language) -> anyhow::Result<()> {
-    let name = folder.file_name().and_then(|name| name.to_str()).unwrap_or_default();
-    check_name(name)?;
-    let is_free =
-        fs::read_dir(folder).map_or(!folder.exists(), |mut entries| entries.next().is_none());
-    ensure!(is_free, "{} exists already", folder.display());
-    for starter in ["starters/common/".to_owned(), format!("starters/{language}/")] {
-        copy(&starter, folder, &|text| text.replace(STARTER_NAME, name))?;
-    }
-    write_sdk(folder, language)
-}
-
-pub(super) fn check_name(name: &str) -> anyhow::Result<()> {
-    let is_fine = name.starts_with(|letter: char| letter.is_ascii_lowercase())
-        && name.chars().all(|letter| {
-            letter.is_ascii_lowercase() || letter.is_ascii_digit() || "-_".contains(letter)
-        });
+pub(crate) fn create(directory: &Path, language: Language) -> anyhow::Result<()> {
+    let name = directory.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+    validate_name(name)?;
+    let is_available =
+        fs::read_dir(directory).map_or(!directory.exists(), |mut entries| entries.next().is_none());
     ensure!(
-        is_fine,
-        "`{name}` can't be a policy's name: use small letters, digits, `-` and `_`, and start with a letter"
+        is_available,
+        "{} already exists; choose another name or remove it",
+        directory.display()
     );
-    Ok(())
+    for starter in ["starters/common/".to_owned(), format!("starters/{language}/")] {
+        copy(&starter, directory, &|text| text.replace(STARTER_NAME, name))?;
+    }
+    write_sdk(directory, language)
 }
 
-/// Brings the SDK in a policy's folder up to this version.
+/// Updates the SDK in a policy's project to the version in this binary.
 pub(super) fn write_sdk(project: &Path, language: Language) -> anyhow::Result<()> {
-    let sdk = project.join(SDK);
+    let sdk = project.join(SDK_DIR);
     copy("wit/", &sdk.join("wit"), &str::to_owned)?;
     copy(&format!("{language}/"), &sdk, &str::to_owned)
 }
 
-/// Cargo leaves a folder with a manifest out of a package, and obeys ignore files, so those end in `.in`.
-fn copy(prefix: &str, target: &Path, adapt: &dyn Fn(&str) -> String) -> anyhow::Result<()> {
+/// Copies the embedded files under `prefix` to `target`.
+///
+/// Embedded manifests and ignore files end in `.in`, because `cargo package` obeys ignore files and
+/// leaves out any directory that has a manifest.
+fn copy(prefix: &str, target: &Path, transform: &dyn Fn(&str) -> String) -> anyhow::Result<()> {
     for (name, text) in
         FILES.iter().filter_map(|(path, text)| Some((path.strip_prefix(prefix)?, text)))
     {
         let name = if name == "gitignore.in" { ".gitignore" } else { name.trim_end_matches(".in") };
-        write_if_changed(&target.join(name), &adapt(text))?;
+        write_if_changed(&target.join(name), &transform(text))?;
     }
     Ok(())
 }
 
-/// A file that keeps its time is not compiled again.
+/// Writes a file unless it already has these contents, so that build tools do not rebuild it.
 pub(super) fn write_if_changed(path: &Path, text: &str) -> anyhow::Result<()> {
     if fs::read_to_string(path).is_ok_and(|old| old == text) {
         return Ok(());

@@ -1,11 +1,17 @@
+//! The `audit` command.
+
+use std::fs;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
+use anyhow::Context;
 use clap::Args;
 use fusebox_core::files::replace_file;
 use fusebox_core::text::Escaped;
 
-use super::{ConfigChoice, DatabaseChoice, Exit, output, print_error, print_json, print_warning};
+use super::exit::Exit;
+use super::options::{ConfigArgs, DatabaseArgs};
+use super::output::{self, print_error, print_json, print_warning};
 use crate::artifact::{PrivateKey, archive};
 use crate::audit::export::{self, Export, Signed};
 use crate::audit::{self, AuditSource, Live, Outcome};
@@ -14,19 +20,19 @@ use crate::journal::Journal;
 use crate::term::{BAD, GOOD, count};
 
 #[derive(Args)]
-pub(super) struct Audit {
-    /// A session's id, or the start of one [default: the whole journal]
+pub(super) struct AuditArgs {
+    /// The id or id prefix of the session to audit [default: the whole journal]
     session: Option<String>,
 
-    /// If it passes, write it to one signed file, with the components inside
+    /// If the audit passes, export the records and policy components to this signed file
     #[arg(long, value_name = "FILE", requires = "key", conflicts_with = "from")]
     export: Option<PathBuf>,
 
-    /// Audit such a file instead of the journal
+    /// Audit an exported file instead of the journal
     #[arg(long, value_name = "FILE")]
     from: Option<PathBuf>,
 
-    /// The private key that signs an export, or the public key that has to have signed it
+    /// The private key to sign with for --export, or the public key to verify with for --from
     #[arg(long, value_name = "FILE")]
     key: Option<String>,
 
@@ -34,45 +40,44 @@ pub(super) struct Audit {
     #[arg(long)]
     json: bool,
 
-    /// Instead, print every decision and intervention as JSON Lines
+    /// Print every decision and intervention as JSON Lines instead of auditing them
     #[arg(long, conflicts_with_all = ["json", "export"])]
     jsonl: bool,
 
     #[command(flatten)]
-    database: DatabaseChoice,
+    database: DatabaseArgs,
 }
 
-impl Audit {
+impl AuditArgs {
     pub(super) fn run(self) -> anyhow::Result<Exit> {
         let home = Home::locate()?;
         let Some(path) = &self.from else {
             let journal = Journal::connect(self.database.url().as_deref(), &home.state)?;
-            return self.examine(&Live::of(&journal, self.session.as_deref())?, &home);
+            return self.audit_source(&Live::of(&journal, self.session.as_deref())?, &home);
         };
-        std::fs::metadata(path)
-            .map_err(|error| anyhow::anyhow!("cannot read {}: {error}", path.display()))?;
-        let keyring = ConfigChoice::default().keyring(self.key.as_slice(), &home)?;
+        fs::metadata(path).with_context(|| format!("cannot read {}", path.display()))?;
+        let keyring = ConfigArgs::default().keyring(self.key.as_slice(), &home)?;
         let Signed { artifact, signer, is_self_vouched } = match Signed::read(path, keyring) {
             Ok(signed) => signed,
             Err(error) => {
                 print_error(format_args!("{error:#}"));
-                return Ok(Exit::Objection);
+                return Ok(Exit::Violation);
             }
         };
         writeln!(output::stderr(), "Signed with the key {signer}")?;
         if is_self_vouched {
             print_warning(
-                "that key comes from the file itself, and anyone can make one; name the key that you expect with --key",
+                "the signer is not verified, because that key comes from the file itself and anyone can create one; pass the public key that you expect with `--key`",
             );
         }
-        self.examine(&Export::of(&artifact, self.session.as_deref())?, &home)
+        self.audit_source(&Export::of(&artifact, self.session.as_deref())?, &home)
     }
 
-    fn examine(&self, evidence: &dyn AuditSource, home: &Home) -> anyhow::Result<Exit> {
+    fn audit_source(&self, source: &dyn AuditSource, home: &Home) -> anyhow::Result<Exit> {
         if self.jsonl {
             let mut out = io::BufWriter::new(output::stdout());
-            audit::log::write(evidence, &mut out)?;
-            return Ok(out.flush().map(|()| Exit::Fine)?);
+            audit::log::write(source, &mut out)?;
+            return Ok(out.flush().map(|()| Exit::Success)?);
         }
         let signing = self
             .export
@@ -81,19 +86,19 @@ impl Audit {
             .map(|(path, key)| PrivateKey::read(key.as_ref()).map(|key| (path, key)))
             .transpose()?;
         let mut chains = Vec::new();
-        let outcome = audit::audit(evidence, home, &mut |chain| {
+        let outcome = audit::audit(source, home, &mut |chain| {
             chains.extend(signing.is_some().then_some(chain))
         })?;
         let printed = if self.json {
             print_json(&outcome)
         } else {
-            write(&outcome, &mut output::styled_stdout()).map_err(Into::into)
+            write_outcome(&outcome, &mut output::styled_stdout()).map_err(Into::into)
         };
         if !outcome.breaches.is_empty() {
-            return Ok(Exit::Objection);
+            return Ok(Exit::Violation);
         }
         if let Some((path, key)) = signing {
-            let mut artifact = export::pack(chains, &outcome, evidence)?;
+            let mut artifact = export::pack(chains, &outcome, source)?;
             let signer = artifact.sign(&key)?;
             replace_file(path, archive::to_bytes(&artifact)?)?;
             writeln!(
@@ -102,16 +107,16 @@ impl Audit {
                 Escaped(path.display())
             )?;
         }
-        printed.map(|()| Exit::Fine)
+        printed.map(|()| Exit::Success)
     }
 }
 
-fn write(outcome: &Outcome, out: &mut impl Write) -> io::Result<()> {
+fn write_outcome(outcome: &Outcome, out: &mut impl Write) -> io::Result<()> {
     outcome
         .breaches
         .iter()
         .try_for_each(|violation| writeln!(out, "{BAD}FAIL{BAD:#}  {}", Escaped(violation)))?;
-    let (colour, verdict) =
+    let (colour, label) =
         if outcome.breaches.is_empty() { (GOOD, "Intact") } else { (BAD, "Not intact") };
     let (sessions, records, decisions) = (
         count(outcome.sessions, "session"),
@@ -120,12 +125,12 @@ fn write(outcome: &Outcome, out: &mut impl Write) -> io::Result<()> {
     );
     writeln!(
         out,
-        "{colour}{verdict}{colour:#}: {sessions}, {records}, {decisions} made again with the same result."
+        "{colour}{label}{colour:#}: {sessions}, {records}, {decisions} reproduced with the same result."
     )?;
     if outcome.decided_by_server > 0 {
         writeln!(
             out,
-            "A server made {}: audit its journal to confirm those.",
+            "A server made {}. Audit the server's journal to verify them.",
             count(outcome.decided_by_server, "decision")
         )?;
     }

@@ -1,101 +1,107 @@
-//! The commands with which a person looks at sessions and steps in.
+//! The commands with which the user monitors and controls sessions.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use clap::Subcommand;
 use fusebox_core::settings::FILE_NAME;
 use fusebox_core::text::Escaped;
 use jiff::{SignedDuration, Timestamp};
 
-use super::{DatabaseChoice, Exit, duration, output, print_json, print_warning};
+use super::exit::Exit;
+use super::options::DatabaseArgs;
+use super::output::{self, print_json, print_warning};
+use super::parsers::duration;
 use crate::admin::Admin;
 use crate::report::status::{Selection, Status};
-use crate::report::terminal::write_finding;
+use crate::report::write_finding;
 use crate::store::SessionRecord;
 use crate::term::count;
 use crate::{config, trust};
 
 #[derive(Subcommand)]
-pub(super) enum Control {
-    /// Show spend, halts and pending approvals here. Exits with 3 if the latest session is halted
+pub(super) enum ControlCommand {
+    /// Show the spend, halts and pending approvals of this project's sessions
+    ///
+    /// The exit code is 3 if the project is stopped or the latest session is halted.
     Status {
-        /// A session's id, or the start of one
+        /// Show only the session with this id, or with an id that starts with this prefix
         session: Option<String>,
         /// List every session of this project
         #[arg(long, conflicts_with = "session")]
         all: bool,
-        /// Print JSON
+        /// Print the status as JSON
         #[arg(long)]
         json: bool,
     },
-    /// Halt every session here, and any that starts, until `fusebox resume`
+    /// Halt every current and new session in this project until you run `fusebox resume`
     Stop {
-        /// Halt only this session
+        /// Halt only the session with this id or id prefix
         session: Option<String>,
     },
-    /// Lift a stop, and the halts of the sessions here. Loop counters start again; spend does not
+    /// Let this project's stopped and halted sessions continue
+    ///
+    /// Policies reset their loop counters, but not what they count as spent.
     Resume {
-        /// Resume only this session
+        /// Resume only the session with this id or id prefix
         session: Option<String>,
     },
-    /// Approve what an agent is waiting for, for the rest of its session
+    /// Approve an agent's pending request for the rest of its session
     Approve {
-        /// The code in the refusal, or in `fusebox status`
+        /// The approval code, which is shown in the refusal and by `fusebox status`
         code: String,
     },
-    /// Let hooks use this project's fusebox.toml as it is now
+    /// Trust the current contents of this project's fusebox.toml, so that hooks use them
     Trust,
-    /// Suspend the guard here for a while
+    /// Suspend Fusebox in this project for a limited time
     Off {
-        /// How long, such as 30m or 2h
+        /// How long to suspend it for, such as 30m or 2h
         #[arg(long = "for", value_name = "TIME", default_value = "1h", value_parser = duration)]
         time: SignedDuration,
     },
-    /// End a suspension
+    /// Turn Fusebox back on in this project after `fusebox off`
     On,
-    /// Remove old sessions, of every project, from the journal
+    /// Remove the old sessions of all projects from the journal
     Prune {
-        /// How long they have been idle, such as 12h or 30d
+        /// Remove the sessions that have been idle for longer than this, such as 12h or 30d
         #[arg(long, value_name = "TIME", default_value = "30d", value_parser = duration)]
         older_than: SignedDuration,
         #[command(flatten)]
-        database: DatabaseChoice,
+        database: DatabaseArgs,
     },
 }
 
-impl Control {
+impl ControlCommand {
     pub(super) fn run(self) -> anyhow::Result<Exit> {
-        let only_tightens = matches!(self, Self::Status { .. } | Self::Stop { .. } | Self::On);
-        let admin = if only_tightens { Admin::open()? } else { Admin::open_privileged()? };
+        // An agent may run only the commands that cannot weaken the guard.
+        let is_safe_for_agents = matches!(self, Self::Status { .. } | Self::Stop { .. } | Self::On);
+        let admin = if is_safe_for_agents { Admin::open()? } else { Admin::open_privileged()? };
         let root = config::project_root(&std::env::current_dir()?);
-        let (mut out, here) = (output::styled_stdout(), Escaped(root.display()));
+        let mut out = output::styled_stdout();
+        let project = Escaped(root.display());
         match self {
             Self::Status { session, all, json } => {
                 let selection = session.as_deref().map_or(
                     if all { Selection::All } else { Selection::Current },
                     Selection::Named,
                 );
-                let status = Status::gather(&admin, &root, selection)?;
+                let status = Status::collect(&admin, &root, selection)?;
                 if json {
                     print_json(&status)?;
                 } else {
                     status.write(&mut out)?;
                 }
-                return Ok(if status.is_halted() { Exit::Objection } else { Exit::Fine });
+                return Ok(if status.is_halted() { Exit::Violation } else { Exit::Success });
             }
-            Self::Stop { session: None } => {
-                admin.stop_project(&root)?;
-                writeln!(out, "Stopped every session in {here}, until `fusebox resume`.")?;
-                for session in admin.enclosing_sessions(&root)? {
-                    admin.stop_session(&session.key, None)?;
-                    writeln!(out, "Stopped the {}, which works around it.", Escaped(&session.key))?;
-                }
-            }
+            Self::Stop { session: None } => stop_project(&admin, &root, &mut out)?,
             Self::Stop { session: Some(name) } => {
                 let session: SessionRecord = admin.journal.session_named(&name)?;
                 admin.stop_session(&session.key, None)?;
-                writeln!(out, "Stopped the {}, until `fusebox resume`.", Escaped(&session.key))?;
+                writeln!(
+                    out,
+                    "Stopped the {}. Run `fusebox resume` to let it continue.",
+                    Escaped(&session.key)
+                )?;
             }
             Self::Resume { session } => resume(&admin, &root, session.as_deref(), &mut out)?,
             Self::Approve { code } => {
@@ -109,37 +115,25 @@ impl Control {
                     .iter()
                     .try_for_each(|finding| write_finding(&mut out, "", finding, false, false))?;
             }
-            Self::Trust => {
-                let root = config::find(&root)
-                    .and_then(|file| file.parent().map(PathBuf::from))
-                    .unwrap_or_else(|| root.clone());
-                let path = root.join(FILE_NAME);
-                if let Some(config) = trust::grant(&admin.journal, &admin.home, &root)? {
-                    crate::config::server_notice(&config).into_iter().for_each(print_warning);
-                    writeln!(
-                        out,
-                        "Trusted {}. Running sessions take it up at their next event.",
-                        Escaped(path.display())
-                    )?;
-                } else {
-                    writeln!(
-                        out,
-                        "There is no {}, so your default configuration is in force.",
-                        Escaped(path.display())
-                    )?;
-                }
-            }
+            Self::Trust => trust_config(&admin, &root, &mut out)?,
             Self::Off { time } => {
                 admin.switch_off(&root, Timestamp::now().checked_add(time)?)?;
-                writeln!(out, "The guard is off in {here} for {time:#}, or until `fusebox on`.")?;
+                writeln!(
+                    out,
+                    "The guard is off in {project} for {time:#}, or until you run `fusebox on`."
+                )?;
             }
             Self::On => {
                 admin.switch_on(&root)?;
                 let is_stopped = admin.is_stopped(&root)?;
                 writeln!(
                     out,
-                    "The guard is on in {here}.{}",
-                    if is_stopped { " It stays stopped until `fusebox resume`." } else { "" }
+                    "The guard is on in {project}.{}",
+                    if is_stopped {
+                        " The project stays stopped until you run `fusebox resume`."
+                    } else {
+                        ""
+                    }
                 )?;
             }
             Self::Prune { older_than, database } => {
@@ -148,8 +142,37 @@ impl Control {
                 writeln!(out, "Removed {}.", count(removed, "session"))?;
             }
         }
-        Ok(Exit::Fine)
+        Ok(Exit::Success)
     }
+}
+
+fn stop_project(admin: &Admin, root: &Path, out: &mut impl Write) -> anyhow::Result<()> {
+    admin.stop_project(root)?;
+    let project = Escaped(root.display());
+    writeln!(
+        out,
+        "Stopped every session in {project}. Run `fusebox resume` to let them continue."
+    )?;
+    for session in admin.enclosing_sessions(root)? {
+        admin.stop_session(&session.key, None)?;
+        let key = Escaped(&session.key);
+        writeln!(out, "Stopped the {key}, because its workspace contains this project.")?;
+    }
+    Ok(())
+}
+
+fn trust_config(admin: &Admin, root: &Path, out: &mut impl Write) -> anyhow::Result<()> {
+    let file = config::find(root);
+    let root = file.as_deref().and_then(Path::parent).unwrap_or(root);
+    let path = root.join(FILE_NAME);
+    let path = Escaped(path.display());
+    if let Some(settings) = trust::grant(&admin.journal, &admin.home, root)? {
+        config::server_notice(&settings).into_iter().for_each(print_warning);
+        writeln!(out, "Trusted {path}. Running sessions will use it from their next event.")?;
+    } else {
+        writeln!(out, "There is no {path}, so your default configuration applies.")?;
+    }
+    Ok(())
 }
 
 fn resume(
@@ -160,7 +183,7 @@ fn resume(
 ) -> anyhow::Result<()> {
     let (was_stopped, sessions) = admin.resume(root, name)?;
     if was_stopped {
-        writeln!(out, "Lifted the stop on {}.", Escaped(root.display()))?;
+        writeln!(out, "Resumed the project {}.", Escaped(root.display()))?;
     } else if sessions.is_empty() {
         writeln!(out, "Nothing is halted.")?;
     }

@@ -10,7 +10,10 @@ use fusebox_core::settings::Source;
 use fusebox_core::text::Escaped;
 use jiff::SignedDuration;
 
-use super::{ConfigChoice, Exit, duration, print_json};
+use super::exit::Exit;
+use super::options::ConfigArgs;
+use super::output::{self, print_json};
+use super::parsers::duration;
 use crate::artifact::{Artifact, PrivateKey, Reference, archive};
 use crate::config::Home;
 use crate::distribution::diff::{Diff, title};
@@ -18,12 +21,12 @@ use crate::distribution::pull::Pull;
 use crate::distribution::{self, Network, checked_identity, signing};
 
 #[derive(Subcommand)]
-pub(super) enum Distribution {
+pub(super) enum DistributionCommand {
     /// Build and compare bundles, which are versioned sets of policies with their settings
     #[command(subcommand)]
-    Bundle(Bundle),
+    Bundle(BundleCommand),
     /// Sign a bundle archive or an artifact in a registry, in the format of cosign
-    Sign(Sign),
+    Sign(SignArgs),
     /// Publish a bundle or a single policy to an OCI registry
     Push {
         /// The bundle archive or .wasm component to publish
@@ -34,14 +37,14 @@ pub(super) enum Distribution {
         #[arg(long, value_name = "FILE")]
         key: Option<PathBuf>,
         #[command(flatten)]
-        timeout: Timeout,
+        timeout: TimeoutArgs,
     },
     /// Download, verify and pin the bundles and policies that the configuration refers to
-    Pull(PullOptions),
+    Pull(PullArgs),
 }
 
 #[derive(Subcommand)]
-pub(super) enum Bundle {
+pub(super) enum BundleCommand {
     /// Build a reproducible bundle archive from a manifest
     Build {
         /// The manifest that lists the bundle's name, version, policies and settings
@@ -61,12 +64,12 @@ pub(super) enum Bundle {
         #[arg(long)]
         json: bool,
         #[command(flatten)]
-        timeout: Timeout,
+        timeout: TimeoutArgs,
     },
 }
 
 #[derive(Args)]
-pub(super) struct Sign {
+pub(super) struct SignArgs {
     /// The bundle archive or oci:// reference to sign
     #[arg(required_unless_present = "new_key", requires = "key")]
     target: Option<String>,
@@ -77,11 +80,11 @@ pub(super) struct Sign {
     #[arg(long, value_name = "NAME", conflicts_with_all = ["target", "key"])]
     new_key: Option<PathBuf>,
     #[command(flatten)]
-    timeout: Timeout,
+    timeout: TimeoutArgs,
 }
 
 #[derive(Args)]
-pub(super) struct PullOptions {
+pub(super) struct PullArgs {
     /// Download and verify only this artifact, and write it to an archive
     #[arg(conflicts_with_all = ["update", "from"])]
     reference: Option<Reference>,
@@ -98,38 +101,34 @@ pub(super) struct PullOptions {
     #[arg(long, value_name = "FILE", requires = "reference")]
     key: Vec<String>,
     #[command(flatten)]
-    config: ConfigChoice,
+    config: ConfigArgs,
     #[command(flatten)]
-    timeout: Timeout,
+    timeout: TimeoutArgs,
 }
 
 #[derive(Args)]
-pub(super) struct Timeout {
+pub(super) struct TimeoutArgs {
     /// How long to wait when a registry sends no data
     #[arg(long, value_name = "TIME", default_value = "30s", value_parser = duration)]
     timeout: SignedDuration,
 }
 
-impl Timeout {
+impl TimeoutArgs {
     fn network(&self) -> Network {
         Network { timeout: self.timeout.unsigned_abs() }
     }
 }
 
-impl Distribution {
+impl DistributionCommand {
     pub(super) fn run(self) -> anyhow::Result<Exit> {
-        let (home, mut out) = (Home::locate()?, super::output::styled_stdout());
+        let (home, mut out) = (Home::locate()?, output::styled_stdout());
         match self {
-            Self::Bundle(Bundle::Build { manifest, output }) => {
+            Self::Bundle(BundleCommand::Build { manifest, output }) => {
                 let bundle = distribution::build(Source::read(&manifest)?, &home)?;
-                save(
-                    &crate::artifact::Artifact::from_bundle(&bundle)?,
-                    &output.unwrap_or_else(|| {
-                        format!("{}-{}.tar", bundle.name, bundle.version).into()
-                    }),
-                )?;
+                let default_path = || format!("{}-{}.tar", bundle.name, bundle.version).into();
+                save(&Artifact::from_bundle(&bundle)?, &output.unwrap_or_else(default_path))?;
             }
-            Self::Bundle(Bundle::Diff { from, to, json, timeout }) => {
+            Self::Bundle(BundleCommand::Diff { from, to, json, timeout }) => {
                 let open = |name: &str| {
                     if Reference::is_reference(name) {
                         timeout.network().fetch(&name.parse()?, None)
@@ -140,7 +139,7 @@ impl Distribution {
                 let diff = Diff::between(&open(&from)?, &open(&to)?)?;
                 if json { print_json(&diff)? } else { diff.write(&mut out)? }
             }
-            Self::Sign(sign) => sign.run(&mut out)?,
+            Self::Sign(args) => args.run(&mut out)?,
             Self::Push { file, reference, key, timeout } => {
                 let mut artifact = distribution::open(&file, &home)?;
                 let identity = checked_identity(&artifact, &reference)?;
@@ -157,16 +156,16 @@ impl Distribution {
                     artifact.digest()
                 )?;
             }
-            Self::Pull(options) => options.run(&home, &mut out)?,
+            Self::Pull(args) => args.run(&home, &mut out)?,
         }
-        Ok(Exit::Fine)
+        Ok(Exit::Success)
     }
 }
 
-impl Sign {
+impl SignArgs {
     fn run(self, out: &mut impl Write) -> anyhow::Result<()> {
         let Some((target, key)) = self.target.zip(self.key) else {
-            return new_key(&self.new_key.unwrap_or_default(), out);
+            return write_key_pair(&self.new_key.unwrap_or_default(), out);
         };
         let key = PrivateKey::read(&key)?;
         let (artifact, signer) = if Reference::is_reference(&target) {
@@ -183,7 +182,7 @@ impl Sign {
     }
 }
 
-fn new_key(name: &Path, out: &mut impl Write) -> anyhow::Result<()> {
+fn write_key_pair(name: &Path, out: &mut impl Write) -> anyhow::Result<()> {
     let [private, public] = signing::write_key_pair(name)?;
     Ok(writeln!(
         out,
@@ -194,7 +193,7 @@ fn new_key(name: &Path, out: &mut impl Write) -> anyhow::Result<()> {
     )?)
 }
 
-impl PullOptions {
+impl PullArgs {
     fn run(self, home: &Home, out: &mut impl Write) -> anyhow::Result<()> {
         let network = self.timeout.network();
         if let Some(reference) = &self.reference {
@@ -218,7 +217,7 @@ impl PullOptions {
             home,
             out,
         };
-        for lock in pull.run(self.config.source_here(home)?)? {
+        for lock in pull.run(self.config.source(home)?)? {
             writeln!(
                 out,
                 "Wrote {}. Run `fusebox trust` so that hooks use the new pins.",
@@ -232,7 +231,7 @@ impl PullOptions {
 fn save(artifact: &Artifact, path: &Path) -> anyhow::Result<()> {
     replace_shared_file(path, archive::to_bytes(artifact)?)?;
     Ok(writeln!(
-        super::output::stdout(),
+        output::stdout(),
         "Wrote {}: {}\nsha256:{}",
         Escaped(path.display()),
         Escaped(title(artifact)?),

@@ -1,34 +1,44 @@
+//! The `explain` command.
+
 use clap::Args;
 
-use super::{ConfigChoice, Exit, output, print_json, print_warning};
+use super::exit::Exit;
+use super::options::ConfigArgs;
+use super::output::{self, print_json, print_warning};
 use crate::config::Home;
 use crate::loader::Workload;
-use crate::report::explain::Explanation;
+use crate::replay::Explanation;
+use crate::report::explain;
 use crate::{config, loader};
 
 #[derive(Args)]
-pub(super) struct Explain {
-    /// A shell command, in quotes. It is not run
+pub(super) struct ExplainArgs {
+    /// The shell command to explain, as one quoted argument. It is not run
     command: String,
-    /// Print JSON
+    /// Print the explanation as JSON
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    config: ConfigChoice,
+    config: ConfigArgs,
 }
 
-impl Explain {
+impl ExplainArgs {
     pub(super) fn run(self) -> anyhow::Result<Exit> {
         let (home, cwd) = (Home::locate()?, std::env::current_dir()?);
         let pipeline = loader::local(self.config.load(&home)?, &home, Workload::Light)?;
         config::server_notice(pipeline.settings()).into_iter().for_each(print_warning);
-        let explanation =
-            Explanation::of(&self.command, &cwd, &config::project_root(&cwd), &pipeline, &home)?;
+        let explanation = Explanation::evaluate(
+            &self.command,
+            &cwd,
+            &config::project_root(&cwd),
+            &pipeline,
+            &home,
+        )?;
         if self.json {
             print_json(&explanation)?;
         } else {
-            explanation.write(&mut output::styled_stdout())?;
+            explain::write(&mut output::styled_stdout(), &explanation)?;
         }
-        Ok(Exit::Fine)
+        Ok(Exit::Success)
     }
 }

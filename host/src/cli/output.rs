@@ -1,6 +1,6 @@
-//! Writing to standard output and standard error.
+//! Writes to standard output and standard error. Commands print only through this module.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -9,7 +9,7 @@ use fusebox_core::text::Escaped;
 
 use crate::term::{BAD, WARNING};
 
-/// Discards what is written after the reader has gone, as in `fusebox replay | head`.
+/// Discards what is written after the reader has closed the pipe, as in `fusebox replay | head`.
 ///
 /// The command then finishes its work, so its exit code does not depend on the reader.
 struct IgnoreBrokenPipe<W>(W);
@@ -19,7 +19,7 @@ impl<W: Write> Write for IgnoreBrokenPipe<W> {
         ignore_broken_pipe(self.0.write_all(bytes)).map(|()| bytes.len())
     }
 
-    fn write_fmt(&mut self, arguments: std::fmt::Arguments<'_>) -> io::Result<()> {
+    fn write_fmt(&mut self, arguments: fmt::Arguments<'_>) -> io::Result<()> {
         ignore_broken_pipe(self.0.write_fmt(arguments))
     }
 
@@ -32,12 +32,12 @@ fn ignore_broken_pipe(result: io::Result<()>) -> io::Result<()> {
     result.or_else(|error| (error.kind() == io::ErrorKind::BrokenPipe).then_some(()).ok_or(error))
 }
 
-/// Standard output for styled text. The styles are removed unless it is a terminal.
+/// Returns standard output for styled text. The styles are removed unless it is a terminal.
 pub(super) fn styled_stdout() -> impl Write {
     IgnoreBrokenPipe(anstream::stdout())
 }
 
-/// Standard output for data, which is written unchanged.
+/// Returns standard output for data, which is written unchanged.
 pub(super) fn stdout() -> impl Write {
     IgnoreBrokenPipe(io::stdout())
 }

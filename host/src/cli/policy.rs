@@ -1,84 +1,93 @@
+//! The `policy` commands.
+
 use std::env;
 use std::io::Write;
 use std::ops::RangeInclusive;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 use clap::Subcommand;
+use fusebox_core::engine::PolicySpec;
 use fusebox_core::pipeline::Pipeline;
 use fusebox_core::settings::Settings;
 use fusebox_core::text::Escaped;
 
-use super::{ConfigChoice, Exit, one_of, output, print_json, print_warning};
+use super::exit::Exit;
+use super::options::ConfigArgs;
+use super::output::{self, print_json, print_warning};
+use super::parsers::one_of;
 use crate::authoring::case::Case;
 use crate::authoring::case_runner::CaseRunner;
 use crate::authoring::inspect::{self, Inspection};
 use crate::authoring::project::{Language, Project};
 use crate::authoring::{build, listing, reference, starter};
-use crate::config::Home;
-use crate::loader;
-use crate::loader::Workload;
+use crate::config::{self, Home};
+use crate::loader::{self, Workload};
 use crate::replay::Recordings;
 use crate::term::count;
 
 #[derive(Subcommand)]
-pub(super) enum Policy {
-    /// Start a policy in a new folder, with a test case and the SDK
+pub(super) enum PolicyCommand {
+    /// Create a policy in a new directory, with a test case and a copy of the SDK
     New {
-        /// Its name, and its folder's
+        /// The directory to create. Its last component is the policy's name
         name: PathBuf,
-        /// The language to write it in
+        /// The language to write the policy in
         #[arg(long, default_value = "rust", value_parser = one_of::<Language, _>(Language::ALL.map(Language::as_str)))]
         lang: Language,
     },
-    /// Build the policy in this folder into NAME.wasm
+    /// Build the policy in the current directory into NAME.wasm
     Build,
-    /// Run cases against the built policy, in the real sandbox
+    /// Run test cases against a built policy in the real sandbox
     Test {
-        /// Case files [default: tests/*.jsonl]
+        /// The test case files to run [default: tests/*.jsonl]
         cases: Vec<PathBuf>,
-        /// A component, or a standard policy [default: this folder's]
+        /// A .wasm component or the name of a standard policy [default: the policy in the current
+        /// directory]
         #[arg(long, value_name = "FILE")]
         policy: Option<PathBuf>,
     },
-    /// Print a case that is cut from a recorded session, expecting what the policy says today
+    /// Print a test case made from a recorded session, with the policy's current findings as the
+    /// expected results
     Cut {
         /// A transcript, or the id of a session in the journal
         session: PathBuf,
-        /// Only these tool calls, such as 12-20
-        #[arg(long, value_name = "FROM-TO", value_parser = range)]
+        /// Include only this range of tool calls, such as 12-20
+        #[arg(long, value_name = "FROM-TO", value_parser = parse_range)]
         calls: Option<RangeInclusive<u64>>,
-        /// A component, or a standard policy [default: this folder's]
+        /// A .wasm component or the name of a standard policy [default: the policy in the current
+        /// directory]
         #[arg(long, value_name = "FILE")]
         policy: Option<PathBuf>,
     },
     /// Show a policy's digest, version, rules and settings, and what it can read
     Inspect {
-        /// A component, or the name of a policy here [default: this folder's]
+        /// A .wasm component, or the name of a configured or standard policy [default: the policy
+        /// in the current directory]
         policy: Option<PathBuf>,
-        /// Print JSON
+        /// Print the result as JSON
         #[arg(long)]
         json: bool,
-        /// Print its reference page
+        /// Print the policy's reference page as Markdown
         #[arg(long, conflicts_with = "json")]
         markdown: bool,
     },
-    /// Show the policies that are in force here, and where each comes from
+    /// List the policies that apply to this project, and where each comes from
     List {
-        /// Print JSON
+        /// Print the result as JSON
         #[arg(long)]
         json: bool,
         #[command(flatten)]
-        config: ConfigChoice,
+        config: ConfigArgs,
     },
-    /// Compile the policies that are in force here, so that hooks can use them
+    /// Compile the policies that apply to this project, so that hooks can use them
     Compile {
         #[command(flatten)]
-        config: ConfigChoice,
+        config: ConfigArgs,
     },
 }
 
-impl Policy {
+impl PolicyCommand {
     pub(super) fn run(self) -> anyhow::Result<Exit> {
         let (home, mut out) = (Home::locate()?, output::styled_stdout());
         match self {
@@ -86,7 +95,7 @@ impl Policy {
                 starter::create(&name, lang)?;
                 writeln!(
                     out,
-                    "Wrote a policy, a test case and a README. Next:\n  cd {} && fusebox policy build && fusebox policy test",
+                    "Created a policy, a test case and a README. To build and test the policy, run:\n  cd {} && fusebox policy build && fusebox policy test",
                     Escaped(name.display())
                 )?;
             }
@@ -95,34 +104,25 @@ impl Policy {
                 Inspection::of(&inspect::open(&component)?, &home)?.write_heading(&mut out)?;
                 writeln!(out, "Wrote {}", Escaped(component.display()))?;
             }
-            Self::Test { cases, policy } => return test(cases, policy, &home),
+            Self::Test { cases, policy } => return run_tests(cases, policy, &home),
             Self::Cut { session, calls, policy } => {
-                let mut case_runner = CaseRunner::of(&component(policy)?, &home)?;
+                let mut runner = CaseRunner::new(&component_path(policy)?, &home)?;
                 let mut recordings = Recordings::find(&[session], &home)?;
                 recordings.errors.pop().map_or(Ok(()), Err)?;
                 let [recording] = recordings.found.as_slice() else {
-                    bail!("name one session; that is {}", recordings.found.len())
+                    bail!(
+                        "a case is made from one session, but {} were found; name a single transcript or session id",
+                        recordings.found.len()
+                    )
                 };
-                let reader = loader::local(Settings::only(Vec::new()), &home, Workload::Light)?;
-                let mut case = Case::cut(&reader, recording, &calls.unwrap_or(1..=u64::MAX))?;
-                case_runner.record(&mut case)?;
+                let pipeline = loader::local(Settings::only(Vec::new()), &home, Workload::Light)?;
+                let mut case =
+                    Case::from_recording(&pipeline, recording, &calls.unwrap_or(1..=u64::MAX))?;
+                runner.record_expectations(&mut case)?;
                 case.write(&mut output::stdout())?;
             }
             Self::Inspect { policy, json, markdown } => {
-                let name = component(policy)?;
-                let in_force = || {
-                    ConfigChoice::default()
-                        .in_force(&home)
-                        .ok()?
-                        .0
-                        .policies
-                        .into_iter()
-                        .find(|spec| name == spec.name)
-                };
-                let spec = (!name.is_file())
-                    .then(in_force)
-                    .flatten()
-                    .map_or_else(|| inspect::open(&name), Ok)?;
+                let spec = find_policy(&component_path(policy)?, &home)?;
                 match Inspection::of(&spec, &home)? {
                     inspection if json => print_json(&inspection.to_json()?)?,
                     inspection if markdown => reference::write(&mut out, &inspection)?,
@@ -130,12 +130,12 @@ impl Policy {
                 }
             }
             Self::List { json, config } => {
-                let pipeline = guard_in_force(&config, &home)?;
+                let pipeline = load_active_pipeline(&config, &home)?;
                 let entries = listing::entries(&pipeline);
                 if json { print_json(&entries)? } else { listing::write(&mut out, &entries)? }
             }
             Self::Compile { config } => {
-                let pipeline = guard_in_force(&config, &home)?;
+                let pipeline = load_active_pipeline(&config, &home)?;
                 pipeline.compile()?;
                 writeln!(
                     out,
@@ -144,52 +144,66 @@ impl Policy {
                 )?;
             }
         }
-        Ok(Exit::Fine)
+        Ok(Exit::Success)
     }
 }
 
-fn guard_in_force(choice: &ConfigChoice, home: &Home) -> anyhow::Result<Pipeline> {
-    let (config, untrusted) = choice.in_force(home)?;
+/// Finds a component file, a configured policy or a standard policy, in that order.
+fn find_policy(name: &Path, home: &Home) -> anyhow::Result<PolicySpec> {
+    let configured = || {
+        let (settings, _) = ConfigArgs::default()
+            .load_active(home)
+            .inspect_err(|error| tracing::warn!("cannot load the configured policies: {error:#}"))
+            .ok()?;
+        settings.policies.into_iter().find(|spec| *name == *spec.name)
+    };
+    (!name.is_file()).then(configured).flatten().map_or_else(|| inspect::open(name), Ok)
+}
+
+fn load_active_pipeline(args: &ConfigArgs, home: &Home) -> anyhow::Result<Pipeline> {
+    let (settings, untrusted) = args.load_active(home)?;
     if let Some(untrusted) = untrusted {
         print_warning(untrusted.notice);
     }
-    crate::config::server_notice(&config).into_iter().for_each(print_warning);
-    loader::local(config, home, Workload::Light)
+    config::server_notice(&settings).into_iter().for_each(print_warning);
+    loader::local(settings, home, Workload::Light)
 }
 
-fn test(mut cases: Vec<PathBuf>, policy: Option<PathBuf>, home: &Home) -> anyhow::Result<Exit> {
+fn run_tests(
+    mut cases: Vec<PathBuf>,
+    policy: Option<PathBuf>,
+    home: &Home,
+) -> anyhow::Result<Exit> {
     if cases.is_empty() {
-        let here = env::current_dir()?;
+        let cwd = env::current_dir()?;
         let project =
-            Project::find(&here).ok().filter(|project| project.folder != here && policy.is_none());
-        cases = Case::files_under(&project.map(|project| project.folder).unwrap_or_default())?;
+            Project::find(&cwd).ok().filter(|project| project.directory != cwd && policy.is_none());
+        cases = Case::find_files(&project.map(|project| project.directory).unwrap_or_default())?;
     }
-    let (mut case_runner, mut out, mut failed) =
-        (CaseRunner::of(&component(policy)?, home)?, output::styled_stdout(), 0_usize);
+    let (mut runner, mut out, mut failed) =
+        (CaseRunner::new(&component_path(policy)?, home)?, output::styled_stdout(), 0_usize);
     for case in &cases {
-        failed += usize::from(!case_runner.run(case, &mut out)?);
+        failed += usize::from(!runner.run(case, &mut out)?);
     }
-    case_runner.write_peaks(&mut out)?;
+    runner.write_peaks(&mut out)?;
     ensure!(failed == 0, "{failed} of {} failed", count(cases.len(), "case"));
-    Ok(Exit::Fine)
+    Ok(Exit::Success)
 }
 
-/// The one that was named, else this folder's.
-fn component(named: Option<PathBuf>) -> anyhow::Result<PathBuf> {
-    named.map_or_else(
-        || {
-            let built = Project::find(&env::current_dir()?)?.component();
-            ensure!(built.is_file(), "there is no {}; run `fusebox policy build`", built.display());
-            Ok(built)
-        },
-        Ok,
-    )
+/// Returns the path that the user gave, or by default the current project's built component.
+fn component_path(explicit: Option<PathBuf>) -> anyhow::Result<PathBuf> {
+    if let Some(path) = explicit {
+        return Ok(path);
+    }
+    let built = Project::find(&env::current_dir()?)?.component();
+    ensure!(built.is_file(), "there is no {}; run `fusebox policy build`", built.display());
+    Ok(built)
 }
 
-fn range(text: &str) -> anyhow::Result<RangeInclusive<u64>> {
+fn parse_range(text: &str) -> anyhow::Result<RangeInclusive<u64>> {
     let (from, to) = text.split_once('-').unwrap_or((text, text));
     let range = from.parse().ok().zip(to.parse().ok()).map(|(from, to)| from..=to);
     range
         .filter(|range| !range.is_empty())
-        .context("expected the numbers of two calls, such as 12-20")
+        .context("expected a range of call numbers, such as 12-20")
 }

@@ -1,3 +1,5 @@
+//! The `replay` command.
+
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -7,24 +9,26 @@ use fusebox_core::event::Action;
 use fusebox_core::pipeline::Pipeline;
 use fusebox_core::settings::Settings;
 
-use super::batch::{self, in_order};
-use super::{
-    ConfigChoice, Exit, one_of, output, print_error, print_json, print_warning, write_output,
-};
+use super::batch::{self, process_in_order};
+use super::exit::Exit;
+use super::options::ConfigArgs;
+use super::output::{self, print_error, print_json, print_warning, write_output};
+use super::parsers::one_of;
+use super::report::check_html_path;
 use crate::agents::transcript::STDIN;
 use crate::authoring::inspect;
 use crate::config::Home;
-use crate::replay::{Recording, Recordings, ReplaySummary, replay};
-use crate::report::comparison::Comparison;
+use crate::replay::{Comparison, Recording, Recordings, ReplaySummary, replay};
 use crate::report::html::{self, SessionPage};
-use crate::report::terminal::{self, Totals};
+use crate::report::replay::{Totals, write_comparison, write_summary};
 use crate::report::timeline::Timeline;
 use crate::term::count;
 use crate::{config, loader};
 
 #[derive(Args)]
-pub(super) struct Replay {
-    /// Transcripts, folders of them, ids of sessions in the journal, or - for standard input [default: this project's transcripts]
+pub(super) struct ReplayArgs {
+    /// Transcript files, directories of transcripts, ids of sessions in the journal, or `-` for
+    /// standard input [default: this project's transcripts]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
 
@@ -32,7 +36,7 @@ pub(super) struct Replay {
     #[arg(long)]
     json: bool,
 
-    /// Also write a self-contained page to this file
+    /// Also write a self-contained HTML page to this file
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
 
@@ -40,69 +44,73 @@ pub(super) struct Replay {
     #[arg(long, conflicts_with_all = ["json", "html", "fail_on"])]
     events: bool,
 
-    /// Exit with 3 if a finding is at least this strong
+    /// Exit with code 3 if any finding has this action or a stronger one
     #[arg(long, value_name = "ACTION", value_parser = one_of::<Action, _>(["steer", "ask", "deny", "halt"]))]
     fail_on: Option<Action>,
 
-    /// Judge with only this component, or standard policy. A table of its name gives its settings
+    /// Use only this component or standard policy. It keeps its settings from the configuration's
+    /// `[policy.NAME]` table
     #[arg(long, value_name = "FILE")]
     policy: Vec<PathBuf>,
 
-    /// List the decisions that would be different under this configuration
+    /// List the decisions that would be different with this configuration file
     #[arg(long, value_name = "FILE", conflicts_with_all = ["html", "events", "policy"])]
     against: Option<PathBuf>,
 
     #[command(flatten)]
-    config: ConfigChoice,
+    config: ConfigArgs,
 }
 
-impl Replay {
+impl ReplayArgs {
     pub(super) fn run(self) -> anyhow::Result<Exit> {
-        let workload = batch::prepare()?;
-        self.html.iter().try_for_each(|path| super::report::ensure_page(path))?;
+        let workload = batch::start_thread_pool()?;
+        self.html.iter().try_for_each(|path| check_html_path(path))?;
         let home = Home::locate()?;
-        let config = self.with_named_policies(self.config.load(&home)?, &home)?;
-        let Recordings { found, errors, foreign } = Recordings::find(&self.paths, &home)?;
-        ensure!(found.len() + errors.len() > 0, "found no transcripts in the folders given");
-        let pipeline = loader::local(config, &home, workload)?;
+        let settings = self.with_named_policies(self.config.load(&home)?, &home)?;
+        let Recordings { found, errors, unrecognized } = Recordings::find(&self.paths, &home)?;
+        ensure!(
+            found.len() + errors.len() > 0,
+            "found no transcripts in the given directories; check the paths"
+        );
+        let pipeline = loader::local(settings, &home, workload)?;
 
         for error in &errors {
             print_error(format_args!("{error:#}"));
         }
         let exit = match &self.against {
-            Some(other) => self.print_changes(
+            Some(other) => self.print_comparisons(
                 &pipeline,
                 &loader::local(config::load(other)?, &home, workload)?,
                 &found,
             )?,
             None if self.events => print_events(&pipeline, &found)?,
-            None => self.print_accounts(&pipeline, &found)?,
+            None => self.print_summaries(&pipeline, &found)?,
         };
-        if foreign > 0 {
+        if unrecognized > 0 {
             print_warning(format_args!(
-                "skipped {} in no known format",
-                count(foreign, "JSON file")
+                "skipped {} in an unknown format",
+                count(unrecognized, "JSON file")
             ));
         }
         Ok(if errors.is_empty() { exit } else { Exit::Error })
     }
 
-    fn with_named_policies(&self, config: Settings, home: &Home) -> anyhow::Result<Settings> {
+    fn with_named_policies(&self, settings: Settings, home: &Home) -> anyhow::Result<Settings> {
         if self.policy.is_empty() {
-            return Ok(config);
+            return Ok(settings);
         }
         let configured = |path: &PathBuf| {
             let mut spec = inspect::load_standalone(path, home)?;
-            if let Some(table) = config.policies.iter().find(|other| other.name == spec.name) {
+            if let Some(table) = settings.policies.iter().find(|other| other.name == spec.name) {
                 (spec.settings, spec.limits) = (table.settings.clone(), table.limits);
             }
             Ok(spec)
         };
         let policies = self.policy.iter().map(configured).collect::<anyhow::Result<_>>()?;
-        Ok(config.with_only(policies))
+        Ok(settings.with_only(policies))
     }
 
-    fn print_changes(
+    fn print_comparisons(
         &self,
         pipeline: &Pipeline,
         other: &Pipeline,
@@ -110,27 +118,27 @@ impl Replay {
     ) -> anyhow::Result<Exit> {
         ensure!(
             self.paths.iter().all(|path| path != STDIN),
-            "`--against` reads each session twice, so it needs files"
+            "`--against` reads each session twice, so it cannot read standard input; save the session to a file first"
         );
-        let (mut sessions, mut added, mut removed, mut exit) = (0, 0, 0, Exit::Fine);
+        let (mut sessions, mut added, mut removed, mut exit) = (0, 0, 0, Exit::Success);
         let work = |recording: &Recording| {
-            Ok(Comparison::of(
+            Ok(Comparison::new(
                 replay(pipeline, recording, &mut |_| {})?,
                 replay(other, recording, &mut |_| {})?,
             ))
         };
-        let all_read = in_order(recordings, work, |comparison| {
-            sessions += usize::from(comparison.is_change());
+        let read_status = process_in_order(recordings, work, |comparison| {
+            sessions += usize::from(comparison.has_changes());
             (added, removed) = (added + comparison.added.len(), removed + comparison.removed.len());
-            if self.fail_on.is_some_and(|least| {
-                comparison.added.iter().any(|placed| placed.finding.action >= least)
+            if self.fail_on.is_some_and(|threshold| {
+                comparison.added.iter().any(|entry| entry.finding.action >= threshold)
             }) {
-                exit = Exit::Objection;
+                exit = Exit::Violation;
             }
             if self.json {
                 print_json(&comparison)
             } else {
-                Ok(comparison.write(&mut output::styled_stdout())?)
+                Ok(write_comparison(&mut output::styled_stdout(), &comparison)?)
             }
         })?;
         if !self.json {
@@ -141,45 +149,46 @@ impl Replay {
                 count(added, "finding")
             )?;
         }
-        Ok(exit.max(all_read))
+        Ok(exit.max(read_status))
     }
 
-    fn print_accounts(
+    fn print_summaries(
         &self,
         pipeline: &Pipeline,
         recordings: &[Recording],
     ) -> anyhow::Result<Exit> {
-        let (mut totals, mut sheets, mut exit) = (Totals::default(), Vec::new(), Exit::Fine);
+        let (mut totals, mut pages, mut exit) = (Totals::default(), Vec::new(), Exit::Success);
         let work = |recording: &Recording| {
             let mut timeline = self.html.is_some().then(Timeline::default);
-            let account = replay(pipeline, recording, &mut |evaluation| {
+            let summary = replay(pipeline, recording, &mut |evaluation| {
                 if let Some(timeline) = &mut timeline {
-                    timeline.note(evaluation);
+                    timeline.record(evaluation);
                 }
             })?;
-            Ok((account, timeline))
+            Ok((summary, timeline))
         };
-        let all_read = in_order(recordings, work, |(account, timeline): (ReplaySummary, _)| {
-            account.warnings.iter().for_each(print_warning);
-            if self.fail_on.is_some() && account.strongest_action() >= self.fail_on {
-                exit = Exit::Objection;
-            }
-            totals.add(&account);
-            if self.json {
-                print_json(&account)?;
-            } else {
-                terminal::write_account(&mut output::styled_stdout(), &account)?;
-            }
-            sheets.extend(timeline.map(|timeline| SessionPage::of_replay(account, timeline)));
-            Ok(())
-        })?;
+        let read_status =
+            process_in_order(recordings, work, |(summary, timeline): (ReplaySummary, _)| {
+                summary.warnings.iter().for_each(print_warning);
+                if self.fail_on.is_some() && summary.strongest_action() >= self.fail_on {
+                    exit = Exit::Violation;
+                }
+                totals.add(&summary);
+                if self.json {
+                    print_json(&summary)?;
+                } else {
+                    write_summary(&mut output::styled_stdout(), &summary)?;
+                }
+                pages.extend(timeline.map(|timeline| SessionPage::from_replay(summary, timeline)));
+                Ok(())
+            })?;
         if !self.json {
             totals.write(&mut output::styled_stdout())?;
         }
         if let Some(path) = &self.html {
-            write_output(path, html::page(&sheets)?)?;
+            write_output(path, html::page(&pages)?)?;
         }
-        Ok(exit.max(all_read))
+        Ok(exit.max(read_status))
     }
 }
 
@@ -194,5 +203,5 @@ fn print_events(pipeline: &Pipeline, recordings: &[Recording]) -> anyhow::Result
             }
         })?;
     }
-    Ok(written.and_then(|()| out.flush()).map(|()| Exit::Fine)?)
+    Ok(written.and_then(|()| out.flush()).map(|()| Exit::Success)?)
 }

@@ -1,9 +1,12 @@
+//! The `report` command.
+
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use clap::Args;
 
-use super::{Exit, output, print_json, write_output};
+use super::exit::Exit;
+use super::output::{self, print_json, write_output};
 use crate::admin::Admin;
 use crate::config;
 use crate::report::html::{self, SessionPage};
@@ -12,59 +15,65 @@ use crate::report::{markdown, text};
 use crate::store::SessionRecord;
 
 #[derive(Args)]
-pub(super) struct Report {
-    /// A session's id, or the start of one [default: the latest here]
+pub(super) struct ReportArgs {
+    /// The id or id prefix of a session [default: the latest session in this project]
     session: Option<String>,
 
-    /// Print JSON
-    #[arg(long, group = "form")]
+    /// Print the report as JSON
+    #[arg(long, group = "format")]
     json: bool,
 
-    /// Print Markdown, for a pull request or a CI summary
-    #[arg(long, group = "form")]
+    /// Print the report as Markdown, for a pull request or a CI summary
+    #[arg(long, group = "format")]
     markdown: bool,
 
-    /// Write a self-contained page to this file, or - for standard output
-    #[arg(long, group = "form", value_name = "FILE", num_args = 0..=1, default_missing_value = "-")]
+    /// Write the report as a self-contained HTML page to this file, or to standard output for `-`
+    #[arg(long, group = "format", value_name = "FILE", num_args = 0..=1, default_missing_value = "-")]
     html: Option<PathBuf>,
 }
 
-impl Report {
+impl ReportArgs {
     pub(super) fn run(self) -> anyhow::Result<Exit> {
         let admin = Admin::open()?;
-        let journal = &admin.journal;
-        let row: SessionRecord = if let Some(name) = &self.session {
-            journal.session_named(name)?
-        } else {
-            let root = config::project_root(&std::env::current_dir()?);
-            let latest = journal.sessions_under(&root.to_string_lossy())?.into_iter().next();
-            latest.with_context(|| {
-                format!(
-                    "no guarded session has run in {}; for a transcript, use `fusebox replay`",
-                    root.display()
-                )
-            })?
-        };
-        let story = || SessionReport::whole(&admin, &row, &mut |_| {});
+        let session = self.find_session(&admin)?;
+        let load_report = || SessionReport::whole(&admin, &session, &mut |_| {});
         match self.html {
             Some(path) => {
-                ensure_page(&path)?;
-                write_output(&path, html::page(&[SessionPage::of_session(&admin, &row)?])?)?
+                check_html_path(&path)?;
+                write_output(&path, html::page(&[SessionPage::of_session(&admin, &session)?])?)?
             }
-            None if self.json => print_json(&story()?)?,
-            None if self.markdown => markdown::write(&mut output::stdout(), &story()?)?,
-            None => text::write(&mut output::styled_stdout(), &story()?)?,
+            None if self.json => print_json(&load_report()?)?,
+            None if self.markdown => markdown::write(&mut output::stdout(), &load_report()?)?,
+            None => text::write(&mut output::styled_stdout(), &load_report()?)?,
         }
-        Ok(Exit::Fine)
+        Ok(Exit::Success)
+    }
+
+    fn find_session(&self, admin: &Admin) -> anyhow::Result<SessionRecord> {
+        if let Some(name) = &self.session {
+            return admin.journal.session_named(name);
+        }
+        let root = config::project_root(&std::env::current_dir()?);
+        let latest = admin.journal.sessions_under(&root.to_string_lossy())?.into_iter().next();
+        latest.with_context(|| {
+            format!(
+                "no guarded session has run in {}; for a transcript, use `fusebox replay`",
+                root.display()
+            )
+        })
     }
 }
 
-/// Whoever takes `--html` for a switch would otherwise lose the transcript that follows it.
-pub(super) fn ensure_page(path: &Path) -> anyhow::Result<()> {
-    let is_page = path.extension().is_some_and(|end| end == "html" || end == "htm");
+/// Refuses to overwrite a file that is not an HTML page.
+///
+/// A user who mistakes `--html` for a flag without a value would otherwise lose the transcript
+/// that follows it.
+pub(super) fn check_html_path(path: &Path) -> anyhow::Result<()> {
+    let is_html =
+        path.extension().is_some_and(|extension| extension == "html" || extension == "htm");
     ensure!(
-        is_page || !path.exists() || path.starts_with("/dev"),
-        "`--html` takes the file to write, and {} is no page",
+        is_html || !path.exists() || path.starts_with("/dev"),
+        "`--html` would overwrite {}, which is not an HTML file; put the output path after it, as in `--html report.html`",
         path.display()
     );
     Ok(())

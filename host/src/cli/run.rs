@@ -1,18 +1,23 @@
+//! The `run` command.
+
 use std::io::Write;
 use std::path::PathBuf;
 
 use clap::Args;
 use jiff::SignedDuration;
 
-use super::{ConfigChoice, Exit, duration, output};
+use super::exit::Exit;
+use super::options::ConfigArgs;
+use super::output;
+use super::parsers::duration;
 use crate::admin::Admin;
 use crate::report::session::{SessionOutcome, SessionReport};
 use crate::report::text;
 use crate::supervise::{RunOptions, Supervisor};
 
 #[derive(Args)]
-pub(super) struct Run {
-    /// What the agent is to do
+pub(super) struct RunArgs {
+    /// The task for the agent, in plain words
     #[arg(
         long,
         value_name = "TEXT",
@@ -21,19 +26,19 @@ pub(super) struct Run {
     )]
     goal: Option<String>,
 
-    /// The shell command that decides "done" [default: `check` in fusebox.toml]
+    /// A shell command that succeeds when the task is done [default: `check` in fusebox.toml]
     #[arg(long, value_name = "COMMAND")]
     check: Option<String>,
 
-    /// Pins the goal's identity, so that rewording it is no drift
+    /// A stable id for the task, so that rewording the goal does not count as goal drift
     #[arg(long, value_name = "ID")]
     task_id: Option<String>,
 
-    /// Go on with a run, with its counters intact [default: the latest here]
+    /// Continue an earlier run, keeping its counters [default: the latest run in this project]
     #[arg(long, value_name = "RUN", num_args = 0..=1, default_missing_value = "")]
     resume: Option<String>,
 
-    /// Where to keep the JSON state file [default: beside the journal]
+    /// Write the run's state to this JSON file [default: a file next to the journal]
     #[arg(long, value_name = "FILE")]
     state: Option<PathBuf>,
 
@@ -42,42 +47,45 @@ pub(super) struct Run {
     round_timeout: Option<SignedDuration>,
 
     #[command(flatten)]
-    config: ConfigChoice,
+    config: ConfigArgs,
 
-    /// The agent's command. It gets the prompt on stdin, or in place of `{prompt}` or `{prompt_file}`
+    /// The command that starts the agent. It receives the prompt on standard input, or in place of
+    /// `{prompt}` or `{prompt_file}`
     #[arg(last = true, value_name = "AGENT", required_unless_present = "resume")]
     agent: Vec<String>,
 }
 
-impl Run {
+impl RunArgs {
     pub(super) fn run(self) -> anyhow::Result<Exit> {
         let Self { goal, check, task_id, resume, state, round_timeout, config, agent } = self;
-        let order = RunOptions {
+        let options = RunOptions {
             goal,
             task_id,
             check,
             agent,
             state_file: state,
             round_timeout,
-            configuration: config.source()?,
+            configuration: config.explicit_source()?,
             resume,
         };
         let (admin, mut out) = (Admin::open_privileged()?, output::styled_stdout());
-        let session = Supervisor::run(&order, &admin, &mut out)?;
+        let session = Supervisor::run(&options, &admin, &mut out)?;
 
-        let story = SessionReport::whole(&admin, &session, &mut |_| {})?;
-        let way_forward = match session.state.pipeline.halt() {
-            Some(halt) if halt.cause.is_pause() => " To go on: `fusebox run --resume`.",
-            Some(_) => " To go on: `fusebox resume`, then `fusebox run --resume`.",
+        let report = SessionReport::whole(&admin, &session, &mut |_| {})?;
+        let next_step = match session.state.pipeline.halt() {
+            Some(halt) if halt.cause.is_pause() => " To continue, run `fusebox run --resume`.",
+            Some(_) => " To continue, run `fusebox resume`, then `fusebox run --resume`.",
             None => "",
         };
-        // The exit code has to be right even if nobody is reading.
-        let mut sum_up = || {
+        // The exit code must be correct even if the terminal has been closed.
+        let mut print_summary = || {
             writeln!(out)?;
-            text::write_brief(&mut out, &story)?;
-            writeln!(out, "`fusebox report` has the whole story.{way_forward}")
+            text::write_summary(&mut out, &report)?;
+            writeln!(out, "Run `fusebox report` for details.{next_step}")
         };
-        sum_up().ok();
-        Ok(if story.outcome == SessionOutcome::Passed { Exit::Fine } else { Exit::Objection })
+        if let Err(error) = print_summary() {
+            tracing::debug!("cannot print the summary of the run: {error}");
+        }
+        Ok(if report.outcome == SessionOutcome::Passed { Exit::Success } else { Exit::Violation })
     }
 }

@@ -1,38 +1,41 @@
+//! The `serve` command.
+
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use clap::Args;
 
-use super::{ConfigChoice, DatabaseChoice, Exit};
+use super::exit::Exit;
+use super::options::{ConfigArgs, DatabaseArgs};
 use crate::config::Home;
 use crate::serve::{self, Options};
 
 #[derive(Args)]
-pub(super) struct Serve {
-    /// Where to listen. Anything but loopback needs --tokens
+pub(super) struct ServeArgs {
+    /// The address to listen on. An address other than loopback requires --tokens
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7433")]
     listen: SocketAddr,
 
-    /// A TOML file with the tokens of [agents] and [operators], by name
+    /// A TOML file whose `[agents]` and `[operators]` tables map names to access tokens
     #[arg(long, value_name = "FILE")]
     tokens: Option<PathBuf>,
 
-    /// How many requests are worked on at once, each with a connection to the database
+    /// The number of requests to handle at once. Each worker has its own database connection
     #[arg(long, value_name = "COUNT", default_value_t = 8, value_parser = clap::value_parser!(u32).range(1..=256))]
     workers: u32,
 
     #[command(flatten)]
-    database: DatabaseChoice,
+    database: DatabaseArgs,
 
     #[command(flatten)]
-    config: ConfigChoice,
+    config: ConfigArgs,
 }
 
-impl Serve {
+impl ServeArgs {
     pub(super) fn run(self) -> anyhow::Result<Exit> {
         let Self { listen, tokens, workers, database, config } = self;
         let home = Home::locate()?;
-        let config = config.settled(&home)?;
+        let config = config.pin(&home)?;
         let configuration = Box::new(move |home: &Home| config.load(home));
         serve::serve(Options {
             listen,
@@ -42,6 +45,6 @@ impl Serve {
             configuration,
             home,
         })
-        .map(|()| Exit::Fine)
+        .map(|()| Exit::Success)
     }
 }

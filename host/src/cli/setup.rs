@@ -1,4 +1,4 @@
-//! `fusebox init` and `fusebox doctor`.
+//! The `init` and `doctor` commands.
 
 use std::io::Write;
 
@@ -7,75 +7,78 @@ use clap::Args;
 use fusebox_core::settings::Preset;
 use fusebox_core::text::Escaped;
 
-use super::{Exit, one_of, output};
+use super::exit::Exit;
+use super::output;
+use super::parsers::one_of;
 use crate::agents::Agent;
 use crate::setup::SetupPaths;
 use crate::setup::doctor::{self, Diagnosis};
-use crate::setup::init::{self, Step};
+use crate::setup::init::{Installer, Step};
 use crate::term::{BAD, FAINT, GOOD, STRONG, WARNING};
 
 #[derive(Args)]
-pub(super) struct Init {
-    /// The agents to guard [default: those that are installed]
+pub(super) struct InitArgs {
+    /// The agents to install hooks for [default: all installed agents]
     #[arg(value_name = "AGENT", value_parser = one_of::<Agent, _>(Agent::ALL.map(Agent::as_str)))]
     agents: Vec<Agent>,
-    /// The preset for a new fusebox.toml
+    /// The preset to use if a new fusebox.toml is created
     #[arg(long, default_value = "standard", value_parser = one_of::<Preset, _>(["standard", "strict"]))]
     preset: Preset,
-    /// Put the hooks in the settings that the project commits. Everyone then needs Fusebox
+    /// Install the hooks in the project's committed settings instead of your own. Everyone who
+    /// works on the project then needs Fusebox
     #[arg(long)]
     shared: bool,
-    /// Take the hooks out again
+    /// Remove the hooks instead of installing them
     #[arg(long)]
     undo: bool,
-    /// Say what would change, and change nothing
+    /// Show text would change without changing anything
     #[arg(long)]
     dry_run: bool,
 }
 
-impl Init {
+impl InitArgs {
     pub(super) fn run(self) -> anyhow::Result<Exit> {
         let Self { agents, preset, shared, undo, dry_run } = self;
-        let init = init::Init { site: SetupPaths::here()?, agents, preset, shared, dry_run };
-        let steps = if undo { init.undo()? } else { init.install()? };
+        let installer = Installer { paths: SetupPaths::locate()?, agents, preset, shared, dry_run };
+        let steps = if undo { installer.uninstall()? } else { installer.install()? };
         let mut out = output::styled_stdout();
         for step in &steps {
             match step {
-                Step::Changed(what) => writeln!(
+                Step::Changed(text) => writeln!(
                     out,
                     "{GOOD}{}{GOOD:#}  {}",
                     if dry_run { "would" } else { " done" },
-                    Escaped(what)
+                    Escaped(text)
                 )?,
-                Step::Unchanged(what) => writeln!(out, "{FAINT} fine  {}{FAINT:#}", Escaped(what))?,
-                Step::Trouble(what) => {
-                    writeln!(out, "{WARNING}to do{WARNING:#}  {}", Escaped(what))?
+                Step::Unchanged(text) => writeln!(out, "{FAINT}   ok  {}{FAINT:#}", Escaped(text))?,
+                Step::NeedsAction(text) => {
+                    writeln!(out, "{WARNING}to do{WARNING:#}  {}", Escaped(text))?
                 }
             }
         }
         ensure!(
-            undo || init.has_agents(),
+            undo || installer.has_agents(),
             "found no agent to guard; name one, as in `fusebox init claude`"
         );
-        if !undo && !dry_run && !steps.iter().any(|step| matches!(step, Step::Trouble(_))) {
-            let (elsewhere, flag) = if shared {
+        if !undo && !dry_run && !steps.iter().any(|step| matches!(step, Step::NeedsAction(_))) {
+            let (other_projects, flag) = if shared {
                 ("", " --shared")
             } else {
-                (" Your other projects get the default configuration.", "")
+                (" Your other projects use the default configuration.", "")
             };
             writeln!(
                 out,
-                "\nThe next session here is guarded.{elsewhere}\n`fusebox doctor` proves it, and `fusebox init --undo{flag}` ends it."
+                "\nThe next session in this project will be guarded.{other_projects}\nRun `fusebox doctor` to test the hooks, or `fusebox init --undo{flag}` to remove them."
             )?;
         }
-        Ok(Exit::Fine)
+        Ok(Exit::Success)
     }
 }
 
 pub(super) fn doctor() -> anyhow::Result<Exit> {
     let mut out = output::styled_stdout();
-    let mut exit = Exit::Fine;
-    for Diagnosis { subject, outcome } in doctor::examine(&SetupPaths::here()?) {
+    let mut exit = Exit::Success;
+    for Diagnosis { subject, outcome } in doctor::diagnose(&SetupPaths::locate()?) {
         let (colour, mark, text) = match &outcome {
             Ok(text) => (GOOD, "  ok", text),
             Err(text) => (BAD, "FAIL", text),

@@ -1,9 +1,15 @@
-//! Runs a recorded session through the policies, to show where it would have been stopped.
+//! Evaluates events outside a live session, to show what the policies would have decided.
 
+mod changed_tests;
+mod comparison;
+mod explanation;
 mod recordings;
 mod run;
 mod summary;
 
+pub(crate) use changed_tests::changed_tests;
+pub(crate) use comparison::Comparison;
+pub(crate) use explanation::{ExplainedFinding, Explanation, PolicyFindings};
 pub(crate) use recordings::{Recording, Recordings};
 pub(crate) use run::replay;
 pub(crate) use summary::{AfterHalt, FindingAtCall, ReplaySummary};

@@ -1,33 +1,32 @@
-//! Finds the sessions that a person names: transcripts, folders of them, or sessions in the journal.
+//! Finds the sessions that the user names, in transcript files, directories or the journal.
 
 use std::path::PathBuf;
 
 use anyhow::ensure;
 
 use crate::agents::transcript::{self, Found, SessionFiles};
-use crate::config;
-use crate::config::Home;
+use crate::config::{self, Home};
 use crate::journal::Journal;
 use crate::store::SessionRecord;
 
 pub(crate) enum Recording {
     Transcript(SessionFiles),
-    /// With the journal's folder, since each thread needs a connection of its own.
+    /// A session and the directory of its journal. Each thread opens its own connection.
     Journalled(PathBuf, Box<SessionRecord>),
 }
 
 pub(crate) struct Recordings {
     pub(crate) found: Vec<Recording>,
     pub(crate) errors: Vec<anyhow::Error>,
-    /// How many JSON files in the folders are in no known format.
-    pub(crate) foreign: usize,
+    /// The number of JSON files in the directories that are in an unknown format.
+    pub(crate) unrecognized: usize,
 }
 
 impl Recordings {
-    /// With no paths, this project's transcripts.
+    /// Finds the recordings at `paths`, or this project's transcripts if `paths` is empty.
     pub(crate) fn find(paths: &[PathBuf], home: &Home) -> anyhow::Result<Self> {
-        let (mut files, mut found) =
-            (if paths.is_empty() { of_this_project()? } else { Vec::new() }, Vec::new());
+        let mut files = if paths.is_empty() { project_transcripts()? } else { Vec::new() };
+        let mut found = Vec::new();
         for path in paths {
             let name = path.to_str().filter(|&name| {
                 name != transcript::STDIN && !path.exists() && Journal::exists(&home.state)
@@ -45,16 +44,20 @@ impl Recordings {
         }
         let Found { sessions, errors, foreign } = transcript::discover(&files);
         found.extend(sessions.into_iter().map(Recording::Transcript));
-        Ok(Self { found, errors: errors.into_iter().map(Into::into).collect(), foreign })
+        Ok(Self {
+            found,
+            errors: errors.into_iter().map(Into::into).collect(),
+            unrecognized: foreign,
+        })
     }
 }
 
-fn of_this_project() -> anyhow::Result<Vec<PathBuf>> {
+fn project_transcripts() -> anyhow::Result<Vec<PathBuf>> {
     let project = config::project_root(&std::env::current_dir()?);
     let paths = transcript::of_project(&project);
     ensure!(
         !paths.is_empty(),
-        "found no transcripts of Claude Code, Codex or Gemini CLI for {}; name a file or folder",
+        "found no transcripts of Claude Code, Codex or Gemini CLI for {}; pass the path of a transcript or a directory",
         project.display()
     );
     Ok(paths)

@@ -8,7 +8,7 @@ use crate::agents::transcript::{SessionFiles, SessionReader};
 use crate::journal::Journal;
 use crate::store::{Record, SessionRecord};
 
-/// Replays a session to its end, even if it is halted on the way.
+/// Replays a session to its end, even if a policy halts it earlier.
 pub(crate) fn replay(
     pipeline: &Pipeline,
     recording: &Recording,
@@ -22,9 +22,9 @@ pub(crate) fn replay(
         on_evaluation,
     };
     match recording {
-        Recording::Transcript(files) => replayer.transcript(files),
+        Recording::Transcript(files) => replayer.replay_transcript(files),
         Recording::Journalled(directory, session) => {
-            replayer.journal(&Journal::open(directory)?, session)
+            replayer.replay_journal(&Journal::open(directory)?, session)
         }
     }
 }
@@ -38,7 +38,7 @@ struct Replayer<'a> {
 }
 
 impl Replayer<'_> {
-    fn transcript(mut self, files: &SessionFiles) -> anyhow::Result<ReplaySummary> {
+    fn replay_transcript(mut self, files: &SessionFiles) -> anyhow::Result<ReplaySummary> {
         let mut reader = SessionReader::open(files)?;
         let format = reader.format().as_str();
         while let Some(event) = reader.next_event()? {
@@ -53,7 +53,7 @@ impl Replayer<'_> {
     }
 
     /// Replays a session with the facts, approvals and stops that it had when it ran.
-    fn journal(
+    fn replay_journal(
         mut self,
         journal: &Journal,
         session: &SessionRecord,

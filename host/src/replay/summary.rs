@@ -6,7 +6,7 @@ use fusebox_core::event::{Action, Finding, Kind, Tokens};
 use fusebox_core::pipeline::{Evaluation, UsageTotals};
 use serde::Serialize;
 
-/// One session's line of `replay --json`.
+/// The result of replaying one session, which is one line of `replay --json`.
 #[derive(Debug, Default, Serialize)]
 pub(crate) struct ReplaySummary {
     pub(crate) source: String,
@@ -31,12 +31,12 @@ pub(crate) struct ReplaySummary {
 #[derive(Debug, Default, Serialize)]
 pub(crate) struct AfterHalt {
     pub(crate) tool_calls: u64,
-    /// Unknown if the record has only totals.
+    /// `None` if the recording has only the session's total usage.
     pub(crate) tokens: Option<u64>,
     pub(crate) cost_usd: Option<f64>,
 }
 
-/// A finding, and the number of tool calls made when it came.
+/// A finding, and the number of tool calls that had been made when it was reported.
 #[derive(Debug, Serialize)]
 pub(crate) struct FindingAtCall {
     pub(crate) call: u64,
@@ -46,7 +46,7 @@ pub(crate) struct FindingAtCall {
 
 impl ReplaySummary {
     pub(crate) fn strongest_action(&self) -> Option<Action> {
-        self.findings.iter().map(|placed| placed.finding.action).max()
+        self.findings.iter().map(|entry| entry.finding.action).max()
     }
 }
 
@@ -55,8 +55,8 @@ pub(super) struct ReplayCollector {
     summary: ReplaySummary,
     has_usage_by_step: bool,
     spent_after_halt: UsageTotals,
-    /// The policies and rules that have halted since a person last stepped in. Each is listed once.
-    standing_halts: BTreeSet<(String, String)>,
+    /// The policies and rules that have halted since the last prompt or resume. Each is listed once.
+    active_halts: BTreeSet<(String, String)>,
 }
 
 impl ReplayCollector {
@@ -77,18 +77,18 @@ impl ReplayCollector {
             summary.halted_at.get_or_insert(call);
         }
         if event.starts_turn() || event.kind == Kind::Resume {
-            self.standing_halts.clear();
+            self.active_halts.clear();
         }
-        let mut place = |finding: &Finding| {
-            let is_news = finding.action != Action::Halt
+        let mut at_call = |finding: &Finding| {
+            let is_new = finding.action != Action::Halt
                 || finding.fault.is_some()
-                || self.standing_halts.insert((finding.policy.clone(), finding.rule.clone()));
-            is_news.then(|| FindingAtCall { call, finding: finding.clone() })
+                || self.active_halts.insert((finding.policy.clone(), finding.rule.clone()));
+            is_new.then(|| FindingAtCall { call, finding: finding.clone() })
         };
-        summary.findings.extend(verdict.decision.findings().iter().filter_map(&mut place));
+        summary.findings.extend(verdict.decision.findings().iter().filter_map(&mut at_call));
         summary
             .shadow_findings
-            .extend(verdict.decision.shadow_findings().iter().filter_map(&mut place));
+            .extend(verdict.decision.shadow_findings().iter().filter_map(&mut at_call));
         for (policy, cost) in &verdict.costs {
             let peak = summary.peak_fuel.entry(policy.clone()).or_default();
             *peak = cost.fuel.max(*peak);
@@ -104,19 +104,19 @@ impl ReplayCollector {
             tool_calls: usage.tool_calls(),
             steps: usage.steps(),
             tokens: usage.tokens(),
-            cost_usd: usage.cost_usd().map(tidy),
+            cost_usd: usage.cost_usd().map(round_cost),
             unpriced_models: usage.unpriced_models().map(str::to_owned).collect(),
             after_halt: summary.halted_at.map(|at| AfterHalt {
                 tool_calls: usage.tool_calls() - at,
                 tokens,
-                cost_usd: cost_usd.map(tidy),
+                cost_usd: cost_usd.map(round_cost),
             }),
             ..summary
         }
     }
 }
 
-/// Drops the error that adding up many small sums leaves in the last digits.
-fn tidy(usd: f64) -> f64 {
+/// Removes the floating-point error that accumulates when many small costs are added.
+fn round_cost(usd: f64) -> f64 {
     (usd * 1e9).round() / 1e9
 }

@@ -1,30 +1,34 @@
-//! A session's story for a pull request or a CI summary.
+//! Renders a session's report as Markdown, for a pull request or a CI summary.
 //!
-//! Other people's text only ever appears as code, which no renderer links, embeds or mentions.
+//! Untrusted text always appears as code, so that no renderer turns it into a link, an embedded
+//! image or a mention.
 
 use std::io::{self, Write};
 
 use fusebox_core::text::{Escaped, one_line};
 
 use super::session::SessionReport;
-use super::text::{MAX_FILES, MAX_ROUNDS, figures, headline, more_files, spend};
+use super::text::{MAX_FILES, MAX_ROUNDS, format_spend, format_totals, headline, more_files};
 
-pub(crate) fn write(out: &mut impl Write, story: &SessionReport) -> io::Result<()> {
-    writeln!(out, "## Fusebox: {}\n", headline(story))?;
-    for finding in &story.halt {
+pub(crate) fn write(out: &mut impl Write, report: &SessionReport) -> io::Result<()> {
+    writeln!(out, "## Fusebox: {}\n", headline(report))?;
+    for finding in &report.halt {
         writeln!(out, "- **Why:** {} {}", code(&finding.name()), code(&finding.message))?;
     }
-    if let Some(error) = &story.last_error {
+    if let Some(reason) = report.unverified_reason() {
+        writeln!(out, "- **Not verified:** {}", code(reason))?;
+    }
+    if let Some(error) = &report.last_error {
         writeln!(out, "- **Last error:** {}", code(error))?;
     }
-    if let Some(goal) = &story.goal {
+    if let Some(goal) = &report.goal {
         writeln!(out, "- **Goal:** {}", code(&one_line(goal, 300)))?;
     }
-    let tests = match story.tests_untouched {
+    let tests = match report.tests_untouched {
         Some(true) => "untouched".to_owned(),
         Some(false) => format!(
             "changed: {}",
-            story
+            report
                 .tests_changed
                 .iter()
                 .take(MAX_FILES)
@@ -32,22 +36,22 @@ pub(crate) fn write(out: &mut impl Write, story: &SessionReport) -> io::Result<(
                 .collect::<Vec<_>>()
                 .join(", ")
         ),
-        None => "not watched".to_owned(),
+        None => "unknown, because some changes on disk may not have been checked".to_owned(),
     };
     writeln!(
         out,
         "- **Tests:** {tests}\n- **Spend:** {}\n- **Session:** {}",
-        figures(story),
-        code(&story.session)
+        format_totals(report),
+        code(&report.session)
     )?;
 
-    if !story.rounds.is_empty() {
+    if !report.rounds.is_empty() {
         writeln!(
             out,
             "\n### Rounds\n\n| Round | Files changed | Check | Spend so far |\n|---|---|---|---|"
         )?;
     }
-    for round in story.rounds.iter().skip(story.rounds.len().saturating_sub(MAX_ROUNDS)) {
+    for round in report.rounds.iter().skip(report.rounds.len().saturating_sub(MAX_ROUNDS)) {
         let check =
             round.passed.map_or("not run", |passed| if passed { "passed" } else { "failed" });
         writeln!(
@@ -55,48 +59,52 @@ pub(crate) fn write(out: &mut impl Write, story: &SessionReport) -> io::Result<(
             "| {} | {} | {check} | {} |",
             round.round,
             round.files.len(),
-            spend(round.tokens, round.cost_usd)
+            format_spend(round.tokens, round.cost_usd)
         )?;
     }
-    list(
+    write_list(
         out,
         "Last actions",
-        story.last_actions.0.iter().map(|deed| {
-            let edit = deed
+        report.last_actions.0.iter().map(|action| {
+            let edit = action
                 .edit
                 .as_ref()
                 .map(|edit| format!(" {} → {}", code(&edit.before), code(&edit.after)));
-            format!("{}{} {}", code(&deed.what), edit.unwrap_or_default(), deed.result())
+            format!("{}{} {}", code(&action.summary), edit.unwrap_or_default(), action.result())
         }),
     )?;
-    let files = story
+    let files = report
         .files_changed
         .iter()
         .take(MAX_FILES)
         .map(|file| format!("{} {} ({})", code(&file.path), file.kind, file.author));
-    list(out, "Files changed", files.chain(more_files(story)))?;
-    list(
+    write_list(out, "Files changed", files.chain(more_files(report)))?;
+    write_list(
         out,
         "Findings",
-        story.rules.iter().map(|fired| {
+        report.rules.iter().map(|rule| {
             format!(
                 "{} {}{} × {}",
-                code(&fired.name()),
-                fired.action,
-                if fired.shadow { " (shadow)" } else { "" },
-                fired.count
+                code(&rule.name()),
+                rule.action,
+                if rule.shadow { " (shadow)" } else { "" },
+                rule.count
             )
         }),
     )?;
 
-    let Some(prompt) = &story.restart_prompt else { return Ok(()) };
-    let fence = "`".repeat(longest_backticks(prompt).max(2) + 1);
+    let Some(prompt) = &report.restart_prompt else { return Ok(()) };
+    let fence = "`".repeat(longest_backtick_run(prompt).max(2) + 1);
     writeln!(out, "\n### To restart from a clean context\n\n{fence}text")?;
     prompt.lines().try_for_each(|line| writeln!(out, "{}", Escaped(line)))?;
     writeln!(out, "{fence}")
 }
 
-fn list(out: &mut impl Write, title: &str, items: impl Iterator<Item = String>) -> io::Result<()> {
+fn write_list(
+    out: &mut impl Write,
+    title: &str,
+    items: impl Iterator<Item = String>,
+) -> io::Result<()> {
     let mut items = items.peekable();
     if items.peek().is_some() {
         writeln!(out, "\n### {title}\n")?;
@@ -104,12 +112,13 @@ fn list(out: &mut impl Write, title: &str, items: impl Iterator<Item = String>) 
     items.try_for_each(|item| writeln!(out, "- {}", item.trim_end()))
 }
 
+/// Formats text as a code span that the text itself cannot close.
 fn code(text: &str) -> String {
-    let fence = "`".repeat(longest_backticks(text) + 1);
+    let fence = "`".repeat(longest_backtick_run(text) + 1);
     let gap = if fence.len() > 1 || text.is_empty() { " " } else { "" };
     format!("{fence}{gap}{}{gap}{fence}", Escaped(text))
 }
 
-fn longest_backticks(text: &str) -> usize {
-    text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0)
+fn longest_backtick_run(text: &str) -> usize {
+    text.split(|character| character != '`').map(str::len).max().unwrap_or(0)
 }

@@ -1,14 +1,14 @@
-//! Accounts of sessions, for people and for programs.
+//! Renders sessions and replays as text, Markdown, HTML and JSON.
 
-mod actions;
-pub(crate) mod comparison;
 pub(crate) mod explain;
+mod finding;
 pub(crate) mod html;
 pub(crate) mod markdown;
+pub(crate) mod replay;
 pub(crate) mod round_prompt;
 pub(crate) mod session;
 pub(crate) mod status;
-pub(crate) mod terminal;
 pub(crate) mod text;
 pub(crate) mod timeline;
-mod touched_tests;
+
+pub(crate) use finding::write_finding;

@@ -1,105 +1,111 @@
-//! A session's story for the terminal, and the phrases that it shares with other forms.
+//! Renders a session's report for the terminal. The Markdown report shares some of its phrases.
 
 use std::io::{self, Write};
 
 use fusebox_core::event::Author;
 use fusebox_core::text::{Escaped, one_line};
 
+use super::finding::write_finding;
 use super::session::{Round, SessionOutcome, SessionReport};
-use super::terminal::write_finding;
-use crate::term::{self, BAD, FAINT, GOOD, STRONG, WARNING, count, dollars, tokens};
+use crate::term::{BAD, FAINT, GOOD, STRONG, WARNING, action_style, count, dollars, tokens};
 
 pub(super) const MAX_FILES: usize = 30;
 pub(super) const MAX_ROUNDS: usize = 30;
 
-/// Why it stopped, in which round, on what last error.
-pub(crate) fn write_brief(out: &mut impl Write, story: &SessionReport) -> io::Result<()> {
-    let colour = match story.outcome {
+/// Writes why and in which round the session stopped, its last error, and whether tests changed.
+pub(crate) fn write_summary(out: &mut impl Write, report: &SessionReport) -> io::Result<()> {
+    let colour = match report.outcome {
         SessionOutcome::Halted => BAD,
         SessionOutcome::Passed => GOOD,
         SessionOutcome::Open => STRONG,
     };
-    writeln!(out, "{colour}{}{colour:#}  {FAINT}{}{FAINT:#}", headline(story), figures(story))?;
-    story.halt.iter().try_for_each(|finding| write_finding(out, "", finding, false, false))?;
-    if let Some(error) = &story.last_error {
+    writeln!(
+        out,
+        "{colour}{}{colour:#}  {FAINT}{}{FAINT:#}",
+        headline(report),
+        format_totals(report)
+    )?;
+    report.halt.iter().try_for_each(|finding| write_finding(out, "", finding, false, false))?;
+    if let Some(error) = &report.last_error {
         writeln!(out, "  Last error: {}", Escaped(error))?;
     }
-    match story.tests_untouched {
+    if let Some(reason) = report.unverified_reason() {
+        writeln!(out, "  {WARNING}Not verified:{WARNING:#} {}", Escaped(reason))?;
+    }
+    match report.tests_untouched {
         Some(true) => writeln!(
             out,
             "  {} changed. The tests are untouched.",
-            count(story.files_changed.len(), "file")
+            count(report.files_changed.len(), "file")
         ),
         Some(false) => writeln!(
             out,
             "  {} changed. {WARNING}Tests changed:{WARNING:#} {}",
-            count(story.files_changed.len(), "file"),
-            Escaped(one_line(&story.tests_changed.join(", "), 400))
+            count(report.files_changed.len(), "file"),
+            Escaped(one_line(&report.tests_changed.join(", "), 400))
         ),
         None => writeln!(out, "  Some changes on disk may not have been checked."),
     }
 }
 
-pub(crate) fn write(out: &mut impl Write, story: &SessionReport) -> io::Result<()> {
+pub(crate) fn write(out: &mut impl Write, report: &SessionReport) -> io::Result<()> {
     writeln!(
         out,
         "{} {STRONG}{}{STRONG:#}  {FAINT}{}{FAINT:#}",
-        Escaped(&story.agent),
-        Escaped(&story.session),
-        Escaped(&story.workspace)
+        Escaped(&report.agent),
+        Escaped(&report.session),
+        Escaped(&report.workspace)
     )?;
-    if let Some(goal) = &story.goal {
+    if let Some(goal) = &report.goal {
         writeln!(out, "Goal: {}", Escaped(one_line(goal, 200)))?;
     }
     writeln!(out)?;
-    write_brief(out, story)?;
+    write_summary(out, report)?;
 
-    let rounds = story.rounds.iter().skip(story.rounds.len().saturating_sub(MAX_ROUNDS));
-    section(out, "Rounds", rounds.map(line_of))?;
-    section(
+    let rounds = report.rounds.iter().skip(report.rounds.len().saturating_sub(MAX_ROUNDS));
+    write_section(out, "Rounds", rounds.map(format_round))?;
+    write_section(
         out,
         "Last actions",
-        story.last_actions.0.iter().flat_map(|deed| {
-            let edit = deed
+        report.last_actions.0.iter().flat_map(|action| {
+            let edit = action
                 .edit
                 .iter()
                 .flat_map(|edit| [('-', &edit.before), ('+', &edit.after)])
                 .filter(|(_, line)| !line.is_empty());
             let edit = edit
                 .map(|(sign, line)| format!("{:12}{FAINT}{sign} {}{FAINT:#}", "", Escaped(line)));
-            std::iter::once(format!("{:<11} {}", deed.result(), Escaped(&deed.what))).chain(edit)
+            std::iter::once(format!("{:<11} {}", action.result(), Escaped(&action.summary)))
+                .chain(edit)
         }),
     )?;
-    let files = story.files_changed.iter().take(MAX_FILES).map(|file| {
-        let note = if file.author == Author::Agent {
+    let files = report.files_changed.iter().take(MAX_FILES).map(|file| {
+        let author = if file.author == Author::Agent {
             String::new()
         } else {
             format!("  {FAINT}{}{FAINT:#}", file.author)
         };
-        format!("{:<11} {}{note}", file.kind, Escaped(&file.path))
+        format!("{:<11} {}{author}", file.kind, Escaped(&file.path))
     });
-    section(out, "Files changed", files.chain(more_files(story)))?;
-    section(
+    write_section(out, "Files changed", files.chain(more_files(report)))?;
+    write_section(
         out,
         "Findings",
-        story.rules.iter().map(|fired| {
-            let (colour, mode) = if fired.shadow {
-                (FAINT, " (shadow)")
-            } else {
-                (term::of_action(fired.action), "")
-            };
+        report.rules.iter().map(|rule| {
+            let (colour, mode) =
+                if rule.shadow { (FAINT, " (shadow)") } else { (action_style(rule.action), "") };
             format!(
                 "{colour}{:<5}{colour:#}  {}{mode} × {}",
-                fired.action,
-                Escaped(fired.name()),
-                fired.count
+                rule.action,
+                Escaped(rule.name()),
+                rule.count
             )
         }),
     )?;
-    section(
+    write_section(
         out,
         "To restart from a clean context",
-        story
+        report
             .restart_prompt
             .iter()
             .flat_map(|prompt| prompt.lines())
@@ -107,35 +113,39 @@ pub(crate) fn write(out: &mut impl Write, story: &SessionReport) -> io::Result<(
     )
 }
 
-/// What a supervisor prints after a round. Round 0 is the check that comes first.
-pub(crate) fn round_line(story: &SessionReport, number: u32) -> String {
-    match story.rounds.last().filter(|round| round.round == number) {
-        Some(round) => line_of(round),
+/// Returns the line that a supervisor prints after a round. Round 0 is the initial check.
+pub(crate) fn round_line(report: &SessionReport, number: u32) -> String {
+    match report.rounds.last().filter(|round| round.round == number) {
+        Some(round) => format_round(round),
         None => format!(
             "start    {}",
-            outcome_of(
-                story.last_check.as_ref().map(|check| check.passed),
-                story.last_error.as_deref()
+            format_check(
+                report.last_check.as_ref().map(|check| check.passed),
+                report.last_error.as_deref()
             )
         ),
     }
 }
 
-pub(super) fn headline(story: &SessionReport) -> String {
-    match (story.outcome, story.round) {
+pub(super) fn headline(report: &SessionReport) -> String {
+    match (report.outcome, report.round) {
         (SessionOutcome::Halted, 0) => "Halted before the first round".to_owned(),
         (SessionOutcome::Halted, round) => format!("Halted in round {round}"),
-        (SessionOutcome::Passed, 0) => "The check passes already".to_owned(),
+        (SessionOutcome::Passed, 0) => "The check already passes".to_owned(),
         (SessionOutcome::Passed, round) => format!("Passed in round {round}"),
         (SessionOutcome::Open, round) => format!("Not halted, in round {}", round.max(1)),
     }
 }
 
-pub(super) fn figures(story: &SessionReport) -> String {
-    format!("{} · {}", count(story.tool_calls, "call"), spend(story.tokens.total(), story.cost_usd))
+pub(super) fn format_totals(report: &SessionReport) -> String {
+    format!(
+        "{} · {}",
+        count(report.tool_calls, "call"),
+        format_spend(report.tokens.total(), report.cost_usd)
+    )
 }
 
-pub(super) fn spend(used: u64, cost_usd: Option<f64>) -> String {
+pub(super) fn format_spend(used: u64, cost_usd: Option<f64>) -> String {
     match (used, cost_usd) {
         (0, None) => "no spend reported".to_owned(),
         (_, None) => format!("{}, cost unknown", tokens(used)),
@@ -143,22 +153,22 @@ pub(super) fn spend(used: u64, cost_usd: Option<f64>) -> String {
     }
 }
 
-pub(super) fn more_files(story: &SessionReport) -> Option<String> {
-    (story.files_changed.len() > MAX_FILES)
-        .then(|| format!("and {} more", story.files_changed.len() - MAX_FILES))
+pub(super) fn more_files(report: &SessionReport) -> Option<String> {
+    (report.files_changed.len() > MAX_FILES)
+        .then(|| format!("and {} more", report.files_changed.len() - MAX_FILES))
 }
 
-fn line_of(round: &Round) -> String {
+fn format_round(round: &Round) -> String {
     format!(
         "round {:<2} {} changed · {} · {}",
         round.round,
         count(round.files.len(), "file"),
-        outcome_of(round.passed, round.error.as_deref()),
-        spend(round.tokens, round.cost_usd)
+        format_check(round.passed, round.error.as_deref()),
+        format_spend(round.tokens, round.cost_usd)
     )
 }
 
-fn outcome_of(passed: Option<bool>, error: Option<&str>) -> String {
+fn format_check(passed: Option<bool>, error: Option<&str>) -> String {
     match passed {
         Some(true) => format!("{GOOD}check passed{GOOD:#}"),
         Some(false) => {
@@ -171,7 +181,7 @@ fn outcome_of(passed: Option<bool>, error: Option<&str>) -> String {
     }
 }
 
-fn section(
+fn write_section(
     out: &mut impl Write,
     title: &str,
     lines: impl Iterator<Item = String>,

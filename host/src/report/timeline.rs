@@ -1,4 +1,4 @@
-//! A session event by event, small enough for a page.
+//! A compact list of a session's events, for the HTML report.
 
 use fusebox_core::event::{Event, Finding, Kind, Outcome, is_default};
 use fusebox_core::pipeline::{Evaluation, UsageTotals};
@@ -20,7 +20,7 @@ pub(crate) struct Timeline {
 #[derive(Debug, Serialize)]
 struct TimelineEntry {
     kind: &'static str,
-    /// How many tool calls had been made.
+    /// The number of tool calls made so far.
     call: u64,
     /// Milliseconds since the Unix epoch.
     #[serde(skip_serializing_if = "is_default")]
@@ -36,16 +36,17 @@ struct TimelineEntry {
     shadow: Vec<Finding>,
 }
 
-/// The session's so far, and the size of this request if it is the main agent's.
+/// The session's usage so far.
 #[derive(Debug, Serialize)]
 struct Spend {
     tokens: u64,
     usd: Option<f64>,
+    /// The size of this request in tokens, if the main agent made it.
     context: Option<u64>,
 }
 
 impl Timeline {
-    pub(crate) fn note(&mut self, Evaluation { event, decision, .. }: &Evaluation) {
+    pub(crate) fn record(&mut self, Evaluation { event, decision, .. }: &Evaluation) {
         self.calls += u64::from(matches!(event.kind, Kind::ToolCall(_)));
         let spend = event
             .usage()
@@ -104,12 +105,12 @@ fn describe(event: &Event) -> String {
         Kind::CheckResult(check) if check.passed => format!("passed: {}", check.command),
         Kind::CheckResult(check) => format!("failed: {}", check.error),
         Kind::FilesChanged(changed) => {
-            let named = changed
+            let descriptions = changed
                 .changes
                 .iter()
                 .take(8)
                 .map(|change| format!("{} {}", change.kind, change.path.short()));
-            named.collect::<Vec<_>>().join(", ")
+            descriptions.collect::<Vec<_>>().join(", ")
         }
         Kind::Plan(plan) => {
             plan.steps.iter().map(|step| step.text.as_str()).collect::<Vec<_>>().join("; ")

@@ -1,65 +1,68 @@
-//! Proves that a deny would arrive, or names what is in the way.
+//! Checks that a refusal would reach each agent, and reports anything that would prevent it.
 
+use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use fusebox_core::pipeline::{Halt, HaltCause};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::SetupPaths;
+use super::paths::SetupPaths;
 use crate::admin::Admin;
 use crate::agents::hook::{Hook, HookPhase};
 use crate::agents::{Agent, Place, SettingsFile};
 use crate::job::{input_file, on_path};
 use crate::journal::SessionKey;
 use crate::loader::Workload;
-use crate::{loader, trust};
+use crate::{config, loader, trust};
 
-/// What was examined, and what is well with it or wrong.
+/// The result of one check, with a message for the user in either case.
 pub(crate) struct Diagnosis {
     pub(crate) subject: &'static str,
     pub(crate) outcome: Result<String, String>,
 }
 
-pub(crate) fn examine(site: &SetupPaths) -> Vec<Diagnosis> {
-    let of = |subject, outcome: anyhow::Result<String>| Diagnosis {
+pub(crate) fn diagnose(paths: &SetupPaths) -> Vec<Diagnosis> {
+    let to_diagnosis = |subject, outcome: anyhow::Result<String>| Diagnosis {
         subject,
         outcome: outcome.map_err(|error| format!("{error:#}")),
     };
     let admin = match Admin::open() {
         Ok(admin) => admin,
-        Err(error) => return vec![of("Journal", Err(error))],
+        Err(error) => return vec![to_diagnosis("Journal", Err(error))],
     };
-    let mut diagnoses = vec![of("Configuration", configuration(site, &admin))];
-    for agent in Agent::ALL.into_iter().filter(|&agent| site.has(agent)) {
-        diagnoses.push(of(agent.client().title(), hooks(site, agent, &admin)));
+    let mut diagnoses = vec![to_diagnosis("Configuration", check_configuration(paths, &admin))];
+    for agent in Agent::ALL.into_iter().filter(|&agent| paths.is_installed(agent)) {
+        diagnoses.push(to_diagnosis(agent.client().title(), check_hooks(paths, agent, &admin)));
     }
     if diagnoses.len() == 1 {
-        diagnoses.push(of(
+        diagnoses.push(to_diagnosis(
             "Agents",
-            Err(anyhow::anyhow!("found none of Claude Code, Codex and Gemini CLI")),
+            Err(anyhow!(
+                "cannot find Claude Code, Codex or Gemini CLI; install one, or add it to PATH"
+            )),
         ));
     }
     diagnoses
 }
 
-fn configuration(site: &SetupPaths, admin: &Admin) -> anyhow::Result<String> {
-    let projects = admin.projects_above(&site.root)?;
-    let (config, untrusted) = trust::active_settings(&admin.home, &site.root, &projects)?;
-    let check = config
+fn check_configuration(paths: &SetupPaths, admin: &Admin) -> anyhow::Result<String> {
+    let projects = admin.projects_above(&paths.root)?;
+    let (settings, untrusted) = trust::active_settings(&admin.home, &paths.root, &projects)?;
+    let check = settings
         .check
         .as_ref()
         .map_or_else(|| "no check".to_owned(), |check| format!("the check `{check}`"));
     let summary = format!(
-        "{} policies load, over the preset {}, with {check}",
-        config.policies.len(),
-        config.preset
+        "{} policies loaded, based on the preset {}, with {check}",
+        settings.policies.len(),
+        settings.preset
     );
-    let summary = crate::config::server_notice(&config).unwrap_or(summary);
-    loader::local(config, &admin.home, Workload::Light)?.compile()?;
+    let summary = config::server_notice(&settings).unwrap_or(summary);
+    loader::local(settings, &admin.home, Workload::Light)?.compile()?;
     if let Some(untrusted) = untrusted {
-        anyhow::bail!("untrusted: {}", untrusted.notice);
+        bail!("untrusted: {}", untrusted.notice);
     }
     ensure!(
         projects.iter().all(|(_, project)| project.off_until < Some(Timestamp::now())),
@@ -68,9 +71,9 @@ fn configuration(site: &SetupPaths, admin: &Admin) -> anyhow::Result<String> {
     Ok(summary)
 }
 
-fn hooks(site: &SetupPaths, agent: Agent, admin: &Admin) -> anyhow::Result<String> {
+fn check_hooks(paths: &SetupPaths, agent: Agent, admin: &Admin) -> anyhow::Result<String> {
     let client = agent.client();
-    let places = [Place::User { home: &site.home }, Place::Project { root: &site.root }];
+    let places = [Place::User { home: &paths.home }, Place::Project { root: &paths.root }];
     let files = places
         .iter()
         .map(|&place| SettingsFile::read(&client.settings_file(place)))
@@ -91,14 +94,14 @@ fn hooks(site: &SetupPaths, agent: Agent, admin: &Admin) -> anyhow::Result<Strin
         .hooks()
         .iter()
         .find(|hook| hook.phase == HookPhase::BeforeTool)
-        .context("it has no hook before a tool")?;
+        .context("this client has no hook that runs before a tool call")?;
     let commands = commands_for(hook);
     ensure!(
-        commands.len() == 1 || site.home == site.root,
-        "both your settings and the project's have hooks, so everything counts twice: run `fusebox init --undo {agent}`"
+        commands.len() == 1 || paths.home == paths.root,
+        "both your settings and the project's have hooks, so every event is counted twice: run `fusebox init --undo {agent}`"
     );
 
-    let mut problems = client.obstacles(&site.home, &site.root);
+    let mut problems = client.obstacles(&paths.home, &paths.root);
     let key = SessionKey {
         agent: agent.to_string(),
         name: format!("doctor-{}", Timestamp::now().as_nanosecond()),
@@ -106,17 +109,17 @@ fn hooks(site: &SetupPaths, agent: Agent, admin: &Admin) -> anyhow::Result<Strin
     let command = commands.first().map_or("", String::as_str);
     let halt = Halt::new(HaltCause::Stopped, probe_message(&key));
     let probed =
-        admin.with_halted_session(&key, &site.root, halt, || probe(site, hook, command, &key))?;
+        admin.with_halted_session(&key, &paths.root, halt, || probe(paths, hook, command, &key))?;
     problems.extend(probed.err().map(|error| format!("{error:#}")));
     ensure!(problems.is_empty(), "{}", problems.join("; "));
-    let absent = on_path(agent.as_str())
+    let path_warning = on_path(agent.as_str())
         .map_or(format!(", but `{agent}` is not on PATH"), |_| String::new());
-    Ok(format!("a deny would arrive{absent}"))
+    Ok(format!("the hooks can block tool calls{path_warning}"))
 }
 
 /// Runs the installed command as the client would, for a session that is halted.
 fn probe(
-    site: &SetupPaths,
+    paths: &SetupPaths,
     hook: &Hook,
     command: &str,
     session: &SessionKey,
@@ -127,23 +130,23 @@ fn probe(
         .find(|word| word.contains("fusebox"))
         .unwrap_or_default();
     let exists = if program.contains('/') {
-        std::path::Path::new(&program).is_file()
+        Path::new(&program).is_file()
     } else {
         on_path(&program).is_some()
     };
     ensure!(
         exists || program.contains(['$', '~', '=']),
-        "the binary {program} is not found: run `fusebox init`"
+        "the binary {program} was not found: run `fusebox init`"
     );
 
     let payload = json!({
-        "hook_event_name": hook.name, "session_id": session.name, "cwd": site.root.to_string_lossy(),
+        "hook_event_name": hook.name, "session_id": session.name, "cwd": paths.root.to_string_lossy(),
         "tool_name": "Bash", "tool_input": {"command": "true"}, "tool_use_id": "probe",
     });
     let input = input_file(payload.to_string().as_bytes())?;
     let output = Command::new("/bin/sh")
         .args(["-c", command])
-        .current_dir(&site.root)
+        .current_dir(&paths.root)
         .stdin(input)
         .output()?;
     ensure!(
@@ -156,10 +159,12 @@ fn probe(
     let stdout = String::from_utf8_lossy(&output.stdout);
     ensure!(
         !stdout.trim().is_empty(),
-        "the hook let a call of a halted session through; is the guard off, or FUSEBOX_HOME set differently for it?"
+        "the hook allowed a call in a halted session; check that the guard is on, and that the hook has the same FUSEBOX_HOME as this shell"
     );
     let reply: Value = serde_json::from_str(&stdout).ok().with_context(|| {
-        format!("the hook printed more than its reply, which cancels a deny: {stdout}")
+        format!(
+            "the hook printed more than its reply, so the client would ignore a refusal: {stdout}"
+        )
     })?;
     let reason = ["/hookSpecificOutput/permissionDecisionReason", "/reason"]
         .iter()

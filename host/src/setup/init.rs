@@ -1,74 +1,67 @@
-//! Hooks the installed agents, and gives a project its configuration.
+//! Installs and removes the agents' hooks, and creates a project's configuration.
 
 use std::{env, fs};
 
 use anyhow::{Context, ensure};
 use fusebox_core::settings::{FILE_NAME, Preset};
 
-use super::{SetupPaths, starter};
+use super::paths::SetupPaths;
+use super::starter;
 use crate::admin::Admin;
 use crate::agents::{Agent, Place, SettingsFile};
 use crate::job::on_path;
 use crate::trust;
 
-pub(crate) struct Init {
-    pub(crate) site: SetupPaths,
-    /// If there are none, those that are installed.
+pub(crate) struct Installer {
+    pub(crate) paths: SetupPaths,
+    /// The agents to set up. If this is empty, the installed agents are set up.
     pub(crate) agents: Vec<Agent>,
     pub(crate) preset: Preset,
-    /// Use the settings that the project commits, and not the user's.
+    /// Whether to use the project's committed settings instead of the user's.
     pub(crate) shared: bool,
     pub(crate) dry_run: bool,
 }
 
-/// One thing that was done, or would be, or could not be.
+/// The result of one step, as a message for the user. In a dry run, a change is only planned.
 pub(crate) enum Step {
     Changed(String),
     Unchanged(String),
-    Trouble(String),
+    NeedsAction(String),
 }
 
-impl Init {
+impl Installer {
     pub(crate) fn install(&self) -> anyhow::Result<Vec<Step>> {
         let admin = (!self.dry_run).then(Admin::open_privileged).transpose()?;
         let program = self.program()?;
-        // Every file is read before any is written, so that one that is broken changes nothing.
-        let files = self.settings_files(|agent| self.site.has(agent))?;
+        // Every file is read before any is written, so that nothing changes if one of them is invalid.
+        let files = self.settings_files(|agent| self.paths.is_installed(agent))?;
         for (agent, file) in &files {
             agent.handlers(&program, "").iter().try_for_each(|handler| file.install(handler))?;
         }
         let mut steps = vec![self.write_configuration()?];
         if let Some(admin) = &admin {
-            trust::grant(&admin.journal, &admin.home, &self.site.root)?;
+            trust::grant(&admin.journal, &admin.home, &self.paths.root)?;
         }
         for (agent, file) in &files {
-            steps.push(self.save(*agent, file, "add hooks to", "has its hooks in")?);
-            steps.extend(self.doubled(*agent));
-            match (!self.dry_run)
-                .then(|| agent.client().trust_hooks(&self.site.home, &self.site.root))
-            {
-                Some(Ok(true)) => steps.push(Step::Changed(format!(
-                    "{}: list those hooks as trusted",
-                    agent.client().title()
-                ))),
-                Some(Err(error)) => {
-                    let title = agent.client().title();
-                    steps.push(Step::Trouble(format!("{title} skips hooks until they are trusted, which failed ({error:#}): use /hooks in {title}")));
-                }
-                _ => {}
-            }
+            steps.push(self.save(*agent, file, "add hooks to", "already has hooks in")?);
+            steps.extend(self.check_duplicate_hooks(*agent));
+            steps.extend(self.trust_hooks(*agent));
         }
         Ok(steps)
     }
 
     pub(crate) fn has_agents(&self) -> bool {
-        !self.agents.is_empty() || Agent::ALL.into_iter().any(|agent| self.site.has(agent))
+        !self.agents.is_empty()
+            || Agent::ALL.into_iter().any(|agent| self.paths.is_installed(agent))
     }
 
-    /// Takes the hooks out. The configuration and the journal stay.
-    pub(crate) fn undo(&self) -> anyhow::Result<Vec<Step>> {
-        // A journal that can't be opened refuses every call, and this has to be a way out of that.
-        let has_journal = !self.dry_run && Admin::open().is_ok();
+    /// Removes the hooks, but keeps the configuration and the journal.
+    pub(crate) fn uninstall(&self) -> anyhow::Result<Vec<Step>> {
+        // Hooks refuse every call if the journal cannot be opened, so this must work without it.
+        let has_journal = !self.dry_run
+            && Admin::open()
+                .inspect_err(|error| tracing::warn!("cannot open the journal: {error:#}"))
+                .is_ok();
         let admin = has_journal.then(Admin::open_privileged).transpose()?;
         let mut steps = Vec::new();
         for (agent, file) in self.settings_files(|_| true)? {
@@ -81,27 +74,47 @@ impl Init {
         Ok(steps)
     }
 
-    /// With hooks in both of a client's settings, everything would count twice.
-    fn doubled(&self, agent: Agent) -> Option<Step> {
-        let SetupPaths { home, root } = &self.site;
+    /// Marks the hooks as trusted, if the client requires that.
+    fn trust_hooks(&self, agent: Agent) -> Option<Step> {
+        if self.dry_run {
+            return None;
+        }
+        let title = agent.client().title();
+        match agent.client().trust_hooks(&self.paths.home, &self.paths.root) {
+            Ok(false) => None,
+            Ok(true) => Some(Step::Changed(format!("{title}: mark those hooks as trusted"))),
+            Err(error) => Some(Step::NeedsAction(format!(
+                "{title} skips hooks until they are trusted, and Fusebox could not mark them as trusted ({error:#}): use /hooks in {title}"
+            ))),
+        }
+    }
+
+    /// Warns if the client's other settings file also has hooks, which would count events twice.
+    fn check_duplicate_hooks(&self, agent: Agent) -> Option<Step> {
+        let SetupPaths { home, root } = &self.paths;
         let other = agent.client().settings_file(if self.shared {
             Place::User { home }
         } else {
             Place::Project { root }
         });
-        let file = SettingsFile::read(&other).ok().filter(|_| home != root)?;
+        let file = SettingsFile::read(&other)
+            .inspect_err(|error| {
+                tracing::debug!("cannot check {} for hooks: {}", other.display(), error)
+            })
+            .ok()
+            .filter(|_| home != root)?;
         agent.client().hooks().iter().find_map(|hook| file.our_command(hook.name))?;
         let other = other.display();
-        Some(Step::Trouble(format!(
-            "{other} has our hooks too, so everything counts twice: run `fusebox init --undo {agent}`"
+        Some(Step::NeedsAction(format!(
+            "{other} also has Fusebox's hooks, so every event is counted twice: run `fusebox init --undo {agent}`"
         )))
     }
 
     fn place(&self) -> Place<'_> {
         if self.shared {
-            Place::Project { root: &self.site.root }
+            Place::Project { root: &self.paths.root }
         } else {
-            Place::User { home: &self.site.home }
+            Place::User { home: &self.paths.home }
         }
     }
 
@@ -118,7 +131,9 @@ impl Init {
         Agent::ALL.into_iter().filter(is_wanted).map(read).collect()
     }
 
-    /// How a hook names this binary. A link on the path outlives the upgrade of what it points to.
+    /// Returns the command with which hooks start this binary.
+    ///
+    /// A link on `PATH` is preferred, because it still works after its target is upgraded.
     fn program(&self) -> anyhow::Result<String> {
         if self.shared {
             return Ok("fusebox".to_owned());
@@ -130,9 +145,13 @@ impl Init {
         let path = linked.unwrap_or(running);
         ensure!(
             path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"fusebox")),
-            "the binary's name has to start with `fusebox`"
+            "the binary's name must start with `fusebox` so that its hooks can be recognized; rename it"
         );
-        Ok(shlex::try_quote(path.to_str().context("the binary's path is not UTF-8")?)?.into_owned())
+        Ok(shlex::try_quote(
+            path.to_str()
+                .context("the binary's path is not valid UTF-8; move it to another directory")?,
+        )?
+        .into_owned())
     }
 
     fn save(
@@ -153,13 +172,13 @@ impl Init {
     }
 
     fn write_configuration(&self) -> anyhow::Result<Step> {
-        let path = self.site.root.join(FILE_NAME);
+        let path = self.paths.root.join(FILE_NAME);
         if path.exists() {
-            return Ok(Step::Changed(format!("trust {} as it is", path.display())));
+            return Ok(Step::Changed(format!("trust the existing {}", path.display())));
         }
-        let check = starter::detect_check(&self.site.root);
+        let check = starter::detect_check(&self.paths.root);
         if !self.dry_run {
-            fs::write(&path, starter::text(self.preset, check.as_deref()))
+            fs::write(&path, starter::render(self.preset, check.as_deref()))
                 .with_context(|| format!("cannot write {}", path.display()))?;
         }
         let check =

@@ -1,11 +1,11 @@
-//! The `fusebox.toml` that a project starts with.
+//! Generates a project's first `fusebox.toml`, and detects its check command.
 
 use std::fs;
 use std::path::Path;
 
 use fusebox_core::settings::Preset;
 
-/// A file, what it has to hold, and the check that this suggests. The first that fits is taken.
+/// Each entry is a file, some text that it must contain, and a check. The first match is used.
 const CHECKS: &[(&str, &str, &str)] = &[
     ("Cargo.toml", "", "cargo test"),
     ("go.mod", "", "go test ./..."),
@@ -28,23 +28,23 @@ const CHECKS: &[(&str, &str, &str)] = &[
 const NODE_RUNNERS: &[(&str, &str)] =
     &[("pnpm-lock.yaml", "pnpm test"), ("yarn.lock", "yarn test"), ("bun.lock", "bun run test")];
 
-pub(super) fn text(preset: Preset, check: Option<&str>) -> String {
+pub(super) fn render(preset: Preset, check: Option<&str>) -> String {
     let check = check.map_or_else(
         || "# check = \"make test\"".to_owned(),
         |check| format!("check = \"{check}\""),
     );
     let comment = if preset == Preset::default() { "# " } else { "" };
     format!(
-        r#"# Fusebox guards coding agents in this project. After an edit, run `fusebox trust`.
+        r#"# Fusebox guards coding agents in this project. After you edit this file, run `fusebox trust`.
 
-# "standard" almost never stops good work. "strict" stops early. With none named here,
+# "standard" almost never stops good work. "strict" stops early. If no preset is set,
 # hooks use "standard" and `fusebox run` uses "strict".
 {comment}preset = "{preset}"
 
 # The command that decides whether the work is done.
 {check}
 
-# A command that gets each halt, as JSON, on standard input.
+# A command that runs after each halt, and receives it as JSON on standard input.
 # on_halt = "notify-send 'An agent was halted'"
 
 # [policy.budget]

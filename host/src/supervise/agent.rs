@@ -14,7 +14,7 @@ use crate::job::{Job, is_executable, on_path};
 use crate::journal::SessionKey;
 use crate::store::run::{self, Run};
 
-/// Only as a whole argument: inside one, the prompt would be read as code by a shell.
+/// This placeholder must be a whole argument. Inside one, a shell could run the prompt as code.
 const PROMPT: &str = "{prompt}";
 const PROMPT_FILE: &str = "{prompt_file}";
 
@@ -22,33 +22,33 @@ pub(super) struct AgentCommand {
     program: String,
     arguments: Vec<String>,
     environment: Vec<(&'static str, PathBuf)>,
-    folder: PathBuf,
+    directory: PathBuf,
     pub(super) user_home: PathBuf,
-    /// Where each round's prompt and output are kept.
+    /// The directory that holds each round's prompt and output.
     scratch: PathBuf,
 }
 
 impl AgentCommand {
-    /// Wires the hooks, if the agent is a client that has them.
+    /// Prepares the agent's command, and adds the run's hooks if the agent is a known client.
     pub(super) fn prepare(run: &Run, key: &SessionKey, admin: &Admin) -> anyhow::Result<Self> {
         if let Some(word) = run.agent.iter().find(|word| word.contains(PROMPT) && *word != PROMPT) {
             bail!(
-                "{PROMPT} has to be an argument of its own, unlike in `{word}`; in a shell script, use \"$(cat {PROMPT_FILE})\""
+                "{PROMPT} must be a separate argument, but it is part of `{word}`; in a shell script, use \"$(cat {PROMPT_FILE})\""
             );
         }
         let (program, arguments) =
-            run.agent.split_first().context("there is no agent: give its command after `--`")?;
+            run.agent.split_first().context("there is no agent; put its command after `--`")?;
         let mut command = Self {
             program: program.clone(),
             arguments: arguments.to_vec(),
             environment: vec![(run::VARIABLE, key.name.clone().into())],
-            folder: run.directory.clone(),
+            directory: run.directory.clone(),
             user_home: env::home_dir().unwrap_or_default(),
             scratch: admin.journal.directory_of(key),
         };
         command.ensure_exists()?;
-        if let Some((agent, place)) = Agent::started_by(&run.agent) {
-            let (program, arguments) = run.agent.split_at(place + 1);
+        if let Some((agent, index)) = Agent::started_by(&run.agent) {
+            let (program, arguments) = run.agent.split_at(index + 1);
             let mut launch = Launch {
                 program: program.to_vec(),
                 arguments: arguments.to_vec(),
@@ -59,12 +59,14 @@ impl AgentCommand {
             };
             let binary = env::current_exe()?;
             let binary =
-                shlex::try_quote(binary.to_str().context("the binary's path is not UTF-8")?)?;
+                shlex::try_quote(binary.to_str().context(
+                    "the binary's path is not valid UTF-8; move it to another directory",
+                )?)?;
             let handlers = agent.handlers(&binary, &Run::hook_option(&key.name));
             agent
                 .client()
                 .wire(&mut launch, &handlers)
-                .with_context(|| format!("cannot wire the hooks of {}", agent.client().title()))?;
+                .with_context(|| format!("cannot add hooks to {}", agent.client().title()))?;
             command.arguments =
                 launch.program.into_iter().skip(1).chain(launch.arguments).collect();
             command.environment.extend(launch.environment);
@@ -72,10 +74,10 @@ impl AgentCommand {
         Ok(command)
     }
 
-    /// So that a mistyped command costs no round.
+    /// Checks that the program exists, so that a mistyped command does not use up a round.
     fn ensure_exists(&self) -> anyhow::Result<()> {
         let exists = if self.program.contains('/') {
-            is_executable(&self.folder.join(&self.program))
+            is_executable(&self.directory.join(&self.program))
         } else {
             on_path(&self.program).is_some()
         };
@@ -89,7 +91,7 @@ impl AgentCommand {
 
     pub(super) fn start(&self, round: u32, prompt: &str) -> anyhow::Result<Job> {
         let prompt_file = self.scratch.join(format!("round-{round}.prompt"));
-        // No argument can hold a zero byte.
+        // An argument cannot contain a NUL byte.
         let prompt = prompt.replace('\0', "");
         let fill = |word: &String| {
             if word == PROMPT {
@@ -104,7 +106,7 @@ impl AgentCommand {
         let mut command = Command::new(&self.program);
         command
             .args(self.arguments.iter().map(fill))
-            .current_dir(&self.folder)
+            .current_dir(&self.directory)
             .envs(self.environment.iter().cloned());
         command.env("FUSEBOX_ROUND", round.to_string());
         let start = || -> io::Result<Job> {
@@ -112,13 +114,13 @@ impl AgentCommand {
             Job::start(
                 command,
                 if has_placeholder { b"" } else { prompt.as_bytes() },
-                Some(File::create(self.log(round))?),
+                Some(File::create(self.log_path(round))?),
             )
         };
         start().with_context(|| format!("the agent `{}` could not be started", self.program))
     }
 
-    /// A shell or a wrapper exits so when the program behind it is missing.
+    /// Fails if the exit status shows that a shell or wrapper could not start the real program.
     pub(super) fn ensure_started(&self, status: ExitStatus, output: &str) -> anyhow::Result<()> {
         let is_missing = matches!(status.code(), Some(126 | 127)) && output.lines().count() <= 2;
         ensure!(
@@ -130,7 +132,7 @@ impl AgentCommand {
         Ok(())
     }
 
-    pub(super) fn log(&self, round: u32) -> PathBuf {
+    pub(super) fn log_path(&self, round: u32) -> PathBuf {
         self.scratch.join(format!("round-{round}.log"))
     }
 }

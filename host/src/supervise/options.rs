@@ -1,4 +1,4 @@
-//! What a person asked for, and the run that it amounts to.
+//! Turns the options of `fusebox run` into a new or resumed run.
 
 use std::env;
 use std::path::{Path, PathBuf, absolute};
@@ -8,6 +8,7 @@ use fusebox_core::event::Fingerprint;
 use fusebox_core::settings::{Preset, Source};
 use jiff::{SignedDuration, Timestamp};
 
+use super::state_file::is_state_file;
 use crate::admin::Admin;
 use crate::agents::Agent;
 use crate::journal::SessionKey;
@@ -15,9 +16,9 @@ use crate::store::SessionRecord;
 use crate::store::run::{Progress, Run};
 use crate::{config, trust};
 
-const ROUND_TIMEOUT: SignedDuration = SignedDuration::from_hours(1);
+const DEFAULT_ROUND_TIMEOUT: SignedDuration = SignedDuration::from_hours(1);
 
-/// What is left out comes from the run that is resumed, if one is.
+/// The options of `fusebox run`. A resumed run keeps its earlier value for any that is not set.
 pub(crate) struct RunOptions {
     pub(crate) goal: Option<String>,
     pub(crate) task_id: Option<String>,
@@ -26,36 +27,42 @@ pub(crate) struct RunOptions {
     pub(crate) state_file: Option<PathBuf>,
     pub(crate) round_timeout: Option<SignedDuration>,
     pub(crate) configuration: Option<Source>,
-    /// The start of a run's id. Empty for the latest run here.
+    /// The id prefix of the run to resume. An empty string selects the project's latest run.
     pub(crate) resume: Option<String>,
 }
 
 impl RunOptions {
-    /// The run's key, its workspace, and the run.
+    /// Returns the run's session key, its workspace and the run itself.
     pub(super) fn resolve(&self, admin: &Admin) -> anyhow::Result<(SessionKey, PathBuf, Run)> {
-        let here = env::current_dir()?;
-        let root = config::project_root(&here);
-        let state_file = self.state_file.as_deref().map(resolve).transpose()?;
+        let cwd = env::current_dir()?;
+        let root = config::project_root(&cwd);
+        let state_file = self.state_file.as_deref().map(resolve_path).transpose()?;
         let Some(name) = &self.resume else {
             let key = Run::key(&new_id());
             let state_file =
                 state_file.unwrap_or_else(|| admin.journal.directory_of(&key).join("state.json"));
-            return Ok((key, root, self.new_run(admin, here, state_file)?));
+            return Ok((key, root, self.new_run(admin, cwd, state_file)?));
         };
 
         let session: SessionRecord = match name.as_str() {
             "" => {
                 let mut sessions =
                     admin.journal.sessions_under(&root.to_string_lossy())?.into_iter();
-                sessions
-                    .find(|session: &SessionRecord| session.state.run.is_some())
-                    .with_context(|| format!("there is no run to resume in {}", root.display()))?
+                sessions.find(|session: &SessionRecord| session.state.run.is_some()).with_context(
+                    || {
+                        format!(
+                            "there is no run to resume in {}; start one with `fusebox run --goal`",
+                            root.display()
+                        )
+                    },
+                )?
             }
             name => admin.journal.session_named(name)?,
         };
-        let mut run =
-            session.state.run.with_context(|| format!("the {} is no run", session.key))?;
-        // The file is read again, because raising a cap there is how a spent budget is extended.
+        let mut run = session.state.run.with_context(|| {
+            format!("the {} is not a supervised run, so `--resume` cannot continue it", session.key)
+        })?;
+        // The file is read again, so that the user can extend a spent budget by raising its limit.
         let source = match self.configuration.clone() {
             Some(source) => source,
             None if run.configuration_path.is_absolute() => Source::read(&run.configuration_path)?,
@@ -66,7 +73,7 @@ impl RunOptions {
         (run.configuration, _) =
             trust::take_copy(&admin.home, Source { default_preset: Preset::Strict, ..source })?;
         if !self.agent.is_empty() {
-            (run.agent, run.client) = (self.agent.clone(), client_of(&self.agent));
+            (run.agent, run.client) = (self.agent.clone(), detect_client(&self.agent));
         }
         run.check = self.check.clone().unwrap_or(run.check);
         run.task_id = self.task_id.clone().or(run.task_id);
@@ -75,57 +82,64 @@ impl RunOptions {
         Ok((session.key, session.workspace.into(), run))
     }
 
-    fn new_run(&self, admin: &Admin, folder: PathBuf, state_file: PathBuf) -> anyhow::Result<Run> {
+    fn new_run(
+        &self,
+        admin: &Admin,
+        directory: PathBuf,
+        state_file: PathBuf,
+    ) -> anyhow::Result<Run> {
         let goal = self
             .goal
             .clone()
             .filter(|goal| !goal.trim().is_empty())
-            .context("the goal is empty")?;
+            .context("the goal is empty; describe the task with `--goal`")?;
         let source = match self.configuration.clone() {
             Some(source) => source,
-            None => find_configuration(&folder)?.unwrap_or_else(|| Source::naming(Preset::Strict)),
+            None => {
+                find_configuration(&directory)?.unwrap_or_else(|| Source::naming(Preset::Strict))
+            }
         };
         let source = Source { default_preset: Preset::Strict, ..source };
-        let (configuration, config) = trust::take_copy(&admin.home, source)?;
-        let check = self.check.clone().or(config.check).filter(|check| !check.trim().is_empty());
+        let (configuration, settings) = trust::take_copy(&admin.home, source)?;
+        let check = self.check.clone().or(settings.check).filter(|check| !check.trim().is_empty());
         ensure!(
-            !state_file.exists() || super::state_file::is_one(&state_file),
-            "{} exists, and is no state file of a run",
+            !state_file.exists() || is_state_file(&state_file),
+            "{} already exists and is not a state file; choose another path for `--state`",
             state_file.display()
         );
         Ok(Run {
             goal,
             task_id: self.task_id.clone(),
             check: check.context(
-                "there is no check: give `--check COMMAND`, or set `check` in fusebox.toml",
+                "there is no check; pass `--check COMMAND`, or set `check` in fusebox.toml",
             )?,
             agent: self.agent.clone(),
-            directory: folder,
+            directory,
             state_file,
-            round_timeout: self.round_timeout.unwrap_or(ROUND_TIMEOUT),
-            client: client_of(&self.agent),
-            configuration_path: config.source.path,
+            round_timeout: self.round_timeout.unwrap_or(DEFAULT_ROUND_TIMEOUT),
+            client: detect_client(&self.agent),
+            configuration_path: settings.source.path,
             configuration,
             progress: Progress::default(),
         })
     }
 }
 
-fn client_of(command: &[String]) -> Option<Agent> {
+fn detect_client(command: &[String]) -> Option<Agent> {
     Agent::started_by(command).map(|(agent, _)| agent)
 }
 
-fn find_configuration(folder: &Path) -> anyhow::Result<Option<Source>> {
-    Ok(config::find(folder).as_deref().map(Source::read).transpose()?)
+fn find_configuration(directory: &Path) -> anyhow::Result<Option<Source>> {
+    Ok(config::find(directory).as_deref().map(Source::read).transpose()?)
 }
 
-/// As changes on disk name it.
-fn resolve(file: &Path) -> anyhow::Result<PathBuf> {
+/// Resolves the links in a file's directory, so that its path matches the one that scans report.
+fn resolve_path(file: &Path) -> anyhow::Result<PathBuf> {
     let file = absolute(file)?;
     let resolved = file
         .parent()
         .zip(file.file_name())
-        .and_then(|(folder, name)| Some(folder.canonicalize().ok()?.join(name)));
+        .and_then(|(directory, name)| Some(directory.canonicalize().ok()?.join(name)));
     Ok(resolved.unwrap_or(file))
 }
 

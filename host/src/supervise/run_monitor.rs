@@ -17,8 +17,8 @@ use crate::config;
 use crate::store::run::Run;
 
 pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(200);
-const SHORTEST_TICK: Duration = Duration::from_secs(1);
-const LONGEST_TICK: Duration = Duration::from_secs(30);
+const MIN_TICK_INTERVAL: Duration = Duration::from_secs(1);
+const MAX_TICK_INTERVAL: Duration = Duration::from_secs(30);
 const MAX_QUOTED_OUTPUT_BYTES: usize = 400;
 
 /// Records whether this process has been asked to exit.
@@ -31,7 +31,7 @@ impl Signals {
         for signal in [SIGINT, SIGTERM] {
             signal_hook::flag::register(signal, Arc::clone(&flag))?;
         }
-        // An overnight run has to outlive the terminal that it was started from.
+        // An overnight run must continue after its terminal is closed.
         signal_hook::flag::register(SIGHUP, Arc::default())?;
         Ok(Self(flag))
     }
@@ -58,7 +58,7 @@ impl RunMonitor {
             if root != run.directory {
                 files.extend(agent.client().hook_settings(&command.user_home, &run.directory));
             }
-            HookMonitor::watch(agent, files)
+            HookMonitor::new(agent, files)
         });
         Self { timeout: Some(run.round_timeout), hooks, ..Self::for_check(signals) }
     }
@@ -80,8 +80,8 @@ impl RunMonitor {
             return session.halt(halt);
         }
 
-        // Events are the only clock that policies have, so a silent agent needs free ones.
-        if self.last_tick.elapsed() > (elapsed / 20).clamp(SHORTEST_TICK, LONGEST_TICK) {
+        // Policies see the time only in events, so send an empty one in case the agent is silent.
+        if self.last_tick.elapsed() > (elapsed / 20).clamp(MIN_TICK_INTERVAL, MAX_TICK_INTERVAL) {
             self.last_tick = Instant::now();
             let tick = Kind::Usage(Usage::default()).into();
             session.update(|session, _| session.process_and_warn(tick).map(drop))

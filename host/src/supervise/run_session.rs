@@ -16,6 +16,9 @@ use crate::store::{SessionRecord, SessionTxn};
 use crate::term::WARNING;
 use crate::workspace::LocalSession;
 
+const RUN_NOT_FOUND: &str =
+    "the run is no longer in the journal; start a new one with `fusebox run`";
+
 pub(super) struct RunSession<'a> {
     pub(super) admin: &'a Admin,
     pub(super) key: SessionKey,
@@ -30,13 +33,13 @@ pub(super) struct RunSession<'a> {
 }
 
 impl RunSession<'_> {
-    /// Does some work on the session in one transaction.
+    /// Runs `work` on the session in one transaction.
     pub(super) fn update<T>(
         &mut self,
         work: impl FnOnce(&mut LocalSession, &mut Run) -> anyhow::Result<T>,
     ) -> anyhow::Result<T> {
         let mut txn = SessionTxn::reopen(&self.admin.journal, &self.key)?;
-        let mut run = txn.session.state.run.clone().context(LOST)?;
+        let mut run = txn.session.state.run.clone().context(RUN_NOT_FOUND)?;
         if self.is_project_stopped()? {
             txn.halt(Halt::stopped());
         }
@@ -62,7 +65,7 @@ impl RunSession<'_> {
 
     /// Reads the session without locking it.
     pub(super) fn read(&self) -> anyhow::Result<SessionRecord> {
-        self.admin.journal.session(&self.key)?.context(LOST)
+        self.admin.journal.session(&self.key)?.context(RUN_NOT_FOUND)
     }
 
     pub(super) fn is_project_stopped(&self) -> anyhow::Result<bool> {
@@ -71,8 +74,8 @@ impl RunSession<'_> {
 
     /// Prints a line. The run continues even if its terminal has been closed.
     pub(super) fn print(&mut self, line: impl fmt::Display) {
-        writeln!(self.out, "{line}").ok();
+        if let Err(error) = writeln!(self.out, "{line}") {
+            tracing::debug!("cannot print the progress of the run: {error}");
+        }
     }
 }
-
-const LOST: &str = "the run is no longer in the journal; start a new one with `fusebox run`";

@@ -1,4 +1,6 @@
-//! A run's state for people and scripts. The journal stays the truth, so no edit wins back budget.
+//! The JSON file through which users and scripts follow and control a run.
+//!
+//! The counters are always read from the journal, so editing this file cannot restore any budget.
 
 use std::path::Path;
 use std::{fs, io};
@@ -14,7 +16,7 @@ use crate::store::run::{Phase, Run};
 
 const MAX_BYTES: u64 = 4 << 20;
 
-/// The fields that are read back.
+/// The fields that the supervisor reads from the file.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct StateFileInput {
@@ -23,7 +25,7 @@ pub(super) struct StateFileInput {
     pub(super) terminate_reason: Option<String>,
 }
 
-/// A file that is gone asks for nothing.
+/// Reads the state file. A missing file is treated as one that requests nothing.
 pub(super) fn read(path: &Path) -> anyhow::Result<StateFileInput> {
     let input = || {
         Ok::<_, anyhow::Error>(
@@ -32,13 +34,14 @@ pub(super) fn read(path: &Path) -> anyhow::Result<StateFileInput> {
     };
     input().with_context(|| {
         format!(
-            "cannot read the state file {}; mend or remove it, then use `fusebox run --resume`",
+            "cannot read the state file {}; fix or remove it, then run `fusebox run --resume`",
             path.display()
         )
     })
 }
 
-pub(super) fn is_one(path: &Path) -> bool {
+/// Returns `true` if the file is a state file or is empty, so that it is safe to overwrite.
+pub(super) fn is_state_file(path: &Path) -> bool {
     parse(path).is_ok_and(|state| state.is_some_and(|state| state.get("goal_hash").is_some()))
         || path.metadata().is_ok_and(|file| file.is_file() && file.len() == 0)
 }

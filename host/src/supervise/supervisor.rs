@@ -42,7 +42,7 @@ impl Supervisor<'_> {
         let (key, workspace, run) = options.resolve(admin)?;
         let _span = tracing::error_span!("run", id = key.name).entered();
         let _lock = Run::try_lock(&admin.journal, &key)?.with_context(|| {
-            format!("run {} is still going; wait for it, or end it with `fusebox stop`", key.name)
+            format!("run {} is still running; wait for it, or end it with `fusebox stop`", key.name)
         })?;
         let sandbox = || Workload::Light.sandbox(&admin.home.cache);
         let pipeline = &loader::live(trust::run_settings(&admin.home, &run)?, &key.name, sandbox)?;
@@ -65,7 +65,7 @@ impl Supervisor<'_> {
             Some(_) => state_file::read(&run.state_file)?,
             None => StateFileInput::default(),
         };
-        // When a run ends, it is the supervisor that sets `terminate`.
+        // The supervisor sets `terminate` itself when a run ends, so that is not a request to stop.
         input.terminate &= !had_ended;
         input.current_goal = options.goal.clone().or(input.current_goal);
 
@@ -73,7 +73,7 @@ impl Supervisor<'_> {
             run.progress.phase = Phase::Between;
         }
         txn.session.state.run = Some(run.clone());
-        // This marks every descendant of the supervisor as the agent, which cannot loosen the guard.
+        // This marks every descendant of the supervisor as the agent, so it cannot weaken the guard.
         txn.session.client = Process::current().as_ref().map(Process::identity);
         let mut session = LocalSession { txn, pipeline, paths };
         session.process(Kind::SessionStart(SessionStart::default()).into())?;
@@ -186,8 +186,8 @@ impl Supervisor<'_> {
             monitor.finish(&mut self.session, &output)?;
             if !status.success() {
                 self.session.print(format_args!(
-                    "{WARNING}The agent ended with {status}.{WARNING:#} See {}",
-                    Escaped(agent.log(round).display())
+                    "{WARNING}The agent exited with {status}.{WARNING:#} See {}",
+                    Escaped(agent.log_path(round).display())
                 ));
             }
         }
@@ -244,7 +244,7 @@ impl Supervisor<'_> {
     }
 
     fn report(&self) -> anyhow::Result<SessionReport> {
-        SessionReport::read(self.session.admin, &self.session.read()?, &mut |_| {})
+        SessionReport::from_records(self.session.admin, &self.session.read()?, &mut |_| {})
     }
 
     fn write_state_file(&self) -> anyhow::Result<()> {

@@ -1,84 +1,84 @@
-// A figure over time, with the findings marked.
+// Draws a chart of one value over time, with a mark for each finding.
 
 const CHART = { width: 520, height: 190, left: 52, right: 12, top: 22, bottom: 24 };
 
 /** @param {string} tag @param {Record<string, string | number>} attributes */
-function shape(tag, attributes, text = "") {
+function svgElement(tag, attributes, text = "") {
   const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, String(value));
   node.textContent = text;
   return node;
 }
 
-/** The clock if the record has one, else the count of calls. @param {Moment[]} moments */
-function axisOf(moments) {
-  const times = moments.flatMap((moment) => moment.time ?? []);
+/** Returns an axis of time, or of call numbers if most events have no time. @param {TimelineEntry[]} entries */
+function horizontalAxis(entries) {
+  const times = entries.flatMap((entry) => entry.time ?? []);
   const start = times[0] ?? 0;
-  const isTimed = times.length > moments.length / 2 && (times.at(-1) ?? 0) > start;
+  const isTimed = times.length > entries.length / 2 && (times.at(-1) ?? 0) > start;
   let reached = 0;
-  const places = moments.map((moment) => {
-    reached = Math.max(reached, isTimed ? ((moment.time ?? start) - start) / 1000 : moment.call);
+  const positions = entries.map((entry) => {
+    reached = Math.max(reached, isTimed ? ((entry.time ?? start) - start) / 1000 : entry.call);
     return reached;
   });
-  /** @param {number} place */
-  const label = (place) => {
-    if (!isTimed) return `call ${Math.round(place)}`;
-    if (reached < 180) return `${place.toFixed(reached < 10 ? 1 : 0)} s`;
-    return reached < 3 * 3600 ? `${Math.round(place / 60)} min` : `${(place / 3600).toFixed(1)} h`;
+  /** @param {number} position */
+  const label = (position) => {
+    if (!isTimed) return `call ${Math.round(position)}`;
+    if (reached < 180) return `${position.toFixed(reached < 10 ? 1 : 0)} s`;
+    return reached < 3 * 3600 ? `${Math.round(position / 60)} min` : `${(position / 3600).toFixed(1)} h`;
   };
-  return { places, end: reached || 1, label };
+  return { positions, end: reached || 1, label };
 }
 
-/** The next round number, which is still round when halved. @param {number} value */
+/** Rounds up to a number whose half also makes a short label. @param {number} value */
 function roundUp(value) {
   const unit = 10 ** Math.floor(Math.log10(value));
   return unit * ([1, 2, 3, 4, 6, 8].find((step) => step * unit >= value) ?? 10);
 }
 
 /**
- * @param {string} title @param {Moment[]} moments
- * @param {(moment: Moment) => number | null | undefined} valueOf
+ * @param {string} title @param {TimelineEntry[]} entries
+ * @param {(entry: TimelineEntry) => number | null | undefined} getValue
  * @param {(value: number) => string} format @param {(index: number) => void} reveal
  */
-function chart(title, moments, valueOf, format, reveal) {
-  const axis = axisOf(moments);
-  const peak = moments.reduce((most, moment) => Math.max(most, valueOf(moment) ?? 0), 0);
+function chart(title, entries, getValue, format, reveal) {
+  const axis = horizontalAxis(entries);
+  const peak = entries.reduce((most, entry) => Math.max(most, getValue(entry) ?? 0), 0);
   if (peak === 0) return null;
   const { width, height, left, right, top, bottom } = CHART;
   const [floor, ceiling] = [height - bottom, roundUp(peak)];
-  /** @param {number} place */
-  const x = (place) => Math.round(left + (place / axis.end) * (width - left - right));
+  /** @param {number} position */
+  const x = (position) => Math.round(left + (position / axis.end) * (width - left - right));
   /** @param {number} value */
   const y = (value) => Math.round(floor - (value / ceiling) * (floor - top));
 
-  const picture = shape("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": `${title}, up to ${format(peak)}` });
+  const svg = svgElement("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": `${title}, up to ${format(peak)}` });
   for (const [share, anchor] of /** @type {const} */ ([[0, "start"], [0.5, "middle"], [1, "end"]])) {
     const level = y(share * ceiling);
-    picture.append(
-      shape("line", { class: "grid", x1: left, x2: width - right, y1: level, y2: level }),
-      shape("text", { x: left - 8, y: level + 4, "text-anchor": "end" }, format(share * ceiling)),
-      shape("text", { x: x(share * axis.end), y: height - 6, "text-anchor": anchor }, axis.label(share * axis.end)),
+    svg.append(
+      svgElement("line", { class: "grid", x1: left, x2: width - right, y1: level, y2: level }),
+      svgElement("text", { x: left - 8, y: level + 4, "text-anchor": "end" }, format(share * ceiling)),
+      svgElement("text", { x: x(share * axis.end), y: height - 6, "text-anchor": anchor }, axis.label(share * axis.end)),
     );
   }
 
   let steps = `M${left} ${floor}`;
-  /** @type {Map<string, SVGElement>} One mark for each action in a strip, or thousands would pile up. */
+  /** @type {Map<string, SVGElement>} Keeps one mark per action in each 8-pixel column, so that marks do not pile up. */
   const marks = new Map();
-  moments.forEach((moment, index) => {
-    const [place, value, finding] = [x(axis.places[index] ?? 0), valueOf(moment), findingsOf(moment)[0]];
-    if (typeof value === "number") steps += `H${place}V${y(value)}`;
-    const key = `${finding?.action} ${Math.round(place / 8)}`;
+  entries.forEach((entry, index) => {
+    const [position, value, finding] = [x(axis.positions[index] ?? 0), getValue(entry), allFindings(entry)[0]];
+    if (typeof value === "number") steps += `H${position}V${y(value)}`;
+    const key = `${finding?.action} ${Math.round(position / 8)}`;
     if (!finding || marks.has(key)) return;
-    const mark = shape("g", { class: `mark ${finding.action}${finding.isShadow ? " shadow" : ""}` });
+    const mark = svgElement("g", { class: `mark ${finding.action}${finding.isShadow ? " shadow" : ""}` });
     mark.append(
-      shape("title", {}, `${finding.action} ${finding.policy}/${finding.rule}: ${finding.message}`),
-      shape("line", { x1: place, x2: place, y1: 10, y2: floor }),
-      shape("circle", { cx: place, cy: 10, r: 4.5 }),
+      svgElement("title", {}, `${finding.action} ${finding.policy}/${finding.rule}: ${finding.message}`),
+      svgElement("line", { x1: position, x2: position, y1: 10, y2: floor }),
+      svgElement("circle", { cx: position, cy: 10, r: 4.5 }),
     );
     mark.addEventListener("click", () => reveal(index));
     marks.set(key, mark);
   });
   steps += `H${width - right}`;
-  picture.append(shape("path", { class: "area", d: `${steps}V${floor}Z` }), shape("path", { class: "curve", d: steps }), ...marks.values());
-  return element("figure", "card", element("figcaption", "", title), picture);
+  svg.append(svgElement("path", { class: "area", d: `${steps}V${floor}Z` }), svgElement("path", { class: "curve", d: steps }), ...marks.values());
+  return element("figure", "card", element("figcaption", "", title), svg);
 }

@@ -1,4 +1,4 @@
-// What `mod.rs` embeds in the page.
+// The types of the data that `mod.rs` embeds in the page.
 
 type Action = "steer" | "ask" | "deny" | "halt";
 
@@ -10,7 +10,7 @@ interface Finding {
   remedy: string;
 }
 
-interface Moment {
+interface TimelineEntry {
   kind: string;
   call: number;
   time?: number;
@@ -21,7 +21,7 @@ interface Moment {
   shadow?: Finding[];
 }
 
-interface Story {
+interface SessionReport {
   goal: string | null;
   outcome: "open" | "halted" | "passed";
   halt: Finding[];
@@ -40,18 +40,19 @@ interface Story {
   restart_prompt: string | null;
 }
 
-interface Spent {
+interface Usage {
   tool_calls: number;
   tokens: number | null;
   cost_usd: number | null;
 }
 
-interface Sheet extends Spent {
+interface SessionPage extends Usage {
   name: string;
   agent: string;
-  after_halt: Spent | null;
-  story: Story | null;
-  timeline: Moment[];
+  after_halt: Usage | null;
+  report: SessionReport | null;
+  unverified: string | null;
+  timeline: TimelineEntry[];
 }
 
 type Content = Node | string | null;

@@ -1,4 +1,6 @@
-//! One self-contained page. Its data is JSON, which its script only ever puts in text nodes.
+//! Renders sessions as one self-contained HTML page.
+//!
+//! The data is embedded as JSON. The script puts it only in text nodes, never in markup.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -13,13 +15,13 @@ use crate::store::SessionRecord;
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = concat!(
-    include_str!("parts.js"),
+    include_str!("elements.js"),
     include_str!("chart.js"),
     include_str!("timeline.js"),
     include_str!("page.js")
 );
 
-/// One session of a page. `data.d.ts` has its shape for the script.
+/// The data for one session on the page. `data.d.ts` declares the same shape for the script.
 #[derive(Serialize)]
 pub(crate) struct SessionPage {
     name: String,
@@ -27,46 +29,51 @@ pub(crate) struct SessionPage {
     tool_calls: u64,
     tokens: u64,
     cost_usd: Option<f64>,
-    /// Of a replay.
+    /// Set only for a replay that halted.
     after_halt: Option<AfterHalt>,
-    /// Of a session that really ran under the guard.
-    story: Option<SessionReport>,
+    /// Set only for a session that ran under Fusebox.
+    report: Option<SessionReport>,
+    /// The reason why some of that session's work was not evaluated.
+    unverified: Option<String>,
     timeline: Timeline,
 }
 
 impl SessionPage {
-    pub(crate) fn of_session(admin: &Admin, row: &SessionRecord) -> anyhow::Result<Self> {
+    pub(crate) fn of_session(admin: &Admin, session: &SessionRecord) -> anyhow::Result<Self> {
         let mut timeline = Timeline::default();
-        let story = SessionReport::whole(admin, row, &mut |evaluation| timeline.note(evaluation))?;
+        let report =
+            SessionReport::whole(admin, session, &mut |evaluation| timeline.record(evaluation))?;
         Ok(Self {
-            name: story.session.clone(),
-            agent: story.agent.clone(),
-            tool_calls: story.tool_calls,
-            tokens: story.tokens.total(),
-            cost_usd: story.cost_usd,
+            name: report.session.clone(),
+            agent: report.agent.clone(),
+            tool_calls: report.tool_calls,
+            tokens: report.tokens.total(),
+            cost_usd: report.cost_usd,
             after_halt: None,
-            story: Some(story),
+            unverified: report.unverified_reason().map(str::to_owned),
+            report: Some(report),
             timeline,
         })
     }
 
-    pub(crate) fn of_replay(account: ReplaySummary, timeline: Timeline) -> Self {
+    pub(crate) fn from_replay(summary: ReplaySummary, timeline: Timeline) -> Self {
         Self {
-            name: account.source,
-            agent: account.agent,
-            tool_calls: account.tool_calls,
-            tokens: account.tokens.total(),
-            cost_usd: account.cost_usd,
-            after_halt: account.after_halt,
-            story: None,
+            name: summary.source,
+            agent: summary.agent,
+            tool_calls: summary.tool_calls,
+            tokens: summary.tokens.total(),
+            cost_usd: summary.cost_usd,
+            after_halt: summary.after_halt,
+            report: None,
+            unverified: None,
             timeline,
         }
     }
 }
 
-pub(crate) fn page(sheets: &[SessionPage]) -> anyhow::Result<String> {
-    // Without `<`, nothing in the data can end its element.
-    let data = serde_json::to_string(sheets)?.replace('<', "\\u003c");
+pub(crate) fn page(sessions: &[SessionPage]) -> anyhow::Result<String> {
+    // Escaping `<` prevents the data from closing its `<script>` element.
+    let data = serde_json::to_string(sessions)?.replace('<', "\\u003c");
     let [style_hash, script_hash] =
         [STYLE, SCRIPT].map(|text| STANDARD.encode(Sha256::digest(text)));
     Ok(format!(

@@ -1,4 +1,4 @@
-//! Finds the tests among the changed files. Only `protect-tests` knows what a test is.
+//! Finds the tests among changed files by asking `protect-tests`, which defines what a test is.
 
 use anyhow::Context;
 use fusebox_core::engine::PolicySpec;
@@ -15,7 +15,7 @@ const POLICY: &str = "protect-tests";
 const SCOPE_SETTINGS: [&str; 2] = ["protect", "exempt"];
 
 /// Returns the paths of the existing tests that these changes modify or delete.
-pub(super) fn among<'a>(
+pub(crate) fn changed_tests<'a>(
     changes: impl Iterator<Item = &'a Change>,
     snapshot: Option<&ConfigSnapshot>,
     home: &Home,
@@ -24,7 +24,8 @@ pub(super) fn among<'a>(
     if changes.peek().is_none() {
         return Ok(Vec::new());
     }
-    let pipeline = loader::local(Settings::only(vec![policy(snapshot)?]), home, Workload::Light)?;
+    let pipeline =
+        loader::local(Settings::only(vec![policy_spec(snapshot)?]), home, Workload::Light)?;
     let mut tests = Vec::new();
     for change in changes {
         let by_agent = Change::new(change.path.clone(), change.kind, Author::Agent);
@@ -38,12 +39,13 @@ pub(super) fn among<'a>(
 }
 
 /// Configures the policy to object to any change to a test.
-fn policy(snapshot: Option<&ConfigSnapshot>) -> anyhow::Result<PolicySpec> {
+fn policy_spec(snapshot: Option<&ConfigSnapshot>) -> anyhow::Result<PolicySpec> {
     let configured = snapshot.and_then(|snapshot| snapshot.policies.get(POLICY));
     let mut settings = configured.map(|policy| policy.settings.clone()).unwrap_or_default();
     settings.retain(|key, _| SCOPE_SETTINGS.contains(&key.as_str()));
     settings.insert("object_to".to_owned(), "any-change".into());
-    let wasm = builtin::component(POLICY).context("a standard policy is missing")?;
+    let wasm = builtin::component(POLICY)
+        .context("this build of Fusebox does not include `protect-tests`; reinstall Fusebox")?;
     let mut spec = PolicySpec::new(POLICY, wasm);
     spec.settings = serde_json::to_string(&settings)?;
     Ok(spec)

@@ -1,22 +1,24 @@
-//! The last things that were done in a session.
+//! The most recent tool calls, checks and file changes of a session.
 
 use std::collections::VecDeque;
 
 use fusebox_core::event::{Access, Author, Edit, Event, Kind, Outcome, Runner};
+use fusebox_core::queue::push_bounded;
 use fusebox_core::text::one_line;
 use serde::Serialize;
 
-const KEPT: usize = 10;
+const MAX_ACTIONS: usize = 10;
 const MAX_FILES: usize = 5;
 const MAX_EDIT_CHARS: usize = 100;
 
 #[derive(Debug, Default, Serialize)]
 pub(crate) struct ActionEntry {
-    /// The call, the check, or the change on disk.
-    pub(crate) what: String,
-    /// Those that it writes or deletes.
+    /// A summary of the tool call, the check or the change on disk.
+    #[serde(rename = "what")]
+    pub(crate) summary: String,
+    /// The files that the action writes or deletes.
     pub(crate) files: Vec<String>,
-    /// The first line that it changes.
+    /// The first line that the action changes.
     pub(crate) edit: Option<Excerpt>,
     pub(crate) outcome: Option<Outcome>,
     pub(crate) exit_code: Option<i32>,
@@ -35,42 +37,45 @@ pub(crate) struct Excerpt {
 pub(crate) struct Actions(pub(crate) VecDeque<ActionEntry>);
 
 impl Actions {
-    pub(super) fn note(&mut self, event: &Event) {
+    pub(super) fn record(&mut self, event: &Event) {
         match &event.kind {
             Kind::ToolCall(call) => {
                 let Some(facts) = &call.facts else { return };
-                let altered = facts.effects.files.iter().filter(|file| file.access != Access::Read);
+                let modified =
+                    facts.effects.files.iter().filter(|file| file.access != Access::Read);
                 self.push(ActionEntry {
-                    what: facts.summary.clone(),
-                    files: altered
+                    summary: facts.summary.clone(),
+                    files: modified
                         .clone()
                         .take(MAX_FILES)
                         .map(|file| file.path.short().to_owned())
                         .collect(),
-                    edit: altered.filter_map(|file| file.edits.as_deref()).find_map(Excerpt::of),
+                    edit: modified
+                        .filter_map(|file| file.edits.as_deref())
+                        .find_map(Excerpt::from_edits),
                     id: Some(call.id.clone()),
                     ..ActionEntry::default()
                 });
             }
             Kind::ToolResult(result) => {
-                if let Some(deed) = self
+                if let Some(entry) = self
                     .0
                     .iter_mut()
-                    .find(|deed| deed.outcome.is_none() && deed.id.as_ref() == Some(&result.id))
+                    .find(|entry| entry.outcome.is_none() && entry.id.as_ref() == Some(&result.id))
                 {
-                    (deed.outcome, deed.exit_code) = (Some(result.outcome), result.exit_code);
+                    (entry.outcome, entry.exit_code) = (Some(result.outcome), result.exit_code);
                 }
             }
             Kind::FilesChanged(changed) => {
                 for change in changed.changes.iter().filter(|change| change.author == Author::Agent)
                 {
                     let path = change.path.short().to_owned();
-                    if !self.0.iter().any(|deed| {
-                        deed.id.is_some() && deed.outcome.is_none() && deed.files.contains(&path)
+                    if !self.0.iter().any(|entry| {
+                        entry.id.is_some() && entry.outcome.is_none() && entry.files.contains(&path)
                     }) {
-                        let edit = change.edits.as_deref().and_then(Excerpt::of);
+                        let edit = change.edits.as_deref().and_then(Excerpt::from_edits);
                         self.push(ActionEntry {
-                            what: format!("{} {path}", change.kind),
+                            summary: format!("{} {path}", change.kind),
                             files: vec![path],
                             edit,
                             ..ActionEntry::default()
@@ -81,7 +86,7 @@ impl Actions {
             Kind::CheckResult(check) if check.runner != Runner::Agent => {
                 let outcome = if check.passed { Outcome::Succeeded } else { Outcome::Failed };
                 self.push(ActionEntry {
-                    what: format!("check: {}", one_line(&check.command, 200)),
+                    summary: format!("check: {}", one_line(&check.command, 200)),
                     outcome: Some(outcome),
                     ..ActionEntry::default()
                 });
@@ -90,9 +95,8 @@ impl Actions {
         }
     }
 
-    fn push(&mut self, deed: ActionEntry) {
-        self.0.push_back(deed);
-        self.0.drain(..self.0.len().saturating_sub(KEPT));
+    fn push(&mut self, entry: ActionEntry) {
+        push_bounded(&mut self.0, entry, MAX_ACTIONS);
     }
 }
 
@@ -107,13 +111,14 @@ impl ActionEntry {
 }
 
 impl Excerpt {
-    fn of(edits: &[Edit]) -> Option<Self> {
+    fn from_edits(edits: &[Edit]) -> Option<Self> {
         let edit = edits.first()?;
         let before = edit.before.as_deref().unwrap_or_default();
-        let same =
+        let common_lines =
             before.lines().zip(edit.after.lines()).take_while(|(old, new)| old == new).count();
-        let line =
-            |text: &str| one_line(text.lines().nth(same).unwrap_or_default(), MAX_EDIT_CHARS);
+        let line = |text: &str| {
+            one_line(text.lines().nth(common_lines).unwrap_or_default(), MAX_EDIT_CHARS)
+        };
         Some(Self { before: line(before), after: line(&edit.after) })
     }
 }

@@ -1,4 +1,4 @@
-// Elements and figures. A string always becomes a text node, never markup.
+// Helpers that build elements and format numbers. A string always becomes a text node, never markup.
 "use strict";
 
 /** @type {Action[]} */
@@ -28,7 +28,7 @@ const badge = (action, isShadow = false) =>
 /** @param {string} target @param {string} text */
 const link = (target, text) => Object.assign(element("a", "", text), { href: target });
 
-/** A heading that starts with `#` is over numbers. @param {string[]} headings @param {Content[][]} rows */
+/** Builds a table. A heading that starts with `#` marks a numeric column. @param {string[]} headings @param {Content[][]} rows */
 function table(headings, rows) {
   /** @param {number} column */
   const align = (column) => (headings[column]?.startsWith("#") ? "number" : "");
@@ -38,31 +38,31 @@ function table(headings, rows) {
   return element("div", "card scrolls", element("table", "", element("thead", "", head), body));
 }
 
-/** @param {[string, string][]} figures */
-const tiles = (figures) =>
-  element("dl", "tiles", ...figures.map(([name, value]) => element("div", "card", element("dt", "", name), element("dd", "", value))));
+/** @param {[string, string][]} metrics */
+const tiles = (metrics) =>
+  element("dl", "tiles", ...metrics.map(([name, value]) => element("div", "card", element("dt", "", name), element("dd", "", value))));
 
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 
 /** @param {number | null} count */
-const compact = (count) => (count === null ? "–" : COMPACT.format(count));
+const formatCompact = (count) => (count === null ? "–" : COMPACT.format(count));
 
 /** @param {number} count */
-const whole = (count) => count.toLocaleString("en");
+const formatCount = (count) => count.toLocaleString("en");
 
 /** @param {number | null} usd */
-const dollars = (usd) => (usd === null ? "–" : `$${usd.toFixed(usd > 0 && usd < 0.01 ? 4 : 2)}`);
+const formatDollars = (usd) => (usd === null ? "–" : `$${usd.toFixed(usd > 0 && usd < 0.01 ? 4 : 2)}`);
 
-/** @param {Moment} moment */
-const findingsOf = (moment) => [
-  ...(moment.findings ?? []).map((finding) => ({ ...finding, isShadow: false })),
-  ...(moment.shadow ?? []).map((finding) => ({ ...finding, isShadow: true })),
+/** @param {TimelineEntry} entry */
+const allFindings = (entry) => [
+  ...(entry.findings ?? []).map((finding) => ({ ...finding, isShadow: false })),
+  ...(entry.shadow ?? []).map((finding) => ({ ...finding, isShadow: true })),
 ];
 
-/** @param {Moment} moment */
-const halts = (moment) => moment.findings?.[0]?.action === "halt";
+/** @param {TimelineEntry} entry */
+const isHalt = (entry) => entry.findings?.[0]?.action === "halt";
 
-/** A message, with what it has in backticks as code. @param {string} text */
-function prose(text) {
+/** Splits a message into plain text and the code spans between its backticks. @param {string} text */
+function formatMessage(text) {
   return text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? code(part) : part));
 }
