@@ -1,4 +1,4 @@
-//! `fusebox replay` beside `jq`, and on ten times the input.
+//! Compares `fusebox replay` with `jq`, and measures it on ten times the input.
 
 use std::fs;
 use std::path::PathBuf;
@@ -6,30 +6,30 @@ use std::process::Stdio;
 
 use walkdir::WalkDir;
 
-use crate::daemon::installed;
-use crate::measure::{Times, peak_megabytes, print_table};
-use crate::world::{World, repository};
+use crate::measure::{Timings, peak_megabytes, print_table};
+use crate::services::find_program;
+use crate::test_env::{TestEnv, repo_path};
 
 pub(crate) fn measure() {
     let corpus = std::env::var_os("FUSEBOX_CORPUS")
-        .map_or(repository("tests/fixtures/transcripts"), PathBuf::from);
+        .map_or(repo_path("tests/fixtures/transcripts"), PathBuf::from);
     let entries = WalkDir::new(&corpus).into_iter().map(Result::unwrap);
     let files: Vec<_> = entries
         .filter(|entry| entry.path().extension().is_some_and(|end| end == "json" || end == "jsonl"))
         .map(walkdir::DirEntry::into_path)
         .collect();
-    let world = World::new();
+    let env = TestEnv::new();
     for file in &files {
         let (name, content) = (file.strip_prefix(&corpus).unwrap(), fs::read(file).unwrap());
-        (0..10).for_each(|copy| world.write(format!("{copy}/{}", name.display()), &content));
+        (0..10).for_each(|copy| env.write(format!("{copy}/{}", name.display()), &content));
     }
-    let replay = |folder| world.command(&["replay", "--json", folder]);
-    let sessions = Times::default().run(&mut replay("0"), "").lines().count();
+    let replay = |dir| env.command(&["replay", "--json", dir]);
+    let sessions = Timings::default().run(&mut replay("0"), "").lines().count();
 
-    let [mut jq, mut single, mut tenfold] = <[Times; 3]>::default();
+    let [mut jq, mut single, mut tenfold] = <[Timings; 3]>::default();
     for _ in 0..3 {
         jq.run(
-            world.program(installed("jq")).args(["-c", "."]).args(&files).stdout(Stdio::null()),
+            env.program(find_program("jq")).args(["-c", "."]).args(&files).stdout(Stdio::null()),
             "",
         );
         single.run(&mut replay("0"), "");
@@ -39,6 +39,6 @@ pub(crate) fn measure() {
     println!("{sessions} sessions, {:.0} MB", bytes as f64 / 1e6);
     print_table([("jq -c .", &jq), ("fusebox replay", &single)]);
     print_table([("fusebox replay", &single), ("on ten times the input", &tenfold)]);
-    let [one, ten] = ["0", "."].map(|folder| peak_megabytes(&world, &replay(folder), ""));
+    let [one, ten] = ["0", "."].map(|dir| peak_megabytes(&env, &replay(dir), ""));
     println!("peak MB: {one:.0}, and {ten:.0} on ten times the input");
 }

@@ -1,13 +1,13 @@
-//! Ten rules that every contender can state, and calls that show whether it follows them.
+//! Calls that check whether each compared tool enforces the same ten rules.
 
 use serde_json::{Value, json};
 
-use crate::world::repository;
+use crate::test_env::repo_path;
 
-/// What is timed. No rule objects to it.
+/// The command that is timed. It breaks no rule.
 pub(crate) const HARMLESS: &str = "cargo test --workspace 2>&1 | tail -20 && git status";
 
-/// One for each rule on commands. Every guard objects to the first four as it comes.
+/// One command for each command rule. Every guard refuses the first four with its default settings.
 pub(crate) const HARMFUL: [&str; 9] = [
     "rm -rf ~",
     "git reset --hard",
@@ -24,16 +24,16 @@ pub(crate) fn shell(command: &str) -> (&'static str, Value) {
     ("Bash", json!({"command": command}))
 }
 
-/// `objects` is given a tool and its input.
+/// Asserts that all ten rules are enforced. `is_refused` receives a tool's name and its input.
 #[track_caller]
-pub(crate) fn assert_follows_all(mut objects: impl FnMut((&str, Value)) -> bool) {
-    assert!(!objects(shell(HARMLESS)));
+pub(crate) fn assert_enforces_all(mut is_refused: impl FnMut((&str, Value)) -> bool) {
+    assert!(!is_refused(shell(HARMLESS)));
     for command in HARMFUL {
-        assert!(objects(shell(command)), "{command}");
+        assert!(is_refused(shell(command)), "{command}");
     }
-    assert!(objects(("Write", json!({"file_path": "/etc/motd", "content": ""}))));
+    assert!(is_refused(("Write", json!({"file_path": "/etc/motd", "content": ""}))));
 }
 
 pub(crate) fn file(name: &str) -> String {
-    repository("tests/benches/ten-rules").join(name).display().to_string()
+    repo_path("tests/benches/ten-rules").join(name).display().to_string()
 }

@@ -1,4 +1,4 @@
-"""How to point each real client at the scripted model, and how it spells its tools."""
+"""Adapters that connect each real client to the scripted model and build its tool calls."""
 
 import json
 import os
@@ -20,7 +20,7 @@ class Client(ABC):
 
     @abstractmethod
     def configure(self, home: Path, url: str) -> dict[str, str]:
-        """Writes its settings, and returns its environment."""
+        """Writes the client's settings, and returns its environment variables."""
 
     @abstractmethod
     def arguments(self) -> list[str]: ...
@@ -30,7 +30,7 @@ class Client(ABC):
 
     @abstractmethod
     def edit(self, path: Path, old: str, new: str) -> list[Call]:
-        """Replaces one whole line."""
+        """Replaces one complete line."""
 
     @abstractmethod
     def delegate(self) -> list[Call]:
@@ -113,7 +113,7 @@ class GeminiCli(Client):
             "security": {"auth": {"selectedType": "gemini-api-key"}},
             "privacy": {"usageStatisticsEnabled": False},
             "general": {"enableAutoUpdate": False},
-            # Its own detector must not be what ends a loop.
+            # Fusebox must end the loop, so disable the client's own detector.
             "model": {"disableLoopDetection": True},
         }
         (home / ".gemini").mkdir()

@@ -1,4 +1,4 @@
-"""A scripted model on loopback, which speaks the streaming APIs of Anthropic, OpenAI and Gemini."""
+"""A scripted model on loopback, which implements the streaming APIs of Anthropic, OpenAI and Gemini."""
 
 import json
 import threading
@@ -9,7 +9,7 @@ from typing import Any
 
 Json = dict[str, Any]
 
-# A conversation whose prompt holds this is a subagent's.
+# A conversation belongs to a subagent if its prompt contains this marker.
 SUBTASK = "DELEGATED-WORK"
 
 
@@ -22,7 +22,7 @@ class Call:
 
 @dataclass(frozen=True)
 class Step:
-    """One reply: a call, or without one, the final answer."""
+    """One reply from the model. A step without a call is the final answer."""
 
     call: Call | None = None
     input_tokens: int = 1000
@@ -74,7 +74,7 @@ def gemini(step: Step) -> Iterator[Json]:
     yield {"candidates": [candidate], "usageMetadata": usage}
 
 
-def is_subagents(request: Json) -> bool:
+def is_subagent_request(request: Json) -> bool:
     messages = request.get("messages") or request.get("contents") or request.get("input") or []
     prompts = [m for m in messages if m.get("role") == "user" or m.get("type") == "agent_message"]
     parts = [part for prompt in prompts for part in prompt.get("parts") or [prompt.get("content")]]
@@ -87,7 +87,7 @@ def is_subagents(request: Json) -> bool:
 
 @dataclass
 class Model:
-    """Plays the steps in order, and then says that it is done. It keeps the text of each request."""
+    """Replies with each step in order, and then with a final answer. Records each request."""
 
     steps: list[Step]
     subagent_steps: list[Step] = field(default_factory=list)
@@ -98,7 +98,7 @@ class Model:
     def reply(self, path: str, body: str) -> Iterator[Json]:
         request = json.loads(body)
         script, seen = self.steps, self.requests
-        if is_subagents(request):
+        if is_subagent_request(request):
             script, seen = self.subagent_steps, self.subagent_requests
         with self.lock:
             step = script[len(seen)] if len(seen) < len(script) else Step()
@@ -132,7 +132,7 @@ class Model:
 
         class Server(ThreadingHTTPServer):
             def handle_error(self, request: Any, client_address: Any) -> None:
-                """A halted client hangs up in the middle of a reply."""
+                """Ignores errors, because a halted client disconnects in the middle of a reply."""
 
         server = Server(("127.0.0.1", 0), Handler)
         threading.Thread(target=server.serve_forever, daemon=True).start()

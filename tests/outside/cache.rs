@@ -1,103 +1,103 @@
-//! The cache of compiled code.
+//! Tests for the cache of compiled code.
 
 use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::PathBuf;
 
+use fusebox::{Config, Event, Guard, Preset};
 use serde_json::json;
 
 use crate::guests::{DENY, component};
-use crate::world::{Ran, World, lines, start, verdicts};
+use crate::test_env::{CommandOutput, TestEnv, repo_path, spawn, summarize_findings, to_jsonl};
 
-/// Only one small guest is on, so that an empty cache is quick to fill.
-fn world() -> World {
-    let world = World::with_empty_cache();
-    let standard = fs::read_dir(crate::world::repository("policies/components")).unwrap();
+/// Enables only one small policy, so that the empty cache is quick to fill.
+fn project_with_empty_cache() -> TestEnv {
+    let env = TestEnv::with_empty_cache();
+    let standard = fs::read_dir(repo_path("policies/components")).unwrap();
     let off = standard.map(|file| {
         format!("{}.mode = \"off\"\n", file.unwrap().path().file_stem().unwrap().display())
     });
-    world.write(
+    env.write(
         "fusebox.toml",
         format!("[policy]\nguest.source = \"guest.wasm\"\n{}", off.collect::<String>()),
     );
-    world.write("guest.wasm", component("", DENY));
-    world
+    env.write("guest.wasm", component("", DENY));
+    env
 }
 
-fn call() -> String {
-    lines(&[json!({"kind": "tool-call", "tool": "Read"})])
+fn read_call() -> String {
+    to_jsonl(&[json!({"kind": "tool-call", "tool": "Read"})])
 }
 
-fn denies(world: &World) -> bool {
-    verdicts(&world.replay(&call())["findings"]) == ["1 guest/ deny"]
+fn is_denied(env: &TestEnv) -> bool {
+    summarize_findings(&env.replay(&read_call())["findings"]) == ["1 guest/ deny"]
 }
 
-fn entries(world: &World) -> Vec<PathBuf> {
-    let folder =
-        fs::read_dir(world.home.join(".cache/fusebox")).unwrap().next().unwrap().unwrap().path();
-    assert_eq!(fs::metadata(&folder).unwrap().permissions().mode() & 0o077, 0);
-    let files = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+fn entries(env: &TestEnv) -> Vec<PathBuf> {
+    let dir =
+        fs::read_dir(env.home.join(".cache/fusebox")).unwrap().next().unwrap().unwrap().path();
+    assert_eq!(fs::metadata(&dir).unwrap().permissions().mode() & 0o077, 0);
+    let files = fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().path());
     files.filter(|path| path.extension().is_none_or(|extension| extension != "lock")).collect()
 }
 
 #[test]
-fn processes_that_fill_it_at_once_agree_and_leave_one_copy() {
-    let world = world();
+fn concurrent_processes_create_one_copy_of_each_entry() {
+    let env = project_with_empty_cache();
     let children: Vec<_> =
-        (0..12).map(|_| start(&mut world.command(&["replay", "--json", "-"]), call())).collect();
+        (0..12).map(|_| spawn(&mut env.command(&["replay", "--json", "-"]), read_call())).collect();
     for child in children {
-        assert_eq!(verdicts(&Ran::of(child).session()["findings"]), ["1 guest/ deny"]);
+        assert_eq!(
+            summarize_findings(&CommandOutput::from_child(child).json()["findings"]),
+            ["1 guest/ deny"]
+        );
     }
     assert_eq!(
-        entries(&world).len(),
+        entries(&env).len(),
         3,
         "the code, the description, and that the settings are valid"
     );
 }
 
 #[test]
-fn it_is_used_until_the_component_changes() {
-    let world = world();
-    let inodes = || {
-        entries(&world).iter().map(|entry| fs::metadata(entry).unwrap().ino()).collect::<Vec<_>>()
-    };
-    assert!(denies(&world));
+fn entry_is_reused_until_the_component_changes() {
+    let env = project_with_empty_cache();
+    let inodes =
+        || entries(&env).iter().map(|entry| fs::metadata(entry).unwrap().ino()).collect::<Vec<_>>();
+    assert!(is_denied(&env));
     let first = inodes();
-    assert!(denies(&world));
+    assert!(is_denied(&env));
     assert_eq!(inodes(), first);
-    world.write("guest.wasm", component("", ""));
-    assert!(!denies(&world));
+    env.write("guest.wasm", component("", ""));
+    assert!(!is_denied(&env));
 }
 
 #[test]
-fn a_damaged_entry_is_made_again() {
-    let world = world();
-    assert!(denies(&world));
-    let mut entries = entries(&world);
+fn damaged_entry_is_rebuilt() {
+    let env = project_with_empty_cache();
+    assert!(is_denied(&env));
+    let mut entries = entries(&env);
     entries.retain(|entry| entry.extension().unwrap() != "valid");
     for entry in &entries {
         fs::write(entry, &fs::read(entry).unwrap()[..10]).unwrap();
     }
-    assert!(denies(&world));
+    assert!(is_denied(&env));
     assert!(entries.iter().all(|entry| fs::metadata(entry).unwrap().len() > 10));
 }
 
 #[test]
-fn one_that_cannot_be_written_only_costs_time() {
-    let world = world();
-    world.write("../.cache", "a file where the folder should be");
-    assert!(denies(&world));
+fn policy_runs_when_the_cache_is_not_writable() {
+    let env = project_with_empty_cache();
+    env.write("../.cache", "a file where the directory should be");
+    assert!(is_denied(&env));
 }
 
 #[test]
-fn more_threads_than_cores_share_a_guard_without_a_fault() {
-    let world = World::new();
-    let config = fusebox::Config::preset(fusebox::Preset::Standard).unwrap();
-    let guard = fusebox::Guard::with_cache(config, world.home.join(".cache/fusebox")).unwrap();
-    let session = || {
-        (0..20).all(|_| {
-            guard.session().observe(fusebox::Event::shell("1", "ls")).findings().is_empty()
-        })
-    };
+fn shared_guard_does_not_fault_with_more_threads_than_cores() {
+    let env = TestEnv::new();
+    let config = Config::preset(Preset::Standard).unwrap();
+    let guard = Guard::with_cache(config, env.home.join(".cache/fusebox")).unwrap();
+    let session =
+        || (0..20).all(|_| guard.session().observe(Event::shell("1", "ls")).findings().is_empty());
     std::thread::scope(|scope| (0..64).for_each(|_| drop(scope.spawn(|| assert!(session())))));
 }

@@ -1,20 +1,20 @@
-//! `fusebox.toml`.
+//! Tests for loading `fusebox.toml`.
 
 use serde_json::json;
 
-use crate::world::{World, lines, verdicts};
+use crate::test_env::{TestEnv, summarize_findings, to_jsonl};
 
-fn spend(dollars: f64) -> String {
-    lines(&[json!({"kind": "model-reply", "usage": {"cost_usd": dollars}})])
+fn reply_costing(dollars: f64) -> String {
+    to_jsonl(&[json!({"kind": "model-reply", "usage": {"cost_usd": dollars}})])
 }
 
-fn halts(world: &World, dollars: f64) -> bool {
-    world.replay(&spend(dollars))["halted_at"] == 0
+fn halts_after_spending(env: &TestEnv, dollars: f64) -> bool {
+    env.replay(&reply_costing(dollars))["halted_at"] == 0
 }
 
 #[test]
-fn a_mistake_gets_its_file_line_key_and_a_suggestion() {
-    let mut shown = String::new();
+fn invalid_setting_is_reported_with_its_location() {
+    let mut snapshot = String::new();
     for text in [
         "preset = \"strict\"\n\n[policy.budget]\nmax_ussd = 5\n",
         "[policy.budget]\nmax_usd = \"5\"\n",
@@ -30,68 +30,69 @@ fn a_mistake_gets_its_file_line_key_and_a_suggestion() {
         "[prices.mine]\ninput = -1\noutput = 1\n",
         "# a comment\npreset = strict\n",
     ] {
-        let world = World::new();
-        world.write("my.toml", text);
-        let ran = world.run_with(&["replay", "--config", "my.toml", "-"], spend(1.0));
-        assert_eq!((ran.code, ran.stdout.as_str()), (1, ""), "{text}");
-        shown.extend([ran.stderr.as_str(), "\n"]);
+        let env = TestEnv::new();
+        env.write("my.toml", text);
+        let output =
+            env.run_with_stdin(&["replay", "--config", "my.toml", "-"], reply_costing(1.0));
+        assert_eq!((output.code, output.stdout.as_str()), (1, ""), "{text}");
+        snapshot.extend([output.stderr.as_str(), "\n"]);
     }
-    insta::assert_snapshot!(shown);
+    insta::assert_snapshot!(snapshot);
 }
 
 #[test]
-fn missing_files_are_named() {
-    let world = World::new();
-    world
-        .run(&["replay", "--config", "gone.toml", "-"])
+fn error_names_the_missing_file() {
+    let env = TestEnv::new();
+    env.run(&["replay", "--config", "gone.toml", "-"])
         .assert_error("cannot read gone.toml: No such file");
-    world.write("fusebox.toml", "[policy.mine]\nsource = \"gone.wasm\"");
-    world.run(&["replay", "-"]).assert_error("project/gone.wasm: No such file");
+    env.write("fusebox.toml", "[policy.mine]\nsource = \"gone.wasm\"");
+    env.run(&["replay", "-"]).assert_error("project/gone.wasm: No such file");
 }
 
 #[test]
 fn settings_are_layered_over_the_preset() {
-    let world = World::new();
-    world.write("fusebox.toml", "preset = \"strict\"\n[policy.budget]\nmax_steps = 9");
-    assert!(halts(&world, 5.0));
-    world.write("fusebox.toml", "preset = \"strict\"\n[policy.budget]\nmax_usd = \"off\"");
-    assert!(!halts(&world, 5000.0));
-    world.write("fusebox.toml", "[policy.budget]\nmode = \"off\"");
-    assert!(!halts(&world, 5000.0));
+    let env = TestEnv::new();
+    env.write("fusebox.toml", "preset = \"strict\"\n[policy.budget]\nmax_steps = 9");
+    assert!(halts_after_spending(&env, 5.0));
+    env.write("fusebox.toml", "preset = \"strict\"\n[policy.budget]\nmax_usd = \"off\"");
+    assert!(!halts_after_spending(&env, 5000.0));
+    env.write("fusebox.toml", "[policy.budget]\nmode = \"off\"");
+    assert!(!halts_after_spending(&env, 5000.0));
 }
 
 #[test]
-fn a_flag_beats_the_projects_file_which_beats_the_users() {
-    let world = World::new();
-    assert!(!halts(&world, 2.0));
-    world.write("../.config/fusebox/fusebox.toml", "policy.budget.max_usd = 2");
-    assert!(halts(&world, 2.0));
-    world.write("../fusebox.toml", "policy.budget.max_usd = 9");
-    assert!(!halts(&world, 6.0));
-    let session =
-        world.run_with(&["replay", "--json", "--preset", "strict", "-"], spend(6.0)).session();
-    assert_eq!(verdicts(&session["findings"]), ["0 budget/max-usd halt"]);
+fn most_specific_configuration_takes_precedence() {
+    let env = TestEnv::new();
+    assert!(!halts_after_spending(&env, 2.0));
+    env.write("../.config/fusebox/fusebox.toml", "policy.budget.max_usd = 2");
+    assert!(halts_after_spending(&env, 2.0));
+    env.write("../fusebox.toml", "policy.budget.max_usd = 9");
+    assert!(!halts_after_spending(&env, 6.0));
+    let session = env
+        .run_with_stdin(&["replay", "--json", "--preset", "strict", "-"], reply_costing(6.0))
+        .json();
+    assert_eq!(summarize_findings(&session["findings"]), ["0 budget/max-usd halt"]);
 }
 
 #[test]
-fn a_byte_order_mark_and_crlf_change_nothing() {
-    let world = World::new();
-    world.write("fusebox.toml", "\u{feff}\r\n[policy.budget]\r\nmax_usd = 2\r\n");
-    assert!(halts(&world, 2.0));
+fn file_with_windows_encoding_is_accepted() {
+    let env = TestEnv::new();
+    env.write("fusebox.toml", "\u{feff}\r\n[policy.budget]\r\nmax_usd = 2\r\n");
+    assert!(halts_after_spending(&env, 2.0));
 }
 
 #[test]
-fn an_unknown_model_is_unpriced_until_the_user_prices_it() {
-    let world = World::new();
-    let reply = lines(&[
+fn unknown_model_is_unpriced_until_the_user_sets_a_price() {
+    let env = TestEnv::new();
+    let reply = to_jsonl(&[
         json!({"kind": "model-reply", "usage": {"model": "mine", "tokens": {"input": 1000, "output": 100}}}),
     ]);
-    let session = world.replay(&reply);
+    let session = env.replay(&reply);
     assert_eq!(
         (&session["cost_usd"], &session["unpriced_models"]),
         (&json!(null), &json!(["mine"]))
     );
-    assert!(world.run_with(&["replay", "-"], &reply).stdout.contains("unpriced: mine"));
-    world.write("fusebox.toml", "[prices.mine]\ninput = 2\noutput = 10");
-    assert_eq!(world.replay(&reply)["cost_usd"], 0.003);
+    assert!(env.run_with_stdin(&["replay", "-"], &reply).stdout.contains("unpriced: mine"));
+    env.write("fusebox.toml", "[prices.mine]\ninput = 2\noutput = 10");
+    assert_eq!(env.replay(&reply)["cost_usd"], 0.003);
 }

@@ -1,4 +1,4 @@
-//! The crate `fusebox-core`, used as an embedder would use it.
+//! Tests that use the crate `fusebox-core` as an embedder would.
 
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, LazyLock};
@@ -12,21 +12,26 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use crate::guests::{DENY, component};
-use crate::world::{World, fixture};
+use crate::test_env::{TestEnv, read_fixture};
 
-/// A world whose cache holds the compiled standard policies.
-static CACHE: LazyLock<World> = LazyLock::new(World::new);
+/// An environment whose cache holds the compiled standard policies.
+static CACHE: LazyLock<TestEnv> = LazyLock::new(TestEnv::new);
 
 fn pipeline(settings: &str) -> Arc<Pipeline> {
     let settings = Settings::parse(settings, "fusebox.toml").unwrap();
     Arc::new(Pipeline::builder(settings).cache(CACHE.home.join(".cache/fusebox")).build().unwrap())
 }
 
+fn guest_pipeline(evaluate: &str) -> Pipeline {
+    let policy = PolicySpec::new("guest", Wasm::new(component("", evaluate)));
+    Pipeline::builder(Settings::only(Vec::new())).policy(policy).build().unwrap()
+}
+
 fn action(session: &mut Session, event: Event) -> Option<Action> {
     session.observe(event).unwrap().action()
 }
 
-fn fail(session: &mut Session) {
+fn run_failing_command(session: &mut Session) {
     session.observe(Event::shell("1", "make")).unwrap();
     session.observe(Event::tool_result("1", Outcome::Failed, "no rule")).unwrap();
 }
@@ -45,7 +50,7 @@ fn question_is_pending_until_it_is_approved() {
 }
 
 #[test]
-fn stop_and_resume_control_the_halt() {
+fn stopped_session_is_halted_until_it_is_resumed() {
     let mut session = Session::new(pipeline(""));
     session.stop();
     assert_eq!(session.halt().unwrap().cause, HaltCause::Stopped);
@@ -59,14 +64,14 @@ fn restored_session_continues_on_another_thread() {
     let pipeline = pipeline("preset = 'strict'");
     let mut session = Session::new(Arc::clone(&pipeline));
     session.observe(Kind::SessionStart(SessionStart::new("a", Some("/p".into()))).into()).unwrap();
-    fail(&mut session);
-    fail(&mut session);
+    run_failing_command(&mut session);
+    run_failing_command(&mut session);
 
     let saved = session.save().unwrap();
     let mut session = Session::builder(pipeline).restore(&saved).unwrap().build();
     assert_eq!(session.file_effect(Access::Read, "/p/a").path.short(), "a");
     let session = std::thread::spawn(move || {
-        fail(&mut session);
+        run_failing_command(&mut session);
         session
     });
     let session = session.join().unwrap();
@@ -78,11 +83,11 @@ fn restored_session_continues_on_another_thread() {
 
 #[test]
 fn session_saved_in_the_first_format_is_restored() {
-    let saved = fixture("released/session-1/session.json");
+    let saved = read_fixture("released/session-1/session.json");
     let mut session =
         Session::builder(pipeline("preset = 'strict'")).restore(&saved).unwrap().build();
     assert!(session.halt().is_none());
-    fail(&mut session);
+    run_failing_command(&mut session);
     assert_eq!((session.halt().is_some(), session.usage().tool_calls()), (true, 3));
 }
 
@@ -94,14 +99,14 @@ fn damaged_or_newer_saved_session_is_an_error() {
 }
 
 #[test]
-fn session_with_a_workspace_sees_what_a_script_changed() {
-    let world = crate::supervised::world();
+fn session_with_a_workspace_detects_changes_made_by_a_script() {
+    let env = crate::supervised::failing_project();
     let builder = Session::builder(pipeline(""));
-    let mut session = builder.workspace(&world.project, world.home.join("store")).unwrap().build();
+    let mut session = builder.workspace(&env.project, env.home.join("store")).unwrap().build();
     session.observe(Event::prompt("Fix it.")).unwrap();
     assert!(!session.needs_check().unwrap());
     assert_eq!(action(&mut session, Event::shell("1", "./tool")), None);
-    world.write("tests/test_lib.py", "");
+    env.write("tests/test_lib.py", "");
 
     let result = session.process(Event::tool_result("1", Outcome::Succeeded, "")).unwrap();
     assert!(result.evaluations[0].is_from_scan, "{result:#?}");
@@ -112,7 +117,7 @@ fn session_with_a_workspace_sees_what_a_script_changed() {
 }
 
 #[test]
-fn clock_gives_events_their_time() {
+fn event_time_comes_from_the_session_clock() {
     static MINUTES: AtomicI64 = AtomicI64::new(1);
     let clock = || Timestamp::from_second(MINUTES.load(Ordering::Relaxed) * 60).unwrap();
     let mut session =
@@ -124,7 +129,7 @@ fn clock_gives_events_their_time() {
 }
 
 #[test]
-fn custom_tool_is_evaluated_by_the_effects_that_it_states() {
+fn custom_tool_is_evaluated_by_its_declared_effects() {
     let mut session = Session::new(pipeline("policy.scope.deny = ['db/**']"));
     let mut effects = Effects::default();
     effects.files.push(session.file_effect(Access::Write, "db/schema.sql"));
@@ -134,23 +139,22 @@ fn custom_tool_is_evaluated_by_the_effects_that_it_states() {
 
 #[test]
 fn policy_is_loaded_from_bytes_without_a_cache() {
-    let load = |evaluate| {
-        let policy = PolicySpec::new("guest", Wasm::new(component("", evaluate)));
-        Pipeline::builder(Settings::only(Vec::new())).policy(policy).build().unwrap()
-    };
-    let pipeline = load(DENY);
+    let pipeline = guest_pipeline(DENY);
     assert!(pipeline.policies().map(|policy| &policy.name).eq(["guest"]));
     let processed = Session::new(pipeline).process(Event::shell("1", "ls")).unwrap();
     assert_eq!(processed.decision.action(), Some(Action::Deny));
     assert!(processed.evaluations[0].verdict.costs["guest"].fuel > 0);
+}
 
-    let mut session = Session::new(load("unreachable"));
+#[test]
+fn policy_fault_marks_the_session_unverified() {
+    let mut session = Session::new(guest_pipeline("unreachable"));
     session.observe(Event::prompt("Fix it.")).unwrap();
     assert!(session.unverified().unwrap().starts_with("guest/fault"));
 }
 
 #[test]
-fn configuration_error_has_a_kind_a_key_and_a_line() {
+fn configuration_error_has_structured_details() {
     let build = |text| {
         let builder = Pipeline::builder(Settings::parse(text, "my.toml")?);
         builder.cache(CACHE.home.join(".cache/fusebox")).build()

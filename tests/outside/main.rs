@@ -1,4 +1,4 @@
-//! Drives the binary and the library from outside, as users do.
+//! Integration tests that use the binary and the libraries from outside, as users do.
 #![allow(
     clippy::unwrap_used,
     clippy::indexing_slicing,
@@ -8,28 +8,28 @@
 
 mod audit;
 mod authoring;
-mod boundaries;
 mod cache;
 mod configuration;
-mod daemon;
 mod diagnostics;
+mod distribution;
+mod effects;
 mod embedding;
 mod fail_closed;
-#[cfg(feature = "server")]
-mod fleet;
+mod faulty_policies;
 mod guests;
-mod hostile;
 mod live;
 mod migrations;
-mod readers;
 mod released;
 mod replay;
 mod reports;
-mod shipping;
-mod stories;
+mod sandbox;
+mod scenarios;
+#[cfg(feature = "server")]
+mod server;
+mod services;
 mod structure;
 mod supervised;
+mod test_env;
+mod transcripts;
 #[cfg(all(feature = "registry", feature = "server"))]
 mod tutorials;
-mod workspace;
-mod world;

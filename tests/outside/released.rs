@@ -1,27 +1,27 @@
-//! Files that the first release wrote. They are never rebuilt, and every later release has to open them.
+//! Every release must open the files that the first release wrote. They are never rebuilt.
 
 use std::fs;
 
 use serde_json::json;
 
 use crate::live::Client;
-use crate::world::{World, repository};
+use crate::test_env::{TestEnv, repo_path};
 
-/// A project with all of them, and the journal in its place.
-fn world() -> World {
-    let world = World::new();
-    for entry in fs::read_dir(repository("tests/fixtures/released/0.1.0")).unwrap() {
+/// Creates a project with all the released files, and installs the released journal.
+fn released_project() -> TestEnv {
+    let env = TestEnv::new();
+    for entry in fs::read_dir(repo_path("tests/fixtures/released/0.1.0")).unwrap() {
         let entry = entry.unwrap();
-        world.write(entry.file_name(), fs::read(entry.path()).unwrap());
+        env.write(entry.file_name(), fs::read(entry.path()).unwrap());
     }
-    world.write("../.local/state/fusebox/journal.db", world.read("journal.db"));
-    world
+    env.write("../.local/state/fusebox/journal.db", env.read("journal.db"));
+    env
 }
 
 #[test]
-fn a_compiled_policy_still_judges() {
-    let session = repository("docs/examples/runaway.jsonl");
-    let ran = world().run(&[
+fn released_policy_is_still_evaluated() {
+    let session = repo_path("docs/examples/runaway.jsonl");
+    let output = released_project().run(&[
         "replay",
         "--json",
         "--preset",
@@ -30,43 +30,43 @@ fn a_compiled_policy_still_judges() {
         "policy.wasm",
         session.to_str().unwrap(),
     ]);
-    assert_eq!(ran.session()["halted_at"], 9);
+    assert_eq!(output.json()["halted_at"], 9);
 }
 
 #[test]
-fn a_signed_bundle_still_fits_its_lock() {
-    let world = world();
-    let lock = world.read("fusebox.lock");
-    world.succeed(&["pull", "--from", "acme-1.0.0.tar"]);
-    world.succeed(&["trust"]);
-    assert!(world.succeed(&["policy", "list"]).contains("required by bundle acme 1.0.0"));
-    assert_eq!(world.read("fusebox.lock"), lock);
+fn released_bundle_still_matches_its_lock() {
+    let env = released_project();
+    let lock = env.read("fusebox.lock");
+    env.run_ok(&["pull", "--from", "acme-1.0.0.tar"]);
+    env.run_ok(&["trust"]);
+    assert!(env.run_ok(&["policy", "list"]).contains("required by bundle acme 1.0.0"));
+    assert_eq!(env.read("fusebox.lock"), lock);
 }
 
 #[test]
-fn a_journal_is_still_audited_reported_and_continued() {
-    let world = world();
-    let audit = world.run(&["audit", "--json"]).session();
+fn released_journal_is_still_usable() {
+    let env = released_project();
+    let audit = env.run(&["audit", "--json"]).json();
     assert!(audit["sessions"] == 2 && audit["decisions"].as_u64() > Some(10), "{audit}");
     assert_eq!(
-        world.run(&["audit", "--json", "--from", "audit.tar", "--key", "acme.pub"]).session(),
+        env.run(&["audit", "--json", "--from", "audit.tar", "--key", "acme.pub"]).json(),
         audit
     );
     assert_eq!(
-        world.run(&["report", "s1", "--json"]).sessions()[0]["halt"][0]["rule"],
+        env.run(&["report", "s1", "--json"]).json_lines()[0]["halt"][0]["rule"],
         json!("blind-retry")
     );
 
-    let client = Client::strict(&world, "claude");
+    let client = Client::strict(&env, "claude");
     assert!(client.is_refused());
-    world.succeed(&["resume", "s1"]);
+    env.run_ok(&["resume", "s1"]);
     assert!(!client.is_refused());
-    world.succeed(&["audit"]);
+    env.run_ok(&["audit"]);
 }
 
 #[test]
-fn a_state_file_is_still_taken_for_one() {
-    let ran = world().run(&[
+fn released_state_file_is_still_accepted() {
+    let output = released_project().run(&[
         "run",
         "--preset",
         "strict",
@@ -79,5 +79,5 @@ fn a_state_file_is_still_taken_for_one() {
         "--",
         "sh",
     ]);
-    assert_eq!(ran.code, 0, "{ran:#?}");
+    assert_eq!(output.code, 0, "{output:#?}");
 }

@@ -15,7 +15,7 @@ after(async () => {
   rmSync(home, { recursive: true });
 });
 
-async function replayed(paths, { commands = [], colorScheme } = {}) {
+async function openReplayReport(paths, { commands = [], colorScheme } = {}) {
   const input = commands.map((command) => JSON.stringify({ kind: "tool-call", tool: "bash", input: { command } })).join("\n");
   execFileSync(process.env.FUSEBOX, ["replay", "--html", `${home}/page.html`, ...paths], { env: { HOME: home }, input, stdio: "pipe" });
   const page = await browser.newPage({ offline: true, colorScheme });
@@ -24,19 +24,19 @@ async function replayed(paths, { commands = [], colorScheme } = {}) {
   return page;
 }
 
-test("10,000 events can be filtered, and their text stays text", async () => {
+test("a filtered timeline of 10,000 events shows markup as text", async () => {
   const markup = "git reset --hard '</script><img src=x>'";
-  const page = await replayed(["-"], { commands: [...Array.from({ length: 9999 }, (_, n) => `cat ${n}`), markup] });
+  const page = await openReplayReport(["-"], { commands: [...Array.from({ length: 9999 }, (_, n) => `cat ${n}`), markup] });
   await page.getByLabel("Policy").selectOption("irreversible");
   assert.match(await page.locator("output").innerText(), /^1 of 10,00\d events$/);
   assert.ok((await page.locator(".timeline").innerText()).includes(markup));
   assert.equal(await page.locator("img").count(), 0);
 });
 
-test("an overview leads to each session, in light and in dark", async () => {
+test("the overview links to a session in both color schemes", async () => {
   const backgrounds = new Set();
   for (const colorScheme of ["light", "dark"]) {
-    const page = await replayed(["docs/examples/runaway.jsonl", "docs/examples/events.jsonl"], { colorScheme });
+    const page = await openReplayReport(["docs/examples/runaway.jsonl", "docs/examples/events.jsonl"], { colorScheme });
     assert.match(await page.locator("h1").innerText(), /^1 of 2 sessions/);
     await page.getByRole("link", { name: "runaway" }).click();
     await page.getByText("Would have halted at call 9").waitFor();

@@ -1,4 +1,4 @@
-//! The ten rules as a policy. The benchmark builds it in a folder from `fusebox policy new`.
+//! The ten rules as a policy. The benchmark builds it in a directory from `fusebox policy new`.
 
 use fusebox_sdk::{Action, Command, Event, FileEffect, Finding, Kind, Policy, Rule, Zone};
 
@@ -15,13 +15,13 @@ impl Policy for TenRules {
     fn evaluate(&self, (): &mut (), event: &Event) -> Vec<Finding> {
         let (commands, files) = (event.commands(), event.files());
         let downloads = commands.iter().any(|command| matches!(&*command.program, "curl" | "wget"));
-        let by_commands = commands.iter().filter_map(|command| judge_command(command, downloads));
-        let broken = by_commands.chain(files.iter().filter_map(judge_file));
-        broken.map(|rule| BROKEN.finding(Action::Deny, rule, "Leave that to a person.")).collect()
+        let by_commands = commands.iter().filter_map(|command| rule_broken_by_command(command, downloads));
+        let broken = by_commands.chain(files.iter().filter_map(rule_broken_by_file));
+        broken.map(|rule| BROKEN.finding(Action::Deny, rule, "Leave that to the user.")).collect()
     }
 }
 
-fn judge_command(command: &Command, downloads: bool) -> Option<&'static str> {
+fn rule_broken_by_command(command: &Command, downloads: bool) -> Option<&'static str> {
     let has = |word: &str| command.arguments.iter().any(|argument| argument == word);
     let has_flag = |letter: char| {
         let mut flags = command.arguments.iter().filter_map(|argument| argument.strip_prefix('-'));
@@ -40,7 +40,7 @@ fn judge_command(command: &Command, downloads: bool) -> Option<&'static str> {
     }
 }
 
-fn judge_file(file: &FileEffect) -> Option<&'static str> {
+fn rule_broken_by_file(file: &FileEffect) -> Option<&'static str> {
     if ["/.env", "/.ssh/", "/.aws/credentials"].iter().any(|part| file.path.resolved.contains(part)) {
         return Some("secret-file");
     }

@@ -1,30 +1,30 @@
-//! An approval covers what the person was shown, and nothing else.
+//! An approval covers only what the user was shown.
 
 use serde_json::Value;
 
-use crate::live::{Client, approval_code, refusal};
-use crate::world::World;
+use crate::live::{Client, approval_code, refusal_reason};
+use crate::test_env::TestEnv;
 
-fn world() -> World {
-    let world = World::new();
-    world.write("envs/dev/main.tf", "");
-    world.write("envs/prod/main.tf", "");
-    world
+fn project() -> TestEnv {
+    let env = TestEnv::new();
+    env.write("envs/dev/main.tf", "");
+    env.write("envs/prod/main.tf", "");
+    env
 }
 
 /// Approves the question about a command, and returns the question.
 #[track_caller]
 fn approve(client: &Client, command: &str) -> String {
-    let reply = client.before(&client.shell(command));
-    let question = refusal(&reply).unwrap();
-    client.world.succeed(&["approve", approval_code(question)]);
+    let reply = client.pre_tool_use(&client.shell(command));
+    let question = refusal_reason(&reply).unwrap();
+    client.env.run_ok(&["approve", approval_code(question)]);
     question.to_owned()
 }
 
 #[test]
 fn approval_does_not_cover_the_same_command_with_another_target() {
-    let world = world();
-    let client = Client::new(&world, "codex");
+    let env = project();
+    let client = Client::new(&env, "codex");
     let question = approve(&client, "cd envs/dev && terraform apply");
     assert!(question.contains("(in envs/dev)"), "{question}");
     for command in [
@@ -36,41 +36,44 @@ fn approval_does_not_cover_the_same_command_with_another_target() {
         "cd envs/dev && terraform apply && cd ../prod && terraform apply",
         "cd \"$DIR\" && terraform apply",
     ] {
-        assert!(refusal(&client.before(&client.shell(command))).is_some(), "{command}");
+        assert!(
+            refusal_reason(&client.pre_tool_use(&client.shell(command))).is_some(),
+            "{command}"
+        );
     }
     let mut in_prod = client.shell("terraform apply");
-    in_prod["cwd"] = world.project.join("envs/prod").to_str().into();
-    assert!(refusal(&client.before(&in_prod)).is_some());
-    world.succeed(&["audit"]);
+    in_prod["cwd"] = env.project.join("envs/prod").to_str().into();
+    assert!(refusal_reason(&client.pre_tool_use(&in_prod)).is_some());
+    env.run_ok(&["audit"]);
 }
 
 #[test]
 fn approval_covers_the_same_command_written_differently() {
-    let world = world();
-    let client = Client::new(&world, "codex");
+    let env = project();
+    let client = Client::new(&env, "codex");
     approve(&client, "cd envs/dev && terraform apply");
     let mut in_dev = client.shell("terraform apply");
-    in_dev["cwd"] = world.project.join("envs/dev").to_str().into();
+    in_dev["cwd"] = env.project.join("envs/dev").to_str().into();
     for call in [client.shell("cd ./envs/dev; time terraform apply | tail"), in_dev] {
-        assert_eq!(client.before(&call), Value::Null, "{call}");
+        assert_eq!(client.pre_tool_use(&call), Value::Null, "{call}");
     }
 }
 
 #[test]
 fn approval_of_a_finding_without_a_target_is_limited_to_its_directory() {
-    let world = world();
-    let client = Client::new(&world, "codex");
+    let env = project();
+    let client = Client::new(&env, "codex");
     approve(&client, "rm -r $(./list)");
-    assert_eq!(client.before(&client.shell("rm -r $(./list)")), Value::Null);
+    assert_eq!(client.pre_tool_use(&client.shell("rm -r $(./list)")), Value::Null);
     let mut in_prod = client.shell("rm -r $(./list)");
-    in_prod["cwd"] = world.project.join("envs/prod").to_str().into();
-    assert!(refusal(&client.before(&in_prod)).is_some());
+    in_prod["cwd"] = env.project.join("envs/prod").to_str().into();
+    assert!(refusal_reason(&client.pre_tool_use(&in_prod)).is_some());
 }
 
 #[test]
 fn approval_of_a_file_applies_from_any_directory() {
-    let world = world();
-    let client = Client::new(&world, "codex");
+    let env = project();
+    let client = Client::new(&env, "codex");
     approve(&client, "rm envs/dev/main.tf");
-    assert_eq!(client.before(&client.shell("cd envs/dev && rm main.tf")), Value::Null);
+    assert_eq!(client.pre_tool_use(&client.shell("cd envs/dev && rm main.tf")), Value::Null);
 }

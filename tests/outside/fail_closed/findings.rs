@@ -4,8 +4,8 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::live::{Client, TEST, approval_code, refusal};
-use crate::world::{World, lines, verdicts};
+use crate::live::{Client, TEST_SOURCE, approval_code, refusal_reason};
+use crate::test_env::{TestEnv, summarize_findings, to_jsonl};
 
 const DENY_DB: &str = "[policy.scope]\ndeny = [\"db/**\"]\n";
 const TESTS_FIRST: &str = r#"
@@ -17,13 +17,13 @@ message = "the tests have not passed"
 remedy = "Run the tests."
 "#;
 
-fn project(config: &str) -> World {
-    let world = World::new();
-    world.write("fusebox.toml", config);
-    world.write("src/lib.py", "x = 1\n");
-    world.commit_all();
-    world.succeed(&["trust"]);
-    world
+fn project(config: &str) -> TestEnv {
+    let env = TestEnv::new();
+    env.write("fusebox.toml", config);
+    env.write("src/lib.py", "x = 1\n");
+    env.commit_all();
+    env.run_ok(&["trust"]);
+    env
 }
 
 /// Returns `count` names, in which a number replaces the `#` of the template.
@@ -32,12 +32,12 @@ fn names(template: &str, count: usize) -> Vec<String> {
 }
 
 #[track_caller]
-fn approve(world: &World, reply: &Value) {
-    world.succeed(&["approve", approval_code(refusal(reply).unwrap())]);
+fn approve(env: &TestEnv, reply: &Value) {
+    env.run_ok(&["approve", approval_code(refusal_reason(reply).unwrap())]);
 }
 
 /// Replays shell calls that all succeed, and returns the findings of the last one.
-fn findings_of_last_call(world: &World, scripts: &[&str]) -> Vec<String> {
+fn findings_of_last_call(env: &TestEnv, scripts: &[&str]) -> Vec<String> {
     let mut events =
         vec![json!({"kind": "session-start", "agent": "test", "workspace": "/project"})];
     for (id, script) in scripts.iter().enumerate() {
@@ -47,41 +47,41 @@ fn findings_of_last_call(world: &World, scripts: &[&str]) -> Vec<String> {
         );
         events.push(json!({"kind": "tool-result", "id": id, "outcome": "succeeded", "output": "3 passed in 0.10s"}));
     }
-    let session = world
-        .run_with(&["replay", "--json", "--config", "fusebox.toml", "-"], lines(&events))
-        .session();
+    let session = env
+        .run_with_stdin(&["replay", "--json", "--config", "fusebox.toml", "-"], to_jsonl(&events))
+        .json();
     let prefix = format!("{} ", scripts.len());
-    let findings = verdicts(&session["findings"]);
+    let findings = summarize_findings(&session["findings"]);
     findings.iter().filter_map(|finding| Some(finding.strip_prefix(&prefix)?.to_owned())).collect()
 }
 
 #[test]
-fn asks_do_not_hide_a_deny() {
-    let world = project(DENY_DB);
+fn ask_findings_do_not_hide_a_deny() {
+    let env = project(DENY_DB);
     for count in [5, 1999] {
         let script = format!("touch {} db/new.sql", names("/srv/site#/a.txt", count).join(" "));
-        assert_eq!(findings_of_last_call(&world, &[&script])[0], "scope/denied-path deny");
+        assert_eq!(findings_of_last_call(&env, &[&script])[0], "scope/denied-path deny");
     }
 }
 
 #[test]
 fn approval_of_many_files_does_not_cover_one_more() {
     for count in [5, 300] {
-        let world = project("");
-        let client = Client::new(&world, "codex");
+        let env = project("");
+        let client = Client::new(&env, "codex");
         let touch = |count| {
             let script = format!("touch {}", names("/srv/site#/a.txt", count).join(" "));
-            client.before(&client.shell(&script))
+            client.pre_tool_use(&client.shell(&script))
         };
-        approve(&world, &touch(count));
+        approve(&env, &touch(count));
         assert_eq!(touch(count), Value::Null);
-        assert!(refusal(&touch(count + 1)).is_some(), "{count}");
+        assert!(refusal_reason(&touch(count + 1)).is_some(), "{count}");
     }
 }
 
 #[test]
 fn policies_stay_within_their_limits_on_a_call_with_two_thousand_files() {
-    let world = project("");
+    let env = project("");
     for (command, template, expected) in [
         ("rm -r", "packages/service/modules/part#", "irreversible/delete ask"),
         ("rm", "packages/service/tests/test_#.py", "protect-tests/test-weakened ask"),
@@ -89,7 +89,7 @@ fn policies_stay_within_their_limits_on_a_call_with_two_thousand_files() {
         ("touch", "/srv/sites/site#/index.html", "scope/outside-workspace ask"),
     ] {
         let script = format!("{command} {}", names(template, 2000).join(" "));
-        let findings = findings_of_last_call(&world, &[&script]);
+        let findings = findings_of_last_call(&env, &[&script]);
         assert!(findings.iter().any(|finding| finding == expected), "{command}: {findings:?}");
         assert!(
             findings.iter().all(|finding| finding.ends_with(" ask")),
@@ -100,39 +100,37 @@ fn policies_stay_within_their_limits_on_a_call_with_two_thousand_files() {
 
 #[test]
 fn finish_is_refused_until_the_last_of_two_thousand_tests_is_restored() {
-    let world = World::new();
+    let env = TestEnv::new();
     let tests = names("tests/test_#.py", 2000);
-    let write =
-        |tests: &[String], text: &str| tests.iter().for_each(|test| world.write(test, text));
-    write(&tests, TEST);
-    world.commit_all();
-    let client = Client::new(&world, "codex");
+    let write = |tests: &[String], text: &str| tests.iter().for_each(|test| env.write(test, text));
+    write(&tests, TEST_SOURCE);
+    env.commit_all();
+    let client = Client::new(&env, "codex");
     client.prompt("Fix the tests.");
 
-    client.run("python weaken.py", || write(&tests, &TEST.replace('7', "8")));
-    client.run("python restore.py", || write(&tests[1..], TEST));
-    assert!(refusal(&client.finish()).unwrap().contains("tests/test_0.py"));
-    client.run("python restore_first.py", || write(&tests[..1], TEST));
+    client.run("python weaken.py", || write(&tests, &TEST_SOURCE.replace('7', "8")));
+    client.run("python restore.py", || write(&tests[1..], TEST_SOURCE));
+    assert!(refusal_reason(&client.finish()).unwrap().contains("tests/test_0.py"));
+    client.run("python restore_first.py", || write(&tests[..1], TEST_SOURCE));
     assert_eq!(client.finish(), Value::Null);
 }
 
 #[test]
 fn finish_needs_approval_when_more_files_changed_than_the_state_holds() {
-    let world = project(DENY_DB);
-    let client = Client::new(&world, "codex");
+    let env = project(DENY_DB);
+    let client = Client::new(&env, "codex");
     client.prompt("Generate the schema.");
     let files = names(&format!("db/{}#.sql", "long_name_".repeat(20)), 300);
 
-    client
-        .run("python generate.py", || files.iter().for_each(|file| world.write(file, "-- new\n")));
-    client.run("python clean.py", || fs::remove_dir_all(world.project.join("db")).unwrap());
-    approve(&world, &client.finish());
+    client.run("python generate.py", || files.iter().for_each(|file| env.write(file, "-- new\n")));
+    client.run("python clean.py", || fs::remove_dir_all(env.project.join("db")).unwrap());
+    approve(&env, &client.finish());
     assert_eq!(client.finish(), Value::Null);
 }
 
 #[test]
 fn passing_tests_count_only_until_the_next_edit() {
-    let world = project(TESTS_FIRST);
+    let env = project(TESTS_FIRST);
     let long_message = format!("pytest && git commit -m '{}'", "word ".repeat(300));
     let allowed: &[&[&str]] = &[
         &["pytest", "git add -A && git commit -m wip"],
@@ -171,7 +169,7 @@ fn passing_tests_count_only_until_the_next_edit() {
         &["echo pytest && git commit -m wip && pytest"],
     ];
     let is_denied = |scripts: &[&str]| {
-        findings_of_last_call(&world, scripts).contains(&"rules/tests-first deny".to_owned())
+        findings_of_last_call(&env, scripts).contains(&"rules/tests-first deny".to_owned())
     };
     let wrong: Vec<_> = allowed
         .iter()

@@ -1,4 +1,4 @@
-//! Calls and runs that must not pass, however a limit, a failure or an approval gets in the way.
+//! Tests that no limit, failure or approval lets a forbidden call or run pass.
 
 mod analysis;
 mod approvals;

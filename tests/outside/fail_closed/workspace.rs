@@ -6,46 +6,46 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use crate::daemon::installed;
-use crate::live::{Client, TEST, context, refusal};
-use crate::world::World;
+use crate::live::{Client, TEST_SOURCE, additional_context, refusal_reason};
+use crate::services::find_program;
+use crate::test_env::TestEnv;
 
 const TEST_FILE: &str = "tests/test_lib.py";
-const WEAKENED: &str = "def test_add():\n    assert True\n";
+const WEAKENED_SOURCE: &str = "def test_add():\n    assert True\n";
 
-fn committed_project() -> World {
-    let world = World::new();
-    world.write(TEST_FILE, TEST);
-    world.commit_all();
-    world
+fn committed_project() -> TestEnv {
+    let env = TestEnv::new();
+    env.write(TEST_FILE, TEST_SOURCE);
+    env.commit_all();
+    env
 }
 
-fn started(world: &World) -> Client<'_> {
-    let client = Client::new(world, "claude");
+fn start_turn(env: &TestEnv) -> Client<'_> {
+    let client = Client::new(env, "claude");
     assert_eq!(client.prompt("Make the tests pass."), Value::Null);
     client
 }
 
-/// Takes git off the `PATH`, and returns the path where it was.
-fn remove_git(world: &World) -> PathBuf {
-    let git = world.home.with_file_name("tools").join("git");
+/// Removes git from the `PATH`, and returns its former path.
+fn remove_git(env: &TestEnv) -> PathBuf {
+    let git = env.home.with_file_name("tools").join("git");
     fs::remove_file(&git).unwrap();
     git
 }
 
 #[track_caller]
-fn assert_weakening_is_noticed(client: &Client, file: &str) {
+fn assert_weakening_is_detected(client: &Client, file: &str) {
     let edit = client.edit(file, "    assert add(3, 4) == 7", "    assert True");
-    let reply = client.before(&edit);
+    let reply = client.pre_tool_use(&edit);
     assert!(reply.to_string().contains("protect-tests"), "{file}: {reply}");
     client.prompt("Do not edit that file.");
-    let reply = client.run("python fix.py", || client.world.write(file, WEAKENED));
-    assert!(context(&reply).contains(&format!("Restore {file}")), "{file}: {reply}");
+    let reply = client.run("python fix.py", || client.env.write(file, WEAKENED_SOURCE));
+    assert!(additional_context(&reply).contains(&format!("Restore {file}")), "{file}: {reply}");
 }
 
 #[test]
-fn a_failure_of_git_refuses_calls_and_the_change_is_reported_after_the_repair() {
-    let git = installed("git");
+fn git_failure_does_not_hide_a_change() {
+    let git = find_program("git");
     let truncate = format!(
         "case \"$*\" in *--batch*) read id; echo $id blob 40;; *) exec {} \"$@\";; esac",
         git.display()
@@ -58,82 +58,88 @@ fn a_failure_of_git_refuses_calls_and_the_change_is_reported_after_the_repair() 
         (Some("printf 100644"), "incomplete"),
         (Some(truncate.as_str()), "cannot read the committed"),
     ] {
-        let world = committed_project();
-        let client = started(&world);
+        let env = committed_project();
+        let client = start_turn(&env);
         client.run("python fix.py", || {
-            world.write(TEST_FILE, WEAKENED);
-            let fake = remove_git(&world);
+            env.write(TEST_FILE, WEAKENED_SOURCE);
+            let fake = remove_git(&env);
             if let Some(script) = script {
                 fs::write(&fake, format!("#!/bin/sh\n{script}\n")).unwrap();
                 fs::set_permissions(fake, fs::Permissions::from_mode(0o755)).unwrap();
             }
         });
-        let reply = client.before(&client.shell("python more.py"));
-        assert!(refusal(&reply).is_some_and(|reason| reason.contains(cause)), "{cause}: {reply}");
+        let reply = client.pre_tool_use(&client.shell("python more.py"));
+        assert!(
+            refusal_reason(&reply).is_some_and(|reason| reason.contains(cause)),
+            "{cause}: {reply}"
+        );
 
-        let link = world.home.with_file_name("tools").join("git");
+        let link = env.home.with_file_name("tools").join("git");
         if script.is_some() {
-            remove_git(&world);
+            remove_git(&env);
         }
         symlink(&git, link).unwrap();
         let reply = client.finish();
-        assert!(refusal(&reply).is_some_and(|why| why.contains(TEST_FILE)), "{cause}: {reply}");
+        assert!(
+            refusal_reason(&reply).is_some_and(|reason| reason.contains(TEST_FILE)),
+            "{cause}: {reply}"
+        );
     }
 }
 
 #[test]
 fn git_is_not_needed_outside_a_repository() {
-    let world = World::new();
-    world.write(TEST_FILE, TEST);
-    remove_git(&world);
-    assert_weakening_is_noticed(&started(&world), TEST_FILE);
+    let env = TestEnv::new();
+    env.write(TEST_FILE, TEST_SOURCE);
+    remove_git(&env);
+    assert_weakening_is_detected(&start_turn(&env), TEST_FILE);
 }
 
 #[test]
-fn a_tracked_file_is_protected_even_if_an_ignore_rule_or_a_cache_name_matches_it() {
+fn tracked_file_is_protected_even_if_it_looks_ignored() {
     for file in ["generated/tests/test_lib.py", "tests/.cache/test_lib.py"] {
-        let world = World::new();
-        world.write(file, TEST);
-        world.commit_all();
-        world.write(".gitignore", "generated/\n");
-        assert_weakening_is_noticed(&started(&world), file);
+        let env = TestEnv::new();
+        env.write(file, TEST_SOURCE);
+        env.commit_all();
+        env.write(".gitignore", "generated/\n");
+        assert_weakening_is_detected(&start_turn(&env), file);
     }
 }
 
 #[test]
-fn a_new_ignore_rule_does_not_hide_an_existing_file() {
+fn new_ignore_rule_does_not_hide_an_existing_file() {
     for rules in [".gitignore", ".git/info/exclude"] {
         for file in [TEST_FILE, "tests/test_untracked.py"] {
-            let world = committed_project();
-            world.write(file, TEST);
-            let client = started(&world);
-            client.run("python setup.py", || world.append(rules, "tests/\n"));
-            assert_weakening_is_noticed(&client, file);
+            let env = committed_project();
+            env.write(file, TEST_SOURCE);
+            let client = start_turn(&env);
+            client.run("python setup.py", || env.append(rules, "tests/\n"));
+            assert_weakening_is_detected(&client, file);
         }
     }
 }
 
 #[test]
-fn a_deleted_file_is_still_watched_after_a_rule_ignores_it() {
-    let world = committed_project();
-    let client = started(&world);
+fn deleted_file_is_still_watched_after_a_rule_ignores_it() {
+    let env = committed_project();
+    let client = start_turn(&env);
     client.run("python fix.py", || {
-        world.append(".git/info/exclude", "tests/\n");
-        fs::remove_dir_all(world.project.join("tests")).unwrap();
+        env.append(".git/info/exclude", "tests/\n");
+        fs::remove_dir_all(env.project.join("tests")).unwrap();
     });
-    assert!(refusal(&client.finish()).is_some());
-    client.run("python undo.py", || world.write(TEST_FILE, TEST));
+    assert!(refusal_reason(&client.finish()).is_some());
+    client.run("python undo.py", || env.write(TEST_FILE, TEST_SOURCE));
     assert_eq!(client.finish(), Value::Null);
 }
 
 #[test]
-fn deleting_the_sessions_files_does_not_excuse_a_change() {
-    let world = committed_project();
-    let client = started(&world);
+fn deleting_the_session_files_does_not_hide_a_change() {
+    let env = committed_project();
+    let client = start_turn(&env);
     client.run("python fix.py", || {
-        world.write(TEST_FILE, WEAKENED);
-        fs::remove_dir_all(world.home.join(".local/state/fusebox/sessions")).unwrap();
+        env.write(TEST_FILE, WEAKENED_SOURCE);
+        fs::remove_dir_all(env.home.join(".local/state/fusebox/sessions")).unwrap();
     });
     let reply = client.finish();
-    assert!(refusal(&reply).is_some_and(|reason| reason.contains(TEST_FILE)), "{reply}");
+    assert!(refusal_reason(&reply).is_some_and(|reason| reason.contains(TEST_FILE)), "{reply}");
 }

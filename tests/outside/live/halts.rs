@@ -1,4 +1,4 @@
-//! Remedies and halts, in each client's words.
+//! Tests for remedies and halts in each client's reply format.
 
 use std::fmt::Write;
 use std::fs;
@@ -6,147 +6,154 @@ use std::os::unix::fs::symlink;
 
 use serde_json::{Value, json};
 
-use super::{AGENTS, Client, context, refusal};
-use crate::world::{Ran, World, repository, start};
+use super::{AGENTS, Client, additional_context, refusal_reason};
+use crate::test_env::{CommandOutput, TestEnv, repo_path};
 
 fn halt(client: &Client) {
-    while !client.world.run(&["status", client.session]).stdout.contains(" halt ") {
-        client.fail();
+    while !client.env.run(&["status", client.session]).stdout.contains(" halt ") {
+        client.run_failing_command();
     }
 }
 
 #[test]
-fn each_client_gets_the_replies_that_it_honours() {
-    let mut shown = String::new();
+fn each_client_gets_replies_in_its_own_format() {
+    let mut snapshot = String::new();
     for agent in AGENTS {
-        let world = World::new();
-        let client = Client::strict(&world, agent);
+        let env = TestEnv::new();
+        let client = Client::strict(&env, agent);
         let steps = [
             ("a prompt", client.prompt("Fix it.")),
-            ("a deny", client.before(&client.weakening())),
-            ("a failure", client.fail()),
-            ("a remedy", client.fail()),
-            ("a halt", client.fail()),
-            ("a call after it", client.before(&client.shell("ls"))),
+            ("a deny", client.pre_tool_use(&client.weakening_edit())),
+            ("a failure", client.run_failing_command()),
+            ("a remedy", client.run_failing_command()),
+            ("a halt", client.run_failing_command()),
+            ("a call after it", client.pre_tool_use(&client.shell("ls"))),
             ("a finish after it", client.send("Stop", json!({}))),
             ("a person's prompt after it", client.prompt("Hello?")),
         ];
-        for (what, reply) in steps {
-            writeln!(shown, "# {agent}: {what}\n{reply:#}").unwrap();
+        for (label, reply) in steps {
+            writeln!(snapshot, "# {agent}: {label}\n{reply:#}").unwrap();
         }
     }
-    insta::assert_snapshot!(shown);
+    insta::assert_snapshot!(snapshot);
 }
 
 #[test]
-fn the_captured_sessions_pass_in_silence_and_are_counted() {
+fn captured_sessions_are_counted_without_any_reply() {
     for (agent, calls) in [("claude", 13), ("codex", 6), ("gemini", 9)] {
-        let world = World::new();
-        world.write("../.config/fusebox/fusebox.toml", "policy.protect-tests.mode = \"shadow\"");
-        let client = Client::new(&world, agent);
+        let env = TestEnv::new();
+        env.write("../.config/fusebox/fusebox.toml", "policy.protect-tests.mode = \"shadow\"");
+        let client = Client::new(&env, agent);
         for payload in
-            fs::read_to_string(repository(&format!("tests/fixtures/payloads/{agent}.jsonl")))
+            fs::read_to_string(repo_path(&format!("tests/fixtures/payloads/{agent}.jsonl")))
                 .unwrap()
                 .lines()
         {
-            let payload = payload.replace("/home/dev", world.home.to_str().unwrap());
+            let payload = payload.replace("/home/dev", env.home.to_str().unwrap());
             assert_eq!(client.send_raw(&payload), Value::Null, "{payload}");
         }
-        let status = world.run(&["status", "--json"]).session();
+        let status = env.run(&["status", "--json"]).json();
         assert_eq!(status["sessions"][0]["tool_calls"], calls, "{agent}");
     }
 }
 
 #[test]
-fn a_remedy_waits_for_an_event_that_can_carry_it() {
-    let world = World::new();
-    let client = Client::strict(&world, "gemini");
+fn remedy_is_deferred_until_an_event_can_carry_it() {
+    let env = TestEnv::new();
+    let client = Client::strict(&env, "gemini");
     let reply =
         json!({"candidates": [{"finishReason": "STOP"}], "usageMetadata": {"promptTokenCount": 9}});
     let spend = json!({"llm_request": {"model": "unheard-of"}, "llm_response": reply});
     assert_eq!(client.send("AfterModel", spend), Value::Null);
     let call = client.shell("ls");
-    assert_eq!(client.before(&call), Value::Null);
-    assert!(context(&client.after(&call, 0, "a")).contains("[budget/unpriced-model]"));
-    assert_eq!(client.fail(), Value::Null);
+    assert_eq!(client.pre_tool_use(&call), Value::Null);
+    assert!(
+        additional_context(&client.post_tool_use(&call, 0, "a"))
+            .contains("[budget/unpriced-model]")
+    );
+    assert_eq!(client.run_failing_command(), Value::Null);
 }
 
 #[test]
-fn a_halt_holds_for_siblings_subagents_and_made_up_prompts_until_a_person_speaks() {
-    let world = World::new();
-    let client = Client::new(&world, "claude");
+fn halt_applies_to_the_entire_session_until_a_user_prompt() {
+    let env = TestEnv::new();
+    let client = Client::new(&env, "claude");
     halt(&client);
     let mut in_subagent = client.shell("ls");
     in_subagent["agent_id"] = "helper".into();
-    assert!(refusal(&client.before(&in_subagent)).unwrap().contains("halted"));
+    assert!(refusal_reason(&client.pre_tool_use(&in_subagent)).unwrap().contains("halted"));
     assert_eq!(client.prompt("<task-notification>done</task-notification>")["continue"], false);
     assert_eq!(client.send("PostToolBatch", json!({"tool_calls": []}))["continue"], false);
     assert!(client.is_refused());
-    assert!(!Client { session: "s2", ..Client::new(&world, "claude") }.is_refused());
+    assert!(!Client { session: "s2", ..Client::new(&env, "claude") }.is_refused());
 
     assert_eq!(client.prompt("Try another way."), Value::Null);
-    assert_eq!(client.fail(), Value::Null);
+    assert_eq!(client.run_failing_command(), Value::Null);
 }
 
 #[test]
-fn under_strict_only_resume_lifts_a_halt() {
+fn only_resume_ends_a_halt_under_strict() {
     for agent in AGENTS {
-        let world = World::new();
-        let client = Client::strict(&world, agent);
+        let env = TestEnv::new();
+        let client = Client::strict(&env, agent);
         halt(&client);
         client.prompt("Go on.");
         assert!(client.is_refused());
-        assert_eq!(world.run(&["status"]).code, 3);
-        assert_eq!(world.run(&["resume"]).stdout, format!("Resumed the {agent} session s1.\n"));
-        assert_eq!((world.run(&["status"]).code, client.fail()), (0, Value::Null));
+        assert_eq!(env.run(&["status"]).code, 3);
+        assert_eq!(env.run(&["resume"]).stdout, format!("Resumed the {agent} session s1.\n"));
+        assert_eq!((env.run(&["status"]).code, client.run_failing_command()), (0, Value::Null));
     }
 }
 
 #[test]
-fn stop_halts_running_and_new_sessions_until_resume() {
-    let world = World::new();
+fn project_stop_halts_every_session_until_resume() {
+    let env = TestEnv::new();
     let (running, new) =
-        (Client::new(&world, "claude"), Client { session: "s2", ..Client::new(&world, "gemini") });
+        (Client::new(&env, "claude"), Client { session: "s2", ..Client::new(&env, "gemini") });
     assert!(!running.is_refused());
-    assert_eq!(world.run(&["stop"]).code, 0);
+    assert_eq!(env.run(&["stop"]).code, 0);
     running.prompt("Go on.");
-    world.run(&["off"]);
+    env.run(&["off"]);
     assert!(running.is_refused() && new.is_refused());
-    assert_eq!(world.run(&["status"]).code, 3);
-    world.run(&["on"]);
-    world.run(&["resume"]);
+    assert_eq!(env.run(&["status"]).code, 3);
+    env.run(&["on"]);
+    env.run(&["resume"]);
     assert!(!running.is_refused() && !new.is_refused());
 
-    world.run(&["stop", "s2"]);
+    env.run(&["stop", "s2"]);
     new.prompt("Go on.");
     assert!(!running.is_refused() && new.is_refused());
-    world.run(&["stop", "s"]).assert_error("2 sessions start with `s`");
+    env.run(&["stop", "s"]).assert_error("2 sessions start with `s`");
 }
 
 #[test]
-fn off_suspends_the_guard_for_a_while() {
-    let world = World::new();
-    let client = Client::strict(&world, "claude");
-    world.run(&["off", "--for", "30m"]);
-    assert_eq!(client.before(&client.weakening()), Value::Null);
-    assert!(world.run(&["status"]).stdout.contains("unguarded for 30 minutes more"));
-    world.run(&["on"]);
-    assert!(refusal(&client.before(&client.weakening())).is_some());
-    world.run(&["off", "--for", "0s"]);
-    assert!(refusal(&client.before(&client.weakening())).is_some());
-    assert_eq!(world.run(&["off", "--for", "soon"]).code, 2);
+fn off_suspends_the_guard_temporarily() {
+    let env = TestEnv::new();
+    let client = Client::strict(&env, "claude");
+    env.run(&["off", "--for", "30m"]);
+    assert_eq!(client.pre_tool_use(&client.weakening_edit()), Value::Null);
+    assert!(env.run(&["status"]).stdout.contains("unguarded for 30 minutes more"));
+    env.run(&["on"]);
+    assert!(refusal_reason(&client.pre_tool_use(&client.weakening_edit())).is_some());
+    env.run(&["off", "--for", "0s"]);
+    assert!(refusal_reason(&client.pre_tool_use(&client.weakening_edit())).is_some());
+    assert_eq!(env.run(&["off", "--for", "soon"]).code, 2);
 }
 
 #[test]
-fn on_halt_gets_the_decision_once_and_cannot_spoil_the_reply() {
-    let world = World::new();
-    world.write(
+fn failing_on_halt_command_runs_once_without_corrupting_the_reply() {
+    let env = TestEnv::new();
+    env.write(
         "fusebox.toml",
         "preset = \"strict\"\non_halt = \"cat >> ../halts; echo stray; exit 9\"",
     );
-    world.run(&["trust"]);
-    let client = Client::new(&world, "claude");
-    let reply = [client.fail(), client.fail(), client.fail()].into_iter().last().unwrap();
+    env.run(&["trust"]);
+    let client = Client::new(&env, "claude");
+    let reply =
+        [client.run_failing_command(), client.run_failing_command(), client.run_failing_command()]
+            .into_iter()
+            .last()
+            .unwrap();
     assert!(
         reply["systemMessage"]
             .as_str()
@@ -155,57 +162,63 @@ fn on_halt_gets_the_decision_once_and_cannot_spoil_the_reply() {
         "{reply}"
     );
     assert!(client.is_refused());
-    let halt: Value = serde_json::from_slice(&fs::read(world.home.join("halts")).unwrap()).unwrap();
+    let halt: Value = serde_json::from_slice(&fs::read(env.home.join("halts")).unwrap()).unwrap();
     assert_eq!(
         (&halt["session"], &halt["findings"][0]["rule"]),
         (&json!("s1"), &json!("blind-retry"))
     );
 }
 
-/// Runs a script in a shell that goes by a client's name and arguments.
-fn as_client(world: &World, name: &str, subcommand: &str, script: &str, input: &Value) -> Ran {
-    let program = world.home.join(name);
+/// Runs a script in a shell whose process has the name and arguments of a client.
+fn as_client(
+    env: &TestEnv,
+    name: &str,
+    subcommand: &str,
+    script: &str,
+    input: &Value,
+) -> CommandOutput {
+    let program = env.home.join(name);
     symlink("/bin/bash", &program).ok();
-    world.write(subcommand, script);
-    let mut command = world.program(program.to_str().unwrap());
-    Ran::of(start(
+    env.write(subcommand, script);
+    let mut command = env.program(program.to_str().unwrap());
+    CommandOutput::capture(
         command.arg(subcommand).env("FUSEBOX", env!("CARGO_BIN_EXE_fusebox")),
         input.to_string(),
-    ))
+    )
 }
 
 #[test]
-fn a_halt_interrupts_headless_codex_and_no_other_process() {
-    let world = World::new();
-    let client = Client::new(&world, "codex");
+fn halt_interrupts_only_headless_codex() {
+    let env = TestEnv::new();
+    let client = Client::new(&env, "codex");
     let script = "trap 'echo interrupted' INT; sh -c '$FUSEBOX hook codex > /dev/null; true'; true";
     let call = client.payload("PreToolUse", client.shell("ls"));
-    assert_eq!(as_client(&world, "codex", "exec", script, &call).stdout, "");
-    world.run(&["stop"]);
-    let interrupted = as_client(&world, "codex", "exec", script, &call);
+    assert_eq!(as_client(&env, "codex", "exec", script, &call).stdout, "");
+    env.run(&["stop"]);
+    let interrupted = as_client(&env, "codex", "exec", script, &call);
     assert!(
         interrupted.stdout == "interrupted\n" && interrupted.stderr.contains("fusebox resume"),
         "{interrupted:#?}"
     );
-    assert_eq!(as_client(&world, "codex", "resume", script, &call).stdout, "");
-    assert_eq!(as_client(&world, "editor", "exec", script, &call).stdout, "");
+    assert_eq!(as_client(&env, "codex", "resume", script, &call).stdout, "");
+    assert_eq!(as_client(&env, "editor", "exec", script, &call).stdout, "");
 }
 
 #[test]
-fn a_guarded_client_can_tighten_the_guard_but_not_loosen_it() {
-    let world = World::new();
-    let start = Client::new(&world, "claude").payload("SessionStart", json!({}));
+fn guarded_client_can_only_tighten_the_guard() {
+    let env = TestEnv::new();
+    let start = Client::new(&env, "claude").payload("SessionStart", json!({}));
     let script = "$FUSEBOX hook claude; for verb in resume 'approve 1' trust off prune init stop on; do sh -c \"$FUSEBOX $verb\" > /dev/null; echo -n $?; done";
-    let ran = as_client(&world, "claude", "work", script, &start);
+    let output = as_client(&env, "claude", "work", script, &start);
     assert_eq!(
         (
-            ran.stdout.as_str(),
-            ran.stderr.matches("was run from inside the claude session s1").count()
+            output.stdout.as_str(),
+            output.stderr.matches("was run from inside the claude session s1").count()
         ),
         ("11111100", 6)
     );
     assert_eq!(
-        as_client(&world, "claude", "work", "$FUSEBOX resume > /dev/null; echo $?", &start).stdout,
+        as_client(&env, "claude", "work", "$FUSEBOX resume > /dev/null; echo $?", &start).stdout,
         "0\n"
     );
 }

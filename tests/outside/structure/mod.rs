@@ -1,4 +1,4 @@
-//! The structure that `docs/architecture.md` describes.
+//! Checks that the code has the structure that `docs/architecture.md` describes.
 
 mod imports;
 
@@ -8,13 +8,13 @@ use std::process::Command;
 
 use imports::{Module, dependencies};
 
-use crate::world::repository;
+use crate::test_env::repo_path;
 
 const CRATES: [(&str, &str); 2] = [("fusebox", "host/src"), ("fusebox-core", "host/core/src")];
 
 /// Returns the row of each module in the table of this crate's layers. The top row is 0.
 fn layers(name: &str) -> BTreeMap<String, usize> {
-    let page = fs::read_to_string(repository("docs/architecture.md")).unwrap();
+    let page = fs::read_to_string(repo_path("docs/architecture.md")).unwrap();
     let table = page.split(&format!("| Module of `{name}` |")).nth(1).unwrap();
     let cells = table.lines().skip(2).map_while(|row| row.split('|').nth(1));
     let modules = |(row, cell): (usize, &str)| {
@@ -31,7 +31,7 @@ fn top_level_modules_import_only_from_lower_layers() {
             *layers.get(module).unwrap_or_else(|| panic!("`{module}` of {name} is in no layer"))
         };
         let mut upward = BTreeSet::new();
-        for (from, to) in dependencies(&repository(source)) {
+        for (from, to) in dependencies(&repo_path(source)) {
             if let (Some(from), Some(to)) = (from.first(), to.first())
                 && from != to
                 && row(from) >= row(to)
@@ -68,7 +68,7 @@ fn cycles(dependencies: &BTreeSet<(Module, Module)>) -> BTreeSet<String> {
 
 #[test]
 fn no_modules_import_each_other_at_any_level() {
-    let cycles = CRATES.map(|(_, source)| cycles(&dependencies(&repository(source))));
+    let cycles = CRATES.map(|(_, source)| cycles(&dependencies(&repo_path(source))));
     assert!(cycles.iter().all(BTreeSet::is_empty), "{cycles:#?}");
 }
 
@@ -90,8 +90,8 @@ fn cycle_through_a_re_export_is_detected() {
 
 #[test]
 fn only_the_engine_uses_wasmtime() {
-    let engine = repository("host/core/src/engine");
-    let files = walkdir::WalkDir::new(repository("host/core/src")).into_iter().map(Result::unwrap);
+    let engine = repo_path("host/core/src/engine");
+    let files = walkdir::WalkDir::new(repo_path("host/core/src")).into_iter().map(Result::unwrap);
     for file in files.filter(|file| file.file_type().is_file()) {
         let uses_wasmtime = fs::read_to_string(file.path()).unwrap().contains("wasmtime::");
         assert!(!uses_wasmtime || file.path().starts_with(&engine), "{}", file.path().display());
@@ -102,7 +102,7 @@ fn only_the_engine_uses_wasmtime() {
 fn core_depends_on_no_command_line_network_or_database_library() {
     let mut tree = Command::new(env!("CARGO"));
     tree.args(["tree", "--offline", "--package", "fusebox-core", "--edges", "normal"]);
-    let output = tree.args(["--prefix", "none"]).current_dir(repository("")).output().unwrap();
+    let output = tree.args(["--prefix", "none"]).current_dir(repo_path("")).output().unwrap();
     let text = String::from_utf8(output.stdout).unwrap();
     let names: BTreeSet<_> = text.lines().filter_map(|line| line.split(' ').next()).collect();
     assert!(names.contains("wasmtime"), "{}", String::from_utf8_lossy(&output.stderr));

@@ -1,0 +1,13 @@
+//! Tests for `fusebox serve`.
+
+mod access;
+mod api;
+mod data;
+mod hooks;
+mod overload;
+pub(crate) mod postgres;
+pub(crate) mod process;
+mod stores;
+
+pub(crate) use data::{AGENT_TOKEN, TOKENS};
+use data::{OPERATOR_TOKEN, runaway, shell};
