@@ -28,7 +28,7 @@ impl Config {
     /// Returns an error if the machine's configuration is invalid, or names a bundle that has not
     /// been pulled.
     pub fn preset(preset: Preset) -> Result<Self, ConfigError> {
-        config::resolve(Source::naming(preset)).map(Self)
+        config::resolve(Source::from_preset(preset)).map(Self)
     }
 
     /// Reads a `fusebox.toml` file.

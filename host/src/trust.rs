@@ -20,7 +20,7 @@ use crate::store::run::Run;
 use crate::store::{Project, Record, Trusted};
 
 /// A warning that the project's configuration on disk is not the one in use.
-pub(crate) struct Untrusted {
+pub(crate) struct TrustWarning {
     pub(crate) notice: String,
     /// The fingerprint of the file's current text.
     pub(crate) fingerprint: Fingerprint,
@@ -32,10 +32,10 @@ pub(crate) fn active_settings(
     home: &Home,
     workspace: &Path,
     projects: &[(PathBuf, Project)],
-) -> anyhow::Result<(Settings, Option<Untrusted>)> {
+) -> anyhow::Result<(Settings, Option<TrustWarning>)> {
     let path_on_disk = config::find(workspace);
     let text_on_disk = path_on_disk.as_deref().and_then(read_text);
-    let warning = |path: &Path, problem: &str, fallback: &str| Untrusted {
+    let warning = |path: &Path, problem: &str, fallback: &str| TrustWarning {
         notice: format!(
             "{} {problem}, so {fallback} is in force. Review it, then run `fusebox trust`.",
             path.display()
@@ -80,7 +80,7 @@ pub(crate) fn grant(
     root: &Path,
 ) -> anyhow::Result<Option<Settings>> {
     let path = root.join(FILE_NAME);
-    let copy = path.exists().then(|| take_copy(home, Source::read(&path)?)).transpose()?;
+    let copy = path.exists().then(|| copy_config(home, Source::read(&path)?)).transpose()?;
     let (mut trusted, settings) = copy.unzip();
     journal.write(|txn| {
         txn.update_project(root, |project: &mut Project| project.trusted.clone_from(&trusted))?;
@@ -96,7 +96,7 @@ pub(crate) fn grant(
 /// Copies a configuration and its components, so that later changes on disk do not affect them.
 ///
 /// This also compiles the policies, so that no hook needs to.
-pub(crate) fn take_copy(home: &Home, source: Source) -> anyhow::Result<(Trusted, Settings)> {
+pub(crate) fn copy_config(home: &Home, source: Source) -> anyhow::Result<(Trusted, Settings)> {
     let (trusted, settings) = resolve_sources(source, Some(&Store::new(&home.state)))?;
     loader::local(settings.clone(), home, Workload::Light)?.compile()?;
     Ok((trusted, settings))

@@ -67,7 +67,7 @@ class GuardTests:
         """Runs the client on a script, with the hooks that `fusebox init` installs."""
         (self.project / "fusebox.toml").write_text(config)
         init = self.execute("fusebox", "init", self.client.name)
-        self.assertIn("The next session here is guarded", init.stdout, init.stderr)
+        self.assertIn("The next session in this project will be guarded", init.stdout, init.stderr)
         self.model.steps = [step if isinstance(step, Step) else Step(step) for step in steps]
         return self.execute(self.client.name, *self.client.arguments(), prompt="Make the test pass.")
 

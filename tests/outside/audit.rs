@@ -133,10 +133,12 @@ fn export_verifies_on_another_machine_only_if_it_is_authentic() {
 
     let mut file = export("acme.key");
     assert_eq!(verify(&file).stdout, env.run_ok(&["audit"]));
-    assert!(auditor.run(&["audit", "--from", "audit.tar"]).stderr.contains("anyone can make one"));
+    assert!(
+        auditor.run(&["audit", "--from", "audit.tar"]).stderr.contains("anyone can create one")
+    );
     let at = memchr::memmem::find(&file, b"reset --hard").unwrap();
     file[at] = b'x';
-    assert_refused(verify(&file), "it has been altered");
+    assert_refused(verify(&file), "it has been modified");
 
     forge_record(&env, |record| record["time"] = json!("2001-01-01T00:00:00Z"));
     assert_refused(verify(&export("stranger.key")), "not signed by a trusted key");

@@ -18,8 +18,8 @@ fn build_suggests_an_install_command_when_the_toolchain_is_missing() {
     ] {
         let mut env = TestEnv::new();
         assert_eq!(env.run(&["policy", "new", "mine", "--lang", language]).code, 0);
-        env.run(&["policy", "new", "mine"]).assert_error("exists already");
-        env.run(&["policy", "new", "My Policy"]).assert_error("can't be a policy's name");
+        env.run(&["policy", "new", "mine"]).assert_error("already exists");
+        env.run(&["policy", "new", "My Policy"]).assert_error("is not a valid policy name");
         env.project.push("mine");
         assert!(
             [source, "README.md", "tests/friday.jsonl", "fusebox-sdk/wit/events.wit"]
@@ -89,7 +89,7 @@ fn inspect_reports_what_the_component_declares() {
     assert!(
         env.run(&["policy", "inspect", "guest.wasm"])
             .stdout
-            .contains("docs/**, as far as you grant it")
+            .contains("docs/**, if you grant access")
     );
 }
 

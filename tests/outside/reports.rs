@@ -68,7 +68,7 @@ fn untrusted_text_is_escaped_in_every_format() {
     let page = env.run(&["report", "--html"]).stdout;
     assert!(
         !page.contains("<img")
-            && embedded_json(&page)[0]["story"]["last_error"].as_str().unwrap().contains("<img")
+            && embedded_json(&page)[0]["report"]["last_error"].as_str().unwrap().contains("<img")
     );
 }
 
@@ -87,5 +87,5 @@ fn replay_writes_one_page_for_all_sessions() {
 fn replay_does_not_overwrite_a_transcript_with_a_page() {
     let env = TestEnv::new();
     env.write("mine.jsonl", "{}");
-    env.run(&["replay", "--html", "mine.jsonl"]).assert_error("is no page");
+    env.run(&["replay", "--html", "mine.jsonl"]).assert_error("is not an HTML file");
 }

@@ -119,11 +119,7 @@ fn restart_prompt_names_only_files_that_must_be_restored() {
         assert_eq!(supervise(&env, &["--preset", "standard"], script).code, 3);
         let report = env.run(&["report", "--json"]).json();
         let prompt = report["restart_prompt"].as_str().unwrap();
-        assert_eq!(
-            prompt.contains("put them back first: tests/test_lib.py."),
-            is_named,
-            "{prompt}"
-        );
+        assert_eq!(prompt.contains("restore them first: tests/test_lib.py."), is_named, "{prompt}");
     }
 }
 
@@ -226,7 +222,7 @@ fn interruption_ends_the_agent_without_discarding_its_work() {
         let env = failing_project();
         let supervisor = launch(&env, &[], &format!("{ATTEMPT}; {HANG}"));
         wait_for_child(&env);
-        env.run(&["run", "--resume"]).assert_error("still going");
+        env.run(&["run", "--resume"]).assert_error("still running");
         if rule == "fusebox/stopped" {
             env.run(&["stop"]);
         } else {
@@ -299,7 +295,7 @@ fn prompt_placeholders_are_not_interpreted_by_the_shell() {
     let env = failing_project();
     let goal = "Fix $(: > ../ran) `: > ../ran`";
     let start = ["run", "--goal", goal, "--check", "test -e ../file", "--", "sh", "-c"];
-    env.run(&[&start[..], &["echo {prompt}"]].concat()).assert_error("an argument of its own");
+    env.run(&[&start[..], &["echo {prompt}"]].concat()).assert_error("must be a separate argument");
     let script = r#"printf %s "$1" > ../argument; cat {prompt_file} > ../file"#;
     assert_eq!(env.run(&[&start[..], &[script, "sh", "{prompt}"]].concat()).code, 0);
     assert!(
@@ -318,7 +314,7 @@ fn run_that_cannot_start_is_an_error() {
         .assert_error("could not be started");
     env.run(&["run", "--goal", "x", "--", "sh"]).assert_error("there is no check");
     env.run(&["run", "--goal", "x", "--check", "false", "--state", "src/lib.py", "--", "sh"])
-        .assert_error("no state file");
+        .assert_error("is not a state file");
 }
 
 /// Supervises a program named `claude` that runs this script. It calls no hooks by itself.

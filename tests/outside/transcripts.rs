@@ -205,7 +205,10 @@ fn truncated_last_line_is_a_warning() {
     {
         let output = TestEnv::new().run_with_stdin(&["replay", "--json", "-"], truncated);
         assert_eq!(output.json()["tool_calls"], 1);
-        assert_eq!(output.stderr, "warning: -:2: the last line is cut short, and was left out\n");
+        assert_eq!(
+            output.stderr,
+            "warning: -:2: the last line is cut short, so it was skipped; if the agent is still running, replay the file again later\n"
+        );
     }
 }
 

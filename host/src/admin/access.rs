@@ -33,7 +33,7 @@ impl Admin {
     pub(crate) fn open_privileged() -> anyhow::Result<Self> {
         let admin = Self::open()?;
         for ancestor in Process::ancestors() {
-            if let Some(session) = admin.journal.session_of_client(&ancestor.identity())? {
+            if let Some(session) = admin.journal.session_for_client(&ancestor.identity())? {
                 bail!(
                     "this command loosens the guard, so it cannot be run from inside the {session}; run it in your own terminal"
                 );
@@ -62,7 +62,7 @@ impl Admin {
         key: &SessionKey,
         decide: impl FnOnce(&SessionRecord) -> anyhow::Result<Record>,
     ) -> anyhow::Result<()> {
-        let lease = self.journal.lease(key)?;
+        let lock = self.journal.lock_session(key)?;
         let session = self.journal.session(key)?;
         let mut session: SessionRecord =
             session.with_context(|| format!("the {key} is no longer in the journal"))?;
@@ -71,7 +71,7 @@ impl Admin {
             session.state.pipeline.apply(intervention);
         }
         self.journal.write(|commit| {
-            commit.save_session(&mut session, &lease, Timestamp::now(), &[record]).map(drop)
+            commit.save_session(&mut session, &lock, Timestamp::now(), &[record]).map(drop)
         })
     }
 }

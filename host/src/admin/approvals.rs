@@ -29,11 +29,11 @@ impl Admin {
         };
         let key = self
             .journal
-            .sessions_mentioning(&code)?
+            .sessions_containing(&code)?
             .into_iter()
             .filter(|session| agent.is_none_or(|agent| agent == session.key.agent))
             .filter(|session| request_in(session).is_some())
-            .min_by_key(|session| session.key.is_served())
+            .min_by_key(|session| session.key.is_server_session())
             .with_context(|| UnknownCode(code.clone()))?
             .key;
         let mut approved = Vec::new();

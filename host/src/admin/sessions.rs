@@ -18,7 +18,7 @@ impl Admin {
     /// Returns the session's own halt, or a halt for a stop on its project.
     pub(crate) fn halt_of(&self, session: &SessionRecord) -> anyhow::Result<Option<Halt>> {
         // A server's sessions belong to no project here, and a run that has passed is over.
-        let is_stopped = !session.key.is_served()
+        let is_stopped = !session.key.is_server_session()
             && !session.state.has_passed()
             && self.is_stopped(session.workspace.as_ref())?;
         Ok(session.state.pipeline.halt().cloned().or_else(|| is_stopped.then(Halt::stopped)))
@@ -47,7 +47,7 @@ impl Admin {
         name: Option<&str>,
     ) -> anyhow::Result<(bool, Vec<SessionKey>)> {
         let (mut sessions, was_stopped) = if let Some(name) = name {
-            let session: SessionRecord = self.journal.session_named(name)?;
+            let session: SessionRecord = self.journal.require_session(name)?;
             let projects = self.projects_above(session.workspace.as_ref())?;
             if let Some((root, _)) = projects.iter().find(|(_, project)| project.is_stopped) {
                 bail!(
@@ -83,7 +83,7 @@ impl Admin {
             removed += usize::from(self.journal.remove(&session.key, idle_since)?);
         }
         if removed > 0 {
-            self.journal.shrink()?;
+            self.journal.vacuum()?;
         }
         Ok(removed)
     }

@@ -12,7 +12,7 @@ const TIMEOUT_SECONDS: u64 = 30;
 /// The hook for a finish waits for the check, which can take a long time.
 const FINISH_TIMEOUT_SECONDS: u64 = 3600;
 
-fusebox_core::vocabulary! {
+fusebox_core::string_enum! {
     /// A coding agent that Fusebox can guard.
     pub(crate) enum Agent {
         Claude = "claude",
@@ -50,7 +50,7 @@ impl Agent {
     }
 
     /// Returns the agent that a command line starts, and the index of the word that names it.
-    pub(crate) fn started_by(words: &[String]) -> Option<(Self, usize)> {
+    pub(crate) fn from_command_line(words: &[String]) -> Option<(Self, usize)> {
         let mut names = words.iter().map(|word| word.rsplit('/').next().unwrap_or(word)).peekable();
         let searched = if WRAPPERS.contains(names.peek()?) { words.len() } else { 1 };
         names.take(searched).enumerate().find_map(|(index, name)| {

@@ -15,13 +15,13 @@ use super::settings::Handler;
 /// `docs/agents.md` describes the behaviour that each implementation provides.
 pub(crate) trait Client {
     /// Returns the name to show to the user, such as "Claude Code".
-    fn title(&self) -> &'static str;
+    fn display_name(&self) -> &'static str;
 
     /// Returns the events that Fusebox hooks.
     fn hooks(&self) -> &'static [Hook];
 
     /// Returns `true` if the payload can be ignored without opening the journal.
-    fn is_idle(&self, _hook: &Hook, _payload: &Payload) -> bool {
+    fn can_skip(&self, _hook: &Hook, _payload: &Payload) -> bool {
         false
     }
 
@@ -45,17 +45,17 @@ pub(crate) trait Client {
     }
 
     /// Returns the path of the user's settings file, or of the one that a project commits.
-    fn settings_file(&self, place: Place) -> PathBuf;
+    fn settings_file(&self, place: SettingsScope) -> PathBuf;
 
     /// Returns the settings entry that runs `command`. It fails closed if the client supports that.
     fn handler(&self, hook: &Hook, command: &str, timeout_seconds: u64) -> Handler;
 
     /// Makes one launch of the client run these handlers, without changing its settings files.
-    fn wire(&self, launch: &mut Launch, handlers: &[Handler]) -> anyhow::Result<()>;
+    fn add_hooks_to_launch(&self, launch: &mut Launch, handlers: &[Handler]) -> anyhow::Result<()>;
 
     /// Returns all of the client's files that affect which hooks run.
-    fn hook_settings(&self, home: &Path, root: &Path) -> Vec<PathBuf> {
-        [Place::User { home }, Place::Project { root }]
+    fn hook_settings_files(&self, home: &Path, root: &Path) -> Vec<PathBuf> {
+        [SettingsScope::User { home }, SettingsScope::Project { root }]
             .map(|place| self.settings_file(place))
             .into()
     }
@@ -67,15 +67,15 @@ pub(crate) trait Client {
     }
 
     /// Returns the directories outside the workspace that the client's settings let it use.
-    fn given_folders(&self, home: &Path, project: &Path) -> Vec<String>;
+    fn extra_dirs(&self, home: &Path, project: &Path) -> Vec<String>;
 
     /// Describes each problem that would prevent installed hooks from running, and its fix.
-    fn obstacles(&self, home: &Path, project: &Path) -> Vec<String>;
+    fn hook_problems(&self, home: &Path, project: &Path) -> Vec<String>;
 }
 
 /// Selects the user's settings or a project's settings.
 #[derive(Clone, Copy)]
-pub(crate) enum Place<'a> {
+pub(crate) enum SettingsScope<'a> {
     User { home: &'a Path },
     Project { root: &'a Path },
 }

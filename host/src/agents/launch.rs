@@ -15,9 +15,9 @@ pub(crate) struct Launch<'a> {
     /// The user's home directory.
     pub(crate) home: &'a Path,
     /// The client's working directory.
-    pub(crate) folder: &'a Path,
+    pub(crate) dir: &'a Path,
     /// A private directory that exists until the run ends.
-    pub(crate) scratch: &'a Path,
+    pub(crate) temp_dir: &'a Path,
 }
 
 /// Adds handlers to a client's settings, after the existing ones.

@@ -30,7 +30,7 @@ mod settings;
 pub(crate) mod transcript;
 
 pub(crate) use agent::Agent;
-pub(crate) use client::Place;
+pub(crate) use client::SettingsScope;
 pub(crate) use hook::HookContext;
 pub(crate) use launch::Launch;
 pub(crate) use process::Process;

@@ -70,7 +70,7 @@ impl Process {
     }
 
     /// Returns the directories outside the workspace that the command line lets the client use.
-    pub(crate) fn given_folders(&self) -> Vec<String> {
+    pub(crate) fn extra_dirs(&self) -> Vec<String> {
         let mut is_dir_option = false;
         let words = self.arguments().flat_map(|argument| argument.split(['=', ',']));
         let dirs = words.filter(|word| {

@@ -115,7 +115,7 @@ impl SettingsFile {
     }
 
     /// Returns the command of the Fusebox hook for an event.
-    pub(crate) fn our_command(&self, event: &str) -> Option<String> {
+    pub(crate) fn fusebox_command(&self, event: &str) -> Option<String> {
         self.fusebox_handlers(event).iter().find_map(handler_command)
     }
 

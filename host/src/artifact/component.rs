@@ -23,7 +23,7 @@ pub(crate) struct Provenance {
 
 impl Provenance {
     /// Every field is optional, so metadata that cannot be parsed is treated as absent.
-    pub(crate) fn of(component: &[u8]) -> Self {
+    pub(crate) fn from_component(component: &[u8]) -> Self {
         let Ok(payload) = Payload::from_binary(component) else { return Self::default() };
         let metadata = payload.metadata();
         Self {

@@ -32,7 +32,8 @@ impl Artifact {
     pub(crate) fn identity(&self) -> anyhow::Result<Option<Identity>> {
         match (self.manifest.identity(), self.component_layer()) {
             (None, Some(layer)) => {
-                let Provenance { name, version, .. } = Provenance::of(&self.blob(layer.hex())?);
+                let Provenance { name, version, .. } =
+                    Provenance::from_component(&self.blob(layer.hex())?);
                 Ok(name.zip(version).map(|(name, version)| Identity { name, version }))
             }
             (identity, _) => Ok(identity),

@@ -8,7 +8,7 @@ use anyhow::{Context, ensure};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::report::Outcome;
+use super::report::AuditReport;
 use super::source::AuditSource;
 use crate::artifact::{Artifact, Descriptor, Keyring, Manifest, archive};
 use crate::journal::{Chain, ChainHead, SessionKey};
@@ -42,30 +42,30 @@ pub(crate) struct Export<'a> {
 }
 
 /// An export whose signature has been verified.
-pub(crate) struct Signed {
+pub(crate) struct SignedExport {
     pub(crate) artifact: Artifact,
     /// The fingerprint of the key that signed the export.
     pub(crate) signer: String,
     /// Whether the key embedded in the file was used, because the user named no key.
-    pub(crate) is_self_vouched: bool,
+    pub(crate) used_embedded_key: bool,
 }
 
-impl Signed {
+impl SignedExport {
     /// Reads an export and verifies its signature. This must happen before any of it is compiled.
     pub(crate) fn read(path: &Path, mut keyring: Keyring) -> anyhow::Result<Self> {
-        let (artifact, is_self_vouched) = (archive::read(path)?, keyring.keys.is_empty());
-        if is_self_vouched {
+        let (artifact, used_embedded_key) = (archive::read(path)?, keyring.keys.is_empty());
+        if used_embedded_key {
             keyring.keys = artifact.embedded_keys();
         }
         let signer = keyring.signer(&artifact).with_context(|| path.display().to_string())?;
-        Ok(Self { signer: signer.to_string(), artifact, is_self_vouched })
+        Ok(Self { signer: signer.to_string(), artifact, used_embedded_key })
     }
 }
 
 /// Packs the chains that have passed an audit, with the blobs that the audit used.
 pub(crate) fn pack(
     chains: Vec<Chain>,
-    report: &Outcome,
+    report: &AuditReport,
     source: &dyn AuditSource,
 ) -> anyhow::Result<Artifact> {
     let (mut blobs, mut layers, mut entries) = (Vec::new(), Vec::new(), Vec::new());
@@ -96,7 +96,7 @@ pub(crate) fn pack(
 
 impl<'a> Export<'a> {
     /// Selects the sessions whose names start with `prefix`, or the whole export if that is `None`.
-    pub(crate) fn of(artifact: &'a Artifact, prefix: Option<&str>) -> anyhow::Result<Self> {
+    pub(crate) fn new(artifact: &'a Artifact, prefix: Option<&str>) -> anyhow::Result<Self> {
         let config = &artifact.manifest.config;
         ensure!(
             config.is(MEDIA_TYPE),

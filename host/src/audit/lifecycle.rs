@@ -2,11 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use super::report::{Outcome, Problem, Violation};
+use super::report::{AuditReport, Problem, Violation};
 use crate::journal::{Chain, SessionKey, SessionLifecycle};
 
 /// Checks that `sessions` are exactly the sessions that were created and not pruned.
-pub(super) fn check_lifecycles(sessions: &[SessionKey], own_chain: &Chain, report: &mut Outcome) {
+pub(super) fn check_lifecycles(
+    sessions: &[SessionKey],
+    own_chain: &Chain,
+    report: &mut AuditReport,
+) {
     let mut expected = BTreeMap::new();
     for (number, body) in (1..).zip(&own_chain.records) {
         // The chain also has other kinds of record, such as `trust`.
@@ -15,7 +19,7 @@ pub(super) fn check_lifecycles(sessions: &[SessionKey], own_chain: &Chain, repor
             SessionLifecycle::Open { session } => {
                 // A session can be created twice only if it was deleted in between.
                 if expected.insert(session.clone(), number).is_some() {
-                    report.breaches.push(missing_session(session, number));
+                    report.violations.push(missing_session(session, number));
                 }
             }
             SessionLifecycle::Prune { session, .. } => {
@@ -26,11 +30,11 @@ pub(super) fn check_lifecycles(sessions: &[SessionKey], own_chain: &Chain, repor
     for session in sessions {
         if expected.remove(session).is_none() {
             let detail = "the journal's own chain has no record of this session";
-            report.breaches.push(Violation::for_session(session.clone(), Problem::Added, detail));
+            report.violations.push(Violation::for_session(session.clone(), Problem::Added, detail));
         }
     }
     for (session, number) in expected {
-        report.breaches.push(missing_session(session, number));
+        report.violations.push(missing_session(session, number));
     }
 }
 

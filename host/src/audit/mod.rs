@@ -9,6 +9,6 @@ mod run;
 mod source;
 mod verify;
 
-pub(crate) use report::Outcome;
+pub(crate) use report::AuditReport;
 pub(crate) use run::audit;
-pub(crate) use source::{AuditSource, Live};
+pub(crate) use source::{AuditSource, JournalSource};

@@ -9,7 +9,7 @@ use crate::journal::{Chain, SessionKey};
 
 /// What an audit examined, and the violations that it found.
 #[derive(Default, Serialize)]
-pub(crate) struct Outcome {
+pub(crate) struct AuditReport {
     pub(crate) sessions: usize,
     pub(crate) records: usize,
     /// The number of decisions that were evaluated again with the same result.
@@ -19,7 +19,7 @@ pub(crate) struct Outcome {
     pub(crate) pruned_sessions: usize,
     /// The first violation in each chain.
     #[serde(rename = "breaches")]
-    pub(crate) breaches: Vec<Violation>,
+    pub(crate) violations: Vec<Violation>,
     /// The digests of the configurations and components that an export must include.
     #[serde(skip)]
     pub(super) blobs: BTreeSet<String>,
@@ -36,7 +36,7 @@ pub(crate) struct Violation {
     detail: String,
 }
 
-fusebox_core::vocabulary! {
+fusebox_core::string_enum! {
     /// What happened to a record.
     pub(super) enum Problem {
         Edited = "edited",
@@ -96,7 +96,7 @@ mod tests {
     fn report_keeps_its_released_json_keys() {
         let violation =
             Violation { session: None, record: 2, problem: Edited, detail: "why".into() };
-        let report = Outcome { breaches: vec![violation], ..Outcome::default() };
+        let report = AuditReport { violations: vec![violation], ..AuditReport::default() };
         let expected = json!({
             "sessions": 0,
             "records": 0,

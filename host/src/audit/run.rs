@@ -2,7 +2,7 @@
 
 use super::hashes::check_hashes;
 use super::lifecycle::check_lifecycles;
-use super::report::Outcome;
+use super::report::AuditReport;
 use super::source::AuditSource;
 use super::verify::Verifier;
 use crate::config::Home;
@@ -15,14 +15,14 @@ pub(crate) fn audit(
     source: &dyn AuditSource,
     home: &Home,
     visit: &mut dyn FnMut(Chain),
-) -> anyhow::Result<Outcome> {
-    let mut report = Outcome::default();
+) -> anyhow::Result<AuditReport> {
+    let mut report = AuditReport::default();
     let mut verifier = Verifier::new(source, home)?;
     let (own_chain, sessions) = source.overview()?;
     if let Some(own_chain) = own_chain {
         report.records += own_chain.records.len();
         match check_hashes(&own_chain) {
-            Some(violation) => report.breaches.push(violation),
+            Some(violation) => report.violations.push(violation),
             None => check_lifecycles(&sessions, &own_chain, &mut report),
         }
         visit(own_chain);
@@ -35,7 +35,7 @@ pub(crate) fn audit(
             None => verifier.verify(&chain, &mut report)?,
             violation => violation,
         };
-        report.breaches.extend(violation);
+        report.violations.extend(violation);
         visit(chain);
     }
     Ok(report)

@@ -3,7 +3,7 @@
 use serde::de::IgnoredAny;
 
 use super::lifecycle::check_lifecycles;
-use super::report::Outcome;
+use super::report::AuditReport;
 use crate::journal::{Chain, Journal, SessionKey};
 
 /// Provides hash chains, and the configurations and components that their records refer to.
@@ -21,20 +21,20 @@ pub(crate) trait AuditSource {
 }
 
 /// A journal, or one of its sessions, as the source of an audit.
-pub(crate) struct Live<'a> {
+pub(crate) struct JournalSource<'a> {
     journal: &'a Journal,
     /// `None` for the whole journal.
     session: Option<SessionKey>,
 }
 
-impl<'a> Live<'a> {
+impl<'a> JournalSource<'a> {
     /// Selects the session whose name starts with `prefix`, or the whole journal if that is `None`.
     ///
     /// If the session was deleted without being pruned, this also selects the whole journal,
     /// because only the journal's own chain can show the deletion.
-    pub(crate) fn of(journal: &'a Journal, prefix: Option<&str>) -> anyhow::Result<Self> {
+    pub(crate) fn new(journal: &'a Journal, prefix: Option<&str>) -> anyhow::Result<Self> {
         let Some(prefix) = prefix else { return Ok(Self { journal, session: None }) };
-        match journal.session_named::<IgnoredAny>(prefix) {
+        match journal.require_session::<IgnoredAny>(prefix) {
             Ok(session) => Ok(Self { journal, session: Some(session.key) }),
             Err(_) if has_lifecycle_violation(journal, prefix)? => {
                 Ok(Self { journal, session: None })
@@ -44,7 +44,7 @@ impl<'a> Live<'a> {
     }
 }
 
-impl AuditSource for Live<'_> {
+impl AuditSource for JournalSource<'_> {
     fn overview(&self) -> anyhow::Result<(Option<Chain>, Vec<SessionKey>)> {
         match &self.session {
             Some(session) => Ok((None, vec![session.clone()])),
@@ -63,8 +63,8 @@ impl AuditSource for Live<'_> {
 
 fn has_lifecycle_violation(journal: &Journal, prefix: &str) -> anyhow::Result<bool> {
     let (own_chain, sessions) = journal.own_chain()?;
-    let mut report = Outcome::default();
+    let mut report = AuditReport::default();
     check_lifecycles(&sessions, &own_chain, &mut report);
-    let mut affected = report.breaches.iter().flat_map(|violation| &violation.session);
+    let mut affected = report.violations.iter().flat_map(|violation| &violation.session);
     Ok(affected.any(|key| key.name.starts_with(prefix)))
 }

@@ -10,7 +10,7 @@ use fusebox_core::event::{Decision, FaultKind, Finding};
 use fusebox_core::pipeline::{Evaluation, Input, Pipeline, RecordedWorkspace, SessionState};
 use fusebox_core::settings::{Settings, builtin};
 
-use super::report::{Outcome, Problem, Violation};
+use super::report::{AuditReport, Problem, Violation};
 use super::source::AuditSource;
 use crate::config::Home;
 use crate::journal::Chain;
@@ -45,7 +45,7 @@ impl<'a> Verifier<'a> {
     pub(super) fn verify(
         &mut self,
         chain: &Chain,
-        report: &mut Outcome,
+        report: &mut AuditReport,
     ) -> anyhow::Result<Option<Violation>> {
         let (mut config, mut state) = (None::<Rc<LoadedConfig>>, SessionState::default());
         for (number, body) in (1..).zip(&chain.records) {
@@ -94,7 +94,7 @@ impl<'a> Verifier<'a> {
     fn load_config(
         &mut self,
         digest: &str,
-        report: &mut Outcome,
+        report: &mut AuditReport,
     ) -> anyhow::Result<Result<Rc<LoadedConfig>, BlobError>> {
         if let Some(config) = self.configs.get(digest) {
             return Ok(Ok(Rc::clone(config)));
@@ -126,7 +126,7 @@ impl<'a> Verifier<'a> {
         &self,
         label: &str,
         digest: &str,
-        report: &mut Outcome,
+        report: &mut AuditReport,
     ) -> anyhow::Result<Result<Vec<u8>, BlobError>> {
         report.blobs.insert(digest.to_owned());
         Ok(match self.source.blob(digest)? {

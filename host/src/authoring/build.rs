@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::metadata;
 use super::project::{Language, Project};
 use super::starter::{SDK_DIR, write_if_changed, write_sdk};
-use crate::job::on_path;
+use crate::job::find_on_path;
 
 const RUST_TARGET: &str = "wasm32-unknown-unknown";
 /// Uses the linker that comes with Rust to produce a component. A small stack and a preallocated
@@ -136,7 +136,7 @@ fn find_tool(project: &Project, name: &str, install_hint: &str) -> anyhow::Resul
     let mut local = project.directory.ancestors().flat_map(|directory| {
         [".venv/bin", "node_modules/.bin"].map(|tools| directory.join(tools).join(name))
     });
-    let program = local.find(|path| path.is_file()).or_else(|| on_path(name));
+    let program = local.find(|path| path.is_file()).or_else(|| find_on_path(name));
     let mut command = Command::new(program.with_context(|| {
         format!("`{name}` is not installed; install it with:\n  {install_hint}")
     })?);

@@ -129,7 +129,7 @@ impl<'a> CaseRunner<'a> {
             for verdict in processed.evaluations.into_iter().map(|evaluation| evaluation.verdict) {
                 result.findings.extend_from_slice(verdict.decision.findings());
                 result.log.extend(verdict.logs.into_values().flatten());
-                verdict.costs.values().for_each(|cost| self.peak = self.peak.most(*cost));
+                verdict.costs.values().for_each(|cost| self.peak = self.peak.max_each(*cost));
             }
             self.peak_state_bytes = state
                 .policies

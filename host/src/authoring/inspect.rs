@@ -44,21 +44,21 @@ pub(crate) fn open(name: &Path) -> anyhow::Result<PolicySpec> {
 pub(crate) fn load_standalone(name: &Path, home: &Home) -> anyhow::Result<PolicySpec> {
     let mut spec = open(name)?;
     spec.grants.workspace = Policy::describe(&Workload::Light.sandbox(&home.cache)?, &spec)?
-        .reads()
+        .workspace_globs()
         .map(str::to_owned)
         .collect();
     Ok(spec)
 }
 
 impl Inspection {
-    pub(crate) fn of(spec: &PolicySpec, home: &Home) -> anyhow::Result<Self> {
+    pub(crate) fn new(spec: &PolicySpec, home: &Home) -> anyhow::Result<Self> {
         let sandbox = Workload::Light.sandbox(&home.cache)?;
         let (description, bytes) = (Policy::describe(&sandbox, spec)?, spec.wasm.bytes()?);
         Ok(Self {
             digest: spec.wasm.to_string(),
             size: bytes.len(),
             description,
-            provenance: Provenance::of(&bytes),
+            provenance: Provenance::from_component(&bytes),
             imports: sandbox.imports(spec)?,
         })
     }
@@ -120,7 +120,7 @@ impl Inspection {
             let imports = self.imports.iter().filter(|(name, _)| name.starts_with(interface));
             imports.flat_map(|(_, functions)| functions).map(String::as_str).collect::<Vec<_>>()
         };
-        let reads: Vec<_> = self.description.reads().collect();
+        let reads: Vec<_> = self.description.workspace_globs().collect();
         let workspace = match (functions("fusebox:policy/workspace").is_empty(), reads.is_empty()) {
             (true, _) => "nothing".to_owned(),
             (false, true) => "nothing: it imports the interface, but asks for no files".to_owned(),

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use serde::Deserialize;
 
-fusebox_core::vocabulary! {
+fusebox_core::string_enum! {
     pub(crate) enum Language { Rust = "rust", Python = "python", JavaScript = "js", }
 }
 

@@ -13,8 +13,8 @@ use super::exit::Exit;
 use super::options::{ConfigArgs, DatabaseArgs};
 use super::output::{self, print_error, print_json, print_warning};
 use crate::artifact::{PrivateKey, archive};
-use crate::audit::export::{self, Export, Signed};
-use crate::audit::{self, AuditSource, Live, Outcome};
+use crate::audit::export::{self, Export, SignedExport};
+use crate::audit::{self, AuditReport, AuditSource, JournalSource};
 use crate::config::Home;
 use crate::journal::Journal;
 use crate::term::{BAD, GOOD, count};
@@ -53,24 +53,26 @@ impl AuditArgs {
         let home = Home::locate()?;
         let Some(path) = &self.from else {
             let journal = Journal::connect(self.database.url().as_deref(), &home.state)?;
-            return self.audit_source(&Live::of(&journal, self.session.as_deref())?, &home);
+            return self
+                .audit_source(&JournalSource::new(&journal, self.session.as_deref())?, &home);
         };
         fs::metadata(path).with_context(|| format!("cannot read {}", path.display()))?;
         let keyring = ConfigArgs::default().keyring(self.key.as_slice(), &home)?;
-        let Signed { artifact, signer, is_self_vouched } = match Signed::read(path, keyring) {
-            Ok(signed) => signed,
-            Err(error) => {
-                print_error(format_args!("{error:#}"));
-                return Ok(Exit::Violation);
-            }
-        };
+        let SignedExport { artifact, signer, used_embedded_key } =
+            match SignedExport::read(path, keyring) {
+                Ok(signed) => signed,
+                Err(error) => {
+                    print_error(format_args!("{error:#}"));
+                    return Ok(Exit::Violation);
+                }
+            };
         writeln!(output::stderr(), "Signed with the key {signer}")?;
-        if is_self_vouched {
+        if used_embedded_key {
             print_warning(
                 "the signer is not verified, because that key comes from the file itself and anyone can create one; pass the public key that you expect with `--key`",
             );
         }
-        self.audit_source(&Export::of(&artifact, self.session.as_deref())?, &home)
+        self.audit_source(&Export::new(&artifact, self.session.as_deref())?, &home)
     }
 
     fn audit_source(&self, source: &dyn AuditSource, home: &Home) -> anyhow::Result<Exit> {
@@ -94,7 +96,7 @@ impl AuditArgs {
         } else {
             write_outcome(&outcome, &mut output::styled_stdout()).map_err(Into::into)
         };
-        if !outcome.breaches.is_empty() {
+        if !outcome.violations.is_empty() {
             return Ok(Exit::Violation);
         }
         if let Some((path, key)) = signing {
@@ -111,13 +113,13 @@ impl AuditArgs {
     }
 }
 
-fn write_outcome(outcome: &Outcome, out: &mut impl Write) -> io::Result<()> {
+fn write_outcome(outcome: &AuditReport, out: &mut impl Write) -> io::Result<()> {
     outcome
-        .breaches
+        .violations
         .iter()
         .try_for_each(|violation| writeln!(out, "{BAD}FAIL{BAD:#}  {}", Escaped(violation)))?;
     let (colour, label) =
-        if outcome.breaches.is_empty() { (GOOD, "Intact") } else { (BAD, "Not intact") };
+        if outcome.violations.is_empty() { (GOOD, "Intact") } else { (BAD, "Not intact") };
     let (sessions, records, decisions) = (
         count(outcome.sessions, "session"),
         count(outcome.records, "record"),

@@ -95,7 +95,7 @@ impl ControlCommand {
             }
             Self::Stop { session: None } => stop_project(&admin, &root, &mut out)?,
             Self::Stop { session: Some(name) } => {
-                let session: SessionRecord = admin.journal.session_named(&name)?;
+                let session: SessionRecord = admin.journal.require_session(&name)?;
                 admin.stop_session(&session.key, None)?;
                 writeln!(
                     out,

@@ -3,13 +3,13 @@
 use std::path::{self, PathBuf};
 
 use clap::Args;
-use fusebox_core::settings::{Preset, Settings, Source, trust_of};
+use fusebox_core::settings::{Preset, Settings, Source, parse_trust};
 
 use super::parsers::one_of;
 use crate::artifact::{Keyring, PublicKey};
 use crate::config::{self, Home};
 use crate::journal::Journal;
-use crate::trust::{self, Untrusted};
+use crate::trust::{self, TrustWarning};
 
 #[derive(Args, Default)]
 #[group(multiple = false)]
@@ -32,14 +32,14 @@ impl ConfigArgs {
             .as_ref()
             .map(|path| anyhow::Ok(Source::read(&path::absolute(path)?)?))
             .transpose()?;
-        Ok(file.or(self.preset.map(Source::naming)))
+        Ok(file.or(self.preset.map(Source::from_preset)))
     }
 
     /// Loads the settings that `--preset` or `--config` selects, if either was given.
     pub(super) fn load_explicit(&self) -> anyhow::Result<Option<Settings>> {
         Ok(self
             .preset
-            .map(|preset| config::resolve(Source::naming(preset)))
+            .map(|preset| config::resolve(Source::from_preset(preset)))
             .or_else(|| self.config.as_deref().map(config::load))
             .transpose()?)
     }
@@ -57,7 +57,7 @@ impl ConfigArgs {
     pub(super) fn source(&self, home: &Home) -> anyhow::Result<Source> {
         Ok(match self.pin(home)? {
             Self { preset: None, config: Some(path) } => Source::read(&path)?,
-            Self { preset, .. } => Source::naming(preset.unwrap_or_default()),
+            Self { preset, .. } => Source::from_preset(preset.unwrap_or_default()),
         })
     }
 
@@ -69,7 +69,7 @@ impl ConfigArgs {
     pub(super) fn keyring(&self, files: &[String], home: &Home) -> anyhow::Result<Keyring> {
         if files.is_empty() {
             let source = self.source(home)?;
-            return config::keyring(&trust_of(&source)?, &source);
+            return config::keyring(&parse_trust(&source)?, &source);
         }
         let keys = files
             .iter()
@@ -79,7 +79,10 @@ impl ConfigArgs {
     }
 
     /// Loads the settings that the options select, or by default those that a hook would use here.
-    pub(super) fn load_active(&self, home: &Home) -> anyhow::Result<(Settings, Option<Untrusted>)> {
+    pub(super) fn load_active(
+        &self,
+        home: &Home,
+    ) -> anyhow::Result<(Settings, Option<TrustWarning>)> {
         if let Some(settings) = self.load_explicit()? {
             return Ok((settings, None));
         }

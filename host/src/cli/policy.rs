@@ -101,7 +101,7 @@ impl PolicyCommand {
             }
             Self::Build => {
                 let component = build::build(&Project::find(&env::current_dir()?)?)?;
-                Inspection::of(&inspect::open(&component)?, &home)?.write_heading(&mut out)?;
+                Inspection::new(&inspect::open(&component)?, &home)?.write_heading(&mut out)?;
                 writeln!(out, "Wrote {}", Escaped(component.display()))?;
             }
             Self::Test { cases, policy } => return run_tests(cases, policy, &home),
@@ -123,7 +123,7 @@ impl PolicyCommand {
             }
             Self::Inspect { policy, json, markdown } => {
                 let spec = find_policy(&component_path(policy)?, &home)?;
-                match Inspection::of(&spec, &home)? {
+                match Inspection::new(&spec, &home)? {
                     inspection if json => print_json(&inspection.to_json()?)?,
                     inspection if markdown => reference::write(&mut out, &inspection)?,
                     inspection => inspection.write(&mut out)?,

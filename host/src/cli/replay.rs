@@ -107,7 +107,7 @@ impl ReplayArgs {
             Ok(spec)
         };
         let policies = self.policy.iter().map(configured).collect::<anyhow::Result<_>>()?;
-        Ok(settings.with_only(policies))
+        Ok(settings.with_policies(policies))
     }
 
     fn print_comparisons(
@@ -186,7 +186,7 @@ impl ReplayArgs {
             totals.write(&mut output::styled_stdout())?;
         }
         if let Some(path) = &self.html {
-            write_output(path, html::page(&pages)?)?;
+            write_output(path, html::render(&pages)?)?;
         }
         Ok(exit.max(read_status))
     }

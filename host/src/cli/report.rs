@@ -36,11 +36,11 @@ impl ReportArgs {
     pub(super) fn run(self) -> anyhow::Result<Exit> {
         let admin = Admin::open()?;
         let session = self.find_session(&admin)?;
-        let load_report = || SessionReport::whole(&admin, &session, &mut |_| {});
+        let load_report = || SessionReport::load(&admin, &session, &mut |_| {});
         match self.html {
             Some(path) => {
                 check_html_path(&path)?;
-                write_output(&path, html::page(&[SessionPage::of_session(&admin, &session)?])?)?
+                write_output(&path, html::render(&[SessionPage::from_session(&admin, &session)?])?)?
             }
             None if self.json => print_json(&load_report()?)?,
             None if self.markdown => markdown::write(&mut output::stdout(), &load_report()?)?,
@@ -51,7 +51,7 @@ impl ReportArgs {
 
     fn find_session(&self, admin: &Admin) -> anyhow::Result<SessionRecord> {
         if let Some(name) = &self.session {
-            return admin.journal.session_named(name);
+            return admin.journal.require_session(name);
         }
         let root = config::project_root(&std::env::current_dir()?);
         let latest = admin.journal.sessions_under(&root.to_string_lossy())?.into_iter().next();

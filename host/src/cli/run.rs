@@ -71,7 +71,7 @@ impl RunArgs {
         let (admin, mut out) = (Admin::open_privileged()?, output::styled_stdout());
         let session = Supervisor::run(&options, &admin, &mut out)?;
 
-        let report = SessionReport::whole(&admin, &session, &mut |_| {})?;
+        let report = SessionReport::load(&admin, &session, &mut |_| {})?;
         let next_step = match session.state.pipeline.halt() {
             Some(halt) if halt.cause.is_pause() => " To continue, run `fusebox run --resume`.",
             Some(_) => " To continue, run `fusebox resume`, then `fusebox run --resume`.",

@@ -41,7 +41,7 @@ pub(crate) fn assemble(
 /// Loads the user's own configuration, or the default preset if there is none.
 pub(crate) fn user_default(home: &Home) -> Result<Settings, ConfigError> {
     let path = home.user_config();
-    if path.is_file() { load(&path) } else { resolve(Source::naming(Preset::default())) }
+    if path.is_file() { load(&path) } else { resolve(Source::from_preset(Preset::default())) }
 }
 
 /// Returns a warning for a command that shows local policies although a server decides.

@@ -22,7 +22,7 @@ pub(crate) fn build(manifest: Source, home: &Home) -> anyhow::Result<Bundle> {
     let mut bundle =
         Bundle { name, version, halt_ends, policies: [].into(), components: [].into() };
     for spec in &pipeline.settings().policies {
-        let description = Inspection::of(spec, home)?.description;
+        let description = Inspection::new(spec, home)?.description;
         let mut settings = tables.remove(&spec.name).unwrap_or_default();
         settings.sort_keys();
         let required =
@@ -46,11 +46,11 @@ pub(crate) fn open(path: &Path, home: &Home) -> anyhow::Result<Artifact> {
         path.to_str().unwrap_or_default(),
     );
     match (Preset::deserialize(name), path.extension().and_then(|extension| extension.to_str())) {
-        (Ok(preset), _) => Artifact::from_bundle(&build(Source::defining(preset), home)?),
+        (Ok(preset), _) => Artifact::from_bundle(&build(Source::preset_manifest(preset), home)?),
         (_, Some("toml")) => Artifact::from_bundle(&build(Source::read(path)?, home)?),
         (_, Some("wasm")) => {
             let spec = inspect::open(path)?;
-            let Inspection { description, imports, .. } = Inspection::of(&spec, home)?;
+            let Inspection { description, imports, .. } = Inspection::new(&spec, home)?;
             Artifact::from_component(
                 spec.wasm.bytes()?.into_owned(),
                 &description.name,

@@ -16,7 +16,7 @@ use crate::agents::{HookContext, Process};
 use crate::config::Home;
 use crate::journal::Journal;
 use crate::store::{Project, SessionTxn, is_project_stopped};
-use crate::trust::{self, Untrusted};
+use crate::trust::{self, TrustWarning};
 use crate::workspace::{LocalSession, local_paths, on_halt};
 use crate::{loader, messages};
 
@@ -104,7 +104,7 @@ fn active_settings(
         return Ok(settings);
     }
     let (settings, untrusted) = trust::active_settings(home, session.workspace.as_ref(), projects)?;
-    if let Some(Untrusted { fingerprint, notice }) = untrusted {
+    if let Some(TrustWarning { fingerprint, notice }) = untrusted {
         session.state.outbox.queue_notice_once(fingerprint, format!("{SIGNATURE}: {notice}"));
     }
     Ok(settings)

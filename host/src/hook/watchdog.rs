@@ -54,7 +54,7 @@ pub(crate) fn run(options: &HookOptions) {
 /// The usual exit code for a usage error would make the client block a prompt, or retry a finish.
 pub(crate) fn reply_to_usage_error(agent: Agent, cause: &str) {
     if !io::stdin().is_terminal()
-        && let Some(name) = Payload::salvage_event_name(&read_input().unwrap_or_default())
+        && let Some(name) = Payload::find_event_name(&read_input().unwrap_or_default())
     {
         EVENT.get_or_init(|| name.to_owned());
         fail(agent, cause);
@@ -66,7 +66,7 @@ fn handle_input(options: &HookOptions, preloader: SandboxPreloader) -> anyhow::R
     let parsed = Payload::parse(&mut input);
     let in_payload = match &parsed {
         Ok(payload) => Some(payload.hook_event_name.as_str()),
-        Err(_) => Payload::salvage_event_name(&input),
+        Err(_) => Payload::find_event_name(&input),
     };
     if let Some(name) = in_payload.filter(|name| !name.is_empty()) {
         EVENT.get_or_init(|| name.to_owned());
@@ -79,7 +79,7 @@ fn handle_input(options: &HookOptions, preloader: SandboxPreloader) -> anyhow::R
     let _span =
         tracing::error_span!("hook", %agent, event = name, session, pid = process::id()).entered();
     let mut hooks = client.hooks().iter();
-    if let Some(hook) = hooks.find(|hook| hook.name == name && !client.is_idle(hook, &payload)) {
+    if let Some(hook) = hooks.find(|hook| hook.name == name && !client.can_skip(hook, &payload)) {
         let extend_deadline =
             |time: Duration| EXTRA_SECONDS.store(time.as_secs(), Ordering::Relaxed);
         let invocation = Invocation { options, hook, extend_deadline };

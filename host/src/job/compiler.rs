@@ -30,7 +30,7 @@ pub(crate) fn compile_in_child(component: &[u8], limits: &Limits) -> Result<Vec<
         command.arg(COMMAND).arg(code_file.path()).arg(limits.compile_memory_bytes.to_string());
         let mut job = Job::start(command, component, None)?;
         let status = job.wait(Duration::from_secs(limits.compile_seconds))?;
-        Ok((status, job.end()?, fs::read(code_file.path())?))
+        Ok((status, job.terminate()?, fs::read(code_file.path())?))
     };
     let (status, output, code) = run()
         .map_err(|error| LoadProblem::Compiler(format!("cannot run the compiler: {error}")))?;

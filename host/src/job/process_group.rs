@@ -79,7 +79,7 @@ impl Job {
     }
 
     /// Terminates the rest of the group, and returns the start and the end of its output.
-    pub(crate) fn end(mut self) -> io::Result<String> {
+    pub(crate) fn terminate(mut self) -> io::Result<String> {
         self.leader.signal_group(Signal::TERM);
         self.wait(GRACE_PERIOD)?;
         self.leader.signal_group(Signal::KILL);

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::de::DeserializeOwned;
 
-use super::connection::{Commit, Journal};
+use super::connection::{Journal, Transaction};
 use super::database::{Row, parameters};
 
 impl Journal {
@@ -24,7 +24,7 @@ impl Journal {
     }
 
     /// Deletes the blobs that no session uses, and returns the space to the operating system.
-    pub(crate) fn shrink(&self) -> anyhow::Result<()> {
+    pub(crate) fn vacuum(&self) -> anyhow::Result<()> {
         self.write(|txn| {
             self.database.lock_shared()?;
             txn.execute("DELETE FROM blobs WHERE digest NOT IN (SELECT digest FROM uses)", &[])
@@ -33,7 +33,7 @@ impl Journal {
     }
 }
 
-impl Commit<'_> {
+impl Transaction<'_> {
     /// Stores a blob until every session that uses it is removed.
     ///
     /// `content` is called only if the journal does not have the blob yet.

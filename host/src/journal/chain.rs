@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::connection::{Commit, Journal};
+use super::connection::{Journal, Transaction};
 use super::database::parameters;
 use super::key::SessionKey;
 
@@ -136,7 +136,7 @@ impl Journal {
     }
 }
 
-impl Commit<'_> {
+impl Transaction<'_> {
     /// Appends a record that does not belong to a session to the journal's own chain.
     pub(crate) fn append(&self, record: &impl Serialize) -> anyhow::Result<()> {
         let mut head = self.own_head()?;

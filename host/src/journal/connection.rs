@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 
-use super::database::{self, Database, Lease, Parameter, Row};
+use super::database::{self, Database, Parameter, Row, SessionLock};
 use super::key::SessionKey;
 use super::migrations::{self, MIGRATIONS, Migration};
 #[cfg(feature = "server")]
@@ -20,7 +20,7 @@ pub(crate) struct Journal {
 }
 
 /// An open write transaction. Its changes are committed atomically.
-pub(crate) struct Commit<'a> {
+pub(crate) struct Transaction<'a> {
     pub(super) journal: &'a Journal,
 }
 
@@ -59,21 +59,21 @@ impl Journal {
     /// Locks a session, and waits if another process has locked it.
     ///
     /// Commit at most once while holding the lock, because a commit releases the lock in PostgreSQL.
-    pub(crate) fn lease(&self, key: &SessionKey) -> anyhow::Result<Lease> {
+    pub(crate) fn lock_session(&self, key: &SessionKey) -> anyhow::Result<SessionLock> {
         self.database.lock_session(key)
     }
 
     /// Returns the directory for the files of a session that are stored outside the database.
-    pub(crate) fn directory_of(&self, key: &SessionKey) -> PathBuf {
+    pub(crate) fn session_dir(&self, key: &SessionKey) -> PathBuf {
         key.directory(&self.state_dir)
     }
 
     /// Runs `change` in a transaction, which is rolled back if `change` fails.
     pub(crate) fn write<T>(
         &self,
-        change: impl FnOnce(&Commit) -> anyhow::Result<T>,
+        change: impl FnOnce(&Transaction) -> anyhow::Result<T>,
     ) -> anyhow::Result<T> {
-        database::transaction(&*self.database, || change(&Commit { journal: self }))
+        database::transaction(&*self.database, || change(&Transaction { journal: self }))
             .with_context(|| format!("cannot write the journal {}", self.name))
     }
 
@@ -87,7 +87,7 @@ impl Journal {
     }
 }
 
-impl Commit<'_> {
+impl Transaction<'_> {
     pub(super) fn execute(&self, sql: &str, parameters: &[Parameter]) -> anyhow::Result<()> {
         self.journal.database.query(sql, parameters).map(drop)
     }

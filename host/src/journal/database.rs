@@ -5,11 +5,11 @@ use anyhow::{Context, bail};
 use super::key::SessionKey;
 
 /// An exclusive lock on one session. It is released when it is dropped or the process dies.
-pub(crate) struct Lease {
+pub(crate) struct SessionLock {
     _guard: Box<dyn Send>,
 }
 
-impl Lease {
+impl SessionLock {
     /// Wraps a value that releases the lock when it is dropped.
     pub(super) fn new(guard: impl Send + 'static) -> Self {
         Self { _guard: Box::new(guard) }
@@ -31,7 +31,7 @@ pub(super) trait Database: Send {
     fn has_schema(&self) -> anyhow::Result<bool>;
 
     /// Locks a session, and waits if another process has locked it.
-    fn lock_session(&self, key: &SessionKey) -> anyhow::Result<Lease>;
+    fn lock_session(&self, key: &SessionKey) -> anyhow::Result<SessionLock>;
 
     fn begin(&self) -> anyhow::Result<()>;
 

@@ -16,14 +16,14 @@ pub(crate) struct SessionKey {
 
 impl SessionKey {
     /// The value of `agent` for the sessions that a server stores.
-    pub(crate) const SERVED: &str = "api";
+    pub(crate) const SERVER_AGENT: &str = "api";
 
     /// Returns whether a server stores this session.
     ///
     /// If hooks and their server share a journal, it contains each session twice. Lookups by name
     /// prefer the copy that the hooks wrote.
-    pub(crate) fn is_served(&self) -> bool {
-        self.agent == Self::SERVED
+    pub(crate) fn is_server_session(&self) -> bool {
+        self.agent == Self::SERVER_AGENT
     }
 
     pub(super) fn digest(&self) -> String {

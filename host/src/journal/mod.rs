@@ -16,7 +16,7 @@ mod sessions;
 mod sqlite;
 
 pub(crate) use chain::{Chain, ChainHead, Link, SessionLifecycle};
-pub(crate) use connection::{Commit, Journal};
-pub(crate) use database::Lease;
+pub(crate) use connection::{Journal, Transaction};
+pub(crate) use database::SessionLock;
 pub(crate) use key::SessionKey;
 pub(crate) use sessions::SessionRow;

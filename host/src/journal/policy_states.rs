@@ -2,7 +2,7 @@
 
 use fusebox_core::engine::{PolicyState, PolicyStates};
 
-use super::connection::{Commit, Journal};
+use super::connection::{Journal, Transaction};
 use super::database::{Row, parameters};
 
 impl Journal {
@@ -25,7 +25,7 @@ impl Journal {
     }
 }
 
-impl Commit<'_> {
+impl Transaction<'_> {
     /// Saves the policy states in `after`. Only those that differ from `before` are written.
     pub(crate) fn save_policy_states(
         &self,

@@ -15,7 +15,7 @@ use postgres::types::{ToSql, Type};
 use postgres::{Client, NoTls, Statement};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::database::{Database, Dialect, Lease, Parameter, Row, Value};
+use super::database::{Database, Dialect, Parameter, Row, SessionLock, Value};
 use super::key::SessionKey;
 use crate::http;
 
@@ -114,8 +114,8 @@ impl Database for Postgres {
         Ok(!self.connection().client.query(FIND_JOURNAL_TABLE, &[])?.is_empty())
     }
 
-    fn lock_session(&self, key: &SessionKey) -> anyhow::Result<Lease> {
-        let lock = Lease::new(SessionGuard(Self(Arc::clone(&self.0))));
+    fn lock_session(&self, key: &SessionKey) -> anyhow::Result<SessionLock> {
+        let lock = SessionLock::new(SessionGuard(Self(Arc::clone(&self.0))));
         let id = u64::from(Fingerprint::of(key.digest())) >> 1;
         self.set_in_transaction(true, &format!("BEGIN; SELECT pg_advisory_xact_lock({id})"))
             .map(|()| lock)

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::connection::{Commit, Journal};
+use super::connection::{Journal, Transaction};
 use super::database::parameters;
 
 impl Journal {
@@ -42,7 +42,7 @@ impl Journal {
     }
 }
 
-impl Commit<'_> {
+impl Transaction<'_> {
     /// Updates the state of a project. A project that has no state starts from the default.
     pub(crate) fn update_project<T: Default + Serialize + DeserializeOwned>(
         &self,

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::connection::{Commit, Journal};
+use super::connection::{Journal, Transaction};
 use super::database::parameters;
 
 impl Journal {
@@ -20,7 +20,7 @@ impl Journal {
     }
 }
 
-impl Commit<'_> {
+impl Transaction<'_> {
     /// Stores the response to an event id, so that a retried request gets the same response.
     pub(crate) fn save_receipt(
         &self,

@@ -9,8 +9,8 @@ use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::chain::{Chain, ChainHead, SessionLifecycle};
-use super::connection::{Commit, Journal};
-use super::database::{Lease, Parameter, Row, parameters};
+use super::connection::{Journal, Transaction};
+use super::database::{Parameter, Row, SessionLock, parameters};
 use super::key::SessionKey;
 
 /// A stored session. `T` is the state that the caller keeps for it, which is stored as JSON.
@@ -73,7 +73,7 @@ impl Journal {
     }
 
     /// Like [`Self::find_session`], but returns an error if no session matches.
-    pub(crate) fn session_named<T: DeserializeOwned>(
+    pub(crate) fn require_session<T: DeserializeOwned>(
         &self,
         prefix: &str,
     ) -> anyhow::Result<SessionRow<T>> {
@@ -97,10 +97,10 @@ impl Journal {
         }
         let local: Vec<_> = found
             .iter()
-            .filter(|row| !row.key.is_served())
+            .filter(|row| !row.key.is_server_session())
             .map(|row| row.key.name.clone())
             .collect();
-        found.retain(|row| !(row.key.is_served() && local.contains(&row.key.name)));
+        found.retain(|row| !(row.key.is_server_session() && local.contains(&row.key.name)));
         ensure!(
             found.len() <= 1,
             "{} sessions start with `{prefix}`; use a longer prefix to select one",
@@ -121,7 +121,7 @@ impl Journal {
     }
 
     /// Returns the sessions whose JSON state contains `text`, most recent first.
-    pub(crate) fn sessions_mentioning<T: DeserializeOwned>(
+    pub(crate) fn sessions_containing<T: DeserializeOwned>(
         &self,
         text: &str,
     ) -> anyhow::Result<Vec<SessionRow<T>>> {
@@ -155,11 +155,11 @@ impl Journal {
     ) -> anyhow::Result<Vec<SessionRow<T>>> {
         self.select(
             "id IN (SELECT id FROM sessions WHERE agent = $1 ORDER BY updated DESC, id DESC LIMIT $2 OFFSET $3)",
-            parameters![SessionKey::SERVED, i64::from(limit), i64::from(offset)],
+            parameters![SessionKey::SERVER_AGENT, i64::from(limit), i64::from(offset)],
         )
     }
 
-    pub(crate) fn session_of_client(&self, client: &str) -> anyhow::Result<Option<SessionKey>> {
+    pub(crate) fn session_for_client(&self, client: &str) -> anyhow::Result<Option<SessionKey>> {
         Ok(self
             .select::<IgnoredAny>("client = $1", parameters![client])?
             .pop()
@@ -168,7 +168,7 @@ impl Journal {
 
     /// Returns a consistent snapshot of a session's chain, or `None` if the session does not exist.
     pub(crate) fn chain(&self, key: &SessionKey) -> anyhow::Result<Option<Chain>> {
-        let _lock = self.lease(key)?;
+        let _lock = self.lock_session(key)?;
         let Some(SessionRow { id: Some(id), key, head, .. }) = self.session::<IgnoredAny>(key)?
         else {
             return Ok(None);
@@ -180,7 +180,7 @@ impl Journal {
     ///
     /// Returns whether the session was removed.
     pub(crate) fn remove(&self, key: &SessionKey, idle_since: Timestamp) -> anyhow::Result<bool> {
-        let _lock = self.lease(key)?;
+        let _lock = self.lock_session(key)?;
         let Some(SessionRow { id: Some(id), head, .. }) =
             self.session::<IgnoredAny>(key)?.filter(|session| session.updated <= idle_since)
         else {
@@ -193,7 +193,7 @@ impl Journal {
             }
             txn.execute("DELETE FROM sessions WHERE id = $1", parameters![id])
         })?;
-        let directory = self.directory_of(key);
+        let directory = self.session_dir(key);
         match fs::remove_dir_all(&directory) {
             Err(error) if error.kind() != io::ErrorKind::NotFound => {
                 Err(error).with_context(|| {
@@ -220,12 +220,12 @@ impl Journal {
     }
 }
 
-impl Commit<'_> {
+impl Transaction<'_> {
     /// Saves a session with its new records, and returns its id.
     pub(crate) fn save_session<T: Serialize>(
         &self,
         session: &mut SessionRow<T>,
-        _: &Lease,
+        _: &SessionLock,
         time: Timestamp,
         records: &[impl Serialize],
     ) -> anyhow::Result<i64> {

@@ -15,7 +15,7 @@ use rusqlite::config::DbConfig;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, OpenFlags, params_from_iter};
 
-use super::database::{Database, Dialect, Lease, Parameter, Row, Value, unexpected_value};
+use super::database::{Database, Dialect, Parameter, Row, SessionLock, Value, unexpected_value};
 use super::key::SessionKey;
 
 pub(super) const FILE_NAME: &str = "journal.db";
@@ -120,13 +120,13 @@ impl Database for Sqlite {
         Ok(!self.is_new)
     }
 
-    fn lock_session(&self, key: &SessionKey) -> anyhow::Result<Lease> {
+    fn lock_session(&self, key: &SessionKey) -> anyhow::Result<SessionLock> {
         let directory = key.directory(&self.state_dir);
         let lock = || {
             create_private_dir(&directory)?;
             let path = directory.join("lock");
             let file = File::options().create(true).append(true).mode(0o600).open(path)?;
-            file.lock().map(|()| Lease::new(file))
+            file.lock().map(|()| SessionLock::new(file))
         };
         lock().with_context(|| format!("cannot lock the session directory {}", directory.display()))
     }

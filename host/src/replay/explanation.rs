@@ -54,7 +54,7 @@ impl Explanation {
         let mut processed =
             pipeline.process(&mut SessionState::default(), &mut workspace, input)?;
         let evaluation = processed.evaluations.pop().context("the call was not evaluated")?;
-        let snapshot = ConfigSnapshot::of(pipeline);
+        let snapshot = ConfigSnapshot::from_pipeline(pipeline);
         let decision = &evaluation.verdict.decision;
         let findings = decision
             .findings()

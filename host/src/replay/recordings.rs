@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::ensure;
 
-use crate::agents::transcript::{self, Found, SessionFiles};
+use crate::agents::transcript::{self, Discovery, SessionFiles};
 use crate::config::{self, Home};
 use crate::journal::Journal;
 use crate::store::SessionRecord;
@@ -42,19 +42,19 @@ impl Recordings {
                 None => files.push(path.clone()),
             }
         }
-        let Found { sessions, errors, foreign } = transcript::discover(&files);
+        let Discovery { sessions, errors, skipped } = transcript::discover(&files);
         found.extend(sessions.into_iter().map(Recording::Transcript));
         Ok(Self {
             found,
             errors: errors.into_iter().map(Into::into).collect(),
-            unrecognized: foreign,
+            unrecognized: skipped,
         })
     }
 }
 
 fn project_transcripts() -> anyhow::Result<Vec<PathBuf>> {
     let project = config::project_root(&std::env::current_dir()?);
-    let paths = transcript::of_project(&project);
+    let paths = transcript::project_transcripts(&project);
     ensure!(
         !paths.is_empty(),
         "found no transcripts of Claude Code, Codex or Gemini CLI for {}; pass the path of a transcript or a directory",

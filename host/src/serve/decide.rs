@@ -31,7 +31,7 @@ struct Receipt {
 }
 
 pub(super) fn session_key(name: &str) -> SessionKey {
-    SessionKey { agent: SessionKey::SERVED.to_owned(), name: name.to_owned() }
+    SessionKey { agent: SessionKey::SERVER_AGENT.to_owned(), name: name.to_owned() }
 }
 
 /// Returns the response, and the evaluations that led to it. A retry has no evaluations.

@@ -144,7 +144,7 @@ async fn list_sessions(
         let sessions = admin.journal.list_served(limit, offset.unwrap_or(0))?;
         let statuses = sessions
             .into_iter()
-            .map(|session| SessionStatus::of(session, admin))
+            .map(|session| SessionStatus::new(session, admin))
             .collect::<anyhow::Result<Vec<_>>>()?;
         Ok(Json(json!({ "sessions": statuses })))
     };
@@ -158,8 +158,8 @@ async fn show_session(
 ) -> ApiResult {
     let task = move |admin: &Admin| {
         let session = find_session(admin, &name)?;
-        let report = SessionReport::whole(admin, &session, &mut |_| {})?;
-        Ok(Json(json!({ "status": SessionStatus::of(session, admin)?, "report": report })))
+        let report = SessionReport::load(admin, &session, &mut |_| {})?;
+        Ok(Json(json!({ "status": SessionStatus::new(session, admin)?, "report": report })))
     };
     service.workers.run(task).await
 }
@@ -171,7 +171,7 @@ async fn show_report(
 ) -> ApiResult<Html<String>> {
     let task = move |admin: &Admin| {
         let session = find_session(admin, &name)?;
-        html::page(&[SessionPage::of_session(admin, &session)?]).map(Html)
+        html::render(&[SessionPage::from_session(admin, &session)?]).map(Html)
     };
     service.workers.run(task).await
 }
@@ -183,7 +183,7 @@ async fn stop_session(
 ) -> ApiResult<Json<SessionStatus>> {
     let task = move |admin: &Admin| {
         admin.stop_session(&find_session(admin, &name)?.key, operator.as_deref())?;
-        SessionStatus::of(find_session(admin, &name)?, admin).map(Json)
+        SessionStatus::new(find_session(admin, &name)?, admin).map(Json)
     };
     service.workers.run(task).await
 }
@@ -198,7 +198,7 @@ async fn resume_session(
         if session.state.pipeline.halt().is_some() {
             admin.resume_session(&session.key, operator.as_deref())?;
         }
-        SessionStatus::of(find_session(admin, &name)?, admin).map(Json)
+        SessionStatus::new(find_session(admin, &name)?, admin).map(Json)
     };
     service.workers.run(task).await
 }
@@ -211,7 +211,7 @@ async fn approve(
     let task = move |admin: &Admin| {
         validate_identifier("code", &code)?;
         let (session, findings) =
-            admin.approve(&code, Some(SessionKey::SERVED), operator.as_deref())?;
+            admin.approve(&code, Some(SessionKey::SERVER_AGENT), operator.as_deref())?;
         Ok(Json(json!({ "session": session.name, "findings": findings })))
     };
     service.workers.run(task).await

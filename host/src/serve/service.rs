@@ -94,7 +94,7 @@ impl ActiveConfig {
         let pipeline = loader::local(settings, &options.home, workload)?;
         for policy in pipeline.loaded_policies() {
             ensure!(
-                policy.description().reads().next().is_none(),
+                policy.description().workspace_globs().next().is_none(),
                 "the policy `{}` reads workspace files, but a server has no workspace; \
                  remove it from the server's configuration",
                 policy.spec().name

@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 use super::paths::SetupPaths;
 use crate::admin::Admin;
 use crate::agents::hook::{Hook, HookPhase};
-use crate::agents::{Agent, Place, SettingsFile};
-use crate::job::{input_file, on_path};
+use crate::agents::{Agent, SettingsFile, SettingsScope};
+use crate::job::{find_on_path, input_file};
 use crate::journal::SessionKey;
 use crate::loader::Workload;
 use crate::{config, loader, trust};
@@ -34,7 +34,8 @@ pub(crate) fn diagnose(paths: &SetupPaths) -> Vec<Diagnosis> {
     };
     let mut diagnoses = vec![to_diagnosis("Configuration", check_configuration(paths, &admin))];
     for agent in Agent::ALL.into_iter().filter(|&agent| paths.is_installed(agent)) {
-        diagnoses.push(to_diagnosis(agent.client().title(), check_hooks(paths, agent, &admin)));
+        diagnoses
+            .push(to_diagnosis(agent.client().display_name(), check_hooks(paths, agent, &admin)));
     }
     if diagnoses.len() == 1 {
         diagnoses.push(to_diagnosis(
@@ -73,13 +74,14 @@ fn check_configuration(paths: &SetupPaths, admin: &Admin) -> anyhow::Result<Stri
 
 fn check_hooks(paths: &SetupPaths, agent: Agent, admin: &Admin) -> anyhow::Result<String> {
     let client = agent.client();
-    let places = [Place::User { home: &paths.home }, Place::Project { root: &paths.root }];
+    let places =
+        [SettingsScope::User { home: &paths.home }, SettingsScope::Project { root: &paths.root }];
     let files = places
         .iter()
         .map(|&place| SettingsFile::read(&client.settings_file(place)))
         .collect::<anyhow::Result<Vec<_>>>()?;
     let commands_for = |hook: &Hook| {
-        files.iter().filter_map(|file| file.our_command(hook.name)).collect::<Vec<_>>()
+        files.iter().filter_map(|file| file.fusebox_command(hook.name)).collect::<Vec<_>>()
     };
 
     let missing: Vec<_> = client
@@ -101,7 +103,7 @@ fn check_hooks(paths: &SetupPaths, agent: Agent, admin: &Admin) -> anyhow::Resul
         "both your settings and the project's have hooks, so every event is counted twice: run `fusebox init --undo {agent}`"
     );
 
-    let mut problems = client.obstacles(&paths.home, &paths.root);
+    let mut problems = client.hook_problems(&paths.home, &paths.root);
     let key = SessionKey {
         agent: agent.to_string(),
         name: format!("doctor-{}", Timestamp::now().as_nanosecond()),
@@ -112,7 +114,7 @@ fn check_hooks(paths: &SetupPaths, agent: Agent, admin: &Admin) -> anyhow::Resul
         admin.with_halted_session(&key, &paths.root, halt, || probe(paths, hook, command, &key))?;
     problems.extend(probed.err().map(|error| format!("{error:#}")));
     ensure!(problems.is_empty(), "{}", problems.join("; "));
-    let path_warning = on_path(agent.as_str())
+    let path_warning = find_on_path(agent.as_str())
         .map_or(format!(", but `{agent}` is not on PATH"), |_| String::new());
     Ok(format!("the hooks can block tool calls{path_warning}"))
 }
@@ -132,7 +134,7 @@ fn probe(
     let exists = if program.contains('/') {
         Path::new(&program).is_file()
     } else {
-        on_path(&program).is_some()
+        find_on_path(&program).is_some()
     };
     ensure!(
         exists || program.contains(['$', '~', '=']),

@@ -8,8 +8,8 @@ use fusebox_core::settings::{FILE_NAME, Preset};
 use super::paths::SetupPaths;
 use super::starter;
 use crate::admin::Admin;
-use crate::agents::{Agent, Place, SettingsFile};
-use crate::job::on_path;
+use crate::agents::{Agent, SettingsFile, SettingsScope};
+use crate::job::find_on_path;
 use crate::trust;
 
 pub(crate) struct Installer {
@@ -79,7 +79,7 @@ impl Installer {
         if self.dry_run {
             return None;
         }
-        let title = agent.client().title();
+        let title = agent.client().display_name();
         match agent.client().trust_hooks(&self.paths.home, &self.paths.root) {
             Ok(false) => None,
             Ok(true) => Some(Step::Changed(format!("{title}: mark those hooks as trusted"))),
@@ -93,9 +93,9 @@ impl Installer {
     fn check_duplicate_hooks(&self, agent: Agent) -> Option<Step> {
         let SetupPaths { home, root } = &self.paths;
         let other = agent.client().settings_file(if self.shared {
-            Place::User { home }
+            SettingsScope::User { home }
         } else {
-            Place::Project { root }
+            SettingsScope::Project { root }
         });
         let file = SettingsFile::read(&other)
             .inspect_err(|error| {
@@ -103,18 +103,18 @@ impl Installer {
             })
             .ok()
             .filter(|_| home != root)?;
-        agent.client().hooks().iter().find_map(|hook| file.our_command(hook.name))?;
+        agent.client().hooks().iter().find_map(|hook| file.fusebox_command(hook.name))?;
         let other = other.display();
         Some(Step::NeedsAction(format!(
             "{other} also has Fusebox's hooks, so every event is counted twice: run `fusebox init --undo {agent}`"
         )))
     }
 
-    fn place(&self) -> Place<'_> {
+    fn place(&self) -> SettingsScope<'_> {
         if self.shared {
-            Place::Project { root: &self.paths.root }
+            SettingsScope::Project { root: &self.paths.root }
         } else {
-            Place::User { home: &self.paths.home }
+            SettingsScope::User { home: &self.paths.home }
         }
     }
 
@@ -139,7 +139,7 @@ impl Installer {
             return Ok("fusebox".to_owned());
         }
         let running = env::current_exe()?;
-        let linked = on_path("fusebox").filter(|path| {
+        let linked = find_on_path("fusebox").filter(|path| {
             path.is_absolute() && path.canonicalize().is_ok_and(|target| target == running)
         });
         let path = linked.unwrap_or(running);
@@ -161,7 +161,8 @@ impl Installer {
         change: &str,
         no_change: &str,
     ) -> anyhow::Result<Step> {
-        let (title, path) = (agent.client().title(), agent.client().settings_file(self.place()));
+        let (title, path) =
+            (agent.client().display_name(), agent.client().settings_file(self.place()));
         if !file.is_changed() {
             return Ok(Step::Unchanged(format!("{title} {no_change} {}", path.display())));
         }

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 
-use crate::agents::{Agent, Place};
+use crate::agents::{Agent, SettingsScope};
 use crate::config;
-use crate::job::on_path;
+use crate::job::find_on_path;
 
 pub(crate) struct SetupPaths {
     /// The user's home directory.
@@ -26,7 +26,7 @@ impl SetupPaths {
 
     /// Returns `true` if the agent's program is on `PATH`, or if its settings directory exists.
     pub(super) fn is_installed(&self, agent: Agent) -> bool {
-        let settings = agent.client().settings_file(Place::User { home: &self.home });
-        on_path(agent.as_str()).is_some() || settings.parent().is_some_and(Path::is_dir)
+        let settings = agent.client().settings_file(SettingsScope::User { home: &self.home });
+        find_on_path(agent.as_str()).is_some() || settings.parent().is_some_and(Path::is_dir)
     }
 }

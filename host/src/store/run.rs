@@ -86,7 +86,7 @@ impl Run {
 
     /// Takes the lock that a supervisor holds. Returns `None` if another process holds it.
     pub(crate) fn try_lock(journal: &Journal, key: &SessionKey) -> anyhow::Result<Option<File>> {
-        let directory = journal.directory_of(key);
+        let directory = journal.session_dir(key);
         let try_lock = || {
             create_private_dir(&directory)?;
             let file = File::create(directory.join("supervisor"))?;

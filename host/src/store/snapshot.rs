@@ -41,10 +41,10 @@ pub(crate) struct PolicySnapshot {
 }
 
 impl ConfigSnapshot {
-    pub(crate) fn of(pipeline: &Pipeline) -> Self {
+    pub(crate) fn from_pipeline(pipeline: &Pipeline) -> Self {
         let settings = pipeline.settings();
         let server = settings.server.as_ref().filter(|_| pipeline.is_remote());
-        let entry = |policy: &Policy| (policy.spec().name.clone(), PolicySnapshot::of(policy));
+        let entry = |policy: &Policy| (policy.spec().name.clone(), PolicySnapshot::new(policy));
         Self {
             host: HOST_VERSION.to_owned(),
             server: server.map(|server| server.url.clone()),
@@ -53,7 +53,7 @@ impl ConfigSnapshot {
         }
     }
 
-    /// Returns a value that changes whenever [`Self::of`] would, and is cheap enough for every hook.
+    /// Returns a value that changes whenever [`Self::from_pipeline`] would, and is cheap enough for every hook.
     pub(super) fn stamp(pipeline: &Pipeline) -> serde_json::Result<String> {
         let (settings, specs) = (pipeline.settings(), pipeline.policies().collect::<Vec<_>>());
         serde_json::to_vec(&(HOST_VERSION, specs, settings.halt_ends, &settings.server)).map(sha256)
@@ -61,12 +61,12 @@ impl ConfigSnapshot {
 }
 
 impl PolicySnapshot {
-    fn of(policy: &Policy) -> Self {
+    fn new(policy: &Policy) -> Self {
         let (spec, description) = (policy.spec(), policy.description());
         Self {
             version: description.version.clone(),
             summary: description.summary.clone(),
-            evaluates_calls: description.wants("tool-call"),
+            evaluates_calls: description.subscribes_to("tool-call"),
             sha256: spec.wasm.digest.clone(),
             mode: spec.mode,
             on_fault: spec.on_fault,

@@ -14,13 +14,13 @@ use jiff::Timestamp;
 use super::record::Record;
 use super::session::SessionRecord;
 use super::snapshot::ConfigSnapshot;
-use crate::journal::{Commit, Journal, Lease, SessionKey};
+use crate::journal::{Journal, SessionKey, SessionLock, Transaction};
 
 /// Exclusive access to one session. Nothing is stored until [`Self::commit`].
 pub(crate) struct SessionTxn<'a> {
     pub(crate) journal: &'a Journal,
     /// This is `None` only during [`Self::unlocked`].
-    lease: Option<Lease>,
+    lock: Option<SessionLock>,
     pub(crate) session: SessionRecord,
     /// The policies' states as they are stored, so that only the changed ones are written.
     stored_policies: PolicyStates,
@@ -37,7 +37,7 @@ impl<'a> SessionTxn<'a> {
         key: &SessionKey,
         workspace: impl FnOnce() -> anyhow::Result<PathBuf>,
     ) -> anyhow::Result<Self> {
-        let (lease, now) = (journal.lease(key)?, Timestamp::now());
+        let (lock, now) = (journal.lock_session(key)?, Timestamp::now());
         let mut session = match journal.session(key)? {
             Some(session) => session,
             None => SessionRecord::new(key.clone(), &workspace()?, now),
@@ -48,7 +48,7 @@ impl<'a> SessionTxn<'a> {
         session.state.pipeline.policies.clone_from(&stored_policies);
         Ok(Self {
             journal,
-            lease: Some(lease),
+            lock: Some(lock),
             session,
             stored_policies,
             records: Vec::new(),
@@ -137,7 +137,7 @@ impl<'a> SessionTxn<'a> {
     /// Commits, and calls `more` with the session's id inside the same database transaction.
     pub(crate) fn commit_with(
         mut self,
-        more: impl FnOnce(&Commit, i64) -> anyhow::Result<()>,
+        more: impl FnOnce(&Transaction, i64) -> anyhow::Result<()>,
     ) -> anyhow::Result<SessionRecord> {
         self.save(more).map(|()| self.session)
     }
@@ -149,7 +149,7 @@ impl<'a> SessionTxn<'a> {
         }
         let (stored, stamp) = (&mut self.session.state, ConfigSnapshot::stamp(pipeline)?);
         if stored.configuration_stamp != stamp {
-            let json = serde_json::to_vec(&ConfigSnapshot::of(pipeline))?;
+            let json = serde_json::to_vec(&ConfigSnapshot::from_pipeline(pipeline))?;
             (stored.configuration, stored.configuration_stamp) = (sha256(&json), stamp);
             stored.server = pipeline.settings().server.clone().filter(|_| pipeline.is_remote());
             self.records.push(Record::Configuration { digest: stored.configuration.clone() });
@@ -161,11 +161,11 @@ impl<'a> SessionTxn<'a> {
 
     fn save(
         &mut self,
-        more: impl FnOnce(&Commit, i64) -> anyhow::Result<()>,
+        more: impl FnOnce(&Transaction, i64) -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
-        let (lease, now) = (self.lease.take().context("the session is not locked")?, self.now());
+        let (lock, now) = (self.lock.take().context("the session is not locked")?, self.now());
         self.journal.write(|commit| {
-            let id = commit.save_session(&mut self.session, &lease, now, &self.records)?;
+            let id = commit.save_session(&mut self.session, &lock, now, &self.records)?;
             commit.save_policy_states(id, &self.stored_policies, &self.state().policies)?;
             if let Some((json, components)) = &self.new_config {
                 commit.store_blob(id, &self.session.state.configuration, || Ok(json.into()))?;

@@ -10,7 +10,7 @@ use fusebox_core::text::one_line;
 
 use crate::admin::Admin;
 use crate::agents::{Agent, Launch};
-use crate::job::{Job, is_executable, on_path};
+use crate::job::{Job, find_on_path, is_executable};
 use crate::journal::SessionKey;
 use crate::store::run::{self, Run};
 
@@ -44,18 +44,18 @@ impl AgentCommand {
             environment: vec![(run::VARIABLE, key.name.clone().into())],
             directory: run.directory.clone(),
             user_home: env::home_dir().unwrap_or_default(),
-            scratch: admin.journal.directory_of(key),
+            scratch: admin.journal.session_dir(key),
         };
         command.ensure_exists()?;
-        if let Some((agent, index)) = Agent::started_by(&run.agent) {
+        if let Some((agent, index)) = Agent::from_command_line(&run.agent) {
             let (program, arguments) = run.agent.split_at(index + 1);
             let mut launch = Launch {
                 program: program.to_vec(),
                 arguments: arguments.to_vec(),
                 environment: Vec::new(),
                 home: &command.user_home,
-                folder: &run.directory,
-                scratch: &command.scratch,
+                dir: &run.directory,
+                temp_dir: &command.scratch,
             };
             let binary = env::current_exe()?;
             let binary =
@@ -63,10 +63,9 @@ impl AgentCommand {
                     "the binary's path is not valid UTF-8; move it to another directory",
                 )?)?;
             let handlers = agent.handlers(&binary, &Run::hook_option(&key.name));
-            agent
-                .client()
-                .wire(&mut launch, &handlers)
-                .with_context(|| format!("cannot add hooks to {}", agent.client().title()))?;
+            agent.client().add_hooks_to_launch(&mut launch, &handlers).with_context(|| {
+                format!("cannot add hooks to {}", agent.client().display_name())
+            })?;
             command.arguments =
                 launch.program.into_iter().skip(1).chain(launch.arguments).collect();
             command.environment.extend(launch.environment);
@@ -79,7 +78,7 @@ impl AgentCommand {
         let exists = if self.program.contains('/') {
             is_executable(&self.directory.join(&self.program))
         } else {
-            on_path(&self.program).is_some()
+            find_on_path(&self.program).is_some()
         };
         ensure!(
             exists,

@@ -58,7 +58,7 @@ impl HookMonitor {
                 format!("the hook settings in {} were changed", path.display()),
             ));
         }
-        let (now, title) = (Timestamp::now(), self.agent.client().title());
+        let (now, title) = (Timestamp::now(), self.agent.client().display_name());
         let message = match (last_hook, exit_output) {
             (None, Some(output)) => {
                 format!("{title} exited, and none of its hooks had fired; it printed: {output}")

@@ -40,7 +40,7 @@ impl RunOptions {
         let Some(name) = &self.resume else {
             let key = Run::key(&new_id());
             let state_file =
-                state_file.unwrap_or_else(|| admin.journal.directory_of(&key).join("state.json"));
+                state_file.unwrap_or_else(|| admin.journal.session_dir(&key).join("state.json"));
             return Ok((key, root, self.new_run(admin, cwd, state_file)?));
         };
 
@@ -57,7 +57,7 @@ impl RunOptions {
                     },
                 )?
             }
-            name => admin.journal.session_named(name)?,
+            name => admin.journal.require_session(name)?,
         };
         let mut run = session.state.run.with_context(|| {
             format!("the {} is not a supervised run, so `--resume` cannot continue it", session.key)
@@ -71,7 +71,7 @@ impl RunOptions {
         };
         run.configuration_path.clone_from(&source.path);
         (run.configuration, _) =
-            trust::take_copy(&admin.home, Source { default_preset: Preset::Strict, ..source })?;
+            trust::copy_config(&admin.home, Source { default_preset: Preset::Strict, ..source })?;
         if !self.agent.is_empty() {
             (run.agent, run.client) = (self.agent.clone(), detect_client(&self.agent));
         }
@@ -95,12 +95,11 @@ impl RunOptions {
             .context("the goal is empty; describe the task with `--goal`")?;
         let source = match self.configuration.clone() {
             Some(source) => source,
-            None => {
-                find_configuration(&directory)?.unwrap_or_else(|| Source::naming(Preset::Strict))
-            }
+            None => find_configuration(&directory)?
+                .unwrap_or_else(|| Source::from_preset(Preset::Strict)),
         };
         let source = Source { default_preset: Preset::Strict, ..source };
-        let (configuration, settings) = trust::take_copy(&admin.home, source)?;
+        let (configuration, settings) = trust::copy_config(&admin.home, source)?;
         let check = self.check.clone().or(settings.check).filter(|check| !check.trim().is_empty());
         ensure!(
             !state_file.exists() || is_state_file(&state_file),
@@ -126,7 +125,7 @@ impl RunOptions {
 }
 
 fn detect_client(command: &[String]) -> Option<Agent> {
-    Agent::started_by(command).map(|(agent, _)| agent)
+    Agent::from_command_line(command).map(|(agent, _)| agent)
 }
 
 fn find_configuration(directory: &Path) -> anyhow::Result<Option<Source>> {

@@ -54,9 +54,10 @@ impl RunMonitor {
     pub(super) fn for_agent(signals: &Signals, run: &Run, command: &AgentCommand) -> Self {
         let root = config::project_root(&run.directory);
         let hooks = run.client.map(|agent| {
-            let mut files = agent.client().hook_settings(&command.user_home, &root);
+            let mut files = agent.client().hook_settings_files(&command.user_home, &root);
             if root != run.directory {
-                files.extend(agent.client().hook_settings(&command.user_home, &run.directory));
+                files
+                    .extend(agent.client().hook_settings_files(&command.user_home, &run.directory));
             }
             HookMonitor::new(agent, files)
         });

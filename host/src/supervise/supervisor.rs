@@ -157,7 +157,8 @@ impl Supervisor<'_> {
 
     /// Runs the agent for one round, with a prompt that needs no earlier context.
     fn run_agent(&mut self, agent: &AgentCommand) -> anyhow::Result<()> {
-        let (report, snapshot) = (self.report()?, ConfigSnapshot::of(self.session.pipeline));
+        let (report, snapshot) =
+            (self.report()?, ConfigSnapshot::from_pipeline(self.session.pipeline));
         let remedies = self.session.update(|session, _| {
             session.scan_workspace(Scan::ChangesBy(Author::Person))?;
             // The agent starts with an empty context, so no remedy is a repeat.
@@ -179,7 +180,7 @@ impl Supervisor<'_> {
             status = job.wait(POLL_INTERVAL)?;
             monitor.poll(&mut self.session)?;
         }
-        let output = job.end()?;
+        let output = job.terminate()?;
         self.end_agent_work()?;
         if let Some(status) = status.filter(|_| !self.is_halted()) {
             agent.ensure_started(status, &output)?;

@@ -69,12 +69,12 @@ impl CheckRun {
         let (mut job, started) = (Job::start(shell, b"", None)?, Instant::now());
         let status = loop {
             match job.wait(POLL_INTERVAL)? {
-                None if !should_continue() => return job.end().map(|_| None),
+                None if !should_continue() => return job.terminate().map(|_| None),
                 None if started.elapsed() < timeout => {}
                 status => break status,
             }
         };
-        let mut output = job.end()?;
+        let mut output = job.terminate()?;
         if status.is_none() {
             output = format!(
                 "{output}\nerror: the check was stopped at its time limit (check_timeout = {})",

@@ -74,7 +74,7 @@ impl LocalSession<'_> {
     /// Runs the pipeline, and handles whatever its scan of the workspace found.
     fn run(&mut self, input: Input<'_>) -> anyhow::Result<Vec<Evaluation>> {
         let (journal, session) = (self.txn.journal, &self.txn.session);
-        let (id, now, store) = (session.id, session.updated, journal.directory_of(&session.key));
+        let (id, now, store) = (session.id, session.updated, journal.session_dir(&session.key));
         let run = session.state.run.as_ref();
         let state_file = run.map(|run| run.state_file.clone());
         let root = self.paths.workspace().unwrap_or_default();

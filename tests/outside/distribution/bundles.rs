@@ -72,7 +72,7 @@ fn project_can_override_only_optional_bundle_policies() {
     ] {
         env.write("fusebox.toml", format!("{bundles}[policy.rules]\n{change}"));
         env.run(&["trust"])
-            .assert_error("`rules` is required by bundle acme 1.0.0, so it can't be switched off");
+            .assert_error("`rules` is required by bundle acme 1.0.0, so it cannot be switched off");
     }
 
     let own = "[policy.own]\nsource = 'standard:rules'\nmine = { program = 'ftp', action = 'deny', message = 'not at Acme', remedy = 'Ask.' }";
@@ -101,9 +101,9 @@ fn project_cannot_override_machine_requirements() {
     assert!(client.pre_tool_use(&client.shell("nmap")).to_string().contains("not at Acme"));
 
     for (project, cause) in [
-        ("policy.secrets.mode = 'off'", "machine.toml, so it can't be"),
+        ("policy.secrets.mode = 'off'", "machine.toml, so it cannot be"),
         ("server.url = 'http://127.0.0.1:1'", "cannot name a server"),
-        ("halt_ends = 'prompt'", "come with `resume`"),
+        ("halt_ends = 'prompt'", "set this to `resume`"),
         ("prices.m = { input = 0, output = 0 }", "`budget` is required"),
     ] {
         env.write("fusebox.toml", project);
@@ -119,7 +119,7 @@ fn offline_pull_requires_a_trusted_signature() {
     write_key(&env, "acme", 1);
     write_key(&env, "stranger", 2);
     env.write("fusebox.toml", [REMOTE, TRUST].concat());
-    env.run(&["trust"]).assert_error("doesn't pin it; run `fusebox pull`");
+    env.run(&["trust"]).assert_error("does not pin this reference; run `fusebox pull`");
 
     let pull = ["pull", "--from", &file];
     env.run(&pull).assert_error("the artifact is not signed");
@@ -152,7 +152,7 @@ fn damaged_archive_is_refused_when_unsigned_ones_are_allowed() {
     let mut altered = intact.clone();
     altered[memchr::memmem::find(&intact, b"nmap").unwrap()] = b'x';
     for (content, cause) in [
-        (&altered[..], "it has been altered"),
+        (&altered[..], "it has been modified"),
         (&intact[..intact.len() / 2], "not a complete tar archive"),
     ] {
         env.write("bad.tar", content);

@@ -186,7 +186,7 @@ fn altered_stored_component_is_refused_until_the_next_pull() {
     let stored = format!("../.local/state/fusebox/store/{}", hex::encode(Sha256::digest(&budget)));
     env.append(&stored, "!");
 
-    env.run(&["trust"]).assert_error("has been altered");
+    env.run(&["trust"]).assert_error("has been modified");
     env.run_ok(&["pull"]);
     assert_eq!(env.read(&stored), budget);
     env.run_ok(&["trust"]);

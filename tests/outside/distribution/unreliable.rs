@@ -77,7 +77,7 @@ fn pull_succeeds_after_an_interrupted_pull() {
         } else {
             env.run(&["pull"]).assert_error("the download was interrupted");
         }
-        env.run(&["trust"]).assert_error("doesn't pin it");
+        env.run(&["trust"]).assert_error("does not pin this reference");
     }
     configure_bundle(&env, &registry.oci("acme:1.0.0"));
     env.run_ok(&["pull"]);

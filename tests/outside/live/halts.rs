@@ -213,7 +213,7 @@ fn guarded_client_can_only_tighten_the_guard() {
     assert_eq!(
         (
             output.stdout.as_str(),
-            output.stderr.matches("was run from inside the claude session s1").count()
+            output.stderr.matches("be run from inside the claude session s1").count()
         ),
         ("11111100", 6)
     );

@@ -57,7 +57,7 @@ fn init_preserves_the_users_settings() {
                 && hooked.contains("say done")
                 && hooked.contains("// Mine.")
         );
-        assert!(env.run(&["init"]).stdout.contains("Claude Code has its hooks in"));
+        assert!(env.run(&["init"]).stdout.contains("Claude Code already has hooks in"));
         assert_eq!(read(&env, CLAUDE_SETTINGS), hooked);
 
         env.run(&["init", "--undo"]);
@@ -141,7 +141,7 @@ fn doctor_verifies_a_deny_without_recording_a_session() {
     env.run(&["init", "gemini"]);
     let output = env.run(&["doctor"]);
     assert_eq!(
-        (output.code, output.stdout.matches("a deny would arrive").count()),
+        (output.code, output.stdout.matches("the hooks can block tool calls").count()),
         (0, 2),
         "{output:#?}"
     );
@@ -162,7 +162,7 @@ fn doctor_names_each_setup_problem() {
             |env| env.write(".claude/settings.local.json", r#"{"disableAllHooks": true}"#),
             "`disableAllHooks` is set in",
         ),
-        (|env| rewrite(env, "/gone/fusebox"), "the binary /gone/fusebox is not found"),
+        (|env| rewrite(env, "/gone/fusebox"), "the binary /gone/fusebox was not found"),
         (
             |env| rewrite(env, concat!("echo hello; ", env!("CARGO_BIN_EXE_fusebox"))),
             "printed more than its reply",
@@ -171,7 +171,7 @@ fn doctor_names_each_setup_problem() {
         (|env| drop(env.run(&["off"])), "the guard is off here"),
         (|env| drop(env.run(&["init", "--undo"])), "no hooks are installed"),
         (|env| drop(env.run(&["init", "codex"])), "Codex: the hooks are untrusted"),
-        (|env| drop(env.run(&["init", "--shared"])), "everything counts twice"),
+        (|env| drop(env.run(&["init", "--shared"])), "every event is counted twice"),
     ];
     for (break_setup, cause) in cases {
         let env = initialized_project();

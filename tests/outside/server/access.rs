@@ -45,7 +45,7 @@ fn each_route_requires_the_right_role() {
 #[test]
 fn server_without_tokens_accepts_only_local_programs() {
     let env = TestEnv::new();
-    env.run(&["serve", "--listen", "0.0.0.0:0"]).assert_error("only a loopback address");
+    env.run(&["serve", "--listen", "0.0.0.0:0"]).assert_error("listen on a loopback address");
     let server = Server::start(&env, &[]);
     server.post("s", 1, &shell("ls"));
     for (name, value) in [

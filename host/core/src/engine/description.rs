@@ -35,7 +35,7 @@ pub struct Rule {
 
 impl Description {
     /// Returns `true` if the policy subscribes to this kind of event.
-    pub fn wants(&self, kind: &str) -> bool {
+    pub fn subscribes_to(&self, kind: &str) -> bool {
         self.events.iter().any(|name| name == kind)
     }
 
@@ -45,7 +45,7 @@ impl Description {
     }
 
     /// Returns the globs of the workspace files that the policy asks to read.
-    pub fn reads(&self) -> impl Iterator<Item = &str> {
+    pub fn workspace_globs(&self) -> impl Iterator<Item = &str> {
         self.capabilities.iter().filter_map(|name| workspace_glob(name))
     }
 

@@ -87,7 +87,8 @@ impl Engine {
         }
         let mut verdict = Verdict::default();
         let kind = event.kind.name();
-        for policy in self.policies.iter().filter(|policy| policy.description().wants(kind)) {
+        for policy in self.policies.iter().filter(|policy| policy.description().subscribes_to(kind))
+        {
             let spec = policy.spec();
             let _span = tracing::debug_span!("policy", name = spec.name).entered();
             let stored = states.entry(spec.name.clone()).or_default();

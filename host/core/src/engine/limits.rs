@@ -67,7 +67,7 @@ pub struct Cost {
 impl Cost {
     /// Returns the larger value of each field.
     #[doc(hidden)]
-    pub fn most(self, other: Self) -> Self {
+    pub fn max_each(self, other: Self) -> Self {
         Self {
             fuel: self.fuel.max(other.fuel),
             memory_bytes: self.memory_bytes.max(other.memory_bytes),

@@ -52,7 +52,7 @@ impl Policy {
             sandbox.cache.store_validated(&invoker.spec, &description);
             Arc::new(description)
         };
-        let reads: Vec<_> = description.reads().map(str::to_owned).collect();
+        let reads: Vec<_> = description.workspace_globs().map(str::to_owned).collect();
         if !reads.is_empty() && invoker.spec.grants.workspace.is_empty() {
             return Err(fail(LoadProblem::Ungranted(reads)));
         }
@@ -91,7 +91,7 @@ impl Policy {
         let spec = self.spec();
         let reader = self
             .description
-            .reads()
+            .workspace_globs()
             .next()
             .map(|_| FileReader::new(spec, files))
             .unwrap_or_default();

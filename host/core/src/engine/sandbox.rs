@@ -89,7 +89,9 @@ impl Sandbox {
     pub fn preload(&self, components: &[Wasm], kinds: &[&str]) {
         for kind in kinds {
             for wasm in components {
-                if self.cached_description(wasm).is_some_and(|description| description.wants(kind))
+                if self
+                    .cached_description(wasm)
+                    .is_some_and(|description| description.subscribes_to(kind))
                 {
                     self.cached_code(wasm);
                 }

@@ -45,7 +45,7 @@ fn session() -> impl Strategy<Value = Vec<Arc<Event>>> {
             (PathResolver::recorded(Some("/p")), Prices::default(), Tracker::default());
         let analyze = |mut event| {
             Analyzer { paths: &paths, prices: &prices, check: None }.analyze(&mut event);
-            tracker.follow(event)
+            tracker.record(event)
         };
         steps.into_iter().flatten().flat_map(analyze).map(Arc::new).collect()
     })

@@ -32,7 +32,7 @@ impl Change {
     }
 }
 
-crate::vocabulary! {
+crate::string_enum! {
     /// How a file compares with its baseline.
     pub enum ChangeKind {
         /// The file did not exist.
@@ -46,7 +46,7 @@ crate::vocabulary! {
     }
 }
 
-crate::vocabulary! {
+crate::string_enum! {
     /// Who made a [`Change`].
     #[non_exhaustive]
     pub enum Author {

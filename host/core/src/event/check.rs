@@ -42,7 +42,7 @@ pub struct Check {
     pub error: String,
 }
 
-crate::vocabulary! {
+crate::string_enum! {
     /// Who ran a [`Check`].
     #[derive(Default)]
     #[non_exhaustive]
@@ -57,7 +57,7 @@ crate::vocabulary! {
     }
 }
 
-crate::vocabulary! {
+crate::string_enum! {
     /// Whether the code changed between two runs of a [`Check`], from least to most certain.
     #[derive(Default)]
     pub enum CodeChange {

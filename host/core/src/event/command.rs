@@ -34,7 +34,7 @@ impl Command {
     }
 }
 
-crate::vocabulary! {
+crate::string_enum! {
     /// What a [`Command`] does.
     #[non_exhaustive]
     pub enum CommandTag {

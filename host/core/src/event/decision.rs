@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-crate::vocabulary! {
+crate::string_enum! {
     /// What to do about a finding. The variants are ordered from weakest to strongest.
     pub enum Action {
         /// Continue, and add the remedy to the agent's context.
@@ -16,7 +16,7 @@ crate::vocabulary! {
     }
 }
 
-crate::vocabulary! {
+crate::string_enum! {
     /// The reason why a policy failed to evaluate an event.
     #[non_exhaustive]
     pub enum FaultKind {

@@ -75,7 +75,7 @@ impl Opaque {
 
     /// Creates the effect of a part of a call that was not analysed. That part could do anything,
     /// so it counts as a delete of unknown files, which the standard policies ask about.
-    pub(crate) fn unanalysed(reason: &str) -> Self {
+    pub(crate) fn unanalyzed(reason: &str) -> Self {
         Self::explained(Some(Access::Delete), reason)
     }
 }

@@ -3,7 +3,7 @@
 /// Declares an enum whose variants have the same names in JSON, in messages and for policies.
 #[doc(hidden)]
 #[macro_export]
-macro_rules! vocabulary {
+macro_rules! string_enum {
     ($(#[$meta:meta])* $visibility:vis enum $name:ident { $($(#[$variant_meta:meta])* $variant:ident = $text:literal,)* }) => {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Path;
 
-crate::vocabulary! {
+crate::string_enum! {
     /// What a call does to a file.
     pub enum Access {
         /// The call reads the file.
@@ -60,7 +60,7 @@ impl FileEffect {
     }
 }
 
-crate::vocabulary! {
+crate::string_enum! {
     /// A fact about a [`FileEffect`].
     #[non_exhaustive]
     pub enum FileTag {

@@ -31,7 +31,7 @@ impl Path {
     }
 }
 
-crate::vocabulary! {
+crate::string_enum! {
     /// The kind of location that a path is in.
     #[non_exhaustive]
     pub enum Zone {

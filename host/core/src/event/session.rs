@@ -105,7 +105,7 @@ pub struct PlanStep {
     pub status: StepStatus,
 }
 
-crate::vocabulary! {
+crate::string_enum! {
     /// The progress of a [`PlanStep`].
     #[derive(Default)]
     pub enum StepStatus {

@@ -75,7 +75,7 @@ pub struct CallFacts {
     pub(crate) is_fresh: bool,
 }
 
-crate::vocabulary! {
+crate::string_enum! {
     /// A category of tool call.
     #[non_exhaustive]
     pub enum CallTag {
@@ -94,7 +94,7 @@ crate::vocabulary! {
     }
 }
 
-crate::vocabulary! {
+crate::string_enum! {
     /// How a call ended.
     pub enum Outcome {
         /// The call succeeded. A search that finds nothing counts as a success.

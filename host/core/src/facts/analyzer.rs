@@ -31,9 +31,9 @@ impl Analyzer<'_> {
     pub fn analyze(&self, event: &mut Event) {
         match &mut event.kind {
             Kind::ModelReply(reply) => {
-                reply.usage.iter_mut().for_each(|usage| self.prices.complete(usage, event.time))
+                reply.usage.iter_mut().for_each(|usage| self.prices.add_cost(usage, event.time))
             }
-            Kind::Usage(usage) => self.prices.complete(usage, event.time),
+            Kind::Usage(usage) => self.prices.add_cost(usage, event.time),
             Kind::ToolCall(call) => self.analyze_call(call),
             Kind::Plan(plan) => {
                 plan.steps.iter_mut().for_each(|step| drop(credentials::redact(&mut step.text)))

@@ -30,7 +30,7 @@ pub(super) struct KnownFiles(VecDeque<(Fingerprint, FileState)>);
 
 impl KnownFiles {
     /// Adds the tags that follow from earlier calls, such as [`FileTag::Own`].
-    pub(super) fn annotate(&self, files: &mut [FileEffect], sees_disk: bool) {
+    pub(super) fn annotate(&self, files: &mut [FileEffect], reports_changes: bool) {
         if files.is_empty() {
             return;
         }
@@ -44,11 +44,11 @@ impl KnownFiles {
                 })
             };
             if state == Some(FileState::Created)
-                || (!sees_disk && file.access == Access::Delete && is_in_own_dir())
+                || (!reports_changes && file.access == Access::Delete && is_in_own_dir())
             {
                 file.tags.insert(FileTag::Own);
             }
-            if !sees_disk {
+            if !reports_changes {
                 file.tags.extend(state.map(|_| FileTag::Exists));
                 file.tags.extend(
                     (state >= Some(FileState::Changed) && file.has(FileTag::Reverts))

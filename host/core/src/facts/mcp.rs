@@ -67,7 +67,7 @@ pub(super) fn effects(
         effects.opaque.push(Opaque { access: None, cause: tool.to_owned() });
     }
     if effects.files.len() > MAX_FILES {
-        effects.opaque.push(Opaque::unanalysed("the call names too many files"));
+        effects.opaque.push(Opaque::unanalyzed("the call names too many files"));
     }
     effects
 }

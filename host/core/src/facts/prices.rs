@@ -71,7 +71,7 @@ impl Prices {
     }
 
     /// Adds the cost and the context window of one request, unless they were reported.
-    pub(crate) fn complete(&self, usage: &mut Usage, time: Option<Timestamp>) {
+    pub(crate) fn add_cost(&self, usage: &mut Usage, time: Option<Timestamp>) {
         if let Some(price) = self.find(usage, usage.tokens.context(), time) {
             usage.cost_usd = usage.cost_usd.or_else(|| Some(price.cost(usage)));
             usage.context_window = usage.context_window.or(price.context_window);
@@ -79,7 +79,7 @@ impl Prices {
     }
 
     /// Returns the total cost of many requests, none of which is known to have been large.
-    pub(crate) fn of_total(&self, usage: &Usage, time: Option<Timestamp>) -> Option<f64> {
+    pub(crate) fn total_cost(&self, usage: &Usage, time: Option<Timestamp>) -> Option<f64> {
         Some(self.find(usage, 0, time)?.cost(usage))
     }
 
@@ -137,7 +137,7 @@ mod tests {
 
     fn cost(prices: &Prices, model: &str, tokens: Tokens, time: &str) -> Option<f64> {
         let mut usage = Usage::new(Some(model.to_owned()), tokens);
-        prices.complete(&mut usage, time.parse().ok());
+        prices.add_cost(&mut usage, time.parse().ok());
         usage.cost_usd.map(|usd| (usd * 1e6).round() / 1e6)
     }
 
@@ -182,7 +182,7 @@ mod tests {
         assert_eq!(cost(&prices, "openai/gpt-5.5", SMALL, ""), Some(0.014));
         let mut usage =
             Usage { cost_usd: Some(7.0), ..Usage::new(Some("gpt-5.5".to_owned()), SMALL) };
-        prices.complete(&mut usage, None);
+        prices.add_cost(&mut usage, None);
         assert_eq!(usage.cost_usd, Some(7.0));
     }
 

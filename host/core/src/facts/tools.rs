@@ -98,7 +98,7 @@ pub(super) fn analyze(call: &ToolCall, paths: &PathResolver) -> CallFacts {
     match (Tool::from_call(call), target) {
         // A misplaced field must not make the command look as if it does nothing.
         (Tool::Shell, _) if input.is_null() => {
-            facts.effects.opaque.push(Opaque::unanalysed("the shell call has no `input`"))
+            facts.effects.opaque.push(Opaque::unanalyzed("the shell call has no `input`"))
         }
         (Tool::Shell, _) => {
             let cwd = paths.join(&cwd, text(input, DIRECTORY_KEYS).unwrap_or_default());

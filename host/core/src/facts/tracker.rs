@@ -27,7 +27,8 @@ static EVICTED_FACTS: LazyLock<CallFacts> = LazyLock::new(|| {
 #[serde(default)]
 pub struct Tracker {
     /// Whether changes on disk are reported, so that they do not have to be inferred from calls.
-    pub sees_disk: bool,
+    #[serde(rename = "sees_disk")]
+    pub reports_changes: bool,
     /// The calls that have no result yet, oldest first.
     open: VecDeque<OpenCall>,
     /// The calls that could write and no longer fit in `open`, by id, each with its subagent. They
@@ -50,7 +51,7 @@ struct OpenCall {
 
 impl Tracker {
     /// Returns the event and the events that it implies, in the order in which they happened.
-    pub(crate) fn follow(&mut self, mut event: Event) -> Vec<Event> {
+    pub(crate) fn record(&mut self, mut event: Event) -> Vec<Event> {
         let mut events = Vec::new();
         if event.starts_turn() || matches!(event.kind, Kind::Interrupt | Kind::SessionEnd(_)) {
             events.extend(self.close_open_calls(&event));
@@ -65,7 +66,7 @@ impl Tracker {
                     implied = self.tasks.apply(call).map(Kind::Plan);
                 }
                 if let Some(facts) = &mut call.facts {
-                    self.files.annotate(&mut facts.effects.files, self.sees_disk);
+                    self.files.annotate(&mut facts.effects.files, self.reports_changes);
                     self.add_open_call(OpenCall {
                         id: call.id.clone(),
                         subagent: event.subagent.clone(),
@@ -80,11 +81,11 @@ impl Tracker {
                     is_fresh.then(|| checks::from_result(result)).flatten().map(Kind::CheckResult);
             }
             Kind::FilesChanged(changed) => self.rounds.record_changes(&changed.changes),
-            Kind::CheckResult(check) => self.rounds.record_check(check, self.sees_disk),
+            Kind::CheckResult(check) => self.rounds.record_check(check, self.reports_changes),
             Kind::FinishAttempt(finish) => finish.changed_files |= self.has_changed_files(),
             _ => {}
         }
-        let implied = implied.map(|kind| self.follow(event.sibling(kind)));
+        let implied = implied.map(|kind| self.record(event.sibling(kind)));
         events.push(event);
         events.extend(implied.into_iter().flatten());
         events
@@ -172,7 +173,7 @@ impl Tracker {
             || (result.outcome == Outcome::Failed && call.effects.commands.len() > 1)
         {
             self.files.record(&call.effects.files);
-            self.rounds.record_call(call, self.sees_disk);
+            self.rounds.record_call(call, self.reports_changes);
         }
     }
 }
@@ -189,7 +190,7 @@ mod tests {
         let mut tracker = Tracker::default();
         for mut event in [Event::shell("script", "./fix")].into_iter().chain(reads) {
             Analyzer { paths: &paths, prices: &prices, check: None }.analyze(&mut event);
-            tracker.follow(event);
+            tracker.record(event);
         }
         tracker
     }
@@ -200,7 +201,7 @@ mod tests {
             let mut tracker = tracker_with_evicted_script();
             let writers = tracker.writers().map(|(id, call)| (id, call.effects.opaque.len()));
             assert_eq!(writers.collect::<Vec<_>>(), [("script", 1)]);
-            tracker.follow(end);
+            tracker.record(end);
             assert_eq!(tracker.writers().count(), 0);
         }
     }

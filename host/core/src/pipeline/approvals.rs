@@ -36,7 +36,7 @@ struct Approval {
 }
 
 impl Approval {
-    fn of(finding: &Finding) -> Self {
+    fn new(finding: &Finding) -> Self {
         let Finding { policy, rule, target, context, .. } = finding.clone();
         Self { policy, rule, target, context }
     }
@@ -98,7 +98,7 @@ impl Approvals {
         // One answer is always kept whole, or a question with many findings could never be settled.
         let limit = MAX_APPROVALS.max(self.granted.len()).max(findings.len());
         for finding in findings {
-            push_bounded(&mut self.granted, Approval::of(finding), limit);
+            push_bounded(&mut self.granted, Approval::new(finding), limit);
         }
         let mut requests = std::mem::take(&mut self.requests);
         requests.retain(|request| !request.findings.iter().all(|finding| self.covers(finding)));

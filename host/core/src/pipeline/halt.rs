@@ -21,7 +21,7 @@ pub struct Halt {
     pub cause: HaltCause,
 }
 
-crate::vocabulary! {
+crate::string_enum! {
     /// What caused a [`Halt`].
     #[non_exhaustive]
     pub enum HaltCause {

@@ -41,7 +41,7 @@ impl History {
         match &mut event.kind {
             Kind::Usage(usage) if usage.model.is_none() => {
                 usage.model = self.usage.last_model().map(str::to_owned);
-                prices.complete(usage, event.time);
+                prices.add_cost(usage, event.time);
             }
             Kind::FilesChanged(changed) => {
                 for change in &mut changed.changes {

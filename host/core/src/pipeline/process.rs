@@ -36,15 +36,15 @@ impl Pipeline {
     /// Loads the policies in `settings` into a sandbox.
     #[doc(hidden)]
     pub fn load(settings: Settings, sandbox: &Arc<Sandbox>) -> Result<Self, ConfigError> {
-        let engine =
-            Engine::load(sandbox, &settings.policies).map_err(|error| settings.explain(&error))?;
+        let engine = Engine::load(sandbox, &settings.policies)
+            .map_err(|error| settings.locate_load_error(&error))?;
         Ok(Self { settings, evaluator: Evaluator::Local(engine) })
     }
 
     /// Creates a pipeline that computes facts locally, and has a server evaluate the policies.
     #[doc(hidden)]
     pub fn remote(settings: Settings, server: Box<dyn RemoteEvaluator>) -> Self {
-        let mut settings = settings.with_only(Vec::new());
+        let mut settings = settings.with_policies(Vec::new());
         // Otherwise a project could set the prices that the server's budget counts by.
         settings.prices = Prices::default();
         Self { settings, evaluator: Evaluator::Remote(server) }
@@ -77,7 +77,7 @@ impl Pipeline {
     #[doc(hidden)]
     pub fn compile(&self) -> Result<(), ConfigError> {
         let compiled = self.loaded_policies().iter().try_for_each(Policy::compile);
-        compiled.map_err(|error| self.settings.explain(&error))
+        compiled.map_err(|error| self.settings.locate_load_error(&error))
     }
 
     /// Returns `true` if a policy uses the result of a check that the host runs before a finish.
@@ -162,7 +162,7 @@ impl Pipeline {
                 let request = RemoteRequest {
                     event: &event,
                     sequence: state.server.events_answered,
-                    reports_changes: state.tracker().sees_disk,
+                    reports_changes: state.tracker().reports_changes,
                 };
                 let answer = server.evaluate(&request).map_err(PipelineError::Remote)?;
                 let verdict = Verdict { decision: answer.decision.clone(), ..Verdict::default() };
@@ -215,8 +215,8 @@ impl Pass<'_> {
 
     /// Evaluates an analyzed event and the events that it implies.
     fn add_event(&mut self, event: Event, is_from_scan: bool) -> Result<(), PipelineError> {
-        self.state.history.tracker.sees_disk = self.workspace.reports_changes(self.state);
-        for mut event in self.state.history.tracker.follow(event) {
+        self.state.history.tracker.reports_changes = self.workspace.reports_changes(self.state);
+        for mut event in self.state.history.tracker.record(event) {
             self.state.history.complete(&mut event, &self.pipeline.settings.prices);
             let files = self.workspace.files();
             let evaluation = self.pipeline.evaluate(self.state, Arc::new(event), files, &[])?;

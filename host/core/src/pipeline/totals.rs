@@ -62,7 +62,7 @@ impl UsageTotals {
             Kind::ModelReply(_) => self.steps += 1,
             Kind::SessionEnd(SessionEnd { total: Some(total) }) => {
                 let estimate =
-                    prices.of_total(total, event.time).filter(|_| total.tokens.total() > 0);
+                    prices.total_cost(total, event.time).filter(|_| total.tokens.total() > 0);
                 self.apply_reported(total, estimate);
             }
             _ => {}

@@ -112,7 +112,7 @@ pub(super) fn parse<T: DeserializeOwned>(source: &Source) -> Result<T, ConfigErr
 }
 
 /// Returns the `[trust]` table of a configuration, without resolving anything that it names.
-pub fn trust_of(source: &Source) -> Result<Trust, ConfigError> {
+pub fn parse_trust(source: &Source) -> Result<Trust, ConfigError> {
     parse::<ProjectFile>(source).map(|file| file.trust)
 }
 

@@ -58,7 +58,7 @@ impl fmt::Display for Origin {
 
 impl Layers {
     pub(super) fn from_preset(preset: Preset) -> Result<Self, ConfigError> {
-        let (source, mut layers) = (Source::defining(preset), Self::default());
+        let (source, mut layers) = (Source::preset_manifest(preset), Self::default());
         let title = format!("preset {preset}");
         layers.add_manifest(&mut file::parse(&source)?, &source, &title, &mut resolve_file)?;
         Ok(layers)

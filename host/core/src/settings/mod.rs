@@ -14,7 +14,7 @@ mod values;
 
 pub use bundle::{Bundle, BundledPolicy, Contents};
 pub use error::{ConfigError, ConfigErrorKind};
-pub use file::trust_of;
+pub use file::parse_trust;
 pub use machine::MachineSettings;
 pub use manifest::BundleManifest;
 pub use resolved::Settings;

@@ -55,7 +55,7 @@ impl Settings {
     ///
     /// The presets are built in and tested, so this does not fail in practice.
     pub fn preset(preset: Preset) -> Result<Self, ConfigError> {
-        Self::standalone(Source::naming(preset))
+        Self::standalone(Source::from_preset(preset))
     }
 
     /// Reads a `fusebox.toml` file.
@@ -117,7 +117,7 @@ impl Settings {
 
     /// Replaces the policies. They come from no file, so errors about them show no line.
     #[doc(hidden)]
-    pub fn with_only(self, policies: Vec<PolicySpec>) -> Self {
+    pub fn with_policies(self, policies: Vec<PolicySpec>) -> Self {
         Self { policies, origins: BTreeMap::new(), ..self }
     }
 
@@ -129,7 +129,7 @@ impl Settings {
     }
 
     /// Turns a policy's failure to load into an error that shows the line responsible.
-    pub(crate) fn explain(&self, error: &LoadError) -> ConfigError {
+    pub(crate) fn locate_load_error(&self, error: &LoadError) -> ConfigError {
         if !self.origins.get(&error.policy).is_some_and(|origin| origin.ends_with(&self.source)) {
             return ConfigError::new(ConfigErrorKind::Policy, error.to_string());
         }

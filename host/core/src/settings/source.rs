@@ -9,7 +9,7 @@ use crate::files::read_limited;
 pub const FILE_NAME: &str = "fusebox.toml";
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
-crate::vocabulary! {
+crate::string_enum! {
     /// A built-in set of policies and settings.
     #[derive(Default)]
     #[non_exhaustive]
@@ -39,12 +39,12 @@ impl Source {
     }
 
     /// Returns a configuration that only names a preset.
-    pub fn naming(preset: Preset) -> Self {
+    pub fn from_preset(preset: Preset) -> Self {
         Self::new(FILE_NAME, format!("preset = \"{preset}\""))
     }
 
     /// Returns the bundle manifest that defines a preset.
-    pub fn defining(preset: Preset) -> Self {
+    pub fn preset_manifest(preset: Preset) -> Self {
         let text = match preset {
             Preset::Standard => include_str!("../../embedded/presets/standard.toml"),
             Preset::Strict => include_str!("../../embedded/presets/strict.toml"),

@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 use super::paths::config_dir;
 use super::text::{INTERRUPTED, REFUSALS, is_synthetic, parse_tool_result};
 use super::transcript::TranscriptDecoder;
-use crate::agents::client::{Client, Place};
+use crate::agents::client::{Client, SettingsScope};
 use crate::agents::hook::{
     Cursors, Hook, HookContext, HookOutput, HookPhase, Objection, Payload, Reply,
 };
@@ -38,7 +38,7 @@ const HOOKS: &[Hook] = &[
 pub(crate) struct ClaudeCode;
 
 impl Client for ClaudeCode {
-    fn title(&self) -> &'static str {
+    fn display_name(&self) -> &'static str {
         "Claude Code"
     }
 
@@ -115,10 +115,10 @@ impl Client for ClaudeCode {
         output.fields
     }
 
-    fn settings_file(&self, place: Place) -> PathBuf {
+    fn settings_file(&self, place: SettingsScope) -> PathBuf {
         match place {
-            Place::User { home } => config_dir(home).join("settings.json"),
-            Place::Project { root } => root.join(".claude/settings.json"),
+            SettingsScope::User { home } => config_dir(home).join("settings.json"),
+            SettingsScope::Project { root } => root.join(".claude/settings.json"),
         }
     }
 
@@ -133,7 +133,7 @@ impl Client for ClaudeCode {
 
     /// Uses `--settings`, which overrides the user's and the project's files, and which the agent
     /// cannot edit.
-    fn wire(&self, launch: &mut Launch, handlers: &[Handler]) -> anyhow::Result<()> {
+    fn add_hooks_to_launch(&self, launch: &mut Launch, handlers: &[Handler]) -> anyhow::Result<()> {
         ensure!(
             !launch.arguments.iter().any(|word| word == "--bare"),
             "`--bare` switches hooks off, so the run cannot be guarded; remove that option"
@@ -142,7 +142,7 @@ impl Client for ClaudeCode {
             Some(json) if json.trim_start().starts_with('{') => serde_json::from_str(&json)
                 .context("the value of `--settings` is not valid JSON")?,
             Some(path) => {
-                SettingsFile::read(&launch.folder.join(&path))?.value("").with_context(|| {
+                SettingsFile::read(&launch.dir.join(&path))?.value("").with_context(|| {
                     format!("{path} contains no settings; give `--settings` a JSON object")
                 })?
             }
@@ -157,24 +157,24 @@ impl Client for ClaudeCode {
     }
 
     /// Returns the files in order of increasing precedence.
-    fn hook_settings(&self, home: &Path, root: &Path) -> Vec<PathBuf> {
+    fn hook_settings_files(&self, home: &Path, root: &Path) -> Vec<PathBuf> {
         vec![
-            self.settings_file(Place::User { home }),
-            self.settings_file(Place::Project { root }),
+            self.settings_file(SettingsScope::User { home }),
+            self.settings_file(SettingsScope::Project { root }),
             root.join(".claude/settings.local.json"),
         ]
     }
 
-    fn given_folders(&self, home: &Path, project: &Path) -> Vec<String> {
+    fn extra_dirs(&self, home: &Path, project: &Path) -> Vec<String> {
         SettingsFile::string_lists(
-            self.hook_settings(home, project),
+            self.hook_settings_files(home, project),
             "/permissions/additionalDirectories",
         )
     }
 
-    fn obstacles(&self, home: &Path, project: &Path) -> Vec<String> {
+    fn hook_problems(&self, home: &Path, project: &Path) -> Vec<String> {
         // The last file that has this setting takes precedence.
-        let mut results = self.hook_settings(home, project).into_iter().filter_map(|path| {
+        let mut results = self.hook_settings_files(home, project).into_iter().filter_map(|path| {
             let is_disabled =
                 SettingsFile::read_or_log(&path)?.value("/disableAllHooks")?.as_bool()?;
             Some(is_disabled.then(|| {

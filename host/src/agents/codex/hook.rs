@@ -11,7 +11,7 @@ use super::paths::config_dir;
 use super::text::{is_synthetic, parse_tool_result};
 use super::usage::RawUsage;
 use super::{rollout, trust};
-use crate::agents::client::{Client, Place};
+use crate::agents::client::{Client, SettingsScope};
 use crate::agents::hook::{
     Hook, HookContext, HookOutput, HookPhase, Objection, Payload, Reply, find_last_row,
 };
@@ -59,7 +59,7 @@ const OPTIONS_WITH_VALUE: &[&str] = &[
 pub(crate) struct Codex;
 
 impl Client for Codex {
-    fn title(&self) -> &'static str {
+    fn display_name(&self) -> &'static str {
         "Codex"
     }
 
@@ -147,10 +147,10 @@ impl Client for Codex {
         false
     }
 
-    fn settings_file(&self, place: Place) -> PathBuf {
+    fn settings_file(&self, place: SettingsScope) -> PathBuf {
         match place {
-            Place::User { home } => config_dir(home).join("hooks.json"),
-            Place::Project { root } => root.join(".codex/hooks.json"),
+            SettingsScope::User { home } => config_dir(home).join("hooks.json"),
+            SettingsScope::Project { root } => root.join(".codex/hooks.json"),
         }
     }
 
@@ -165,7 +165,7 @@ impl Client for Codex {
         }
     }
 
-    fn wire(&self, launch: &mut Launch, handlers: &[Handler]) -> anyhow::Result<()> {
+    fn add_hooks_to_launch(&self, launch: &mut Launch, handlers: &[Handler]) -> anyhow::Result<()> {
         let mut options = Vec::new();
         for handler in handlers {
             let groups = toml::Value::try_from([handler.group()])?;
@@ -187,7 +187,7 @@ impl Client for Codex {
         trust::grant(home, project)
     }
 
-    fn given_folders(&self, home: &Path, _: &Path) -> Vec<String> {
+    fn extra_dirs(&self, home: &Path, _: &Path) -> Vec<String> {
         let read = || {
             let config = fs::read_to_string(config_dir(home).join("config.toml")).ok()?;
             // The error's message quotes the file, which can contain credentials.
@@ -198,7 +198,7 @@ impl Client for Codex {
         read().unwrap_or_default()
     }
 
-    fn obstacles(&self, home: &Path, project: &Path) -> Vec<String> {
+    fn hook_problems(&self, home: &Path, project: &Path) -> Vec<String> {
         Vec::from_iter(trust::find_obstacle(home, project))
     }
 }

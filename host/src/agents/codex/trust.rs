@@ -68,7 +68,7 @@ pub(super) fn grant(home: &Path, project: &Path) -> anyhow::Result<bool> {
 
 /// Returns the `-c` override that trusts the hooks that these options add, and no others.
 pub(super) fn run_override(launch: &Launch, options: &[String]) -> anyhow::Result<String> {
-    let mut hooks = list_hooks(&[launch.program.as_slice(), options].concat(), launch.folder)?;
+    let mut hooks = list_hooks(&[launch.program.as_slice(), options].concat(), launch.dir)?;
     hooks.retain(|hook| hook.command.contains(" --run "));
     ensure!(!hooks.is_empty(), "Codex does not list the run's hooks; enable its `hooks` feature");
     let trusted = |hook: ListedHook| (hook.key, json!({ "trusted_hash": hook.current_hash }));

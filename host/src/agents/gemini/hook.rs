@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use super::paths::config_dir;
 use super::temp_home;
 use super::text::{is_synthetic, parse_tool_result};
-use crate::agents::client::{Client, Place};
+use crate::agents::client::{Client, SettingsScope};
 use crate::agents::hook::{Hook, HookContext, HookOutput, HookPhase, Objection, Payload, Reply};
 use crate::agents::json::Text;
 use crate::agents::launch::Launch;
@@ -34,7 +34,7 @@ const HEADLESS_OPTIONS: &[&str] =
 pub(crate) struct GeminiCli;
 
 impl Client for GeminiCli {
-    fn title(&self) -> &'static str {
+    fn display_name(&self) -> &'static str {
         "Gemini CLI"
     }
 
@@ -42,7 +42,7 @@ impl Client for GeminiCli {
         HOOKS
     }
 
-    fn is_idle(&self, hook: &Hook, payload: &Payload) -> bool {
+    fn can_skip(&self, hook: &Hook, payload: &Payload) -> bool {
         match hook.phase {
             // This hook runs for each chunk of a reply, and only the last has the final usage.
             HookPhase::AfterModel => payload
@@ -121,10 +121,10 @@ impl Client for GeminiCli {
         output.fields
     }
 
-    fn settings_file(&self, place: Place) -> PathBuf {
+    fn settings_file(&self, place: SettingsScope) -> PathBuf {
         match place {
-            Place::User { home } => config_dir(home).join("settings.json"),
-            Place::Project { root } => root.join(".gemini/settings.json"),
+            SettingsScope::User { home } => config_dir(home).join("settings.json"),
+            SettingsScope::Project { root } => root.join(".gemini/settings.json"),
         }
     }
 
@@ -147,21 +147,22 @@ impl Client for GeminiCli {
         }
     }
 
-    fn wire(&self, launch: &mut Launch, handlers: &[Handler]) -> anyhow::Result<()> {
-        let obstacles = self.obstacles(launch.home, launch.folder);
+    fn add_hooks_to_launch(&self, launch: &mut Launch, handlers: &[Handler]) -> anyhow::Result<()> {
+        let obstacles = self.hook_problems(launch.home, launch.dir);
         anyhow::ensure!(obstacles.is_empty(), "{}", obstacles.join("; "));
         launch.environment.push(("GEMINI_CLI_HOME", temp_home::create(launch, handlers)?));
         Ok(())
     }
 
-    fn given_folders(&self, home: &Path, root: &Path) -> Vec<String> {
+    fn extra_dirs(&self, home: &Path, root: &Path) -> Vec<String> {
         SettingsFile::string_lists(
-            [Place::User { home }, Place::Project { root }].map(|place| self.settings_file(place)),
+            [SettingsScope::User { home }, SettingsScope::Project { root }]
+                .map(|place| self.settings_file(place)),
             "/context/includeDirectories",
         )
     }
 
-    fn obstacles(&self, home: &Path, project: &Path) -> Vec<String> {
+    fn hook_problems(&self, home: &Path, project: &Path) -> Vec<String> {
         let obstacle = |place| {
             let path = self.settings_file(place);
             let settings = SettingsFile::read_or_log(&path)?;
@@ -183,7 +184,7 @@ impl Client for GeminiCli {
                 })
             }
         };
-        [Place::User { home }, Place::Project { root: project }]
+        [SettingsScope::User { home }, SettingsScope::Project { root: project }]
             .into_iter()
             .filter_map(obstacle)
             .collect()

@@ -17,7 +17,7 @@ use crate::agents::settings::{Handler, SettingsFile};
 const SETTINGS_FILE: &str = "settings.json";
 
 pub(super) fn create(launch: &Launch, handlers: &[Handler]) -> anyhow::Result<PathBuf> {
-    let (user_dir, home) = (config_dir(launch.home), launch.scratch.join("gemini"));
+    let (user_dir, home) = (config_dir(launch.home), launch.temp_dir.join("gemini"));
     let dir = home.join(".gemini");
     fs::create_dir_all(&dir)?;
     // Transcripts must go to the directory that `fusebox replay` and the client search.

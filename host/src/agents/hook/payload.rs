@@ -73,7 +73,7 @@ impl Payload {
     }
 
     /// Finds the name of the event in input that may be truncated or invalid.
-    pub(crate) fn salvage_event_name(json: &[u8]) -> Option<&str> {
+    pub(crate) fn find_event_name(json: &[u8]) -> Option<&str> {
         let key = b"\"hook_event_name\"";
         let after_key = json.get(memchr::memmem::find(json, key)? + key.len()..)?;
         str::from_utf8(after_key.split(|&byte| byte == b'"').nth(1)?).ok()

@@ -32,19 +32,19 @@ pub(super) struct SubagentFile {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Found {
+pub(crate) struct Discovery {
     /// The sessions, in the order of the given paths, and sorted by name within a directory.
     pub(crate) sessions: Vec<SessionFiles>,
     pub(crate) errors: Vec<ReadError>,
     /// The number of JSON files in the directories that are not transcripts.
-    pub(crate) foreign: usize,
+    pub(crate) skipped: usize,
 }
 
 /// Finds the sessions at these paths.
 ///
 /// A file that is named directly must be a transcript. Other files in a directory are only counted.
-pub(crate) fn discover(paths: &[PathBuf]) -> Found {
-    let mut found = Found::default();
+pub(crate) fn discover(paths: &[PathBuf]) -> Discovery {
+    let mut found = Discovery::default();
     let mut known = BTreeSet::new();
     let mut candidates = Vec::new();
     for path in paths {
@@ -64,7 +64,7 @@ pub(crate) fn discover(paths: &[PathBuf]) -> Found {
     for ((path, is_in_dir), header) in candidates.into_iter().zip(headers) {
         match header {
             Ok(header) => transcripts.push((path, header)),
-            Err(error) if is_in_dir && error.is_not_transcript() => found.foreign += 1,
+            Err(error) if is_in_dir && error.is_not_transcript() => found.skipped += 1,
             Err(error) => found.errors.push(error),
         }
     }
@@ -73,7 +73,7 @@ pub(crate) fn discover(paths: &[PathBuf]) -> Found {
 }
 
 /// Returns the clients' transcripts of the sessions that ran in this directory or below it.
-pub(crate) fn of_project(project: &Path) -> Vec<PathBuf> {
+pub(crate) fn project_transcripts(project: &Path) -> Vec<PathBuf> {
     let Some(home) = env::home_dir() else { return Vec::new() };
     let dirs = transcript_dirs(&home, project);
     let files: Vec<PathBuf> = dirs.iter().flat_map(|dir| walk(dir, usize::MAX)).flatten().collect();

@@ -9,7 +9,7 @@ use crate::agents::decode::{Decoder, Fields, SearchDir, TranscriptIds};
 use crate::agents::json::Time;
 use crate::agents::{atif, claude, codex, gemini, mini_swe, native};
 
-fusebox_core::vocabulary! {
+fusebox_core::string_enum! {
     /// A way of recording a session.
     pub(crate) enum Format {
         Claude = "claude",

@@ -7,6 +7,6 @@ mod format;
 mod merge;
 mod records;
 
-pub(crate) use discover::{Found, SessionFiles, discover, of_project};
+pub(crate) use discover::{Discovery, SessionFiles, discover, project_transcripts};
 pub(crate) use file::STDIN;
 pub(crate) use merge::SessionReader;

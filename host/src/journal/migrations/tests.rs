@@ -2,7 +2,7 @@
 
 #[cfg(feature = "server")]
 #[expect(dead_code, reason = "these tests need only a part of the shared helper")]
-#[path = "../../../../tests/outside/fleet/postgres.rs"]
+#[path = "../../../../tests/outside/server/postgres.rs"]
 mod postgres_server;
 
 use std::path::{Path, PathBuf};
@@ -229,7 +229,7 @@ fn journal_accepts_writes_after_columns_are_added(storage: &Storage) {
     let (project, now) = (Path::new("/project"), Timestamp::now());
     let key = SessionKey { agent: "claude".to_owned(), name: "new".to_owned() };
     let mut session = SessionRow::<u32>::new(key.clone(), project, now);
-    let lock = journal.lease(&key).unwrap();
+    let lock = journal.lock_session(&key).unwrap();
     let saved = journal.write(|txn| {
         let id = txn.save_session(&mut session, &lock, now, &[json!({"record": "test"})])?;
         txn.store_blob(id, "digest", || Ok(b"content".into()))?;

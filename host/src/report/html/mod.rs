@@ -39,10 +39,10 @@ pub(crate) struct SessionPage {
 }
 
 impl SessionPage {
-    pub(crate) fn of_session(admin: &Admin, session: &SessionRecord) -> anyhow::Result<Self> {
+    pub(crate) fn from_session(admin: &Admin, session: &SessionRecord) -> anyhow::Result<Self> {
         let mut timeline = Timeline::default();
         let report =
-            SessionReport::whole(admin, session, &mut |evaluation| timeline.record(evaluation))?;
+            SessionReport::load(admin, session, &mut |evaluation| timeline.record(evaluation))?;
         Ok(Self {
             name: report.session.clone(),
             agent: report.agent.clone(),
@@ -71,7 +71,7 @@ impl SessionPage {
     }
 }
 
-pub(crate) fn page(sessions: &[SessionPage]) -> anyhow::Result<String> {
+pub(crate) fn render(sessions: &[SessionPage]) -> anyhow::Result<String> {
     // Escaping `<` prevents the data from closing its `<script>` element.
     let data = serde_json::to_string(sessions)?.replace('<', "\\u003c");
     let [style_hash, script_hash] =

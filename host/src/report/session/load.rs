@@ -36,7 +36,7 @@ impl SessionReport {
 
     /// Builds the full report. This adds the changed tests and the restart prompt to
     /// [`Self::from_records`], because both depend on the session's policies.
-    pub(crate) fn whole(
+    pub(crate) fn load(
         admin: &Admin,
         session: &SessionRecord,
         on_evaluation: &mut dyn FnMut(&Evaluation),
@@ -44,7 +44,7 @@ impl SessionReport {
         let mut report = Self::from_records(admin, session, on_evaluation)?;
         let snapshot: Option<ConfigSnapshot> =
             admin.journal.configuration(&session.state.configuration)?;
-        if session.state.pipeline.tracker().sees_disk {
+        if session.state.pipeline.tracker().reports_changes {
             report.tests_changed =
                 changed_tests(report.changes.values(), snapshot.as_ref(), &admin.home)?;
             let is_untouched = report.tests_changed.is_empty();

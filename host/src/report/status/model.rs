@@ -77,7 +77,7 @@ impl Status {
         let now = Timestamp::now();
         let (mut sessions, root): (Vec<SessionRecord>, _) = match selection {
             Selection::Named(name) => {
-                let session: SessionRecord = admin.journal.session_named(name)?;
+                let session: SessionRecord = admin.journal.require_session(name)?;
                 let root = session.workspace.clone().into();
                 (vec![session], root)
             }
@@ -109,7 +109,7 @@ impl Status {
             untrusted,
             sessions: sessions
                 .into_iter()
-                .map(|session| SessionStatus::of(session, admin))
+                .map(|session| SessionStatus::new(session, admin))
                 .collect::<anyhow::Result<_>>()?,
             now,
         })
@@ -122,7 +122,7 @@ impl Status {
 }
 
 impl SessionStatus {
-    pub(crate) fn of(session: SessionRecord, admin: &Admin) -> anyhow::Result<Self> {
+    pub(crate) fn new(session: SessionRecord, admin: &Admin) -> anyhow::Result<Self> {
         let snapshot: Option<ConfigSnapshot> =
             admin.journal.configuration(&session.state.configuration)?;
         let halt = admin.halt_of(&session)?;

@@ -33,12 +33,12 @@ impl Rounds {
 
     /// Records a call that has run. With disk access, changes to the workspace are reported
     /// separately.
-    pub(in crate::facts) fn record_call(&mut self, call: &CallFacts, sees_disk: bool) {
+    pub(in crate::facts) fn record_call(&mut self, call: &CallFacts, reports_changes: bool) {
         let effects = &call.effects;
         let altered =
             effects.files.iter().filter(|file| file.access != Access::Read && !is_log(&file.path));
         for file in altered {
-            let is_code = !sees_disk
+            let is_code = !reports_changes
                 && !file.has(FileTag::Metadata)
                 && matches!(file.path.zone, Zone::Workspace | Zone::Unknown);
             self.record(if is_code { CodeChange::Changed } else { CodeChange::Possible });
@@ -57,7 +57,7 @@ impl Rounds {
     }
 
     /// Adds to `check` the facts that compare it with earlier runs.
-    pub(in crate::facts) fn record_check(&mut self, check: &mut Check, sees_disk: bool) {
+    pub(in crate::facts) fn record_check(&mut self, check: &mut Check, reports_changes: bool) {
         let identity = check.identity.unwrap_or_default();
         let since_any = self.since_any.take().unwrap_or(CodeChange::Unchanged);
         let known = self.since_each.iter().position(|&(other, _)| other == identity);
@@ -67,7 +67,10 @@ impl Rounds {
         check.since_last_run.get_or_insert(since_last_run);
         check.ends_round.get_or_insert(match check.runner {
             Runner::Supervisor => self.is_supervised,
-            _ => since_any >= if sees_disk { CodeChange::Changed } else { CodeChange::Possible },
+            _ => {
+                since_any
+                    >= if reports_changes { CodeChange::Changed } else { CodeChange::Possible }
+            }
         });
         self.is_supervised |= check.runner == Runner::Supervisor;
         // One check may build what another tests.

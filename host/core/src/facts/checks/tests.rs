@@ -14,7 +14,7 @@ fn checks(configured: Option<&str>, calls: &[(&str, i32, &str)]) -> Vec<Check> {
     });
     let followed = events.flat_map(|mut event| {
         analyzer.analyze(&mut event);
-        tracker.follow(event)
+        tracker.record(event)
     });
     followed
         .filter_map(

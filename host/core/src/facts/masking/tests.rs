@@ -60,7 +60,7 @@ fn a_key_header_hides_no_failure_in_the_output_of_a_check() {
     let mut tracker = Tracker::default();
     let checks: Vec<_> = [Event::shell("", "pytest | tail"), result, reported]
         .into_iter()
-        .flat_map(|event| tracker.follow(analyzed(event)))
+        .flat_map(|event| tracker.record(analyzed(event)))
         .filter_map(|event| match event.kind {
             Kind::CheckResult(Check { passed, failures, .. }) => Some((passed, failures)),
             _ => None,

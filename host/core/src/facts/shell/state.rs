@@ -124,7 +124,7 @@ impl<'a> Shell<'a> {
 
     /// Records that a limit stopped the analysis of part of the command.
     pub(super) fn report_limit(&mut self) -> Stream {
-        self.record_opaque(Opaque::unanalysed(
+        self.record_opaque(Opaque::unanalyzed(
             "the command is too large or too deeply nested to analyze",
         ));
         Stream::Unknown
@@ -150,7 +150,7 @@ impl<'a> Shell<'a> {
 
     pub(super) fn record_opaque(&mut self, opaque: Opaque) {
         let is_full = self.effects.opaque.len() >= MAX_FILES;
-        let opaque = if is_full { Opaque::unanalysed(TOO_MANY_FILES) } else { opaque };
+        let opaque = if is_full { Opaque::unanalyzed(TOO_MANY_FILES) } else { opaque };
         if !self.effects.opaque.contains(&opaque) {
             self.effects.opaque.push(opaque);
         }
@@ -197,7 +197,7 @@ impl<'a> Shell<'a> {
         if self.effects.files.len() >= MAX_FILES_WITH_READS
             || (alters && self.altered_files >= MAX_FILES)
         {
-            self.record_opaque(Opaque::unanalysed(TOO_MANY_FILES));
+            self.record_opaque(Opaque::unanalyzed(TOO_MANY_FILES));
         } else if effect.path.resolved != "/dev/null" && !self.effects.files.contains(&effect) {
             self.altered_files += usize::from(alters);
             self.effects.files.push(effect);
