@@ -138,7 +138,7 @@ fn export_verifies_on_another_machine_only_if_it_is_authentic() {
     );
     let at = memchr::memmem::find(&file, b"reset --hard").unwrap();
     file[at] = b'x';
-    assert_refused(verify(&file), "it has been modified");
+    assert_refused(verify(&file), "has been altered");
 
     forge_record(&env, |record| record["time"] = json!("2001-01-01T00:00:00Z"));
     assert_refused(verify(&export("stranger.key")), "not signed by a trusted key");
