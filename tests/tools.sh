@@ -1,7 +1,7 @@
-# Sourced by the scripts that need other people's programs: installs them, and puts them on PATH.
-# Needs Debian or a relative, micromamba, Python 3.11 and Node 20.
+# Installs the external programs that the tests use, and adds them to PATH. Other scripts source it.
+# It needs Debian or a derivative, micromamba, Python 3.11 and Node 20.
 
-# They live outside the checkout, so that a second run can reuse them.
+# The programs are kept outside the checkout, so that a second run can reuse them.
 export FUSEBOX_TOOLS=${FUSEBOX_TOOLS:-/var/tmp/fusebox-ci}
 mkdir -p "$FUSEBOX_TOOLS"
 
