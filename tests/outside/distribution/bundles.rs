@@ -152,7 +152,7 @@ fn damaged_archive_is_refused_when_unsigned_ones_are_allowed() {
     let mut altered = intact.clone();
     altered[memchr::memmem::find(&intact, b"nmap").unwrap()] = b'x';
     for (content, cause) in [
-        (&altered[..], "it has been modified"),
+        (&altered[..], "does not match its digest"),
         (&intact[..intact.len() / 2], "not a complete tar archive"),
     ] {
         env.write("bad.tar", content);
