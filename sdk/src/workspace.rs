@@ -1,8 +1,8 @@
+pub use host::ReadError;
+
 use crate::Event;
 use crate::bindings::fusebox::policy::workspace as host;
 use crate::event::Source;
-
-pub use host::ReadError;
 
 impl Event<'_> {
     /// Reads a file as it is at the time of this event. `path` is relative to the workspace root.

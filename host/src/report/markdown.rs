@@ -1,6 +1,6 @@
 //! Renders a session's report as Markdown, for a pull request or a CI summary.
 //!
-//! TrustWarning text always appears as code, so that no renderer turns it into a link, an embedded
+//! Untrusted text always appears as code, so that no renderer turns it into a link, an embedded
 //! image or a mention.
 
 use std::io::{self, Write};

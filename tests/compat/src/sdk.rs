@@ -50,7 +50,7 @@ pub fn harness() -> Result<(), SettingsError> {
     let (mut harness, event) = (Harness::<Example>::with_settings("{}")?, TestEvent::finish());
     let _: Vec<Finding> = harness.send(&event);
     let _: Vec<(&'static str, Action)> = harness.verdicts(&event);
-    let _: Vec<(&'static str, Action)> = harness.play([event]);
+    let _: Vec<(usize, &'static str, Action)> = harness.play([event]);
     let _: usize = harness.state_size();
     let _: Path = path("a");
     Ok(())
@@ -145,7 +145,7 @@ pub fn methods() {
     let _: fn(Finding, String) -> Finding = Finding::labelled;
     let _: fn(Finding, String) -> Finding = Finding::about;
     let _: fn(&Globs) -> bool = Globs::is_empty;
-    let _: fn(&Globs, &Path) -> Option<&str> = Globs::find;
+    let _: for<'a> fn(&'a Globs, &Path) -> Option<&'a str> = Globs::find;
     let _: fn(&Globs, &Path) -> bool = Globs::matches;
     let _: fn(&Globs, &str) -> Result<(), SettingsError> = Globs::validate;
     let _: fn(f64) -> Limit = Limit::at;

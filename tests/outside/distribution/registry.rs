@@ -145,7 +145,7 @@ fn pull_stores_nothing_when_a_blob_is_altered() {
     let mut blob = fs::read(&component).unwrap();
     blob[100] ^= 1;
     fs::write(component, blob).unwrap();
-    env.run(&["pull"]).assert_error("it has been modified");
+    env.run(&["pull"]).assert_error("does not match its digest");
     assert!(
         !env.project.join("fusebox.lock").exists()
             && !env.home.join(".local/state/fusebox/store").exists()

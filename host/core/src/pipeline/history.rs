@@ -45,7 +45,7 @@ impl History {
             }
             Kind::FilesChanged(changed) => {
                 for change in &mut changed.changes {
-                    change.author = self.control.approvals.credit(change.author, &change.path);
+                    self.control.approvals.credit(change);
                 }
             }
             Kind::FinishAttempt(finish) => self.control.annotate_finish(finish),

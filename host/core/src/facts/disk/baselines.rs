@@ -142,7 +142,7 @@ impl Baselines {
         } else {
             self.set_baseline(relative, content, contents)?;
         }
-        Ok(Change { path, kind, author, before, after, edits })
+        Ok(Change { before, after, edits, ..Change::new(path, kind, author) })
     }
 
     /// Records that the agent did not create a file.

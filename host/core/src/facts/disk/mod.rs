@@ -5,7 +5,7 @@
 //! started on, or from a copy made at the start if the file differed from that commit.
 //!
 //! A failure never counts as "unchanged". If git or the disk fails, the scan returns an error and
-//! leaves the [`Watch`] as it was, so the next scan finds the same changes. If only a part of the
+//! leaves the `Watch` as it was, so the next scan finds the same changes. If only a part of the
 //! workspace cannot be watched, the scan continues and records a [`WatchGap`].
 
 mod annotate;

@@ -38,7 +38,7 @@ impl Disk<'_> {
     /// Returns the changes since the last scan. After an error, the [`Watch`](super::Watch) is
     /// unchanged, so the next scan finds them again.
     ///
-    /// `is_agent_at_work` says whether the agent made the commits since the last scan. `author_of`
+    /// `is_agent_working` says whether the agent made the commits since the last scan. `author_of`
     /// says who changed a path, and is not called for changes that git made.
     pub(crate) fn scan(
         &mut self,

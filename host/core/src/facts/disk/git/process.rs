@@ -110,8 +110,8 @@ pub(super) fn failure(subcommand: &str, cause: impl Display, stderr: &[u8]) -> i
     let quoted = stderr.lines().map(str::trim).filter(|line| !line.is_empty());
     lines.extend(quoted.take(MAX_ERROR_LINES).map(|line| format!("git: {line}")));
     lines.push(
-        "Fusebox needs git to find out what changed. Run `git status` and `git fsck` in the \
-         workspace, fix what they report, and try again."
+        "Fusebox needs git to find out what changed. The user can run `git status` and `git fsck` \
+         in the workspace, and fix what they report."
             .to_owned(),
     );
     io::Error::other(lines.join("\n"))
