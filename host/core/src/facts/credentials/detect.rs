@@ -54,9 +54,12 @@ pub(in crate::facts) struct Match {
 
 /// Returns the credentials in `text`, in order.
 pub(in crate::facts) fn find(text: &str) -> Vec<Match> {
-    let (mut found, mut position) = (Vec::new(), 0);
+    let (mut found, mut position, mut is_mysql_line) = (Vec::new(), 0, false);
     while let Some(rest) = text.as_bytes().get(position..).filter(|rest| !rest.is_empty()) {
-        position += match find_at(rest) {
+        is_mysql_line = (is_mysql_line && !rest.starts_with(b"\n"))
+            || rest.starts_with(b"mysql")
+            || rest.starts_with(b"mariadb");
+        position += match find_at(rest).or_else(|| mysql_password(rest).filter(|_| is_mysql_line)) {
             Some((kind, Range { start, end })) => {
                 found.push(Match { kind, range: position + start..position + end });
                 end
@@ -174,6 +177,14 @@ fn secret_value(text: &[u8]) -> Option<usize> {
     let is_mixed =
         value.iter().any(u8::is_ascii_digit) && value.iter().any(u8::is_ascii_alphabetic);
     (value.len() >= MIN_SECRET && is_mixed && !is_code).then_some(value.len())
+}
+
+/// Finds the password in the option `-pPASSWORD`. For other programs, `-p` means something else.
+fn mysql_password(text: &[u8]) -> Option<(Kind, Range<usize>)> {
+    let value = text.strip_prefix(b" -p")?;
+    let value = value.strip_prefix(b"'").or(value.strip_prefix(b"\"")).unwrap_or(value);
+    let start = text.len() - value.len();
+    Some((PASSWORD, start..start + secret_value(value)?))
 }
 
 /// Finds the password in `scheme://user:password@host`.

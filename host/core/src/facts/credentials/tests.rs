@@ -58,6 +58,7 @@ fn a_password_is_found_by_its_label() {
         "authorization: {}",
         "bearer {}",
         "login --password {}",
+        "mysqldump -u app -p{} shop",
         "login --api-key={}",
         "\x1b[1;32mTOKEN={}\x1b[0m",
     ] {
