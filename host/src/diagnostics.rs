@@ -47,7 +47,9 @@ pub(crate) fn log_to_file() -> anyhow::Result<()> {
 
 fn filter() -> Option<anyhow::Result<Targets>> {
     let value = env::var(VARIABLE).ok().filter(|value| !value.is_empty())?;
-    Some(value.parse().with_context(|| {
+    // Any other word would be read as the name of a module, and match nothing.
+    let is_ours = |targets: &Targets| targets.iter().all(|(name, _)| name.starts_with("fusebox"));
+    Some(value.parse().ok().filter(is_ours).with_context(|| {
         format!("{VARIABLE} is ignored because it is invalid; set it to a level such as `debug`")
     }))
 }

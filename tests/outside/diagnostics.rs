@@ -81,7 +81,7 @@ fn other_commands_log_to_standard_error() {
         command.arg(repo_path("docs/examples/events.jsonl")).env("FUSEBOX_LOG", filter);
         CommandOutput::capture(&mut command, "")
     };
-    let (logged, quiet, invalid) = (replay("info"), replay(""), replay("fusebox=loud"));
+    let (logged, quiet, invalid) = (replay("info"), replay(""), replay("verbose"));
     assert_eq!((logged.json(), quiet.stderr.as_str()), (quiet.json(), ""));
     assert!(logged.stderr.contains("evaluated"), "{logged:#?}");
     assert!(invalid.code == 0 && invalid.stderr.contains("FUSEBOX_LOG is ignored"), "{invalid:#?}");
