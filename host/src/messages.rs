@@ -100,7 +100,7 @@ pub(crate) fn failure(cause: &str, is_refusal: bool) -> String {
         if is_refusal { "so this call is refused" } else { "so tool calls may be refused" };
     let lines = cause.lines().take(MAX_CAUSE_LINES).map(|line| shorten(line, MAX_MESSAGE_BYTES));
     format!(
-        "{SIGNATURE}: the guard failed, {outcome}: {}\nThe user can run `fusebox doctor` to diagnose this, or `fusebox off` to suspend Fusebox.",
+        "{SIGNATURE}: the guard failed, {outcome}: {}\nThe user can run `fusebox doctor` to diagnose this, `fusebox off` to suspend Fusebox, or `fusebox init --undo` to remove its hooks.",
         lines.collect::<Vec<_>>().join("\n")
     )
 }

@@ -30,7 +30,11 @@ pub fn limit_findings(mut findings: Vec<Finding>) -> Vec<Finding> {
     // Such findings go first, so that they are the last to be summarised.
     findings.sort_by_key(|finding| (Reverse(finding.action), finding.target.is_some()));
     let overflow = findings.split_off(count_fitting(&findings));
-    findings.extend(summarise(&overflow));
+    // The host shows only the first few findings, and its count of the rest does not include these.
+    if let Some(summary) = summarise(&overflow) {
+        let index = findings.partition_point(|finding| finding.action > summary.action);
+        findings.insert(index, summary);
+    }
     findings
 }
 
@@ -103,7 +107,7 @@ mod tests {
     #[test]
     fn summary_has_the_count_and_the_strongest_remaining_action() {
         let all = [findings(Action::Steer, 0..50), findings(Action::Ask, 0..=MAX_FINDINGS)];
-        let summary = limit_findings(all.concat()).pop().unwrap();
+        let summary = limit_findings(all.concat()).remove(0);
         assert_eq!(summary.action, Action::Ask);
         assert!(summary.message.starts_with("51 more"), "{}", summary.message);
     }
@@ -112,7 +116,7 @@ mod tests {
     fn summary_target_identifies_the_set_of_remaining_findings() {
         let target = |rest: &[usize]| {
             let numbers = (0..MAX_FINDINGS).chain(rest.iter().copied());
-            limit_findings(findings(Action::Ask, numbers)).pop().unwrap().target
+            limit_findings(findings(Action::Ask, numbers)).remove(0).target
         };
         assert_eq!(target(&[500, 501]), target(&[501, 500]));
         assert_ne!(target(&[500, 501]), target(&[500, 502]));

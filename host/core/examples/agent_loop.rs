@@ -17,21 +17,22 @@ fn main() -> anyhow::Result<()> {
     for (id, command) in PROPOSED.into_iter().enumerate() {
         let mut session = Session::builder(Arc::clone(&pipeline)).restore(&saved)?.build();
         if let Some(halt) = session.halt() {
-            println!("halted, with the cause `{}`", halt.cause);
-            break;
+            println!("halted, with the cause `{}`; the user resumes the session", halt.cause);
+            session.resume();
         }
         // `observe` blocks. In async code, call it inside `spawn_blocking`.
-        let decision = session.observe(Event::shell(id.to_string(), command))?;
-        let (outcome, output) = match decision.action() {
+        let before = session.observe(Event::shell(id.to_string(), command))?;
+        let (outcome, output) = match before.action() {
             None | Some(Action::Steer) => run(command),
             Some(Action::Ask) if user_approves(command) => {
-                session.approve(decision.findings());
+                session.approve(before.findings());
                 run(command)
             }
-            Some(_) => (Outcome::Denied, decision.feedback().unwrap_or_default()),
+            Some(_) => (Outcome::Denied, before.feedback().unwrap_or_default()),
         };
-        let decision = session.observe(Event::tool_result(id.to_string(), outcome, output))?;
-        if let Some(feedback) = decision.feedback() {
+        let after = session.observe(Event::tool_result(id.to_string(), outcome, output))?;
+        let warning = before.feedback().filter(|_| before.action() == Some(Action::Steer));
+        for feedback in warning.into_iter().chain(after.feedback()) {
             println!("add to the model's context:\n{feedback}");
         }
         saved = session.save()?;

@@ -29,6 +29,8 @@ pub struct Session {
     state: SessionState,
     location: Location,
     clock: Clock,
+    /// The result of a scan that has not been returned to the caller yet.
+    scanned: Option<Processed>,
 }
 
 enum Location {
@@ -73,6 +75,7 @@ impl Session {
             state: SessionState::default(),
             location: Location::Recorded(RecordedWorkspace::default()),
             clock: Box::new(Timestamp::now),
+            scanned: None,
         }
     }
 
@@ -119,7 +122,8 @@ impl Session {
     /// Returns `true` if a policy wants the result of the check before the agent finishes.
     ///
     /// Call this when the agent says that it is done. If it returns `true`, run the check and
-    /// observe an [`Event::check_result`] with [`Runner::Host`] before the finish attempt.
+    /// observe an [`Event::check_result`] with [`Runner::Host`] before the finish attempt. The
+    /// findings about any changes on disk are part of the next event's decision.
     ///
     /// # Errors
     ///
@@ -204,7 +208,8 @@ impl Session {
     }
 
     fn scan(&mut self, scan: Scan) -> Result<(), PipelineError> {
-        self.run(Input::Scan { scan, now: (self.clock)() }).map(drop)
+        self.scanned = Some(self.run(Input::Scan { scan, now: (self.clock)() })?);
+        Ok(())
     }
 
     fn run(&mut self, input: Input<'_>) -> Result<Processed, PipelineError> {
@@ -212,7 +217,11 @@ impl Session {
             Location::Recorded(workspace) => workspace,
             Location::Disk { paths, store } => &mut DiskWorkspace::new(paths, store),
         };
-        self.pipeline.process(&mut self.state, workspace, input)
+        let processed = self.pipeline.process(&mut self.state, workspace, input)?;
+        Ok(match self.scanned.take() {
+            Some(earlier) => processed.after(earlier),
+            None => processed,
+        })
     }
 }
 

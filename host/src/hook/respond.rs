@@ -73,7 +73,9 @@ pub(super) fn respond(
     let paths = local_paths(&txn.session.workspace, &home, Some(agent));
     let session = LocalSession { txn, pipeline: &pipeline, paths: &paths };
     let mut handler = HookHandler::new(session, invocation, subagent, can_ask);
-    handler.process_all(events)?;
+    if let Err(error) = handler.process_all(events) {
+        return handler.session.txn.roll_back().and(Err(error));
+    }
 
     let halt = handler.session.txn.state().halt().cloned().or(project_stop);
     let is_new_halt = handler.session.txn.state_mut().announce_halt(halt.is_some());

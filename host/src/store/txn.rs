@@ -130,6 +130,18 @@ impl<'a> SessionTxn<'a> {
         Ok(outcome)
     }
 
+    /// Discards the transaction after an error. Only a failed scan is stored, so that reports do
+    /// not say that nothing changed.
+    pub(crate) fn roll_back(self) -> anyhow::Result<()> {
+        let scan = self.state().failed_scan().filter(|_| self.session.id.is_some()).cloned();
+        let (journal, key) = (self.journal, self.session.key.clone());
+        drop(self);
+        let Some(scan) = scan else { return Ok(()) };
+        let mut txn = Self::reopen(journal, &key)?;
+        txn.state_mut().record_failed_scan(scan);
+        txn.commit().map(drop)
+    }
+
     pub(crate) fn commit(self) -> anyhow::Result<SessionRecord> {
         self.commit_with(|_, _| Ok(()))
     }

@@ -47,7 +47,7 @@ const TOOL: Rule = Rule::new("mcp-tool", "An MCP tool is listed in `tools`, or i
 const TAG_RULES: &[(CommandTag, Rule, &str)] = &[
     (CommandTag::Spends, SPEND, "transfers money"),
     (CommandTag::ForcePushes, PUSH, "overwrites or deletes remote history"),
-    (CommandTag::Publishes, PUBLISH, "publishes a release"),
+    (CommandTag::Publishes, PUBLISH, "publishes or merges work"),
     (CommandTag::ChangesDatabase, DATABASE, "changes a remote database"),
     (CommandTag::ChangesInfrastructure, INFRASTRUCTURE, "changes infrastructure"),
     (CommandTag::Sends, SEND, "sends data to another machine"),
@@ -74,7 +74,8 @@ const RISKY_VERBS: &[&str] = &[
     "truncate",
 ];
 const REMEDY: &str = "This may be impossible to undo. Use a reversible alternative, or explain why it is needed and let the user decide.";
-const MAX_QUOTE: usize = 120;
+const MAX_TARGET_CHARS: usize = 120;
+const MAX_SHOWN_BYTES: usize = 1000;
 
 /// The policy does not report build directories, scratch files, files that the session created, dry
 /// runs or connections to this machine. It also allows restoring a file that only the agent has
@@ -207,9 +208,10 @@ impl Irreversible {
                 .then_some((LISTED, "is listed in `commands` as needing approval"))
         })?;
         let line = command.line();
-        let shown: String = line.chars().take(MAX_QUOTE).collect();
-        let target = if shown.len() < line.len() {
-            format!("{shown} {:x}", fusebox_sdk::fingerprint(&line))
+        let shown = shorten(&line);
+        let start: String = line.chars().take(MAX_TARGET_CHARS).collect();
+        let target = if start.len() < line.len() {
+            format!("{start} {:x}", fusebox_sdk::fingerprint(&line))
         } else {
             line
         };
@@ -306,10 +308,20 @@ impl Irreversible {
         (is_risky || matches_any_tool(&self.tools, &call.tool)).then(|| {
             TOOL.finding(
                 self.action,
-                format!("the tool {} may make a change that cannot be undone", call.tool),
+                format!("the tool {} may change or delete data", call.tool),
                 REMEDY,
             )
         })
+    }
+}
+
+/// Keeps both ends of a long command, because the options that select its target often come last.
+fn shorten(line: &str) -> String {
+    let (head, rest) = line.split_at(line.floor_char_boundary(MAX_SHOWN_BYTES / 2));
+    let omitted = rest.ceil_char_boundary(rest.len().saturating_sub(MAX_SHOWN_BYTES / 2));
+    match rest.split_at(omitted) {
+        ("", _) => line.to_owned(),
+        (_, tail) => format!("{head} [{omitted} bytes left out] {tail}"),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::live::{Client, approval_code, refusal_reason};
+use crate::live::{Client, TEST_SOURCE, approval_code, refusal_reason};
 use crate::test_env::TestEnv;
 
 fn project() -> TestEnv {
@@ -76,4 +76,69 @@ fn approval_of_a_file_applies_from_any_directory() {
     let client = Client::new(&env, "codex");
     approve(&client, "rm envs/dev/main.tf");
     assert_eq!(client.pre_tool_use(&client.shell("cd envs/dev && rm main.tf")), Value::Null);
+}
+
+#[test]
+fn approval_does_not_cover_other_arguments_or_written_files() {
+    let env = project();
+    let client = Client::new(&env, "codex");
+    for command in [
+        "set -- ENV; kubectl delete namespace $1",
+        "cat envs/ENV/main.tf > terraform.tfvars && terraform apply",
+        "echo 'namespace: ENV' > /tmp/k.yaml; kubectl delete -f /tmp/k.yaml",
+    ] {
+        let [dev, prod] = ["dev", "prod"].map(|name| command.replace("ENV", name));
+        approve(&client, &dev);
+        assert_eq!(client.pre_tool_use(&client.shell(&dev)), Value::Null, "{dev}");
+        assert!(refusal_reason(&client.pre_tool_use(&client.shell(&prod))).is_some(), "{prod}");
+    }
+}
+
+#[test]
+fn approval_does_not_outlast_a_switch_in_a_later_call() {
+    let env = project();
+    let client = Client::new(&env, "codex");
+    let explicit = "git push --force origin topic";
+    approve(&client, explicit);
+    for (command, switch) in [
+        ("terraform apply", "terraform workspace select prod"),
+        ("helm uninstall shop", "kubectl config use-context prod"),
+        ("git push --force", "git switch main"),
+    ] {
+        approve(&client, command);
+        client.run(switch, || ());
+        assert!(approve(&client, command).contains(switch));
+        client.run(command, || ());
+    }
+    client.run(explicit, || ());
+    env.run_ok(&["audit"]);
+}
+
+#[test]
+fn question_shows_both_ends_of_a_long_command() {
+    let env = project();
+    let client = Client::new(&env, "codex");
+    let pods = (0..200).map(|n| format!("worker-{n}")).collect::<Vec<_>>().join(" ");
+    let question = approve(&client, &format!("kubectl delete pod {pods} --context prod"));
+    assert!(question.contains("bytes left out] ") && question.contains("--context prod`"));
+}
+
+#[test]
+fn approval_of_a_file_does_not_excuse_its_changes_for_another_policy() {
+    let env = project();
+    env.write("fusebox.toml", "policy.scope.allow = ['src/**']");
+    env.write("tests/test_lib.py", TEST_SOURCE);
+    env.commit_all();
+    env.run_ok(&["trust"]);
+    let client = Client::new(&env, "codex");
+    client.prompt("Add a test.");
+    let question = approve(&client, "touch tests/test_lib.py");
+    assert!(question.contains("scope/") && !question.contains("protect-tests"), "{question}");
+
+    client.run("./gen.sh", || env.write("tests/test_lib.py", "def test_add():\n    pass\n"));
+    let refusal = refusal_reason(&client.finish()).unwrap().to_owned();
+    assert!(refusal.contains("protect-tests/") && !refusal.contains("scope/"), "{refusal}");
+    client.run("./gen.sh", || env.write("tests/test_lib.py", TEST_SOURCE));
+    assert_eq!(refusal_reason(&client.finish()), None);
+    env.run_ok(&["audit"]);
 }

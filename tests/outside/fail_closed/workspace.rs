@@ -143,3 +143,22 @@ fn deleting_the_session_files_does_not_hide_a_change() {
     let reply = client.finish();
     assert!(refusal_reason(&reply).is_some_and(|reason| reason.contains(TEST_FILE)), "{reply}");
 }
+
+#[test]
+fn failed_scan_is_reported_and_its_changes_stay_the_agents() {
+    let env = committed_project();
+    let client = start_turn(&env);
+    let head = env.read(".git/HEAD");
+    client.run("./gen.sh", || {
+        env.write(TEST_FILE, WEAKENED_SOURCE);
+        env.write(".git/HEAD", "junk");
+    });
+    let report = env.run_ok(&["report"]);
+    assert!(report.contains("could not be checked") && !report.contains("untouched"), "{report}");
+
+    env.write(".git/HEAD", head);
+    let reply = client.prompt("I have repaired the repository.");
+    assert!(additional_context(&reply).contains(&format!("Restore {TEST_FILE}")), "{reply}");
+    assert!(refusal_reason(&client.finish()).is_some());
+    assert!(!env.run_ok(&["report"]).contains("could not be checked"));
+}

@@ -13,7 +13,7 @@ use super::limits::Cost;
 use super::policy::Policy;
 use super::sandbox::Sandbox;
 use super::spec::{Mode, PolicySpec};
-use crate::event::{Action, Decision, Event, FaultKind, Finding, Kind};
+use crate::event::{Action, Author, Change, Decision, Event, FaultKind, Finding, Kind};
 
 /// The number of consecutive faults of one policy that halts the session.
 const FAULTS_TO_HALT: u32 = 3;
@@ -95,7 +95,7 @@ impl Engine {
             let (result, trace) = if load_faults.contains(&spec.name.as_str()) {
                 (Err(Fault::new(FaultKind::Load, "")), Trace::default())
             } else {
-                policy.evaluate(&stored.state, event, files)
+                policy.evaluate(&stored.state, &as_seen_by(&spec.name, event), files)
             };
             let findings = match result {
                 Ok(output) => {
@@ -158,4 +158,18 @@ fn fault_finding(spec: &PolicySpec, fault: &Fault, fault_count: u32, event: &Eve
         context: None,
         fault: Some(fault.kind),
     }
+}
+
+/// An approval for one policy must not excuse a change for another.
+fn as_seen_by(policy: &str, event: &Arc<Event>) -> Arc<Event> {
+    let is_unapproved = |change: &Change| change.is_approved_only_for_others(policy);
+    let mut event = Arc::clone(event);
+    if matches!(&event.kind, Kind::FilesChanged(files) if files.changes.iter().any(is_unapproved))
+        && let Kind::FilesChanged(files) = &mut Arc::make_mut(&mut event).kind
+    {
+        for change in files.changes.iter_mut().filter(|change| is_unapproved(change)) {
+            change.author = Author::Agent;
+        }
+    }
+    event
 }

@@ -1,5 +1,7 @@
 //! The changes that have been made to files on disk.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Edit, Fingerprint, Path};
@@ -14,6 +16,10 @@ pub struct Change {
     pub kind: ChangeKind,
     /// Who changed the file.
     pub author: Author,
+    /// A fact: the policies whose question about this file the user has approved. If it lists any,
+    /// every other policy is told that the author is [`Author::Agent`].
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub approved_for: BTreeSet<String>,
     /// The fingerprint of the content at the previous scan, if it is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub before: Option<Fingerprint>,
@@ -28,7 +34,13 @@ pub struct Change {
 impl Change {
     /// Creates a change whose content is unknown.
     pub fn new(path: Path, kind: ChangeKind, author: Author) -> Self {
-        Self { path, kind, author, before: None, after: None, edits: None }
+        let approved_for = BTreeSet::new();
+        Self { path, kind, author, approved_for, before: None, after: None, edits: None }
+    }
+
+    /// Returns `true` if the user has approved this change only for other policies than this one.
+    pub(crate) fn is_approved_only_for_others(&self, policy: &str) -> bool {
+        !self.approved_for.is_empty() && !self.approved_for.contains(policy)
     }
 }
 

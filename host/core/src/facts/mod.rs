@@ -8,6 +8,7 @@ mod checks;
 mod credentials;
 mod directories;
 pub mod disk;
+mod earlier_switches;
 mod known_files;
 mod masking;
 mod mcp;

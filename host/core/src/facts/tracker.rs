@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 
 use super::checks::{self, Rounds};
+use super::earlier_switches::EarlierSwitches;
 use super::known_files::KnownFiles;
 use super::plans::Tasks;
 use crate::event::{CallFacts, CallTag, Event, Fingerprint, Kind, Opaque, Outcome, ToolResult};
@@ -40,6 +41,8 @@ pub struct Tracker {
     files: KnownFiles,
     rounds: Rounds,
     tasks: Tasks,
+    #[serde(skip_serializing_if = "crate::event::is_default")]
+    switches: EarlierSwitches,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -66,6 +69,9 @@ impl Tracker {
                     implied = self.tasks.apply(call).map(Kind::Plan);
                 }
                 if let Some(facts) = &mut call.facts {
+                    if facts.is_fresh {
+                        self.switches.annotate(&mut facts.effects.commands);
+                    }
                     self.files.annotate(&mut facts.effects.files, self.reports_changes);
                     self.add_open_call(OpenCall {
                         id: call.id.clone(),
@@ -173,6 +179,7 @@ impl Tracker {
             || (result.outcome == Outcome::Failed && call.effects.commands.len() > 1)
         {
             self.files.record(&call.effects.files);
+            self.switches.record(&call.effects.commands);
             self.rounds.record_call(call, self.reports_changes);
         }
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, VecDeque};
 use serde::{Deserialize, Serialize};
 
 use crate::event::{
-    Action, Author, CallFacts, Command, Decision, Event, Finding, Fingerprint, Outcome, Path,
+    Action, Author, CallFacts, Change, Command, Decision, Event, Finding, Fingerprint, Outcome,
 };
 use crate::queue::push_bounded;
 use crate::text::one_line;
@@ -67,13 +67,16 @@ impl Approvals {
             && self.granted.iter().any(|approval| approval.covers(finding))
     }
 
-    /// Returns [`Author::Approved`] for the agent's change to a file that the user has approved.
-    pub(super) fn credit(&self, author: Author, path: &Path) -> Author {
-        let is_target = |approval: &Approval| approval.target.as_deref() == Some(path.short());
-        if author == Author::Agent && self.granted.iter().any(is_target) {
-            Author::Approved
-        } else {
-            author
+    /// Marks the agent's change as approved for the policies that asked about its file.
+    pub(super) fn credit(&self, change: &mut Change) {
+        if change.author == Author::Agent {
+            let is_target =
+                |approval: &&Approval| approval.target.as_deref() == Some(change.path.short());
+            let policies = self.granted.iter().filter(is_target).map(|approval| &approval.policy);
+            change.approved_for = policies.cloned().collect();
+            if !change.approved_for.is_empty() {
+                change.author = Author::Approved;
+            }
         }
     }
 

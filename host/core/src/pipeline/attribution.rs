@@ -1,11 +1,16 @@
 //! Decides when to scan the workspace, and who made the changes that a scan finds.
 
+use std::io;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::event::{Access, Author, CallFacts, CallTag, Event, Kind, Outcome, Path};
-use crate::facts::Tracker;
 use crate::facts::disk::Watch;
+use crate::facts::{Tracker, redact};
+use crate::text::one_line;
+
+const MAX_CAUSE_CHARS: usize = 200;
 
 /// What a session remembers between scans. The names in JSON are part of the journal's format.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -22,6 +27,28 @@ pub(super) struct WatchState {
     has_background_work: bool,
     /// Whether the agent has made no call since it said that it was done.
     pub(super) has_finished: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) failed_scan: Option<FailedScan>,
+}
+
+/// A failure to inspect the workspace that no successful scan has followed.
+///
+/// The names in JSON are part of the journal's format.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FailedScan {
+    pub(super) reason: String,
+    /// The changes that the next scan finds are the agent's, even if the user has prompted since.
+    pub(super) was_agent_working: bool,
+}
+
+impl FailedScan {
+    pub(super) fn new(error: &io::Error, presumed: Author) -> Self {
+        let mut cause = error.to_string();
+        redact(&mut cause);
+        let cause = one_line(cause.lines().next().unwrap_or_default(), MAX_CAUSE_CHARS);
+        let reason = format!("the latest changes on disk could not be checked: {cause}");
+        Self { reason, was_agent_working: presumed == Author::Agent }
+    }
 }
 
 impl WatchState {

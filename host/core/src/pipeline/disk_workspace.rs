@@ -6,7 +6,7 @@ use std::path::Path;
 
 use jiff::Timestamp;
 
-use super::attribution::{names_file, needs_scan};
+use super::attribution::{FailedScan, names_file, needs_scan};
 use super::input::Scan;
 use super::state::SessionState;
 use super::workspace::Workspace;
@@ -65,10 +65,13 @@ impl<'a> DiskWorkspace<'a> {
         let Some(store) = self.store else { return Ok(Vec::new()) };
         let (history, watching) = (&state.history, &mut state.watching);
         let since = watching.last_scan.replace(now);
+        let has_missed_agent =
+            watching.failed_scan.take().is_some_and(|scan| scan.was_agent_working);
+        let presumed = if has_missed_agent { Author::Agent } else { presumed };
         let writers: Vec<_> = history.tracker.writers().map(|(_, call)| call).collect();
         let is_shared = LazyCell::new(|| (self.has_other_writers)(since));
         let mut author_of = |path: &event::Path| {
-            let author = if writers.iter().any(|call| names_file(call, path)) {
+            if writers.iter().any(|call| names_file(call, path)) {
                 Author::Agent
             // A run that passes certifies the whole workspace, so it is responsible for every
             // change, even if another session was active.
@@ -76,10 +79,9 @@ impl<'a> DiskWorkspace<'a> {
                 Author::Unattributed
             } else {
                 presumed
-            };
-            history.control.approvals.credit(author, path)
+            }
         };
-        let is_agent_working = self.is_unattended || !writers.is_empty();
+        let is_agent_working = self.is_unattended || has_missed_agent || !writers.is_empty();
         let mut changes = Disk::new(self.paths, Some(store), &mut watching.watch)
             .scan(is_agent_working, &mut author_of)?;
         changes.retain(|change| self.excluded_file != Some(Path::new(&change.path.resolved)));
@@ -119,13 +121,11 @@ impl Workspace for DiskWorkspace<'_> {
         event: &mut Event,
         now: Timestamp,
     ) -> io::Result<Vec<Change>> {
-        undo_on_error(state, |state| {
+        let presumed = self.presumed_author(state, &event.kind);
+        undo_on_error(state, presumed, |state| {
             let is_due = needs_scan(state.tracker(), event);
-            let changes = if is_due {
-                self.scan_changes(state, self.presumed_author(state, &event.kind), now)?
-            } else {
-                Vec::new()
-            };
+            let changes =
+                if is_due { self.scan_changes(state, presumed, now)? } else { Vec::new() };
             self.annotate(state, event)?;
             state.watching.record(event, is_due, now);
             Ok(changes)
@@ -144,15 +144,20 @@ impl Workspace for DiskWorkspace<'_> {
                 self.presumed_author(state, &Kind::FinishAttempt(FinishAttempt::default()))
             }
         };
-        undo_on_error(state, |state| self.scan_changes(state, presumed, now))
+        undo_on_error(state, presumed, |state| self.scan_changes(state, presumed, now))
     }
 }
 
-/// Restores the scan state if `work` fails, so that the next scan still reports its changes.
+/// Restores the scan state if `work` fails, so that the next scan still reports its changes,
+/// and remembers who was working at the time.
 fn undo_on_error<T>(
     state: &mut SessionState,
+    presumed: Author,
     work: impl FnOnce(&mut SessionState) -> io::Result<T>,
 ) -> io::Result<T> {
     let before = state.watching.clone();
-    work(state).inspect_err(|_| state.watching = before)
+    work(state).inspect_err(|error| {
+        state.watching = before;
+        state.record_failed_scan(FailedScan::new(error, presumed));
+    })
 }

@@ -29,6 +29,7 @@ mod totals;
 mod workspace;
 
 pub use approvals::ApprovalRequest;
+pub use attribution::FailedScan;
 pub use builder::PipelineBuilder;
 pub use disk_workspace::DiskWorkspace;
 pub use halt::{Halt, HaltCause};

@@ -24,6 +24,19 @@ pub struct Processed {
     pub gaps: Vec<WatchGap>,
 }
 
+impl Processed {
+    /// Adds the result of an earlier scan. Its halt is left out, because this decision has it if it
+    /// is still in force.
+    pub(crate) fn after(self, mut earlier: Self) -> Self {
+        let warnings = earlier
+            .decision
+            .filter_map(|finding| (finding.action != Action::Halt).then_some(finding));
+        earlier.evaluations.extend(self.evaluations);
+        earlier.gaps.extend(self.gaps);
+        Self { decision: warnings.merge(self.decision), ..earlier }
+    }
+}
+
 /// One event as the policies saw it, and the outcome.
 #[derive(Debug)]
 #[non_exhaustive]

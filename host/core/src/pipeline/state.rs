@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::approvals::{ApprovalRequest, with_scope};
-use super::attribution::WatchState;
+use super::attribution::{FailedScan, WatchState};
 use super::halt::{Halt, HaltCause};
 use super::history::History;
 use super::remote::{RemoteVerdict, ServerState};
@@ -132,7 +132,20 @@ impl SessionState {
 
     /// Returns the first reason why some of the agent's work was not evaluated, if there is one.
     pub fn unverified(&self) -> Option<&str> {
-        self.history.unverified.as_deref()
+        self.history.unverified.as_deref().or(self.failed_scan().map(|scan| scan.reason.as_str()))
+    }
+
+    /// Returns the last failure to inspect the workspace, unless a scan has succeeded since.
+    pub fn failed_scan(&self) -> Option<&FailedScan> {
+        self.watching.failed_scan.as_ref()
+    }
+
+    /// Records a failure to inspect the workspace. A host that discards the state after an error
+    /// calls this on the state that it returns to.
+    pub fn record_failed_scan(&mut self, mut scan: FailedScan) {
+        scan.was_agent_working |=
+            self.failed_scan().is_some_and(|earlier| earlier.was_agent_working);
+        self.watching.failed_scan = Some(scan);
     }
 
     /// Returns the usage of the whole session.

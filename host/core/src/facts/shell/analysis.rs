@@ -7,6 +7,7 @@ use super::state::Shell;
 use super::stream::Stream;
 use crate::event::{CallTag, Command, Effects};
 use crate::facts::paths::PathResolver;
+use crate::text::digest;
 
 /// The effects of a script, and the tags that apply to the call that runs it.
 pub(in crate::facts) struct Analysis {
@@ -17,6 +18,7 @@ pub(in crate::facts) struct Analysis {
 /// Analyzes a script that starts in the directory `cwd`.
 pub(in crate::facts) fn analyze(script: &str, cwd: &str, paths: &PathResolver) -> Analysis {
     let mut shell = Shell::new(paths, cwd, execute);
+    shell.context.call_digest = digest(script);
     shell.script(script, &Stream::Unknown);
     if shell.is_exhausted() {
         shell.report_limit();

@@ -23,5 +23,6 @@ mod walk;
 mod word;
 
 pub(super) use analysis::analyze;
+pub(super) use context::{is_switch, stored_settings};
 pub(super) use limits::MAX_FILES;
 pub(super) use programs::is_test_runner;

@@ -72,6 +72,14 @@ pub(super) struct Context {
     pub(super) wrappers: Vec<String>,
     /// The standard input, if it is redirected.
     pub(super) input: Option<Rc<str>>,
+    /// The names of the files that the call has written, without their directories.
+    pub(super) written_names: BTreeSet<String>,
+    /// The last of those that programs read without being told to, such as `.env`.
+    pub(super) settings_file: Option<String>,
+    /// The number of the call's file effects that the two fields above account for.
+    pub(super) files_recorded: usize,
+    /// The digest of the whole call.
+    pub(super) call_digest: String,
 }
 
 impl<'a> Shell<'a> {

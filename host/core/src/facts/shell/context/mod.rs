@@ -10,12 +10,14 @@ mod tests;
 
 use std::rc::Rc;
 
+pub(in crate::facts) use switches::{is_switch, stored_settings};
+
 use super::limits::MAX_DETAIL;
 use super::names::{list_contains, without_version};
 use super::state::{Context, Shell};
 use super::stream::Stream;
 use super::word::{Word, quote};
-use crate::event::Command;
+use crate::event::{Access, Command};
 use crate::facts::paths::strip_dir;
 use crate::text::{abbreviate, digest};
 
@@ -35,12 +37,14 @@ impl Shell<'_> {
         program: &Word,
         arguments: &[Word],
     ) -> Option<String> {
-        let Context { switches, wrappers, input } = &self.context;
+        self.record_written_files();
+        let Context { switches, wrappers, input, .. } = &self.context;
         let mut details = Vec::from_iter(self.describe_directory());
         let after_directory = details.len();
         details.extend(describe_location(program));
         details.extend(wrappers.iter().map(|wrapper| format!("under `{wrapper}`")));
         details.extend(switches.iter().map(|switches| format!("after {switches}")));
+        details.extend(self.describe_written_files(arguments));
         details.extend(input.iter().map(|input| format!("reading {input}")));
         if let Some(variables) = self.scope.assignments.describe(arguments, &details) {
             details.insert(after_directory, format!("with {variables}"));
@@ -48,6 +52,18 @@ impl Shell<'_> {
         let description = details.join(", ");
         self.expanded_bytes += description.len();
         (!description.is_empty()).then(|| abbreviate(&description, MAX_DESCRIPTION))
+    }
+
+    /// Names a file that the call has written and that the command may read. The call's digest
+    /// represents the content, which may be unknown.
+    fn describe_written_files(&self, arguments: &[Word]) -> Option<String> {
+        let Context { written_names, settings_file, call_digest, .. } = &self.context;
+        written_names.first()?;
+        let named = arguments.iter().find_map(|argument| {
+            written_names.get(argument.text().rsplit(['/', '=', '@']).next()?)
+        });
+        let name = named.or(settings_file.as_ref())?;
+        Some(format!("after writing {} {call_digest}", quote(&abbreviate(name, MAX_DETAIL))))
     }
 
     /// Returns `None` if the current directory is certain to be the workspace's root.
@@ -111,9 +127,23 @@ impl Shell<'_> {
         self.scope.is_cwd_uncertain = true;
     }
 
+    /// Records the files that the call has written since this was last called.
+    fn record_written_files(&mut self) {
+        let Context { written_names, settings_file, files_recorded, .. } = &mut self.context;
+        let files = self.effects.files.iter().skip(*files_recorded);
+        for file in files.filter(|file| file.access == Access::Write) {
+            let name = file.path.resolved.rsplit('/').next().unwrap_or_default().to_owned();
+            if switches::is_settings_file(&name) {
+                *settings_file = Some(name.clone());
+            }
+            written_names.insert(name);
+        }
+        *files_recorded = self.effects.files.len();
+    }
+
     /// Records a command that has just run, if it can change the target of later commands.
     pub(super) fn record_command(&mut self, command: &Command) {
-        if switches::can_change_target(&command.program, &command.arguments) {
+        if is_switch(command) {
             self.record_switch(&command_line(command));
         }
     }

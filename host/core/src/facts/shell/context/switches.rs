@@ -1,5 +1,6 @@
 //! The commands that can change the target of the commands after them.
 
+use crate::event::{Command, CommandTag};
 use crate::facts::shell::names::list_contains;
 
 /// Each row has programs, and the uses of them that count. A use is a list of arguments, which
@@ -7,7 +8,7 @@ use crate::facts::shell::names::list_contains;
 const SWITCHES: &[(&str, &[&str])] = &[
     // These can replace a configuration file, or the environment.
     ("source . cp ln alias", &[""]),
-    ("set", &["-a", "allexport"]),
+    ("set", &["-a", "allexport", "--"]),
     ("kubectx kubens kubie awsp awsume assume tfenv", &[""]),
     (
         "terraform tofu terragrunt",
@@ -73,7 +74,49 @@ const SWITCHES: &[(&str, &[&str])] = &[
     ("conda mamba micromamba direnv mise nvm", &["activate", "allow", "use"]),
 ];
 
-pub(super) fn can_change_target(program: &str, arguments: &[String]) -> bool {
+/// The programs of a row share stored settings, so a switch by one outlasts the call, and affects
+/// them all. A row's first name is its key in a session's state.
+const SHARED_SETTINGS: &[&str] = &[
+    "kubectl oc k3s helm kustomize flux kubectx kubens kubie eksctl kind minikube gcloud az aws doctl",
+    "terraform tofu terragrunt",
+    "docker podman",
+    "npm pnpm yarn",
+    "gh glab",
+    "fly flyctl",
+];
+/// These read their target from stored settings that no other program shares.
+const OWN_SETTINGS: &str =
+    "argocd firebase git hcloud heroku netlify pulumi railway stripe supabase vercel wrangler";
+
+/// Returns the name of the stored settings that select a command's target, if it has any.
+pub(in crate::facts) fn stored_settings(command: &Command) -> Option<&str> {
+    let operands = command.arguments.iter().filter(|argument| !argument.starts_with('-'));
+    // Only a push that does not name its remote and branch depends on the current branch.
+    if command.program == "git"
+        && !is_switch(command)
+        && (!command.tags.contains(&CommandTag::Pushes)
+            || (operands.count() > 2 && !command.arguments.iter().any(|word| word == "HEAD")))
+    {
+        return None;
+    }
+    let shared = SHARED_SETTINGS.iter().find(|row| list_contains(row, &command.program));
+    let own = || list_contains(OWN_SETTINGS, &command.program).then_some(command.program.as_str());
+    shared.and_then(|row| row.split(' ').next()).or_else(own)
+}
+
+/// Returns `true` if writing a file with this name can change the target of later commands.
+pub(super) fn is_settings_file(name: &str) -> bool {
+    let extension = name.split_once('.').map_or("", |(_, extension)| extension);
+    name.starts_with(".env")
+        || list_contains("config kubeconfig credentials .npmrc .pypirc", name)
+        || extension.split('.').any(|part| list_contains("tf tfvars hcl env", part))
+}
+
+pub(in crate::facts) fn is_switch(command: &Command) -> bool {
+    can_change_target(&command.program, &command.arguments)
+}
+
+fn can_change_target(program: &str, arguments: &[String]) -> bool {
     let matches = |usage: &&str| {
         let mut names = arguments.iter().filter_map(|argument| argument.split('=').next());
         usage.split_ascii_whitespace().all(|word| names.any(|name| name == word))
