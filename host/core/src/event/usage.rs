@@ -91,10 +91,19 @@ pub struct Usage {
     /// How many of the tokens written to the cache are kept for an hour, which costs more.
     #[serde(skip_serializing_if = "is_default")]
     pub cache_write_1h: u64,
+    /// Whether the request used the provider's fast mode or priority tier, which costs more.
+    #[serde(skip_serializing_if = "is_default")]
+    pub fast: bool,
+    /// Whether the request had to be served in one region, which costs a tenth more.
+    #[serde(skip_serializing_if = "is_default")]
+    pub regional: bool,
     /// A fact: the cost in US dollars. If the provider did not report one, it is computed from the
-    /// price table. It is `None` if the model has no known price.
+    /// price table. It is `None` if no price is known for the model or for its family.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost_usd: Option<f64>,
+    /// A fact: whether the cost is an estimate, because the price table lacks the exact price.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cost_is_estimate: bool,
     /// A fact: the size of the model's context window, in tokens.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub context_window: Option<u64>,

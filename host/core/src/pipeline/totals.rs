@@ -19,6 +19,8 @@ pub struct UsageTotals {
     /// The cost of the tokens whose price is known.
     usd: Option<f64>,
     unpriced_models: BTreeSet<String>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    estimated_models: BTreeSet<String>,
     last_model: Option<String>,
 }
 
@@ -51,6 +53,16 @@ impl UsageTotals {
         self.unpriced_models.iter().map(String::as_str)
     }
 
+    /// Returns `true` if part of the [cost](Self::cost_usd) is an estimate.
+    pub fn cost_is_estimate(&self) -> bool {
+        self.cost_usd().is_some() && !self.estimated_models.is_empty()
+    }
+
+    /// Returns the names of the models whose cost is an estimate.
+    pub fn estimated_models(&self) -> impl Iterator<Item = &str> {
+        self.estimated_models.iter().map(String::as_str)
+    }
+
     /// Returns the most recent model that was named.
     pub(super) fn last_model(&self) -> Option<&str> {
         self.last_model.as_deref()
@@ -61,9 +73,11 @@ impl UsageTotals {
             Kind::ToolCall(_) => self.tool_calls += 1,
             Kind::ModelReply(_) => self.steps += 1,
             Kind::SessionEnd(SessionEnd { total: Some(total) }) => {
-                let estimate =
-                    prices.total_cost(total, event.time).filter(|_| total.tokens.total() > 0);
-                self.apply_reported(total, estimate);
+                let mut total = total.clone();
+                if total.tokens.total() > self.tokens.total() {
+                    prices.add_total_cost(&mut total, event.time);
+                }
+                self.apply_reported(&total);
             }
             _ => {}
         }
@@ -83,19 +97,26 @@ impl UsageTotals {
             }
             None => {}
         }
+        if usage.cost_is_estimate && usage.tokens.total() > 0 {
+            self.estimated_models.insert(model_name(usage));
+        }
         if usage.model.is_some() {
             self.last_model.clone_from(&usage.model);
         }
     }
 
-    /// Applies the totals that the client reported. `estimate` is the price of their tokens.
-    fn apply_reported(&mut self, total: &Usage, estimate: Option<f64>) {
+    /// Applies the totals that the client reported.
+    fn apply_reported(&mut self, total: &Usage) {
         let has_more_tokens = total.tokens.total() > self.tokens.total();
         if has_more_tokens {
             self.tokens = total.tokens;
         }
-        match total.cost_usd.or(estimate.filter(|_| has_more_tokens)) {
-            Some(usd) => (self.usd, self.unpriced_models) = (Some(usd), BTreeSet::new()),
+        match total.cost_usd {
+            Some(usd) => {
+                (self.usd, self.unpriced_models) = (Some(usd), BTreeSet::new());
+                self.estimated_models =
+                    total.cost_is_estimate.then(|| model_name(total)).into_iter().collect();
+            }
             None if has_more_tokens => {
                 self.unpriced_models.insert(model_name(total));
             }
