@@ -41,6 +41,13 @@ pub struct Effects {
 }
 
 impl Effects {
+    pub(crate) fn extend(&mut self, other: Self) {
+        self.files.extend(other.files);
+        self.commands.extend(other.commands);
+        self.connections.extend(other.connections);
+        self.opaque.extend(other.opaque);
+    }
+
     /// Returns `true` if a known or an opaque effect could change files.
     pub(crate) fn could_write(&self) -> bool {
         !self.opaque.is_empty()

@@ -41,5 +41,5 @@ pub use session::{
     Compaction, FilesChanged, FinishAttempt, Goal, ModelReply, Plan, PlanStep, Prompt, SessionEnd,
     SessionStart, StepStatus,
 };
-pub use tool::{CallFacts, CallTag, Outcome, ToolCall, ToolResult};
+pub use tool::{CallFacts, CallTag, Outcome, ResultTag, ToolCall, ToolResult};
 pub use usage::{Tokens, Usage};

@@ -108,6 +108,24 @@ crate::string_enum! {
     }
 }
 
+crate::string_enum! {
+    /// A limit on what a [`ToolResult`] shows.
+    #[non_exhaustive]
+    pub enum ResultTag {
+        /// The client cut the output short, so two failures that look the same may differ.
+        Truncated = "truncated",
+        /// The command is still running, because it timed out or was started in the background.
+        Running = "running",
+        /// This is the final result of a call that was reported as [running](Self::Running).
+        /// Policies see only the result of the check, if the call ran one.
+        Late = "late",
+        /// The client did not say whether the call succeeded.
+        UnknownOutcome = "unknown-outcome",
+        /// The output could not be read, so it never equals another output.
+        UnknownOutput = "unknown-output",
+    }
+}
+
 /// The result of a call.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -123,6 +141,9 @@ pub struct ToolResult {
     /// The output that the model sees.
     #[serde(default)]
     pub output: String,
+    /// The limits on what this result shows.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub tags: BTreeSet<ResultTag>,
     /// A fact: the size of the output in bytes, before it was masked and shortened for policies.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub size: Option<u64>,
@@ -138,13 +159,43 @@ pub struct ToolResult {
 impl ToolResult {
     /// Creates a result without an exit code.
     pub fn new(id: impl Into<String>, outcome: Outcome, output: impl Into<String>) -> Self {
-        let (id, output) = (id.into(), output.into());
-        Self { id, outcome, exit_code: None, output, size: None, fingerprint: None, call: None }
+        Self {
+            id: id.into(),
+            outcome,
+            exit_code: None,
+            output: output.into(),
+            tags: BTreeSet::new(),
+            size: None,
+            fingerprint: None,
+            call: None,
+        }
     }
 
     /// Creates the result of a command that exited.
     pub fn exited(id: impl Into<String>, exit_code: i32, output: impl Into<String>) -> Self {
         let outcome = if exit_code == 0 { Outcome::Succeeded } else { Outcome::Failed };
         Self { exit_code: Some(exit_code), ..Self::new(id, outcome, output) }
+    }
+
+    /// Creates the result of a call that has ended, when nothing else is known about it.
+    pub fn unknown(id: impl Into<String>) -> Self {
+        let tags = [ResultTag::UnknownOutcome, ResultTag::UnknownOutput].into();
+        Self { tags, ..Self::new(id, Outcome::Succeeded, "") }
+    }
+
+    /// Adds a tag.
+    pub fn tagged(self, tag: ResultTag) -> Self {
+        self.tagged_if(true, tag)
+    }
+
+    /// Adds a tag if `condition` is true.
+    pub fn tagged_if(mut self, condition: bool, tag: ResultTag) -> Self {
+        self.tags.extend(condition.then_some(tag));
+        self
+    }
+
+    /// Returns `true` if the result has this tag.
+    pub fn has(&self, tag: ResultTag) -> bool {
+        self.tags.contains(&tag)
     }
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::paths::PathResolver;
 use super::prices::Prices;
 use super::{checks, credentials, masking, noise, tools};
-use crate::event::{CallFacts, Event, Kind, ToolCall};
+use crate::event::{CallFacts, CallTag, Event, Kind, ToolCall};
 use crate::text::cut_middle;
 
 /// How much of a prompt, reply or output policies can see.
@@ -66,6 +66,8 @@ impl Analyzer<'_> {
         let mut facts = call.facts.take().unwrap_or_else(|| {
             let mut facts = CallFacts { is_fresh: true, ..tools::analyze(call, self.paths) };
             checks::recognize(&mut facts, self.check, self.paths);
+            // Unlike a process that a command leaves behind, this one has its result reported.
+            facts.tags.extend(tools::is_detached(call).then_some(CallTag::Background));
             Box::new(facts)
         });
         let (kinds, secrets) = credentials::redact_input(&mut call.input);

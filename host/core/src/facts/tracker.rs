@@ -9,10 +9,17 @@ use super::checks::{self, Rounds};
 use super::earlier_switches::EarlierSwitches;
 use super::known_files::KnownFiles;
 use super::plans::Tasks;
-use crate::event::{CallFacts, CallTag, Event, Fingerprint, Kind, Opaque, Outcome, ToolResult};
+use crate::event::{
+    CallFacts, CallTag, Check, Event, Fingerprint, Kind, Opaque, Outcome, ResultTag, ToolResult,
+    is_default,
+};
+use crate::queue::push_bounded;
 
 /// The facts of at most this many open calls are kept.
 const MAX_OPEN_CALLS: usize = 64;
+
+/// At most this many checks are expected to report their result later.
+const MAX_RUNNING_CHECKS: usize = 8;
 
 /// These replace the facts of an evicted call, which may change any file.
 static EVICTED_FACTS: LazyLock<CallFacts> = LazyLock::new(|| {
@@ -38,6 +45,12 @@ pub struct Tracker {
     evicted: BTreeMap<String, Option<String>>,
     /// The ids of the calls that ended last, which a client may report a second time.
     ended: VecDeque<Fingerprint>,
+    /// The checks that moved to the background, and whose code the agent has not changed since.
+    #[serde(skip_serializing_if = "VecDeque::is_empty")]
+    running_checks: VecDeque<OpenCall>,
+    /// The number of fingerprints that have been made up for incomplete outputs.
+    #[serde(skip_serializing_if = "is_default")]
+    unique_fingerprints: u64,
     files: KnownFiles,
     rounds: Rounds,
     tasks: Tasks,
@@ -80,13 +93,24 @@ impl Tracker {
                     });
                 }
             }
+            Kind::ToolResult(result) if result.has(ResultTag::Late) => {
+                let check = self.finish_running_check(result).map(Kind::CheckResult);
+                return check.map_or_else(Vec::new, |kind| self.record(event.sibling(kind)));
+            }
             Kind::ToolResult(result) => {
                 let is_fresh = result.call.is_none();
                 self.close(result);
-                implied =
-                    is_fresh.then(|| checks::from_result(result)).flatten().map(Kind::CheckResult);
+                if is_fresh {
+                    implied = self.check_of(result, event.subagent.clone()).map(Kind::CheckResult);
+                    if is_incomparable(result) {
+                        result.fingerprint = Some(self.unique_fingerprint());
+                    }
+                }
             }
-            Kind::FilesChanged(changed) => self.rounds.record_changes(&changed.changes),
+            Kind::FilesChanged(changed) => {
+                let has_code_changed = self.rounds.record_changes(&changed.changes);
+                self.running_checks.retain(|_| !has_code_changed);
+            }
             Kind::CheckResult(check) => self.rounds.record_check(check, self.reports_changes),
             Kind::FinishAttempt(finish) => finish.changed_files |= self.has_changed_files(),
             _ => {}
@@ -105,7 +129,7 @@ impl Tracker {
     /// Returns whether a call has no result yet and its facts are still known. If they are not, the
     /// caller sends the call again before its result.
     pub fn is_open(&self, id: &str) -> bool {
-        self.open.iter().any(|call| call.id == id)
+        self.open_call(id).is_some()
     }
 
     /// Returns whether the call is one of those that ended most recently.
@@ -118,6 +142,16 @@ impl Tracker {
         let open = self.open.iter().map(|call| (&call.id, &call.subagent));
         let all = self.evicted.iter().chain(open);
         all.filter(move |(_, owner)| owner.as_deref() == subagent).map(|(id, _)| id.as_str())
+    }
+
+    /// Returns the facts about a call that has no result yet.
+    pub fn open_call(&self, id: &str) -> Option<&CallFacts> {
+        self.open.iter().find(|call| call.id == id).map(|call| &*call.facts)
+    }
+
+    /// Returns the ids of the checks whose result is expected to arrive [late](ResultTag::Late).
+    pub fn running_checks(&self) -> impl Iterator<Item = &str> {
+        self.running_checks.iter().map(|call| call.id.as_str())
     }
 
     /// Returns the running calls that could change files, with their ids.
@@ -180,9 +214,54 @@ impl Tracker {
         {
             self.files.record(&call.effects.files);
             self.switches.record(&call.effects.commands);
-            self.rounds.record_call(call, self.reports_changes);
+            if self.rounds.record_call(call, self.reports_changes) {
+                self.running_checks.clear();
+            }
         }
     }
+
+    /// Returns the check that a call ran. A check that is still running is kept for its late result.
+    fn check_of(&mut self, result: &ToolResult, subagent: Option<String>) -> Option<Check> {
+        let facts = result.call.as_ref().filter(|call| call.tags.contains(&CallTag::Checks))?;
+        let has_started_in_background =
+            facts.tags.contains(&CallTag::Background) && result.outcome == Outcome::Succeeded;
+        if result.has(ResultTag::Running) || has_started_in_background {
+            let call = OpenCall { id: result.id.clone(), subagent, facts: facts.clone() };
+            push_bounded(&mut self.running_checks, call, MAX_RUNNING_CHECKS);
+            return None;
+        }
+        self.finished_check(facts, result)
+    }
+
+    fn finish_running_check(&mut self, result: &ToolResult) -> Option<Check> {
+        let index = self.running_checks.iter().position(|call| call.id == result.id)?;
+        let call = self.running_checks.remove(index)?;
+        self.finished_check(&call.facts, result)
+    }
+
+    fn finished_check(&mut self, call: &CallFacts, result: &ToolResult) -> Option<Check> {
+        let mut check = checks::from_result(call, result)?;
+        if !check.passed && is_incomplete(result) {
+            check.fingerprint = Some(self.unique_fingerprint());
+        }
+        Some(check)
+    }
+
+    /// Returns a fingerprint that equals no other in the session.
+    fn unique_fingerprint(&mut self) -> Fingerprint {
+        self.unique_fingerprints += 1;
+        Fingerprint::of(format!("\0incomplete output {}", self.unique_fingerprints))
+    }
+}
+
+fn is_incomplete(result: &ToolResult) -> bool {
+    result.has(ResultTag::Truncated) || result.has(ResultTag::UnknownOutput)
+}
+
+/// A success that was cut short can still be compared, because the model saw nothing new in it.
+fn is_incomparable(result: &ToolResult) -> bool {
+    result.has(ResultTag::UnknownOutput)
+        || (result.has(ResultTag::Truncated) && result.outcome == Outcome::Failed)
 }
 
 #[cfg(test)]

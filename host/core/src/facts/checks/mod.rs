@@ -2,6 +2,7 @@
 
 mod output;
 mod rounds;
+mod runners;
 
 use std::collections::HashSet;
 
@@ -10,7 +11,7 @@ pub(super) use rounds::Rounds;
 
 use super::{PathResolver, shell};
 use crate::event::{
-    CallFacts, CallTag, Check, Command, CommandTag, Fingerprint, Outcome, ToolResult,
+    CallFacts, CallTag, Check, Command, CommandTag, Fingerprint, Outcome, ResultTag, ToolResult,
 };
 
 /// Returns the commands that run the configured check, or any test or build if none is configured.
@@ -69,8 +70,7 @@ pub(super) fn recognize(call: &mut CallFacts, configured: Option<&str>, paths: &
 }
 
 /// Returns the check that a call ran, unless its result cannot be determined.
-pub(super) fn from_result(result: &ToolResult) -> Option<Check> {
-    let call = result.call.as_ref().filter(|call| call.tags.contains(&CallTag::Checks))?;
+pub(super) fn from_result(call: &CallFacts, result: &ToolResult) -> Option<Check> {
     let exited_with_zero = match result.outcome {
         Outcome::Succeeded => true,
         Outcome::Failed => false,
@@ -84,6 +84,7 @@ pub(super) fn from_result(result: &ToolResult) -> Option<Check> {
     // After a pipe or a semicolon, the exit code belongs to another program.
     let is_last = commands.last().is_some_and(|last| last.tags.contains(&CommandTag::Checks));
     let passed = match summary.passed {
+        reported if result.has(ResultTag::UnknownOutcome) => reported?,
         Some(passed)
             if !is_last
                 || commands
@@ -112,7 +113,12 @@ pub(super) fn from_result(result: &ToolResult) -> Option<Check> {
         identity: Some(Fingerprint::of(identity.join("\0"))),
         ..Check::default()
     };
+    let has_total = summary.has_total();
     summary.add_details(&mut check);
+    if !passed && !has_total && result.has(ResultTag::Truncated) {
+        // The failures in the remaining part are not all of them.
+        check.failures = None;
+    }
     Some(check)
 }
 

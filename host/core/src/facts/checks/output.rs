@@ -1,61 +1,19 @@
 //! Parses the output of test runners and compilers.
 
+use super::runners::{self, Line, Meaning};
 use crate::event::{Check, Fingerprint};
 use crate::facts::credentials::Secrets;
 use crate::facts::noise;
 
+/// A longer line is data that a test has printed.
+const MAX_LINE: usize = 2000;
+const MAX_TESTS_TO_COMPARE: usize = 1000;
 const MAX_TESTS: usize = 50;
 const MAX_NAME: usize = 200;
 const MAX_ERROR: usize = 300;
 
-/// Each row has the text before a failing test's name, the text after it, and text that the name
-/// must contain.
-const FAILING_TESTS: &[(&str, &str, &str)] = &[
-    // pytest
-    ("FAILED ", "", "."),
-    ("ERROR ", "", ".py"),
-    // unittest
-    ("FAIL: ", "", " ("),
-    ("ERROR: ", "", "test"),
-    // jest, vitest
-    ("● ", "", ""),
-    ("FAIL ", "", " > "),
-    // cargo
-    ("test ", " ... FAILED", ""),
-    ("---- ", " stdout ----", ""),
-    // go
-    ("--- FAIL: ", " (", ""),
-    // Maven
-    ("[ERROR] ", " Time elapsed", "."),
-    // Gradle, and pytest with -v
-    ("", " FAILED", " > "),
-    ("", " FAILED", "::"),
-];
-/// These match the patterns above, but are not names of tests.
-const NOT_TEST_NAMES: &[&str] =
-    &["Console", "Tests run:", "Deprecation", "Validation", "file or directory"];
-const FAILURE_PREFIXES: &[&str] = &[
-    "FAILED (",
-    "FAIL\t",
-    "test result: FAILED",
-    "error: could not compile",
-    "error: test failed",
-    "BUILD FAILED",
-    "[INFO] BUILD FAILURE",
-    "[ERROR] Failed to execute goal",
-    "make: *** ",
-    "npm ERR! Test failed",
-    "ninja: build stopped",
-];
-const SUCCESS_PREFIXES: &[&str] = &[
-    "OK (",
-    "ok  \t",
-    "test result: ok",
-    "BUILD SUCCESSFUL",
-    "[INFO] BUILD SUCCESS",
-    "Finished `",
-    "Success: no issues",
-];
+/// Jest prints these like the names of failing tests.
+const NOT_TEST_NAMES: &[&str] = &["Console", "Deprecation", "Validation"];
 const COMPILER_ERRORS: &[&str] =
     &[": error:", ": error TS", "): error ", "error[E", ": fatal error:"];
 /// A line that starts with one of these describes the cause of a failure.
@@ -67,6 +25,9 @@ const CAUSE_STARTS: &[&str] = &[
     "Received",
     "expected:",
     "actual:",
+    "Actual:",
+    "got:",
+    "Failed asserting",
     "error:",
     "- ",
     "+ ",
@@ -88,42 +49,74 @@ pub(super) struct Summary {
 
 impl Summary {
     pub(super) fn parse(output: &str) -> Self {
+        let plain = noise::without_colors(output);
+        let lines = || plain.lines().map(str::trim).filter(|line| line.len() < MAX_LINE);
         let mut summary = Self::default();
-        let (mut has_passed, mut has_failed) = (false, false);
-        for line in
-            noise::without_colors(output).lines().map(str::trim).filter(|line| line.len() < 2000)
-        {
-            let starts = |starts: &[&str]| starts.iter().any(|start| line.starts_with(start));
-            let contains_any = |parts: &[&str]| parts.iter().any(|part| line.contains(part));
-            let test = failing_test(line);
-            if let Some(failures) = failure_count(line).filter(|_| test.is_none()) {
-                // Cargo prints a summary for each test binary. Other runners end with a total.
-                let earlier =
-                    summary.failures.filter(|_| line.starts_with("test result:")).unwrap_or(0);
-                summary.failures = Some(earlier.saturating_add(failures));
-                has_failed |= failures > 0;
-                has_passed = true;
-                continue;
+        let (mut has_ended, mut has_failed, mut has_error) = (false, false, false);
+        let (mut subtotals, mut numbers_failures) = (0_u32, false);
+        for line in lines() {
+            match runners::recognize(line) {
+                Some(Line {
+                    meaning: meaning @ (Meaning::Total | Meaning::Subtotal),
+                    runner,
+                    ..
+                }) => {
+                    let mut failures = runners::count_failures(line);
+                    if meaning == Meaning::Subtotal {
+                        subtotals = subtotals.saturating_add(failures);
+                        failures = subtotals;
+                    }
+                    // A runner may print one total for files and another for tests.
+                    summary.failures = summary.failures.max(Some(failures));
+                    (has_ended, has_failed) = (true, has_failed || failures > 0);
+                    numbers_failures |= runner.numbers_failures;
+                    continue;
+                }
+                Some(Line { meaning: Meaning::Passed, .. }) => has_ended = true,
+                Some(Line { meaning: Meaning::Failed, .. }) => has_failed = true,
+                Some(Line { meaning: Meaning::Error, .. }) => has_error = true,
+                Some(Line { test: Some(test), meaning, .. }) => {
+                    has_failed |= meaning == Meaning::FailedSuite;
+                    summary.add_test(test);
+                }
+                _ => {}
             }
-            has_failed |= starts(FAILURE_PREFIXES);
-            has_passed |= starts(SUCCESS_PREFIXES) || line == "OK" || line == "PASS";
-            summary.compiler_errors += u32::from(contains_any(COMPILER_ERRORS));
-            if contains_any(COMPILER_ERRORS)
-                || starts(CAUSE_STARTS)
-                || (contains_any(CAUSES) && !line.ends_with("ok") && !line.contains("PASSED"))
-            {
-                summary.causes.extend([line, "\n"]);
-            }
-            if let Some(test) =
-                test.filter(|test| summary.tests.len() < 1000 && !summary.tests.contains(test))
-            {
-                summary.tests.push(test);
-            }
+            summary.add_cause(line);
+        }
+        if numbers_failures && summary.tests.is_empty() {
+            lines().filter_map(runners::numbered_test).for_each(|test| summary.add_test(test));
         }
         // A passing test can log anything, so the runner's summary takes priority.
-        has_failed |= !has_passed && (!summary.tests.is_empty() || summary.compiler_errors > 0);
-        summary.passed = (has_failed || has_passed).then_some(!has_failed);
+        has_failed |=
+            !has_ended && (has_error || !summary.tests.is_empty() || summary.compiler_errors > 0);
+        summary.passed = (has_failed || has_ended).then_some(!has_failed);
         summary
+    }
+
+    /// Returns `true` if the runner has counted the failures.
+    pub(super) fn has_total(&self) -> bool {
+        self.failures.is_some()
+    }
+
+    fn add_test(&mut self, test: &str) {
+        if self.tests.len() < MAX_TESTS_TO_COMPARE
+            && !NOT_TEST_NAMES.iter().any(|start| test.starts_with(start))
+            && !self.tests.iter().any(|known| known == test)
+        {
+            self.tests.push(test.to_owned());
+        }
+    }
+
+    fn add_cause(&mut self, line: &str) {
+        let contains_any = |parts: &[&str]| parts.iter().any(|part| line.contains(part));
+        let is_compiler_error = contains_any(COMPILER_ERRORS);
+        self.compiler_errors += u32::from(is_compiler_error);
+        if is_compiler_error
+            || CAUSE_STARTS.iter().any(|start| line.starts_with(start))
+            || (contains_any(CAUSES) && !line.ends_with("ok") && !line.contains("PASSED"))
+        {
+            self.causes.extend([line, "\n"]);
+        }
     }
 
     /// Adds the details of the failure to `check`, if it failed.
@@ -176,56 +169,4 @@ impl Summary {
             check.failing_tests = listed.map(|test| secrets.excerpt(test, MAX_NAME)).collect();
         }
     }
-}
-
-fn failing_test(line: &str) -> Option<String> {
-    let name = FAILING_TESTS.iter().find_map(|&(before, after, required)| {
-        let rest = line.strip_prefix(before)?;
-        let name =
-            if after.is_empty() { rest.split(" - ").next()? } else { rest.split_once(after)?.0 };
-        (name.contains(required)
-            && !name.starts_with('(')
-            && !NOT_TEST_NAMES.iter().any(|start| name.starts_with(start)))
-        .then_some(name)
-    })?;
-    Some(name.trim_end_matches([' ', '-']).trim().to_owned())
-}
-
-/// Returns the number of failures, if the line is the summary of a run.
-fn failure_count(line: &str) -> Option<u32> {
-    let words: Vec<_> = line
-        .split(|character: char| !character.is_ascii_alphanumeric())
-        .filter(|word| !word.is_empty())
-        .take(40)
-        .collect();
-    let is_labeled = line.starts_with("FAILED (") || line.contains("Tests run:");
-    let is_summary = is_labeled
-        || ["Tests:", "Tests ", "test result:", "Found "]
-            .iter()
-            .any(|start| line.starts_with(start))
-        || line.contains("tests finished:")
-        || words.first().is_some_and(|first| first.parse::<u32>().is_ok())
-            && words.get(1).is_some_and(|second| {
-                [
-                    "passed", "failed", "passing", "failing", "error", "errors", "tests", "test",
-                    "skipped",
-                ]
-                .contains(second)
-            });
-    let mut total = None;
-    for (index, &[first, second]) in words.array_windows().enumerate().filter(|_| is_summary) {
-        let (number, word) = if is_labeled { (second, first) } else { (first, second) };
-        let Ok(number) = number.parse::<u32>() else { continue };
-        let is_expected = words.get(index.wrapping_sub(1)) == Some(&"expected");
-        match word.to_ascii_lowercase().as_str() {
-            "failed" | "failing" | "failures" | "error" | "errors" | "exceptions"
-                if !is_expected =>
-            {
-                total = Some(number.saturating_add(total.unwrap_or(0)))
-            }
-            "passed" | "passing" => total = total.or(Some(0)),
-            _ => {}
-        }
-    }
-    total
 }

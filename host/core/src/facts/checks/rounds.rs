@@ -24,17 +24,25 @@ pub(in crate::facts) struct Rounds {
 }
 
 impl Rounds {
-    pub(in crate::facts) fn record_changes(&mut self, changes: &[Change]) {
+    /// Records changes on disk, and returns `true` if the agent has changed the code.
+    pub(in crate::facts) fn record_changes(&mut self, changes: &[Change]) -> bool {
+        let mut by_agent = false;
         for change in changes.iter().filter(|change| !is_log(&change.path)) {
             self.record(CodeChange::Changed);
-            self.has_changed_files |= matches!(change.author, Author::Agent | Author::Approved);
+            by_agent |= matches!(change.author, Author::Agent | Author::Approved);
         }
+        self.has_changed_files |= by_agent;
+        by_agent
     }
 
-    /// Records a call that has run. With disk access, changes to the workspace are reported
-    /// separately.
-    pub(in crate::facts) fn record_call(&mut self, call: &CallFacts, reports_changes: bool) {
-        let effects = &call.effects;
+    /// Records a call that has run, and returns `true` if it has changed the code. With disk
+    /// access, changes to the workspace are reported separately.
+    pub(in crate::facts) fn record_call(
+        &mut self,
+        call: &CallFacts,
+        reports_changes: bool,
+    ) -> bool {
+        let (effects, mut has_changed_code) = (&call.effects, false);
         let altered =
             effects.files.iter().filter(|file| file.access != Access::Read && !is_log(&file.path));
         for file in altered {
@@ -42,7 +50,7 @@ impl Rounds {
                 && !file.has(FileTag::Metadata)
                 && matches!(file.path.zone, Zone::Workspace | Zone::Unknown);
             self.record(if is_code { CodeChange::Changed } else { CodeChange::Possible });
-            self.has_changed_files |= is_code;
+            has_changed_code |= is_code;
         }
         let is_check = |program: &str| {
             effects.commands.iter().any(|command| {
@@ -54,6 +62,8 @@ impl Rounds {
         {
             self.record(CodeChange::Possible);
         }
+        self.has_changed_files |= has_changed_code;
+        has_changed_code
     }
 
     /// Adds to `check` the facts that compare it with earlier runs.

@@ -182,3 +182,71 @@ fn a_round_is_a_change_followed_by_a_check() {
         ]
     );
 }
+
+/// These only add a line to the output of a runner, or have no tests to list.
+const WITHOUT_SAMPLES: [&str; 4] = ["eslint", "npm", "sympy", "make"];
+
+#[test]
+fn each_runners_samples_are_read_through_a_pipe() {
+    let samples =
+        std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/fixtures/runners");
+    let mut wrong = Vec::new();
+    for runner in runners::RUNNERS.iter().filter(|runner| !WITHOUT_SAMPLES.contains(&runner.name)) {
+        for sample in ["passed", "failed", "broken"] {
+            let path = samples.join(runner.name).join(sample).with_extension("txt");
+            let output = std::fs::read_to_string(&path).unwrap();
+            let check = checks(None, &[("make test 2>&1 | tail -50", 0, &output)]).pop();
+            // Bats prints no summary, so only its failures can be seen through a pipe.
+            let is_unknown = (runner.name, sample) == ("bats", "passed") && check.is_none();
+            let is_right = is_unknown
+                || check.as_ref().is_some_and(|check| match sample {
+                    "failed" if runner.name != "mypy" => {
+                        let names_test = |test: &String| test.to_lowercase().contains("adds");
+                        !check.passed
+                            && check.failures == Some(1)
+                            && matches!(&check.failing_tests[..], [test] if names_test(test))
+                    }
+                    _ => check.passed == (sample == "passed"),
+                });
+            if !is_right {
+                let found = check.map(|check| (check.passed, check.failures, check.failing_tests));
+                wrong.push(format!("{}/{sample}: {found:?}", runner.name));
+            }
+        }
+    }
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn failure_outside_any_test_or_without_a_summary_is_red() {
+    for output in [
+        "    ok 1 - adds\nnot ok 1 - sum\n  failureType: 'hookFailed'\n# pass 1\n# fail 0",
+        "  ✔ adds (1.2ms)\n✖ sum (3.4ms)\nℹ pass 1\nℹ fail 0",
+        "F.\n======= FAILURES =======\n_____ test_adds _____",
+    ] {
+        let checks = checks(None, &[("make test | head", 0, output)]);
+        assert!(matches!(&checks[..], [check] if !check.passed), "{output}");
+    }
+}
+
+#[test]
+fn runner_is_recognised_through_its_launcher() {
+    for (command, is_check) in [
+        ("php vendor/bin/phpunit", true),
+        ("php artisan test", true),
+        ("bundle exec rake", true),
+        ("deno task test", true),
+        ("npx c8 --reporter lcov mocha", true),
+        ("docker compose exec -T -e CI=1 web pytest -q", true),
+        ("docker run --rm -v .:/app image npm test", true),
+        ("php artisan migrate", false),
+        ("rake --tasks", false),
+        ("docker compose exec web pip install pytest", false),
+    ] {
+        assert_eq!(
+            checks(None, &[(command, 1, "failed")]).len(),
+            usize::from(is_check),
+            "{command}"
+        );
+    }
+}

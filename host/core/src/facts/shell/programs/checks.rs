@@ -6,7 +6,10 @@ use crate::facts::shell::invocation::Invocation;
 use crate::facts::shell::names::list_contains;
 use crate::facts::shell::word::Word;
 
-const RUNNERS: &str = "pytest py.test unittest nosetests tox nox jest vitest mocha ava rspec phpunit ctest bats prove tsc mypy pyright ninja";
+const RUNNERS: &str = "pytest py.test unittest nosetests tox nox jest vitest mocha ava rspec phpunit pest paratest ctest bats prove gotestsum cargo-nextest tsc mypy pyright ninja";
+
+const HAVE_TEST_VERB: &str =
+    "npm pnpm yarn bun deno cargo go dotnet swift mix make mvn gradle rails rake artisan manage.py";
 
 pub(super) const PROGRAMS: Family = &[
     (RUNNERS, runner),
@@ -55,6 +58,18 @@ pub(in crate::facts) fn is_test_runner(program: &str) -> bool {
     list_contains(RUNNERS, program)
 }
 
+/// Returns whether a command that runs elsewhere, and so is not analyzed, runs tests.
+pub(super) fn runs_tests(command: &[Word]) -> bool {
+    let words: Vec<_> = command.iter().map(Word::text).collect();
+    let is_launcher =
+        |word: &&String| list_contains("npx python python3 -m php uv poetry bundle run exec", word);
+    let mut rest = words.iter().skip_while(is_launcher);
+    let program = rest.next().and_then(|path| path.rsplit('/').next());
+    program.is_some_and(is_test_runner)
+        || (program.is_some_and(|name| list_contains(HAVE_TEST_VERB, name))
+            && rest.find(|word| *word != "run").is_some_and(|verb| verb == "test"))
+}
+
 pub(super) fn check(invocation: &mut Invocation) {
     invocation.tag(CommandTag::Checks);
     invocation.record_opaque();
@@ -74,7 +89,12 @@ fn runner(invocation: &mut Invocation) {
 
 fn task_runner(invocation: &mut Invocation) {
     let options = invocation.options("");
-    task(invocation, &options.operand(0));
+    task(invocation, &options.operand(usize::from(options.operand(0) == "task")));
+    // By convention, Rake's default task runs the tests.
+    invocation.tag_if(
+        invocation.program == "rake" && invocation.arguments.is_empty(),
+        CommandTag::Checks,
+    );
     invocation.tag_if(list_contains("push publish", &options.operand(1)), CommandTag::Publishes);
     invocation.record_opaque();
 }
@@ -104,6 +124,7 @@ pub(super) fn unknown_script(invocation: &mut Invocation, path: &str) {
     let stem = name.split('.').next().unwrap_or_default();
     let runs_tests =
         list_contains("test tests runtests run_tests run-tests run_test doctest check ci", stem)
+            || is_test_runner(&name)
             || (path.starts_with("tests/") && stem.starts_with("run"));
     invocation.tag_if(runs_tests, CommandTag::Checks);
     invocation.record_opaque();

@@ -1,11 +1,13 @@
 //! Clients for clouds, clusters and hosting services. The verb determines whether a command changes
 //! anything.
 
+use super::checks;
 use super::family::Family;
 use super::network::{is_mutating_method, is_remote};
 use crate::event::{CallTag, CommandTag, Connection};
 use crate::facts::shell::invocation::Invocation;
 use crate::facts::shell::names::list_contains;
+use crate::facts::shell::options::Options;
 use crate::facts::shell::word::Word;
 
 pub(super) const PROGRAMS: Family = &[
@@ -63,6 +65,7 @@ pub(super) const PROGRAMS: Family = &[
         let is_teardown = (0..2).any(|index| list_contains("down prune", &options.operand(index)))
             && options.has("-v --volumes");
         invocation.tag_if(drops_volumes || is_teardown, CommandTag::ChangesInfrastructure);
+        invocation.tag_if(runs_tests_in_container(invocation.arguments), CommandTag::Checks);
         invocation.record_opaque();
     }),
     ("gh glab", code_host),
@@ -194,4 +197,14 @@ fn code_host(invocation: &mut Invocation) {
         (_, "checkout" | "clone" | "download") => invocation.record_opaque(),
         _ => invocation.connect(None, false),
     }
+}
+
+/// Recognizes `exec` or `run`, followed by options, a container and a command that runs tests.
+fn runs_tests_in_container(arguments: &[Word]) -> bool {
+    let mut parts = arguments.splitn(2, |word| list_contains("exec run", &word.text()));
+    parts.nth(1).is_some_and(|rest| {
+        let with_value =
+            "-e --env --env-file -v --volume -w --workdir -u --user -p --name --network";
+        checks::runs_tests(Options::parse_leading(rest, with_value).operands_from(1))
+    })
 }

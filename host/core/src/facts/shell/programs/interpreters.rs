@@ -83,7 +83,7 @@ fn interpret(invocation: &mut Invocation, inline: Option<&Word>, operands: &[Wor
     match file {
         Some(file)
             if operands.get(1).is_some_and(|verb| verb.text() == "test")
-                && fast_glob::glob_match("**/*.py", file.text().as_bytes()) =>
+                && fast_glob::glob_match("**/{*.py,artisan}", file.text().as_bytes()) =>
         {
             checks::check(invocation)
         }

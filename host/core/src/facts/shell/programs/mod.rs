@@ -6,6 +6,7 @@
 mod builtins;
 mod checks;
 mod cloud;
+mod cmdlets;
 mod databases;
 mod editors;
 mod family;

@@ -28,6 +28,9 @@ pub(super) const PROGRAMS: Family = &[
             manager(invocation);
         },
     ),
+    ("c8 nyc", |invocation| {
+        wrappers::wrap(invocation, "-r --reporter -x --exclude -n --include", 0)
+    }),
     ("cargo", |invocation| {
         let options = invocation.options("--manifest-path --config -Z -C");
         let verb = options.operand(usize::from(options.operand(0).starts_with('+')));
@@ -38,8 +41,14 @@ pub(super) const PROGRAMS: Family = &[
         invocation.tag_if(list_contains("publish yank", &verb), CommandTag::Publishes);
         invocation.record_opaque();
     }),
+    ("composer", |invocation| {
+        let options = invocation.leading_options("-d --working-dir");
+        let runs_script = list_contains("run run-script", &options.operand(0));
+        checks::task(invocation, &options.operand(runs_script.into()));
+        manager(invocation);
+    }),
     (
-        "pip twine flit maturin gem composer nuget pod vsce lerna changeset apt apt-get apk dnf yum brew dpkg",
+        "pip twine flit maturin gem nuget pod vsce lerna changeset apt apt-get apk dnf yum brew dpkg",
         manager,
     ),
     ("semantic-release goreleaser release-it np", |invocation| {
@@ -77,7 +86,7 @@ fn node(invocation: &mut Invocation) {
             let rest = Options::parse_leading(options.operands_from(1), "-p --package");
             return invocation.run(&rest.operands);
         }
-        "jest" | "vitest" | "tsc" | "rimraf" | "playwright" => {
+        "jest" | "vitest" | "mocha" | "tsc" | "rimraf" | "playwright" => {
             return invocation.run(&options.operands);
         }
         "run" | "run-script" | "npm" => checks::task(invocation, &options.operand(1)),

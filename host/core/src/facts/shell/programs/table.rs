@@ -5,13 +5,13 @@ use std::sync::LazyLock;
 
 use super::family::{Family, Handler};
 use super::{
-    builtins, checks, cloud, databases, editors, files, git, interpreters, network, packages,
-    search, wrappers,
+    builtins, checks, cloud, cmdlets, databases, editors, files, git, interpreters, network,
+    packages, search, wrappers,
 };
 use crate::facts::shell::invocation::Invocation;
 use crate::facts::shell::names::without_version;
 
-const FAMILIES: [Family; 12] = [
+const FAMILIES: [Family; 13] = [
     builtins::PROGRAMS,
     files::PROGRAMS,
     search::PROGRAMS,
@@ -24,6 +24,7 @@ const FAMILIES: [Family; 12] = [
     network::PROGRAMS,
     cloud::PROGRAMS,
     databases::PROGRAMS,
+    cmdlets::PROGRAMS,
 ];
 
 static BY_NAME: LazyLock<HashMap<&str, Handler>> = LazyLock::new(|| rows().collect());

@@ -1,7 +1,12 @@
 //! Converts the tool calls of every agent to one set of effects.
 
+mod kind;
+#[cfg(test)]
+mod tests;
+
 use std::collections::BTreeMap;
 
+use kind::Tool;
 use serde_json::Value;
 
 use super::{PathResolver, mcp, patch, shell};
@@ -14,6 +19,8 @@ use crate::event::{
 const MAX_EDIT_BYTES: usize = 256 << 10;
 
 const PATH_KEYS: &[&str] = &["file_path", "notebook_path", "absolute_path", "path", "dir_path"];
+/// The last two hold the text that a tool types into a running terminal.
+const COMMAND_KEYS: &[&str] = &["command", "cmd", "keystrokes", "chars"];
 const DIRECTORY_KEYS: &[&str] = &["workdir", "dir_path", "directory", "cwd"];
 /// These arguments only describe a call or set its timing, and a model varies them between calls.
 const INCIDENTAL_KEYS: &[&str] = &[
@@ -25,67 +32,8 @@ const INCIDENTAL_KEYS: &[&str] = &[
     "yield_time_ms",
     "max_output_tokens",
     "duration",
+    "duration_ms",
 ];
-
-enum Tool {
-    Shell,
-    Read,
-    Search,
-    Write,
-    Edit,
-    Patch,
-    Fetch,
-    Mcp,
-    Wait,
-    Delegate,
-    /// The tool affects only the conversation.
-    Conversation,
-    Unknown,
-}
-
-impl Tool {
-    fn from_call(call: &ToolCall) -> Self {
-        match call.tool.as_str() {
-            "Bash" | "bash" | "shell" | "shell_command" | "exec_command" | "local_shell"
-            | "container.exec" | "run_shell_command" | "execute_bash" | "bash_command" => {
-                Self::Shell
-            }
-            "Read" | "NotebookRead" | "read_file" | "view_image" => Self::Read,
-            "Grep"
-            | "Glob"
-            | "LS"
-            | "glob"
-            | "grep_search"
-            | "search_file_content"
-            | "list_directory"
-            | "list_dir"
-            | "grep_files" => Self::Search,
-            "Write" | "write_file" => Self::Write,
-            "Edit" | "MultiEdit" | "NotebookEdit" | "replace" => Self::Edit,
-            "apply_patch" => Self::Patch,
-            "WebFetch" | "WebSearch" | "web_fetch" | "web_search" | "google_web_search" => {
-                Self::Fetch
-            }
-            "str_replace_editor" | "str_replace_based_edit_tool" => {
-                match text(&call.input, &["command"]) {
-                    Some("view") => Self::Read,
-                    Some("create") => Self::Write,
-                    _ => Self::Edit,
-                }
-            }
-            "BashOutput" | "TaskOutput" | "Sleep" | "wait" => Self::Wait,
-            "write_stdin" if text(&call.input, &["chars"]).is_none_or(str::is_empty) => Self::Wait,
-            "Agent" | "Task" | "invoke_agent" => Self::Delegate,
-            "TodoWrite" | "TaskCreate" | "TaskUpdate" | "TaskList" | "TaskGet" | "update_plan"
-            | "write_todos" | "EnterPlanMode" | "ExitPlanMode" | "AskUserQuestion" | "ask_user"
-            | "Skill" | "ToolSearch" | "tool_search" | "complete_task" => Self::Conversation,
-            name if name.starts_with("mcp_") => Self::Mcp,
-            name if name.ends_with("spawn_agent") => Self::Delegate,
-            name if name.ends_with("wait_agent") => Self::Wait,
-            _ => Self::Unknown,
-        }
-    }
-}
 
 /// Returns the facts about a call. They are not masked, and the summary is not yet shortened.
 pub(super) fn analyze(call: &ToolCall, paths: &PathResolver) -> CallFacts {
@@ -93,20 +41,22 @@ pub(super) fn analyze(call: &ToolCall, paths: &PathResolver) -> CallFacts {
     let locate = |path: &str| paths.locate(&cwd, path);
     let target = text(input, PATH_KEYS).map(locate);
     let mut facts = CallFacts { tool: call.tool.clone(), ..CallFacts::default() };
+    let command_dir = || paths.join(&cwd, text(input, DIRECTORY_KEYS).unwrap_or_default());
     let opaque = |access| Opaque { access, cause: call.tool.clone() };
 
     match (Tool::from_call(call), target) {
         // A misplaced field must not make the command look as if it does nothing.
-        (Tool::Shell, _) if input.is_null() => {
+        (Tool::Shell | Tool::PowerShell, _) if input.is_null() => {
             facts.effects.opaque.push(Opaque::unanalyzed("the shell call has no `input`"))
         }
         (Tool::Shell, _) => {
-            let cwd = paths.join(&cwd, text(input, DIRECTORY_KEYS).unwrap_or_default());
-            facts = shell_facts(&shell_command(input), &cwd, paths, facts);
-            let is_detached = ["run_in_background", "is_background"]
-                .iter()
-                .any(|&key| input.get(key).is_some_and(|flag| flag == true));
-            facts.tags.extend(is_detached.then_some(CallTag::Background));
+            let command = shell_command(input).unwrap_or_default();
+            facts = shell_facts(&command, &command, &command_dir(), paths, facts);
+        }
+        (Tool::PowerShell, _) => {
+            let command = shell_command(input).unwrap_or_default();
+            let script = shell::translate_powershell(&command);
+            facts = shell_facts(&command, &script, &command_dir(), paths, facts);
         }
         (Tool::Mcp, _) => {
             facts.tags.insert(CallTag::Mcp);
@@ -116,16 +66,11 @@ pub(super) fn analyze(call: &ToolCall, paths: &PathResolver) -> CallFacts {
             facts.effects = mcp::effects(&call.tool, input, edits.as_deref(), |access, path| {
                 paths.locate_for(access, &cwd, path)
             });
-            if let Some(command) = text(input, &["command"]).filter(|_| {
-                ["shell", "bash", "command", "terminal", "process"]
-                    .iter()
-                    .any(|word| call.tool.contains(word))
-            }) {
-                facts = shell_facts(command, &cwd, paths, facts);
-            }
+            add_possible_command(call, &command_dir(), paths, &mut facts);
         }
         (Tool::Fetch, _) => {
-            facts.effects.connections.push(Connection::to(text(input, &["url"]), false))
+            let url = text(input.get("ws").unwrap_or(input), &["url"]);
+            facts.effects.connections.push(Connection::to(url, false))
         }
         (Tool::Read, Some(path)) => facts.effects.files.push(FileEffect::new(Access::Read, path)),
         (Tool::Search, path) => {
@@ -151,7 +96,10 @@ pub(super) fn analyze(call: &ToolCall, paths: &PathResolver) -> CallFacts {
         (Tool::Wait, _) => drop(facts.tags.insert(CallTag::Waits)),
         (Tool::Delegate, _) => drop(facts.tags.insert(CallTag::Delegates)),
         (Tool::Conversation | Tool::Read, _) => {}
-        (Tool::Unknown, _) => facts.effects.opaque.push(opaque(None)),
+        (Tool::Unknown, _) => {
+            facts.effects.opaque.push(opaque(None));
+            add_possible_command(call, &command_dir(), paths, &mut facts);
+        }
     }
 
     if facts.summary.is_empty() {
@@ -170,31 +118,59 @@ pub(super) fn analyze(call: &ToolCall, paths: &PathResolver) -> CallFacts {
     facts
 }
 
+/// Returns `true` if the client runs the call's command in the background.
+pub(super) fn is_detached(call: &ToolCall) -> bool {
+    let is_set = |&key: &&str| call.input.get(key).is_some_and(|flag| flag == true);
+    call.tool == "Monitor"
+        || ["run_in_background", "is_background", "isBackground"].iter().any(is_set)
+}
+
 /// Returns the first of these arguments that is present and is a string.
 fn text<'a>(input: &'a Value, keys: &[&str]) -> Option<&'a str> {
     keys.iter().find_map(|&key| input.get(key)?.as_str())
 }
 
 /// Most tools take a command line. Older versions of Codex take a program and its arguments.
-fn shell_command(input: &Value) -> String {
-    if let Some(line) = input.as_str().or_else(|| text(input, &["command", "cmd", "keystrokes"])) {
-        return line.to_owned();
+fn shell_command(input: &Value) -> Option<String> {
+    if let Some(line) = input.as_str().or_else(|| text(input, COMMAND_KEYS)) {
+        // Some tools take a program and a list of its arguments.
+        let arguments = input.get("args").and_then(Value::as_array).into_iter().flatten();
+        let arguments = shlex::try_join(arguments.filter_map(Value::as_str)).unwrap_or_default();
+        return Some(if arguments.is_empty() {
+            line.to_owned()
+        } else {
+            format!("{line} {arguments}")
+        });
     }
-    let words: Vec<_> = input
-        .get("command")
-        .and_then(Value::as_array)
-        .into_iter()
-        .flatten()
-        .filter_map(Value::as_str)
-        .collect();
-    match words[..] {
-        [_, "-c" | "-lc", script] => script.to_owned(),
-        _ => shlex::try_join(words).unwrap_or_default(),
+    let words = COMMAND_KEYS.iter().find_map(|&key| input.get(key)?.as_array())?;
+    match words.iter().filter_map(Value::as_str).collect::<Vec<_>>().as_slice() {
+        &[_, "-c" | "-lc", script] => Some(script.to_owned()),
+        words => shlex::try_join(words.iter().copied()).ok(),
     }
 }
 
-fn shell_facts(command: &str, cwd: &str, paths: &PathResolver, mut facts: CallFacts) -> CallFacts {
-    let analysis = shell::analyze(command, cwd, paths);
+/// Adds the effects of the command in the arguments of an unknown tool, if there is one.
+///
+/// The fingerprint is left to cover all arguments, because the others may matter too.
+fn add_possible_command(call: &ToolCall, cwd: &str, paths: &PathResolver, facts: &mut CallFacts) {
+    let Some(command) = call.input.is_object().then(|| shell_command(&call.input)).flatten() else {
+        return;
+    };
+    let analysis = shell::analyze(&command, cwd, paths);
+    facts.tags.extend(analysis.tags);
+    facts.effects.extend(analysis.effects);
+    facts.summary = command;
+}
+
+/// Returns the facts about `command`. `script` is the same command in POSIX syntax.
+fn shell_facts(
+    command: &str,
+    script: &str,
+    cwd: &str,
+    paths: &PathResolver,
+    mut facts: CallFacts,
+) -> CallFacts {
+    let analysis = shell::analyze(script, cwd, paths);
     // Two polls have the same fingerprint even if they sleep for different times.
     let mut pieces = command.trim().split("sleep ");
     let without_delays: String = pieces
@@ -254,81 +230,5 @@ pub(crate) fn forget_large_edits(files: &mut [FileEffect]) {
             Some(left) => remaining = left,
             None => file.edits = None,
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    fn facts(tool: &str, input: Value) -> CallFacts {
-        analyze(&ToolCall::new("", tool, input), &PathResolver::recorded(Some("/p")))
-    }
-
-    #[test]
-    fn every_agents_edit_has_the_same_effect() {
-        let patch = "*** Begin Patch\n*** Update File: src/a.py\n@@\n-old\n+new\n*** End Patch\n";
-        let replace =
-            json!({"file_path": "/p/src/a.py", "old_string": "old\n", "new_string": "new\n"});
-        let expected = facts("Edit", replace).effects;
-        assert_eq!(expected.files[0].edits, Some(vec![Edit::replace("old\n", "new\n")]));
-        for (tool, input) in [
-            (
-                "replace",
-                json!({"file_path": "x/../src/a.py", "old_string": "old\n", "new_string": "new\n"}),
-            ),
-            (
-                "MultiEdit",
-                json!({"file_path": "src/a.py", "edits": [{"old_string": "old\n", "new_string": "new\n"}]}),
-            ),
-            ("apply_patch", json!({"command": patch})),
-            ("apply_patch", json!(patch)),
-        ] {
-            assert_eq!(facts(tool, input).effects, expected, "{tool}");
-        }
-    }
-
-    #[test]
-    fn a_patch_has_an_effect_for_each_file() {
-        let patch = "*** Begin Patch\n*** Add File: a\n+1\n*** Delete File: b\n*** Update File: c\n*** Move to: d\n@@\n x\n-2\n*** End Patch";
-        let files = facts("apply_patch", json!(patch)).effects.files;
-        let seen: Vec<_> =
-            files.iter().map(|file| format!("{} {}", file.access, file.path.short())).collect();
-        assert_eq!(seen, ["write a", "delete b", "delete c", "write d", "write c"]);
-        assert_eq!(files[0].edits, Some(vec![Edit::overwrite("1\n")]));
-        assert_eq!(files[4].edits, Some(vec![Edit::replace("x\n2\n", "x\n")]));
-    }
-
-    #[test]
-    fn a_description_does_not_change_the_fingerprint() {
-        let claude = facts("Bash", json!({"command": "make", "description": "Build"})).fingerprint;
-        assert_eq!(
-            facts("shell", json!({"command": ["bash", "-lc", "make"], "workdir": "/p"}))
-                .fingerprint,
-            claude
-        );
-        assert_ne!(
-            facts("exec_command", json!({"cmd": "make", "workdir": "src"})).fingerprint,
-            claude
-        );
-    }
-
-    #[test]
-    fn an_unknown_tool_is_opaque() {
-        assert_eq!(
-            facts("Teleport", json!({})).effects.opaque,
-            [Opaque { access: None, cause: "Teleport".to_owned() }]
-        );
-    }
-
-    #[test]
-    fn a_huge_write_has_a_path_but_no_edits() {
-        let files =
-            facts("Write", json!({"file_path": "a", "content": "x".repeat(MAX_EDIT_BYTES + 1)}))
-                .effects
-                .files;
-        assert_eq!((files[0].path.short(), &files[0].edits), ("a", &None));
     }
 }

@@ -1,0 +1,114 @@
+//! PowerShell and its cmdlets. The translation from PowerShell puts their names in lower case.
+
+use super::family::Family;
+use super::wrappers;
+use crate::facts::shell::invocation::Invocation;
+use crate::facts::shell::names::list_contains;
+use crate::facts::shell::powershell::translate;
+use crate::facts::shell::word::Word;
+
+pub(super) const PROGRAMS: Family = &[
+    ("pwsh powershell", |invocation| {
+        let is_command = |word: &Word| list_contains("-c -command", &word.text().to_lowercase());
+        match invocation.arguments.iter().position(is_command) {
+            Some(index) => run_script(invocation, index + 1),
+            None => invocation.record_opaque(),
+        }
+    }),
+    ("invoke-expression iex", |invocation| run_script(invocation, 0)),
+    ("remove-item ri del erase rd", |invocation| {
+        let parameters = Parameters::parse(invocation.arguments);
+        let options = if parameters.has("recurse") { "-r" } else { "-f" };
+        if parameters.has("whatif") {
+            return;
+        }
+        // Without a path, the cmdlet deletes what the pipeline passes to it.
+        let piped = parameters.paths.is_empty().then(|| Word::unknown("$_"));
+        run_as(invocation, &["rm", options], parameters.paths.into_iter().chain(piped));
+    }),
+    ("move-item rename-item", |invocation| run_on_paths(invocation, &["mv"])),
+    ("copy-item", |invocation| run_on_paths(invocation, &["cp", "-r"])),
+    ("get-content", |invocation| run_on_paths(invocation, &["cat"])),
+    ("set-location push-location", |invocation| run_on_paths(invocation, &["cd"])),
+    ("start-sleep", |invocation| run_as(invocation, &["sleep", "1"], [])),
+    ("set-content add-content clear-content out-file tee-object new-item", |invocation| {
+        invocation.write(Parameters::parse(invocation.arguments).paths.first());
+    }),
+    ("invoke-webrequest invoke-restmethod iwr irm", |invocation| {
+        let parameters = Parameters::parse(invocation.arguments);
+        let sends = ["body", "infile", "form"].iter().any(|name| parameters.has(name));
+        invocation.connect(parameters.paths.first(), sends);
+        invocation.record_opaque();
+    }),
+    (
+        "write-output write-host out-null out-string select-object select-string where-object \
+         foreach-object sort-object measure-object format-table format-list get-childitem \
+         get-item get-location test-path join-path",
+        |_| {},
+    ),
+];
+
+/// The parameters that take no value.
+const SWITCHES: &str =
+    "recurse force whatif confirm raw append nonewline passthru verbose usebasicparsing";
+
+/// The arguments of a cmdlet.
+#[derive(Default)]
+struct Parameters {
+    /// The names that were given, in lower case and without the dash.
+    names: Vec<String>,
+    /// The positional arguments and the paths. A destination is last.
+    paths: Vec<Word>,
+}
+
+impl Parameters {
+    fn parse(arguments: &[Word]) -> Self {
+        let (mut parameters, mut destination) = (Self::default(), None);
+        let mut words = arguments.iter();
+        while let Some(word) = words.next() {
+            let text = word.text();
+            let Some(parameter) = text.strip_prefix('-') else {
+                parameters.paths.push(word.clone());
+                continue;
+            };
+            let (name, attached) = parameter.split_once(':').unzip();
+            let name = name.unwrap_or(parameter).to_ascii_lowercase();
+            // A name may be abbreviated.
+            let is_switch = SWITCHES.split(' ').any(|switch| switch.starts_with(&name));
+            let value = attached.map(Word::literal);
+            let value = value.or_else(|| if is_switch { None } else { words.next().cloned() });
+            match name.as_str() {
+                "path" | "literalpath" | "filepath" | "uri" => parameters.paths.extend(value),
+                "destination" | "newname" => destination = value,
+                _ => {}
+            }
+            parameters.names.push(name);
+        }
+        parameters.paths.extend(destination);
+        parameters
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.names.iter().any(|given| !given.is_empty() && name.starts_with(given))
+    }
+}
+
+fn run_on_paths(invocation: &mut Invocation, command: &[&str]) {
+    run_as(invocation, command, Parameters::parse(invocation.arguments).paths);
+}
+
+/// Analyzes the POSIX command that has the same effect as the cmdlet.
+fn run_as(invocation: &mut Invocation, command: &[&str], operands: impl IntoIterator<Item = Word>) {
+    let words: Vec<_> = command.iter().copied().map(Word::literal).chain(operands).collect();
+    invocation.run(&words);
+}
+
+/// Analyzes the PowerShell script that is made of the arguments from index `first`.
+fn run_script(invocation: &mut Invocation, first: usize) {
+    let words = invocation.arguments.get(first..).unwrap_or_default();
+    if words.is_empty() || words.iter().any(|word| word.known().is_none()) {
+        invocation.record_opaque();
+    }
+    let script = words.iter().map(Word::text).collect::<Vec<_>>().join(" ");
+    wrappers::in_new_shell(invocation, &translate(&script), &[]);
+}
