@@ -16,6 +16,8 @@ from_conda() {
 }
 from_conda guest-rust rust=1.96.0 rust-std-wasm32-unknown-unknown=1.96.0
 from_conda peers cosign=3 oras=1 opa=1
+# Debian 12's git is too old for reftable.
+from_conda git git=2 git-lfs=3
 
 debian=(apache2-utils chromium docker-registry jq openssl postgresql time)
 if [[ $(dpkg-query -Wf '${db:Status-Status}\n' "${debian[@]}" 2>&1 | sort -u) != installed ]]; then

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::bail;
 use fusebox_core::engine::sha256;
 use fusebox_core::event::Fingerprint;
-use fusebox_core::facts::redact;
+use fusebox_core::facts::{disk, redact};
 use fusebox_core::settings::{Contents, FILE_NAME, Preset, Settings, Source};
 
 use crate::artifact::{Store, parse_bundle};
@@ -28,7 +28,10 @@ pub(crate) struct TrustWarning {
 
 /// Returns the last trusted configuration of the nearest project, or the user's default if no
 /// project is trusted. Also returns a warning if the file on disk differs from it.
+///
+/// `projects` are the projects that contain `workspace`.
 pub(crate) fn active_settings(
+    journal: &Journal,
     home: &Home,
     workspace: &Path,
     projects: &[(PathBuf, Project)],
@@ -42,8 +45,14 @@ pub(crate) fn active_settings(
         ),
         fingerprint: Fingerprint::of(text_on_disk.as_deref().unwrap_or_default()),
     };
-    let Some((root, trusted)) =
-        projects.iter().find_map(|(root, project)| Some((root, project.trusted.as_ref()?)))
+    let own = projects.iter().find_map(|(root, project)| Some((root, project.trusted.as_ref()?)));
+    let shared = match path_on_disk.as_deref().and_then(Path::parent) {
+        Some(directory) if own.is_none() => {
+            trusted_in_other_worktree(journal, directory, text_on_disk.as_deref())?
+        }
+        _ => None,
+    };
+    let Some((root, trusted)) = own.or(shared.as_ref().map(|(root, trusted)| (root, trusted)))
     else {
         let untrusted =
             path_on_disk.map(|path| warning(&path, "is not trusted", "your default configuration"));
@@ -59,6 +68,22 @@ pub(crate) fn active_settings(
         warning(path_on_disk.as_ref().unwrap_or(&path), problem, "the last trusted version")
     });
     Ok((settings, untrusted))
+}
+
+/// Returns a configuration that was trusted for the same directory in another worktree, and its
+/// root. One with the same text is preferred.
+fn trusted_in_other_worktree(
+    journal: &Journal,
+    directory: &Path,
+    text: Option<&str>,
+) -> anyhow::Result<Option<(PathBuf, Trusted)>> {
+    let mut candidates = Vec::new();
+    for root in disk::in_other_worktrees(directory) {
+        let mut projects = journal.projects_above::<Project>(&root)?.into_iter();
+        let project = projects.find(|(other, _)| *other == root);
+        candidates.extend(project.and_then(|(root, project)| Some((root, project.trusted?))));
+    }
+    Ok(candidates.into_iter().min_by_key(|(_, trusted)| Some(trusted.text.as_str()) != text))
 }
 
 /// Returns the configuration of a supervised run, from the copy that was made when it started.

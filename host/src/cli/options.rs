@@ -87,7 +87,8 @@ impl ConfigArgs {
             return Ok((settings, None));
         }
         let root = config::project_root(&std::env::current_dir()?);
-        trust::active_settings(home, &root, &Journal::open(&home.state)?.projects_above(&root)?)
+        let journal = Journal::open(&home.state)?;
+        trust::active_settings(&journal, home, &root, &journal.projects_above(&root)?)
     }
 }
 

@@ -50,7 +50,8 @@ pub(crate) fn diagnose(paths: &SetupPaths) -> Vec<Diagnosis> {
 
 fn check_configuration(paths: &SetupPaths, admin: &Admin) -> anyhow::Result<String> {
     let projects = admin.projects_above(&paths.root)?;
-    let (settings, untrusted) = trust::active_settings(&admin.home, &paths.root, &projects)?;
+    let (settings, untrusted) =
+        trust::active_settings(&admin.journal, &admin.home, &paths.root, &projects)?;
     let check = settings
         .check
         .as_ref()

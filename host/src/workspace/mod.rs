@@ -4,7 +4,9 @@ mod check;
 pub(crate) mod on_halt;
 mod paths;
 mod session;
+mod worktree;
 
 pub(crate) use check::CheckRun;
 pub(crate) use paths::local_paths;
 pub(crate) use session::LocalSession;
+pub(crate) use worktree::active_root;

@@ -90,6 +90,7 @@ impl LocalSession<'_> {
         };
         let mut workspace = DiskWorkspace::new(self.paths, &store);
         workspace.is_unattended = run.is_some_and(|run| run.progress.phase == Phase::Working);
+        workspace.is_other_worktree = root != session.workspace;
         workspace.excluded_file = state_file.as_deref();
         workspace.has_other_writers = &has_other_writers;
 

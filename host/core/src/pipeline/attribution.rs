@@ -1,11 +1,12 @@
 //! Decides when to scan the workspace, and who made the changes that a scan finds.
 
+use std::collections::BTreeMap;
 use std::io;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::event::{Access, Author, CallFacts, CallTag, Event, Kind, Outcome, Path};
+use crate::event::{Access, Author, CallFacts, CallTag, Event, Kind, Outcome, Path, ResultTag};
 use crate::facts::disk::Watch;
 use crate::facts::{Tracker, redact};
 use crate::text::one_line;
@@ -29,6 +30,12 @@ pub(super) struct WatchState {
     pub(super) has_finished: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) failed_scan: Option<FailedScan>,
+    /// The worktree of each open call that did not start in the session's own workspace.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) call_worktrees: BTreeMap<String, String>,
+    /// The worktree that was scanned last, unless that was the session's own workspace.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) last_worktree: Option<String>,
 }
 
 /// A failure to inspect the workspace that no successful scan has followed.
@@ -52,6 +59,28 @@ impl FailedScan {
 }
 
 impl WatchState {
+    /// Returns the open calls that could write, and that started in `worktree`. `None` stands for
+    /// the session's own workspace, here and in the other methods.
+    pub(super) fn writers_in<'a>(
+        &'a self,
+        tracker: &'a Tracker,
+        worktree: Option<&'a str>,
+    ) -> impl Iterator<Item = (&'a str, &'a CallFacts)> {
+        let writers = tracker.writers();
+        writers.filter(move |(id, _)| self.call_worktrees.get(*id).map(String::as_str) == worktree)
+    }
+
+    /// Records which worktree a call starts in.
+    pub(super) fn record_worktree(
+        &mut self,
+        tracker: &Tracker,
+        call: &str,
+        worktree: Option<&str>,
+    ) {
+        self.call_worktrees.retain(|id, _| id != call && tracker.is_open(id));
+        self.call_worktrees.extend(worktree.map(|root| (call.to_owned(), root.to_owned())));
+    }
+
     /// Updates the state for an event. `was_scanned` says whether the event caused a scan.
     pub(super) fn record(&mut self, event: &Event, was_scanned: bool, now: Timestamp) {
         match &event.kind {
@@ -63,16 +92,31 @@ impl WatchState {
                     self.has_background_work |= facts.tags.contains(&CallTag::Background);
                 }
             }
-            Kind::ToolResult(_) if was_scanned => self.last_write = Some(now),
+            Kind::ToolResult(result) => {
+                self.has_background_work |= result.has(ResultTag::Running);
+                if was_scanned && self.last_worktree.is_none() {
+                    self.last_write = Some(now);
+                }
+            }
             Kind::Prompt(prompt) if !prompt.synthetic => self.ran_opaque = false,
             _ => {}
         }
     }
 
     /// Returns who is assumed to have made the changes before an event that no call names.
-    pub(super) fn presumed_author(&self, tracker: &Tracker, kind: &Kind) -> Author {
-        let runs_opaque = tracker.writers().any(|(_, call)| !call.effects.opaque.is_empty());
+    pub(super) fn presumed_author(
+        &self,
+        tracker: &Tracker,
+        kind: &Kind,
+        worktree: Option<&str>,
+    ) -> Author {
+        let writers = || self.writers_in(tracker, worktree);
+        let runs_opaque = writers().any(|(_, call)| !call.effects.opaque.is_empty());
         match kind {
+            // People keep working in one worktree while the agent works in another.
+            _ if self.last_worktree.as_deref() != worktree && writers().next().is_none() => {
+                Author::Person
+            }
             // The call was interrupted, and the user may have edited files since then.
             Kind::Prompt(_) | Kind::SessionStart(_) if runs_opaque => Author::Unattributed,
             Kind::FinishAttempt(_) if self.ran_opaque => Author::Agent,

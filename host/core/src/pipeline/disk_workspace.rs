@@ -12,7 +12,7 @@ use super::state::SessionState;
 use super::workspace::Workspace;
 use crate::engine::FileSource;
 use crate::event::{self, Author, Change, Event, FinishAttempt, Kind, ToolCall};
-use crate::facts::disk::Disk;
+use crate::facts::disk::{Disk, Watch};
 use crate::facts::{PathResolver, forget_large_edits};
 
 /// A workspace on this machine.
@@ -23,6 +23,8 @@ pub struct DiskWorkspace<'a> {
     store: Option<&'a Path>,
     /// Whether only the agent can be working, as in a round of a supervised run.
     pub is_unattended: bool,
+    /// Whether this is another worktree than the one that the session started in.
+    pub is_other_worktree: bool,
     /// A file that the host itself writes, whose changes are not reported.
     pub excluded_file: Option<&'a Path>,
     /// Returns `true` if another session may have written to the workspace after the given time.
@@ -41,16 +43,26 @@ impl<'a> DiskWorkspace<'a> {
             paths,
             store: None,
             is_unattended: false,
+            is_other_worktree: false,
             excluded_file: None,
             has_other_writers: &|_| false,
         }
+    }
+
+    fn worktree(&self) -> Option<&str> {
+        self.paths.workspace().filter(|_| self.is_other_worktree)
+    }
+
+    fn disk<'w>(&'w self, watch: &'w mut Watch) -> Disk<'w> {
+        let open = if self.is_other_worktree { Disk::in_worktree } else { Disk::new };
+        open(self.paths, self.store, watch)
     }
 
     fn presumed_author(&self, state: &SessionState, kind: &Kind) -> Author {
         if self.is_unattended {
             return Author::Agent;
         }
-        state.watching.presumed_author(state.tracker(), kind)
+        state.watching.presumed_author(state.tracker(), kind, self.worktree())
     }
 
     /// Scans the workspace, and returns the changes since the previous scan.
@@ -62,9 +74,12 @@ impl<'a> DiskWorkspace<'a> {
         presumed: Author,
         now: Timestamp,
     ) -> io::Result<Vec<Change>> {
-        let Some(store) = self.store else { return Ok(Vec::new()) };
+        if self.store.is_none() {
+            return Ok(Vec::new());
+        }
         let (history, watching) = (&state.history, &mut state.watching);
         let since = watching.last_scan.replace(now);
+        watching.last_worktree = self.worktree().map(str::to_owned);
         let has_missed_agent =
             watching.failed_scan.take().is_some_and(|scan| scan.was_agent_working);
         let presumed = if has_missed_agent { Author::Agent } else { presumed };
@@ -82,8 +97,7 @@ impl<'a> DiskWorkspace<'a> {
             }
         };
         let is_agent_working = self.is_unattended || has_missed_agent || !writers.is_empty();
-        let mut changes = Disk::new(self.paths, Some(store), &mut watching.watch)
-            .scan(is_agent_working, &mut author_of)?;
+        let mut changes = self.disk(&mut watching.watch).scan(is_agent_working, &mut author_of)?;
         changes.retain(|change| self.excluded_file != Some(Path::new(&change.path.resolved)));
         tracing::debug!(changes = changes.len(), "scanned the workspace");
         Ok(changes)
@@ -92,8 +106,7 @@ impl<'a> DiskWorkspace<'a> {
     /// Adds facts from the disk to the files that a call names.
     fn annotate(&self, state: &mut SessionState, event: &mut Event) -> io::Result<()> {
         if let Kind::ToolCall(ToolCall { facts: Some(facts), .. }) = &mut event.kind {
-            Disk::new(self.paths, self.store, &mut state.watching.watch)
-                .annotate(&mut facts.effects.files)?;
+            self.disk(&mut state.watching.watch).annotate(&mut facts.effects.files)?;
             forget_large_edits(&mut facts.effects.files);
         }
         Ok(())
@@ -128,6 +141,9 @@ impl Workspace for DiskWorkspace<'_> {
                 if is_due { self.scan_changes(state, presumed, now)? } else { Vec::new() };
             self.annotate(state, event)?;
             state.watching.record(event, is_due, now);
+            if let Kind::ToolCall(call) = &event.kind {
+                state.watching.record_worktree(&state.history.tracker, &call.id, self.worktree());
+            }
             Ok(changes)
         })
     }

@@ -173,13 +173,21 @@ impl SessionState {
         &self.history.shadow_counts
     }
 
-    /// Returns `true` if this session may have written files after `since`.
+    /// Returns the worktree that an open call started in, unless that is the session's workspace.
+    pub fn worktree_of_call(&self, id: &str) -> Option<&str> {
+        self.watching.call_worktrees.get(id).map(String::as_str)
+    }
+
+    /// Returns `true` if this session may have written files in its workspace after `since`.
     pub fn may_have_written_since(&self, since: Option<Timestamp>) -> bool {
         // A call stays open if the user declines it or the client is killed, but it is not running.
         let approvals = &self.history.control.approvals;
         let is_writing = self.halt().is_none()
             && !self.watching.has_finished
-            && self.tracker().writers().any(|(id, _)| !approvals.is_prompting_for(id));
+            && self
+                .watching
+                .writers_in(self.tracker(), None)
+                .any(|(id, _)| !approvals.is_prompting_for(id));
         is_writing || self.watching.last_write > since
     }
 

@@ -29,6 +29,8 @@ pub(super) struct Baselines {
     entries: BTreeMap<String, Entry>,
     /// The paths in the commits that the session made.
     pub(super) committed_by_agent: BTreeSet<String>,
+    /// The baselines that were uncommitted work, and that `git stash` has removed.
+    pub(super) stashed: BTreeMap<String, Fingerprint>,
     /// Whether these replace baselines that were lost. If so, a difference from a baseline may be
     /// the user's work.
     pub(super) is_rebuilt: bool,
@@ -43,12 +45,19 @@ pub(super) struct Entry {
     pub(super) is_own: bool,
 }
 
+impl Entry {
+    /// Returns whether the agent has changed the file and not restored it.
+    pub(super) fn differs(&self) -> bool {
+        self.current != self.baseline
+    }
+}
+
 impl Stored for Baselines {
     const NAME: &str = "ledger";
 
     fn migrate(body: &[u8]) -> Option<Self> {
         let (entries, committed_by_agent) = decode_body(body)?;
-        Some(Self { entries, committed_by_agent, is_rebuilt: false })
+        Some(Self { entries, committed_by_agent, ..Self::default() })
     }
 }
 

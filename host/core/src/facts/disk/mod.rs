@@ -11,11 +11,14 @@
 mod annotate;
 mod baselines;
 mod content;
+mod from_git;
 mod git;
 mod ignored;
 mod lookup;
 mod names;
+mod other_worktree;
 mod reflog;
+mod repositories;
 mod scan;
 mod snapshot;
 mod store;
@@ -23,6 +26,7 @@ mod store;
 mod tests;
 mod tracked;
 mod watch;
+mod worktrees;
 
 use std::cell::OnceCell;
 use std::io;
@@ -31,14 +35,16 @@ use std::path::{Path, PathBuf};
 use baselines::Baselines;
 use cap_std::fs::Dir;
 use git::Git;
-pub use git::worktrees;
+pub use git::{entered_worktree, in_other_worktrees, worktrees};
 use ignored::IgnoreRules;
+use other_worktree::OtherWorktree;
 use store::Store;
 use tracked::TrackedFiles;
 pub(crate) use watch::Watch;
 pub use watch::WatchGap;
 
 use super::PathResolver;
+use crate::event;
 
 /// The workspace on disk, together with what one session has recorded about it.
 pub(crate) struct Disk<'a> {
@@ -46,6 +52,7 @@ pub(crate) struct Disk<'a> {
     root: PathBuf,
     store: Store,
     watch: &'a mut Watch,
+    others: Vec<OtherWorktree>,
     /// Loaded on first use, because the list is large and most calls do not need it.
     tracked: OnceCell<TrackedFiles>,
 }
@@ -59,9 +66,15 @@ impl<'a> Disk<'a> {
             paths,
             root: paths.workspace().unwrap_or(".").into(),
             store: Store::new(store),
+            others: OtherWorktree::list(store, watch),
             watch,
             tracked: OnceCell::new(),
         }
+    }
+
+    /// Describes a path that is relative to the workspace.
+    fn classify(&self, relative: &str) -> event::Path {
+        self.paths.classify(self.root.join(relative).to_string_lossy().into_owned())
     }
 
     /// Opens the workspace. If it does not exist, records a gap and returns `None`.

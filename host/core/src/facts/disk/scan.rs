@@ -9,9 +9,11 @@ use cap_std::fs::{Dir, Metadata};
 
 use super::baselines::Baselines;
 use super::content::{Content, metadata_fingerprint};
-use super::git::{Git, fingerprints_at_head};
+use super::from_git::record_commits;
+use super::git::Git;
 use super::ignored::IgnoreRules;
-use super::reflog::{Move, Reflog};
+use super::reflog::Reflog;
+use super::repositories::Repository;
 use super::snapshot::{CLOCK_TICK_MS, Difference, Differences, Snapshot};
 use super::tracked::TrackedFiles;
 use super::{Disk, WatchGap, names};
@@ -29,7 +31,7 @@ struct Scan {
     /// The files that differ from the starting commit, and whose changes may have been reported
     /// before the baselines were lost.
     recovered: BTreeSet<String>,
-    has_head_moved: bool,
+    repositories: Vec<Repository>,
     /// Whether the stored snapshot could be loaded.
     has_snapshot: bool,
 }
@@ -65,17 +67,19 @@ impl Disk<'_> {
         self.watch.started = Some(SystemTime::now());
         let (mut limit, mut tracked) = (MAX_FILES_ELSEWHERE, BTreeSet::new());
         let (mut committed, mut uncommitted) = (BTreeSet::new(), BTreeSet::new());
+        let mut filtered = Vec::new();
         if let Some(git) = Git::discover(&self.root)
             && git.has_working_tree()?
         {
             limit = MAX_FILES_IN_REPOSITORY;
-            self.watch.reflog = Some(Reflog::at_end(git.reflog_path()?)?);
+            self.watch.reflog = Some(Reflog::at_end(git.reflog_path()?, &self.root)?);
             self.watch.commit = git.head()?;
             tracked = git.indexed_files_with_submodules()?;
             if let Some(commit) = &self.watch.commit {
                 committed = git.indexed_files()?;
                 uncommitted = git.modified_since(commit)?;
                 tracked.extend(uncommitted.iter().cloned());
+                filtered = git.filtered_files(&committed)?;
             }
         }
         self.set_tracked(tracked.into())?;
@@ -84,8 +88,11 @@ impl Disk<'_> {
         let Some(found) = self.refresh(dir, &mut snapshot, &Baselines::default(), limit)? else {
             return Ok(());
         };
+        filtered.retain(|path| found.files.contains_key(path) && !uncommitted.contains(path));
         uncommitted.extend(found.files.into_keys().filter(|path| !committed.contains(path)));
-        let baselines = Baselines::capture(dir, uncommitted, &self.store.contents())?;
+        self.follow_submodules(uncommitted.iter())?;
+        let to_copy = uncommitted.into_iter().chain(filtered);
+        let baselines = Baselines::capture(dir, to_copy, &self.store.contents())?;
         self.store.save(&mut self.watch.snapshot, &snapshot)?;
         self.store.save(&mut self.watch.baselines, &baselines)
     }
@@ -102,24 +109,24 @@ impl Disk<'_> {
         let (mut snapshot, baselines) =
             (snapshot.unwrap_or_default(), baselines.unwrap_or_default());
 
-        let mut moves = self.watch.reflog.as_mut().map_or(Ok(Vec::new()), Reflog::read_moves)?;
-        let has_head_moved = !moves.is_empty();
-        moves.retain(|step| is_agent_working && step.makes_commit);
-        if has_head_moved || !has_snapshot || !self.watch.tracked.is_saved() {
+        let mut repositories = self.read_repositories()?;
+        let has_git_run = repositories.iter().any(|one| one.has_head_moved || one.is_merging);
+        if has_git_run || !has_snapshot || !self.watch.tracked.is_saved() {
             self.update_tracked(&mut snapshot)?;
         }
         let Some(found) = self.refresh(&dir, &mut snapshot, &baselines, MAX_FILES_IN_REPOSITORY)?
         else {
             return Ok(Vec::new());
         };
-        let mut scan = Scan {
-            dir,
-            baselines,
-            found,
-            recovered: BTreeSet::new(),
-            has_head_moved,
-            has_snapshot,
-        };
+        let known = repositories.len();
+        self.add_new_submodules(found.files.keys(), &mut repositories)?;
+        if repositories.len() > known {
+            self.update_tracked(&mut snapshot)?;
+        }
+        let has_own_commits =
+            is_agent_working && repositories.iter().any(|one| !one.new_commits.is_empty());
+        let mut scan =
+            Scan { dir, baselines, found, recovered: BTreeSet::new(), repositories, has_snapshot };
         if !has_snapshot || !has_baselines {
             self.recover(&mut scan, &snapshot, has_baselines)?;
         }
@@ -128,10 +135,14 @@ impl Disk<'_> {
         }
 
         let mut changes = Vec::new();
-        if !scan.found.files.is_empty() || !moves.is_empty() || !has_baselines {
-            self.record_commits(&mut scan, &moves)?;
+        let has_news = has_own_commits || !has_baselines || self.has_removed_worktree();
+        if has_news || !scan.found.files.is_empty() {
+            if has_own_commits {
+                record_commits(&scan.repositories, &scan.found.files, &mut scan.baselines)?;
+            }
             self.load_committed_baselines(&mut scan)?;
             changes = self.record_changes(&mut scan, author_of)?;
+            changes.append(&mut self.forget_removed_worktrees(&mut scan.baselines)?);
             self.store.save(&mut self.watch.baselines, &scan.baselines)?;
         }
         if scan.found.is_stale {
@@ -221,19 +232,6 @@ impl Disk<'_> {
         Ok(())
     }
 
-    /// Records the paths in the agent's own commits, so that they are not attributed to git.
-    fn record_commits(&self, scan: &mut Scan, commits: &[Move]) -> io::Result<()> {
-        for Move { commit, .. } in commits {
-            let changed = match Git::discover(&self.root) {
-                Some(git) => git.paths_changed_by(commit)?,
-                None => None,
-            };
-            let changed = changed.unwrap_or_else(|| scan.found.files.keys().cloned().collect());
-            scan.baselines.committed_by_agent.extend(changed);
-        }
-        Ok(())
-    }
-
     /// Reads from the starting commit the baselines of the files that changed for the first time.
     fn load_committed_baselines(&mut self, scan: &mut Scan) -> io::Result<()> {
         let (contents, baselines) = (self.store.contents(), &mut scan.baselines);
@@ -267,10 +265,8 @@ impl Disk<'_> {
         scan: &mut Scan,
         author_of: &mut dyn FnMut(&Path) -> Author,
     ) -> io::Result<Vec<Change>> {
-        let Scan { dir, baselines, found, recovered, has_head_moved, has_snapshot } = scan;
-        let at_head = has_head_moved
-            .then(|| fingerprints_at_head(&self.root, found.files.keys()))
-            .transpose()?;
+        let Scan { dir, baselines, found, recovered, repositories, has_snapshot } = scan;
+        let git_writes = self.find_git_writes(repositories, &found.files, baselines)?;
         let (contents, mut changes) = (self.store.contents(), Vec::new());
         for (relative, &difference) in &found.files {
             let before = baselines.entry(relative).and_then(|entry| entry.current);
@@ -287,12 +283,10 @@ impl Disk<'_> {
             if content.as_ref().is_some_and(|content| content.is_unreadable) {
                 self.watch.record_gap(WatchGap::Unreadable(relative.clone()));
             }
-            let is_checked_out =
-                at_head.as_ref().is_some_and(|at| at.get(relative).copied() == after)
-                    && !baselines.committed_by_agent.contains(relative)
-                    && self.tracked()?.contains(relative);
-            let path = self.paths.classify(self.root.join(relative).to_string_lossy().into_owned());
-            let author = if is_checked_out { Author::Git } else { author_of(&path) };
+            let is_from_git =
+                git_writes.includes(relative, after) && self.tracked()?.contains(relative);
+            let path = self.classify(relative);
+            let author = if is_from_git { Author::Git } else { author_of(&path) };
             // If the snapshot was intact, it showed that this change is not new. Otherwise,
             // reporting it with another author could hide an earlier change by the agent.
             if recovered.contains(relative) && (*has_snapshot || author != Author::Agent) {

@@ -1,6 +1,6 @@
 //! The state that a session keeps in the journal between scans.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::time::SystemTime;
 
@@ -24,6 +24,12 @@ pub(crate) struct Watch {
     /// The commit that the session started on.
     pub(super) commit: Option<String>,
     pub(super) reflog: Option<Reflog>,
+    /// The reflog of each submodule, by its directory with a trailing slash.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) submodules: BTreeMap<String, Reflog>,
+    /// The state of each other worktree that the session has worked in, by its root.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) worktrees: BTreeMap<String, Watch>,
     /// The time of the first scan.
     pub(super) started: Option<SystemTime>,
     pub(crate) is_too_large: bool,
@@ -56,7 +62,9 @@ pub enum WatchGap {
 impl Watch {
     /// Returns the gaps that were found since the last call. Each gap is returned once.
     pub(crate) fn take_gaps(&mut self) -> Vec<WatchGap> {
-        std::mem::take(&mut self.new_gaps)
+        let mut gaps = std::mem::take(&mut self.new_gaps);
+        gaps.extend(self.worktrees.values_mut().flat_map(Self::take_gaps));
+        gaps
     }
 
     /// Declares that no earlier state will be used again, so that its files can be removed.
@@ -66,6 +74,7 @@ impl Watch {
         for number in [&mut self.snapshot, &mut self.baselines, &mut self.tracked] {
             number.mark_committed();
         }
+        self.worktrees.values_mut().for_each(Self::mark_committed);
     }
 
     pub(super) fn record_gap(&mut self, mut gap: WatchGap) {

@@ -7,6 +7,8 @@
 //! Only [`Git::modified_since`] can run the repository's filters. It is used to start a baseline,
 //! and no other query runs filters or hooks.
 
+mod index;
+mod layout;
 mod process;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -17,6 +19,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+pub(super) use layout::linked_git_dir;
+pub use layout::{entered_worktree, in_other_worktrees};
 use process::GitProcess;
 
 use super::content::Content;
@@ -78,12 +82,23 @@ impl Git {
             && self.head().is_ok_and(|head| head.is_none_or(|head| has(&head) == Some(true)))
     }
 
-    pub(super) fn indexed_files(&self) -> io::Result<BTreeSet<String>> {
-        paths(self.git("ls-files").args(["-z"]))
+    /// Returns the tree of a revision, or `None` if there is no such revision.
+    pub(super) fn tree_of(&self, revision: &str) -> io::Result<Option<String>> {
+        let tree = format!("{revision}^{{tree}}");
+        let id = self.git("rev-parse").args(["--verify", "--quiet", &tree]).query()?;
+        Ok(id.map(|id| String::from_utf8_lossy(&id).trim_end().to_owned()))
     }
 
-    pub(super) fn indexed_files_with_submodules(&self) -> io::Result<BTreeSet<String>> {
-        paths(self.git("ls-files").args(["-z", "--recurse-submodules"]))
+    /// Returns the commit and the action of each move of `HEAD`, newest first.
+    pub(super) fn reflog(&self) -> io::Result<Vec<(String, String)>> {
+        if self.head()?.is_none() {
+            return Ok(Vec::new());
+        }
+        let show = ["show", "--no-show-signature", "-z", "--format=%H %gs", "HEAD", "--"];
+        self.git("reflog").args(show).records(0, |entry| {
+            let entry = String::from_utf8_lossy(entry);
+            entry.split_once(' ').map(|(commit, action)| (commit.to_owned(), action.to_owned()))
+        })
     }
 
     pub(super) fn files_in(&self, commit: &str) -> io::Result<BTreeSet<String>> {
@@ -96,9 +111,10 @@ impl Git {
         paths(diff.args(["--no-ext-diff", "--ignore-submodules", commit, "--"]))
     }
 
-    /// Returns `None` if a partial clone has not fetched the objects that are needed.
+    /// Returns the paths that differ from every parent of a commit, or `None` if a partial clone has
+    /// not fetched the objects that are needed.
     pub(super) fn paths_changed_by(&self, commit: &str) -> io::Result<Option<BTreeSet<String>>> {
-        let diff = self.git("diff-tree").args(["-r", "-z", "--root", "--name-only"]);
+        let diff = self.git("diff-tree").args(["-r", "-z", "-c", "--root", "--name-only"]);
         match paths(diff.args(["--no-commit-id", "--relative", commit])) {
             Err(_) if self.is_partial_clone()? => Ok(None),
             changed => changed.map(Some),
@@ -154,7 +170,7 @@ impl Git {
     }
 
     /// Returns the path and the object id of each of `paths` that is a file in `commit`.
-    fn blob_ids(
+    pub(super) fn blob_ids(
         &self,
         commit: &str,
         paths: &BTreeSet<&String>,

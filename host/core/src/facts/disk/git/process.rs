@@ -47,6 +47,13 @@ impl GitProcess {
             .ok_or_else(|| self.failure("its output is incomplete", &output.stderr))
     }
 
+    /// Returns everything that git prints.
+    pub(super) fn output(mut self) -> io::Result<Vec<u8>> {
+        let output = self.run()?;
+        self.check(&output)?;
+        Ok(output.stdout)
+    }
+
     /// Runs a command that exits with 1 to answer "no". Returns its output if the answer is "yes".
     pub(super) fn query(mut self) -> io::Result<Option<Vec<u8>>> {
         let output = self.run()?;

@@ -1,5 +1,6 @@
 //! Tests that scan temporary workspaces, and the helpers that they share.
 
+mod from_git;
 mod limits;
 mod masked;
 mod repositories;
@@ -64,7 +65,13 @@ impl Project {
     /// Runs git with arguments that contain no spaces, and returns its output.
     #[track_caller]
     fn git(&self, arguments: &str) -> String {
-        let output = Command::new("git")
+        let output = self.try_git(arguments);
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap().trim_end().to_owned()
+    }
+
+    fn try_git(&self, arguments: &str) -> std::process::Output {
+        Command::new("git")
             .args(["-c", "user.name=dev", "-c", "user.email=dev@example.com"])
             .args(["-c", "protocol.file.allow=always"])
             .args(arguments.split(' '))
@@ -73,9 +80,7 @@ impl Project {
             .env("HOME", self.temporary.path())
             .current_dir(&self.root)
             .output()
-            .unwrap();
-        assert!(output.status.success(), "{output:?}");
-        String::from_utf8(output.stdout).unwrap().trim_end().to_owned()
+            .unwrap()
     }
 
     fn paths(&self) -> PathResolver {
