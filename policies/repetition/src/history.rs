@@ -1,6 +1,8 @@
 //! Finds the patterns in one agent's calls and replies.
 
-use fusebox_sdk::{Action, CallTag, Event, FileEffect, FileTag, Fingerprint, Outcome, Reply};
+use fusebox_sdk::{
+    Action, CallTag, Event, FileEffect, FileTag, Fingerprint, Outcome, Reply, fingerprint,
+};
 use serde::{Deserialize, Serialize};
 
 const LONGEST_CYCLE: usize = 5;
@@ -88,6 +90,8 @@ pub(crate) struct AgentHistory {
     failures: Vec<(u32, u32)>,
     error: Streak,
     reply: Streak,
+    /// The messages that end each turn. Some clients report no other text of the model.
+    last_message: Streak,
     malformed: u32,
     last_time: Option<u64>,
     /// The strongest action that was reported for the current loop.
@@ -115,6 +119,7 @@ impl AgentHistory {
         // progress.
         if by_agent || !self.recent.iter().any(|past| past.waited) {
             self.repeats = Default::default();
+            self.last_message = Streak::default();
         }
     }
 
@@ -125,6 +130,11 @@ impl AgentHistory {
             self.reported = None;
         }
         vec![Pattern::Malformed { times: self.malformed }, Pattern::SameReply { times }]
+    }
+
+    pub(crate) fn record_finish(&mut self, message: &str) -> Vec<Pattern> {
+        let message = Some(message.trim()).filter(|message| !message.is_empty());
+        vec![Pattern::SameReply { times: self.last_message.extend(message.map(fingerprint)) }]
     }
 
     pub(crate) fn record_attempt(&mut self, attempt: &Attempt) -> Vec<Pattern> {
@@ -144,6 +154,9 @@ impl AgentHistory {
         let is_polling = waited || matches!(cycle, Some(Pattern::Polling { .. }));
         if is_polling || (is_new && !attempt.failed && attempt.may_change_files) {
             self.failures.clear();
+        }
+        if is_new || is_polling {
+            self.last_message = Streak::default();
         }
         let counts_as_failure = attempt.failed && !is_polling;
         let retries = if counts_as_failure { self.count_failure(attempt.identity()) } else { 0 };

@@ -34,9 +34,11 @@ const MALFORMED: Rule = Rule::new(
     "The client cannot parse the model's replies. The limits are doubled for this rule.",
 )
 .governed_by(LOOP_LIMITS);
-const SAME_REPLY: Rule =
-    Rule::new("identical-replies", "The model repeats the same reply without calling a tool.")
-        .governed_by(LOOP_LIMITS);
+const SAME_REPLY: Rule = Rule::new(
+    "identical-replies",
+    "The model repeats the same reply, and does nothing new in between.",
+)
+.governed_by(LOOP_LIMITS);
 
 /// The number of agents in one session that are tracked at the same time.
 const MAX_AGENTS: usize = 8;
@@ -74,12 +76,18 @@ impl Policy for Repetition {
     /// One history for each agent. The most recently active agent is last.
     type State = Vec<AgentHistory>;
     const RULES: &[Rule] = &[CYCLE, BLIND_RETRY, SAME_ERROR, POLLING, MALFORMED, SAME_REPLY];
-    const EVENTS: &[Kind] =
-        &[Kind::Prompt, Kind::ModelReply, Kind::ToolResult, Kind::FilesChanged, Kind::Resume];
+    const EVENTS: &[Kind] = &[
+        Kind::Prompt,
+        Kind::ModelReply,
+        Kind::ToolResult,
+        Kind::FilesChanged,
+        Kind::FinishAttempt,
+        Kind::Resume,
+    ];
 
     fn evaluate(&self, histories: &mut Vec<AgentHistory>, event: &Event) -> Vec<Finding> {
         match event.kind() {
-            Kind::ModelReply | Kind::ToolResult => {
+            Kind::ModelReply | Kind::ToolResult | Kind::FinishAttempt => {
                 return Vec::from_iter(self.check(histories, event));
             }
             Kind::FilesChanged => {
@@ -105,6 +113,7 @@ impl Repetition {
 
         let patterns = match event.reply() {
             Some(reply) => history.record_reply(&reply),
+            None if event.kind() == Kind::FinishAttempt => history.record_finish(&event.text()),
             None => Attempt::of(event)
                 .map(|attempt| history.record_attempt(&attempt))
                 .unwrap_or_default(),

@@ -110,6 +110,15 @@ fn malformed_or_identical_replies_are_reported() {
 }
 
 #[test]
+fn same_message_at_the_end_of_each_turn_is_a_loop_unless_there_is_new_work() {
+    let finish = TestEvent::finish_with("Still waiting.");
+    let verdicts = run(times(7, std::slice::from_ref(&finish)));
+    assert_eq!(verdicts, [(3, "identical-replies", Steer), (6, "identical-replies", Halt)]);
+    assert_eq!(run((0..9).flat_map(|n| [read(&n.to_string()), finish.clone()])), []);
+    assert_eq!(run((0..9).flat_map(|n| [read("job.log").at(n * 300), finish.clone()])), []);
+}
+
+#[test]
 fn subagents_are_tracked_separately() {
     assert_eq!(run((0..8).map(|n| read("README").in_subagent(&n.to_string()))), []);
     let interleaved = (0..4).flat_map(|n| [read("a").in_subagent("stuck"), read(&n.to_string())]);

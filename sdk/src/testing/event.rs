@@ -103,6 +103,11 @@ impl TestEvent {
         Self { text: text.to_owned(), goal: Some(goal), ..Self::new(Kind::Goal) }
     }
 
+    /// Creates an attempt to finish, with the message that ends the turn.
+    pub fn finish_with(message: &str) -> Self {
+        Self { text: message.to_owned(), ..Self::finish() }
+    }
+
     /// Creates a model reply that calls no tool.
     pub fn reply(text: &str) -> Self {
         let reply = Reply { fingerprint: fingerprint_of(text), tool_calls: 0, malformed: false };
