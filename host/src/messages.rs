@@ -12,6 +12,7 @@ use fusebox_core::settings::HaltEnds;
 use fusebox_core::text::Escaped;
 
 use crate::agents::hook::{FINISH_REFUSAL_PREFIX, SIGNATURE};
+use crate::term;
 
 const MAX_CAUSE_LINES: usize = 12;
 
@@ -74,7 +75,8 @@ pub(crate) fn halt(halt: &Halt) -> String {
 /// A short form of the report, for the user.
 pub(crate) fn summary(state: &SessionState) -> String {
     let (usage, rounds) = (state.usage(), state.rounds());
-    let cost = usage.cost_usd().map(|usd| format!(" and ${usd:.2}")).unwrap_or_default();
+    let cost = usage.cost_usd().map(|usd| term::cost(usd, usage.cost_is_estimate()));
+    let cost = cost.map(|cost| format!(" and {cost}")).unwrap_or_default();
     let error = rounds.last_error.as_ref().map(|error| format!("\nLast error: {}", Escaped(error)));
     format!(
         "This is round {}, after {} calls{cost}. Run `fusebox report` for details.{}",

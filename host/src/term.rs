@@ -38,6 +38,11 @@ pub(crate) fn dollars(usd: f64) -> String {
     if usd > 0.0 && usd < 0.005 { format!("${usd:.4}") } else { format!("${usd:.2}") }
 }
 
+/// Formats an amount that was spent, and says if it is an estimate.
+pub(crate) fn cost(usd: f64, is_estimate: bool) -> String {
+    dollars(usd) + if is_estimate { " (estimated)" } else { "" }
+}
+
 #[expect(clippy::cast_precision_loss, reason = "only three digits are shown")]
 pub(crate) fn bytes(size: usize) -> String {
     match size {

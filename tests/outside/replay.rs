@@ -79,3 +79,29 @@ fn savings_are_unknown_when_only_totals_were_recorded() {
         json!({"tool_calls": 3, "tokens": null, "cost_usd": null})
     );
 }
+
+#[test]
+fn savings_end_where_the_halt_would_have_ended() {
+    let call = |id: u32| {
+        let input = json!({"command": "./migrate"});
+        [
+            json!({"kind": "model-reply", "usage": {"tokens": {"output": 100}, "cost_usd": 0.01}}),
+            json!({"kind": "tool-call", "id": id.to_string(), "tool": "Bash", "input": input}),
+            json!({"kind": "tool-result", "id": id.to_string(), "outcome": "failed", "output": "locked"}),
+        ]
+    };
+    let prompt = |synthetic| [json!({"kind": "prompt", "text": "Go on.", "synthetic": synthetic})];
+    for (preset, is_synthetic, saved) in
+        [("standard", false, 2), ("standard", true, 4), ("strict", false, 7)]
+    {
+        let before = (0..8).flat_map(call).chain(prompt(is_synthetic));
+        let events: Vec<_> = before.chain((8..10).flat_map(call)).collect();
+        let arguments = ["replay", "--json", "--preset", preset, "-"];
+        let session = TestEnv::new().run_with_stdin(&arguments, to_jsonl(&events)).json();
+        assert_eq!(
+            session["after_halt"],
+            json!({"tool_calls": saved, "tokens": saved * 100, "cost_usd": f64::from(saved) / 100.0}),
+            "{preset}"
+        );
+    }
+}

@@ -16,6 +16,7 @@ pub(crate) struct ReplaySummary {
     pub(crate) steps: u64,
     pub(crate) tokens: Tokens,
     pub(crate) cost_usd: Option<f64>,
+    pub(crate) cost_is_estimate: bool,
     pub(crate) unpriced_models: Vec<String>,
     /// The number of tool calls made at the first halt.
     pub(crate) halted_at: Option<u64>,
@@ -27,7 +28,7 @@ pub(crate) struct ReplaySummary {
     pub(crate) warnings: Vec<String>,
 }
 
-/// What stopping at the first halt would have saved.
+/// What the first halt would have prevented, until a prompt or a resume ended it.
 #[derive(Debug, Default, Serialize)]
 pub(crate) struct AfterHalt {
     pub(crate) tool_calls: u64,
@@ -55,21 +56,30 @@ pub(super) struct ReplayCollector {
     summary: ReplaySummary,
     has_usage_by_step: bool,
     spent_after_halt: UsageTotals,
+    /// The number of tool calls made when the first halt ended.
+    halt_ended_at: Option<u64>,
     /// The policies and rules that have halted since the last prompt or resume. Each is listed once.
     active_halts: BTreeSet<(String, String)>,
 }
 
 impl ReplayCollector {
-    pub(super) fn record(&mut self, Evaluation { event, verdict, .. }: &Evaluation, call: u64) {
+    pub(super) fn record(
+        &mut self,
+        Evaluation { event, verdict, action, .. }: &Evaluation,
+        call: u64,
+    ) {
         let summary = &mut self.summary;
         if let Kind::SessionStart(start) = &event.kind
             && !start.agent.is_empty()
         {
             summary.agent.clone_from(&start.agent);
         }
+        if summary.halted_at.is_some() && *action != Some(Action::Halt) {
+            self.halt_ended_at.get_or_insert(call);
+        }
         if let Some(usage) = event.usage() {
             self.has_usage_by_step = true;
-            if summary.halted_at.is_some() {
+            if summary.halted_at.is_some() && self.halt_ended_at.is_none() {
                 self.spent_after_halt.add(usage);
             }
         }
@@ -96,7 +106,7 @@ impl ReplayCollector {
     }
 
     pub(super) fn finish(self, usage: &UsageTotals) -> ReplaySummary {
-        let Self { summary, has_usage_by_step, spent_after_halt: spent, .. } = self;
+        let Self { summary, has_usage_by_step, spent_after_halt: spent, halt_ended_at, .. } = self;
         let tokens = has_usage_by_step.then(|| spent.tokens().total());
         let cost_usd =
             if tokens == Some(0) { usage.cost_usd().map(|_| 0.0) } else { spent.cost_usd() };
@@ -105,9 +115,10 @@ impl ReplayCollector {
             steps: usage.steps(),
             tokens: usage.tokens(),
             cost_usd: usage.cost_usd().map(round_cost),
+            cost_is_estimate: usage.cost_is_estimate(),
             unpriced_models: usage.unpriced_models().map(str::to_owned).collect(),
             after_halt: summary.halted_at.map(|at| AfterHalt {
-                tool_calls: usage.tool_calls() - at,
+                tool_calls: halt_ended_at.unwrap_or(usage.tool_calls()) - at,
                 tokens,
                 cost_usd: cost_usd.map(round_cost),
             }),

@@ -59,7 +59,7 @@ pub(crate) fn write(out: &mut impl Write, report: &SessionReport) -> io::Result<
             "| {} | {} | {check} | {} |",
             round.round,
             round.files.len(),
-            format_spend(round.tokens, round.cost_usd)
+            format_spend(round.tokens, round.cost_usd, round.cost_is_estimate)
         )?;
     }
     write_list(

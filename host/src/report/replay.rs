@@ -7,12 +7,12 @@ use fusebox_core::text::Escaped;
 
 use super::finding::write_finding;
 use crate::replay::{AfterHalt, Comparison, FindingAtCall, ReplaySummary};
-use crate::term::{BAD, FAINT, GOOD, STRONG, count, dollars, tokens};
+use crate::term::{BAD, FAINT, GOOD, STRONG, cost, count, tokens};
 
 pub(crate) fn write_summary(out: &mut impl Write, summary: &ReplaySummary) -> io::Result<()> {
     let mut metrics = vec![Escaped(&summary.agent).to_string(), count(summary.tool_calls, "call")];
     metrics.extend((summary.tokens.total() > 0).then(|| tokens(summary.tokens.total())));
-    metrics.extend(summary.cost_usd.map(dollars));
+    metrics.extend(summary.cost_usd.map(|usd| cost(usd, summary.cost_is_estimate)));
     if !summary.unpriced_models.is_empty() {
         metrics.push(format!("unpriced: {}", Escaped(summary.unpriced_models.join(", "))));
     }
@@ -27,12 +27,15 @@ pub(crate) fn write_summary(out: &mut impl Write, summary: &ReplaySummary) -> io
     }
     writeln!(out)?;
 
-    // Findings after the halt are only counted, because the session would have ended there.
-    let is_before_halt =
-        |entry: &&FindingAtCall| summary.halted_at.is_none_or(|halt| entry.call <= halt);
-    let enforced = summary.findings.iter().filter(is_before_halt).map(|entry| (entry, false));
+    // The findings about calls that the halt would have prevented are only counted.
+    let prevented = summary.halted_at.zip(summary.after_halt.as_ref());
+    let is_reached = |entry: &&FindingAtCall| {
+        prevented
+            .is_none_or(|(halt, after)| entry.call <= halt || entry.call > halt + after.tool_calls)
+    };
+    let enforced = summary.findings.iter().filter(is_reached).map(|entry| (entry, false));
     let mut shown: Vec<_> = enforced
-        .chain(summary.shadow_findings.iter().filter(is_before_halt).map(|entry| (entry, true)))
+        .chain(summary.shadow_findings.iter().filter(is_reached).map(|entry| (entry, true)))
         .collect();
     shown.sort_by_key(|(entry, _)| entry.call);
     let mut remedies = BTreeSet::new();
@@ -56,7 +59,7 @@ pub(crate) fn write_summary(out: &mut impl Write, summary: &ReplaySummary) -> io
         writeln!(
             out,
             "  {BAD}Halting at call {call}{BAD:#} would have saved {}.{later}",
-            format_usage(after)
+            format_usage(after, summary.cost_is_estimate)
         )?;
     }
     writeln!(out)
@@ -83,10 +86,10 @@ pub(crate) fn write_comparison(out: &mut impl Write, comparison: &Comparison) ->
     writeln!(out)
 }
 
-fn format_usage(after: &AfterHalt) -> String {
+fn format_usage(after: &AfterHalt, is_estimate: bool) -> String {
     let mut parts = vec![count(after.tool_calls, "call")];
     parts.extend(after.tokens.map(tokens));
-    parts.extend(after.cost_usd.map(dollars));
+    parts.extend(after.cost_usd.map(|usd| cost(usd, is_estimate)));
     parts.join(", ")
 }
 
@@ -95,6 +98,7 @@ fn format_usage(after: &AfterHalt) -> String {
 pub(crate) struct Totals {
     sessions: usize,
     unpriced: usize,
+    has_estimate: bool,
     halted: usize,
     all: AfterHalt,
     saved: AfterHalt,
@@ -110,6 +114,7 @@ impl Totals {
         }
         self.sessions += 1;
         self.unpriced += usize::from(!summary.unpriced_models.is_empty());
+        self.has_estimate |= summary.cost_is_estimate;
         let tokens = Some(summary.tokens.total()).filter(|&tokens| tokens > 0);
         add(
             &mut self.all,
@@ -126,7 +131,7 @@ impl Totals {
             out,
             "{STRONG}{}{STRONG:#}: {}",
             count(self.sessions, "session"),
-            format_usage(&self.all)
+            format_usage(&self.all, self.has_estimate)
         )?;
         if self.unpriced > 0 {
             write!(
@@ -141,7 +146,7 @@ impl Totals {
                 writeln!(
                     out,
                     ". {BAD}{halted} halted{BAD:#}, saving {}.",
-                    format_usage(&self.saved)
+                    format_usage(&self.saved, self.has_estimate)
                 )
             }
         }

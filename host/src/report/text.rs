@@ -7,7 +7,7 @@ use fusebox_core::text::{Escaped, one_line};
 
 use super::finding::write_finding;
 use super::session::{Round, SessionOutcome, SessionReport};
-use crate::term::{BAD, FAINT, GOOD, STRONG, WARNING, action_style, count, dollars, tokens};
+use crate::term::{BAD, FAINT, GOOD, STRONG, WARNING, action_style, cost, count, tokens};
 
 pub(super) const MAX_FILES: usize = 30;
 pub(super) const MAX_ROUNDS: usize = 30;
@@ -141,15 +141,15 @@ pub(super) fn format_totals(report: &SessionReport) -> String {
     format!(
         "{} · {}",
         count(report.tool_calls, "call"),
-        format_spend(report.tokens.total(), report.cost_usd)
+        format_spend(report.tokens.total(), report.cost_usd, report.cost_is_estimate)
     )
 }
 
-pub(super) fn format_spend(used: u64, cost_usd: Option<f64>) -> String {
-    match (used, cost_usd) {
+pub(super) fn format_spend(token_count: u64, cost_usd: Option<f64>, is_estimate: bool) -> String {
+    match (token_count, cost_usd) {
         (0, None) => "no spend reported".to_owned(),
-        (_, None) => format!("{}, cost unknown", tokens(used)),
-        (_, Some(cost)) => format!("{}, {}", tokens(used), dollars(cost)),
+        (_, None) => format!("{}, cost unknown", tokens(token_count)),
+        (_, Some(usd)) => format!("{}, {}", tokens(token_count), cost(usd, is_estimate)),
     }
 }
 
@@ -164,7 +164,7 @@ fn format_round(round: &Round) -> String {
         round.round,
         count(round.files.len(), "file"),
         format_check(round.passed, round.error.as_deref()),
-        format_spend(round.tokens, round.cost_usd)
+        format_spend(round.tokens, round.cost_usd, round.cost_is_estimate)
     )
 }
 

@@ -35,6 +35,7 @@ fn run_command(command: &str, session: &SessionRecord, halt: &Halt) -> anyhow::R
         "tool_calls": usage.tool_calls(),
         "tokens": usage.tokens(),
         "cost_usd": usage.cost_usd(),
+        "cost_is_estimate": usage.cost_is_estimate(),
     });
     let input = input_file(format!("{payload}\n").as_bytes())?;
 

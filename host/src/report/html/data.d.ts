@@ -47,6 +47,7 @@ interface Usage {
 }
 
 interface SessionPage extends Usage {
+  cost_is_estimate: boolean;
   name: string;
   agent: string;
   after_halt: Usage | null;

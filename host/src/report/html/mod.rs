@@ -29,6 +29,7 @@ pub(crate) struct SessionPage {
     tool_calls: u64,
     tokens: u64,
     cost_usd: Option<f64>,
+    cost_is_estimate: bool,
     /// Set only for a replay that halted.
     after_halt: Option<AfterHalt>,
     /// Set only for a session that ran under Fusebox.
@@ -49,6 +50,7 @@ impl SessionPage {
             tool_calls: report.tool_calls,
             tokens: report.tokens.total(),
             cost_usd: report.cost_usd,
+            cost_is_estimate: report.cost_is_estimate,
             after_halt: None,
             unverified: report.unverified_reason().map(str::to_owned),
             report: Some(report),
@@ -63,6 +65,7 @@ impl SessionPage {
             tool_calls: summary.tool_calls,
             tokens: summary.tokens.total(),
             cost_usd: summary.cost_usd,
+            cost_is_estimate: summary.cost_is_estimate,
             after_halt: summary.after_halt,
             report: None,
             unverified: None,

@@ -9,6 +9,9 @@ function sum(all, key) {
   return known.length ? known.reduce((a, b) => a + b) : null;
 }
 
+/** @param {SessionPage[]} sessions */
+const costLabel = (sessions) => (sessions.some((session) => session.cost_is_estimate) ? "Cost (estimated)" : "Cost");
+
 /** @param {SessionPage} session */
 function summaryCard({ report, unverified, timeline: entries, after_halt: saved }) {
   const first = entries.find(isHalt);
@@ -72,7 +75,7 @@ function sessionView(session) {
     tiles([
       ["Tool calls", formatCount(session.tool_calls)],
       ["Tokens", formatCompact(session.tokens || null)],
-      ["Cost", formatDollars(session.cost_usd)],
+      [costLabel([session]), formatDollars(session.cost_usd)],
       ["Findings", formatCount(entries.flatMap(allFindings).length)],
       ...(untouched === null ? [] : [/** @type {[string, string]} */ (["Tests", untouched ? "untouched" : "changed"])]),
     ]),
@@ -121,14 +124,14 @@ function overview() {
     String(session.timeline.find(isHalt)?.call ?? "–"),
     formatCount(session.tool_calls),
     formatCount(session.timeline.flatMap(allFindings).length),
-    formatDollars(session.cost_usd),
+    formatDollars(session.cost_usd) + (session.cost_is_estimate ? " (estimated)" : ""),
   ]);
   return [
     element("header", "", element("strong", "", "Fusebox"), "replay"),
     element("h1", "", `${formatCount(saved.length)} of ${formatCount(SESSIONS.length)} sessions would have been halted`),
     tiles([
       ["Tool calls", formatCompact(sum(SESSIONS, "tool_calls"))],
-      ["Cost", formatDollars(sum(SESSIONS, "cost_usd"))],
+      [costLabel(SESSIONS), formatDollars(sum(SESSIONS, "cost_usd"))],
       ["Calls saved", formatCompact(sum(saved, "tool_calls"))],
       ["Tokens saved", formatCompact(sum(saved, "tokens"))],
       ["Dollars saved", formatDollars(sum(saved, "cost_usd"))],

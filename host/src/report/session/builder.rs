@@ -113,6 +113,7 @@ impl ReportBuilder {
             error: self.round_count.last_error.clone().filter(|_| passed == Some(false)),
             tokens: self.usage.tokens().total(),
             cost_usd: self.usage.cost_usd(),
+            cost_is_estimate: self.usage.cost_is_estimate(),
             ..mem::take(&mut self.current_round)
         });
     }
@@ -147,6 +148,7 @@ impl ReportBuilder {
             tool_calls: usage.tool_calls(),
             tokens: usage.tokens(),
             cost_usd: usage.cost_usd(),
+            cost_is_estimate: usage.cost_is_estimate(),
             files_changed: self.report.changes.iter().map(file).collect(),
             rules: self
                 .rule_counts

@@ -30,6 +30,7 @@ pub(crate) struct SessionReport {
     pub(crate) tool_calls: u64,
     pub(crate) tokens: Tokens,
     pub(crate) cost_usd: Option<f64>,
+    pub(crate) cost_is_estimate: bool,
     pub(crate) rounds: Vec<Round>,
     pub(crate) last_actions: Actions,
     pub(crate) files_changed: Vec<FileChange>,
@@ -79,6 +80,7 @@ pub(crate) struct Round {
     /// The session's total at the end of the round, as is `cost_usd`.
     pub(crate) tokens: u64,
     pub(crate) cost_usd: Option<f64>,
+    pub(crate) cost_is_estimate: bool,
 }
 
 #[derive(Debug, Serialize)]

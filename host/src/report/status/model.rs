@@ -40,6 +40,7 @@ pub(crate) struct SessionStatus {
     pub(super) steps: u64,
     pub(super) tokens: Tokens,
     pub(super) cost_usd: Option<f64>,
+    pub(super) cost_is_estimate: bool,
     pub(super) budget: Option<Budget>,
     pub(super) pending_approvals: Vec<PendingApproval>,
     /// The number of findings of each rule in shadow mode.
@@ -94,7 +95,8 @@ impl Status {
             }));
         }
         let projects = admin.projects_above(&root)?;
-        let untrusted = match trust::active_settings(&admin.home, &root, &projects) {
+        let untrusted = match trust::active_settings(&admin.journal, &admin.home, &root, &projects)
+        {
             Ok((_, untrusted)) => untrusted.map(|untrusted| untrusted.notice),
             Err(error) => Some(format!("{error:#}")),
         };
@@ -151,6 +153,7 @@ impl SessionStatus {
             steps: state.usage().steps(),
             tokens: state.usage().tokens(),
             cost_usd: state.usage().cost_usd(),
+            cost_is_estimate: state.usage().cost_is_estimate(),
             shadow_counts: state.shadow_counts().clone(),
             budget,
             pending_approvals: state

@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::model::{Budget, PendingApproval, SessionStatus, Status};
 use crate::report::finding::write_finding;
 use crate::report::session::SessionOutcome;
-use crate::term::{BAD, FAINT, GOOD, STRONG, WARNING, count, dollars, tokens};
+use crate::term::{BAD, FAINT, GOOD, STRONG, WARNING, cost, count, dollars, tokens};
 
 impl Status {
     pub(crate) fn write(&self, out: &mut impl Write) -> io::Result<()> {
@@ -53,7 +53,7 @@ impl SessionStatus {
             total => tokens(total),
         };
         let mut metrics = vec![count(self.tool_calls, "call"), usage];
-        metrics.extend(self.cost_usd.map(dollars));
+        metrics.extend(self.cost_usd.map(|usd| cost(usd, self.cost_is_estimate)));
         metrics.extend(self.budget.as_ref().map(|Budget { max_usd, per, spent_usd }| {
             let spent = spent_usd.map_or_else(|| "an unknown amount".to_owned(), dollars);
             format!("{spent} of the {} for this {}", dollars(*max_usd), Escaped(per))
