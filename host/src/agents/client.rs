@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use fusebox_core::event::Event;
 use serde_json::Value;
 
-use super::hook::{Hook, HookContext, Payload, Reply};
+use super::hook::{Cursors, Hook, HookContext, Payload, Reply};
 use super::launch::Launch;
 use super::process::Process;
 use super::settings::Handler;
@@ -44,6 +44,17 @@ pub(crate) trait Client {
         false
     }
 
+    /// Stops the client from starting more turns by itself in a halted session, if no reply would
+    /// do that. Returns a notice for the user if there was something to stop.
+    fn stop_continuations(
+        &self,
+        _session: &str,
+        _cursors: &Cursors,
+        _process: Option<&Process>,
+    ) -> anyhow::Result<Option<String>> {
+        Ok(None)
+    }
+
     /// Returns the path of the user's settings file, or of the one that a project commits.
     fn settings_file(&self, place: SettingsScope) -> PathBuf;
 
@@ -52,6 +63,10 @@ pub(crate) trait Client {
 
     /// Makes one launch of the client run these handlers, without changing its settings files.
     fn add_hooks_to_launch(&self, launch: &mut Launch, handlers: &[Handler]) -> anyhow::Result<()>;
+
+    /// Lets one launch of the client edit the project and run the check, unless the user has chosen
+    /// its permissions. Returns a description of what was granted.
+    fn grant_permissions(&self, launch: &mut Launch) -> anyhow::Result<Option<String>>;
 
     /// Returns all of the client's files that affect which hooks run.
     fn hook_settings_files(&self, home: &Path, root: &Path) -> Vec<PathBuf> {

@@ -18,6 +18,35 @@ pub(crate) struct Launch<'a> {
     pub(crate) dir: &'a Path,
     /// A private directory that exists until the run ends.
     pub(crate) temp_dir: &'a Path,
+    /// The run's check, which the agent must be able to run.
+    pub(crate) check: &'a str,
+}
+
+impl Launch<'_> {
+    /// Returns the first of these options that the command line has.
+    pub(super) fn find_option<'n>(&self, names: &[&'n str]) -> Option<&'n str> {
+        let is_given =
+            |name: &&str| self.arguments.iter().any(|word| word.split('=').next() == Some(name));
+        names.iter().copied().find(is_given)
+    }
+
+    /// Splits the check at its shell operators, because clients permit each command separately.
+    pub(super) fn check_commands(&self) -> Vec<&str> {
+        let (mut quote, mut previous) = (None, ' ');
+        let is_operator = |character: char| {
+            let before = std::mem::replace(&mut previous, character);
+            match (character, quote) {
+                _ if before == '\\' && quote != Some('\'') => previous = ' ',
+                ('\'' | '"', None) => quote = Some(character),
+                (_, Some(open)) if open == character => quote = None,
+                ('&', None) => return before != '>',
+                ('|' | ';' | '\n', None) => return true,
+                _ => {}
+            }
+            false
+        };
+        self.check.split(is_operator).map(str::trim).filter(|text| !text.is_empty()).collect()
+    }
 }
 
 /// Adds handlers to a client's settings, after the existing ones.

@@ -3,8 +3,8 @@
 //! The modules form three layers, and no layer imports from a later one:
 //!
 //! 1. Shared code: the `Client` trait in `client`, the protocol types in `hook`, the building
-//!    blocks for transcripts in `decode` and `json`, and `launch`, `names`, `process` and
-//!    `settings`.
+//!    blocks for transcripts in `decode` and `json`, and `environment`, `launch`, `names`,
+//!    `process`, `query` and `settings`.
 //! 2. One module for each agent: `claude`, `codex` and `gemini`. The formats `atif`, `mini_swe`
 //!    and `native` can only be replayed.
 //! 3. Dispatch: `agent` selects a client, and `transcript` selects a format.
@@ -18,6 +18,7 @@ mod claude;
 mod client;
 mod codex;
 mod decode;
+mod environment;
 mod gemini;
 pub(crate) mod hook;
 mod json;
@@ -26,6 +27,7 @@ mod mini_swe;
 mod names;
 mod native;
 mod process;
+mod query;
 mod settings;
 pub(crate) mod transcript;
 

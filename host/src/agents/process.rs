@@ -87,6 +87,11 @@ impl Process {
         self.arguments().any(|argument| argument.contains(option))
     }
 
+    /// Returns the first word of the command line.
+    pub(super) fn command(&self) -> Option<&str> {
+        self.words.first().map(String::as_str)
+    }
+
     pub(super) fn arguments(&self) -> impl Iterator<Item = &str> {
         self.words.iter().skip(1).map(String::as_str)
     }

@@ -31,7 +31,7 @@ pub(super) struct InitArgs {
     /// Remove the hooks instead of installing them
     #[arg(long)]
     undo: bool,
-    /// Show text would change without changing anything
+    /// Show what would change without changing anything
     #[arg(long)]
     dry_run: bool,
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use fusebox_core::event::{Action, Author, Event, Fingerprint, Kind, Outcome, Runner};
 use fusebox_core::pipeline::{Evaluation, Halt, Scan};
+use fusebox_core::settings::HaltEnds;
 
 use super::invocation::Invocation;
 use crate::agents::hook::{HookPhase, Objection, Reply};
@@ -119,8 +120,8 @@ impl<'a> HookHandler<'a> {
 
         let longest = settings.check_timeout * settings.check_runs.into();
         (self.invocation.extend_deadline)(longest + TIME_AFTER_CHECK);
-        let root = self.session.txn.session.workspace.clone();
-        let run_check = || CheckRun::run(command, settings, Path::new(&root), &mut || true);
+        let root = self.session.paths.workspace().unwrap_or(".");
+        let run_check = || CheckRun::run(command, settings, Path::new(root), &mut || true);
         let Some(run) = self.session.txn.unlocked(run_check)?? else { return Ok(()) };
         if !run.could_start {
             let notice = messages::check_not_started();
@@ -132,7 +133,13 @@ impl<'a> HookHandler<'a> {
 
     fn reply_to_halt(&mut self, halt: &Halt, is_new: bool, subject: Option<&Evaluation>) -> Reply {
         let (text, phase) = (messages::halt(halt), self.phase());
+        // The client says only later whether the user typed this prompt.
+        let is_deferred = phase == HookPhase::Prompt && subject.is_none() && !self.is_supervised();
+        if is_deferred && halt.ends != HaltEnds::Resume {
+            return Reply::default();
+        }
         let is_from_user = phase == HookPhase::SessionStart
+            || is_deferred
             || subject.is_some_and(|subject| subject.event.starts_turn());
         if is_new || is_from_user || phase == HookPhase::Finish {
             let summary = messages::summary(self.session.txn.state());

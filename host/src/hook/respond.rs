@@ -17,7 +17,7 @@ use crate::config::Home;
 use crate::journal::Journal;
 use crate::store::{Project, SessionTxn, is_project_stopped};
 use crate::trust::{self, TrustWarning};
-use crate::workspace::{LocalSession, local_paths, on_halt};
+use crate::workspace::{LocalSession, active_root, local_paths, on_halt};
 use crate::{loader, messages};
 
 pub(super) fn respond(
@@ -65,12 +65,20 @@ pub(super) fn respond(
         && !is_supervised
         && !pipeline.is_remote()
         && client.can_ask(&payload, process.as_ref());
-    let (subagent, stored) = (payload.agent_id.clone(), &mut txn.session.state);
-    let mut context =
-        HookContext { cursors: &mut stored.cursors, calls: stored.pipeline.tracker() };
+    let (session_id, subagent) = (payload.session_id.clone(), payload.agent_id.clone());
+    let (cwd, now) = (payload.cwd.clone(), txn.now());
+    let stored = &mut txn.session.state;
+    let mut context = HookContext {
+        cursors: &mut stored.cursors,
+        client_states: &mut stored.client_states,
+        calls: stored.pipeline.tracker(),
+        is_halted: stored.pipeline.halt().is_some(),
+        now,
+    };
     let events = client.events(hook, payload, &mut context)?;
 
-    let paths = local_paths(&txn.session.workspace, &home, Some(agent));
+    let root = active_root(&txn.session, cwd.as_deref(), &events);
+    let paths = local_paths(&root, &home, Some(agent));
     let session = LocalSession { txn, pipeline: &pipeline, paths: &paths };
     let mut handler = HookHandler::new(session, invocation, subagent, can_ask);
     if let Err(error) = handler.process_all(events) {
@@ -87,6 +95,14 @@ pub(super) fn respond(
         && let Some(notice) = &mut reply.notice
     {
         notice.extend(["\n", &format!("{error:#}")]);
+    }
+    if halt.is_some() && hook.phase == HookPhase::Finish {
+        let stopped =
+            client.stop_continuations(&session_id, &session.state.cursors, process.as_ref());
+        let text = stopped.unwrap_or_else(|error| Some(format!("{error:#}")));
+        if let Some((notice, text)) = reply.notice.as_mut().zip(text) {
+            notice.extend(["\n", &text]);
+        }
     }
     Ok(Response::new(reply, invocation, process, halt.as_ref()))
 }
@@ -105,7 +121,8 @@ fn active_settings(
     if let Some(settings) = (options.named_settings)()? {
         return Ok(settings);
     }
-    let (settings, untrusted) = trust::active_settings(home, session.workspace.as_ref(), projects)?;
+    let (settings, untrusted) =
+        trust::active_settings(txn.journal, home, session.workspace.as_ref(), projects)?;
     if let Some(TrustWarning { fingerprint, notice }) = untrusted {
         session.state.outbox.queue_notice_once(fingerprint, format!("{SIGNATURE}: {notice}"));
     }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::outbox::Outbox;
 use super::run::{Phase, Run};
-use crate::agents::hook::Cursors;
+use crate::agents::hook::{ClientStates, Cursors};
 use crate::journal::SessionRow;
 
 pub(crate) type SessionRecord = SessionRow<StoredSession>;
@@ -23,6 +23,8 @@ pub(crate) struct StoredSession {
     pub(super) configuration_stamp: String,
     pub(crate) outbox: Outbox,
     pub(crate) cursors: Cursors,
+    #[serde(skip_serializing_if = "ClientStates::is_empty")]
+    pub(crate) client_states: ClientStates,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) run: Option<Run>,
     /// On an agent's machine, the server that decides for this session.

@@ -26,6 +26,8 @@ pub(super) struct AgentCommand {
     pub(super) user_home: PathBuf,
     /// The directory that holds each round's prompt and output.
     scratch: PathBuf,
+    /// A description of the permissions that were added to the command.
+    pub(super) granted: Option<String>,
 }
 
 impl AgentCommand {
@@ -45,6 +47,7 @@ impl AgentCommand {
             directory: run.directory.clone(),
             user_home: env::home_dir().unwrap_or_default(),
             scratch: admin.journal.session_dir(key),
+            granted: None,
         };
         command.ensure_exists()?;
         if let Some((agent, index)) = Agent::from_command_line(&run.agent) {
@@ -56,12 +59,14 @@ impl AgentCommand {
                 home: &command.user_home,
                 dir: &run.directory,
                 temp_dir: &command.scratch,
+                check: &run.check,
             };
             let binary = env::current_exe()?;
             let binary =
                 shlex::try_quote(binary.to_str().context(
                     "the binary's path is not valid UTF-8; move it to another directory",
                 )?)?;
+            command.granted = agent.client().grant_permissions(&mut launch)?;
             let handlers = agent.handlers(&binary, &Run::hook_option(&key.name));
             agent.client().add_hooks_to_launch(&mut launch, &handlers).with_context(|| {
                 format!("cannot add hooks to {}", agent.client().display_name())

@@ -106,10 +106,9 @@ impl Supervisor<'_> {
             }
             self.write_state_file()?;
 
-            let RunSession { run, key, admin, .. } = &self.session;
             let agent = match &mut agent {
                 Some(agent) => agent,
-                None => agent.insert(AgentCommand::prepare(run, key, admin)?),
+                None => agent.insert(self.prepare_agent()?),
             };
             self.run_agent(agent)?;
             if self.is_halted() {
@@ -117,6 +116,16 @@ impl Supervisor<'_> {
             }
         }
         Ok(())
+    }
+
+    fn prepare_agent(&mut self) -> anyhow::Result<AgentCommand> {
+        let RunSession { run, key, admin, .. } = &self.session;
+        let agent = AgentCommand::prepare(run, key, admin)?;
+        if let Some(granted) = &agent.granted {
+            self.session
+                .print(format!("{FAINT}Granted to the agent: {}{FAINT:#}", Escaped(granted)));
+        }
+        Ok(agent)
     }
 
     fn run_check(&mut self) -> anyhow::Result<()> {

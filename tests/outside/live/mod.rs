@@ -3,8 +3,11 @@
 mod approvals;
 mod client;
 mod failures;
+mod git;
 mod halts;
 mod journal;
+mod prompts;
+mod results;
 mod setup;
 mod stops;
 mod trust;

@@ -3,10 +3,10 @@
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Client, refusal_reason};
-use crate::test_env::TestEnv;
+use crate::test_env::{CommandOutput, TestEnv};
 
 const CLAUDE_SETTINGS: &str = "../.claude/settings.json";
 const USER_SETTINGS: &str = "{\n\t\"model\": \"opus\",\n\t// Mine.\n\t\"hooks\": {\n\t\t\"Stop\": [\n\t\t\t{ \"hooks\": [{ \"type\": \"command\", \"command\": \"say done\" }] }\n\t\t]\n\t},\n\t\"cost\": 1.10\n}\n";
@@ -181,6 +181,31 @@ fn doctor_names_each_setup_problem() {
             output.code == 1 && output.stdout.contains(cause),
             "expected {cause:?}: {output:#?}"
         );
+    }
+}
+
+#[test]
+fn doctor_names_the_variable_or_setting_that_disables_a_clients_hooks() {
+    let edit_gemini_settings = |env: &TestEnv, key: &str, value: Value| {
+        let path = "../.gemini/settings.json";
+        let mut settings: Value = serde_json::from_str(&read(env, path)).unwrap();
+        settings[key] = value;
+        env.write(path, settings.to_string());
+    };
+    let env = initialized_project();
+    env.run(&["init", "gemini", "codex"]);
+    env.write(".codex/config.toml", "[features]\nhooks = false\n");
+    edit_gemini_settings(&env, "hooksConfig", json!({"enabled": false}));
+    edit_gemini_settings(&env, "tools", json!({"sandbox": "docker"}));
+    let mut doctor = env.command(&["doctor"]);
+    let output = CommandOutput::capture(doctor.env("CLAUDE_CODE_SAFE_MODE", "1"), "");
+    for cause in [
+        "CLAUDE_CODE_SAFE_MODE is set, so Claude Code runs no hooks; unset that variable",
+        "`hooks` is false under `[features]`",
+        "`hooksConfig.enabled` is false",
+        "`tools.sandbox` is set",
+    ] {
+        assert!(output.code == 1 && output.stdout.contains(cause), "{cause}: {output:#?}");
     }
 }
 

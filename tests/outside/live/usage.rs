@@ -128,3 +128,37 @@ fn cap_exceeded_in_shadow_mode_halts_once_it_is_enforced() {
         assert_eq!(client.is_refused(), is_refused);
     }
 }
+
+#[test]
+fn workflow_agents_count_and_a_moved_transcript_does_not_count_again() {
+    let env = TestEnv::new();
+    let client = Client::new(&env, "claude");
+    client.append_to_transcript(&reply("a", 1));
+    env.append("../s1/subagents/workflows/wf_1/agent-x.jsonl", format!("{}\n", reply("b", 10)));
+    env.append("../s1/subagents/workflows/wf_1/journal.jsonl", format!("{}\n", reply("c", 100)));
+    env.append("../s1/subagents/agent-acompact-1.jsonl", format!("{}\n", reply("a", 1)));
+    client.send("PostToolBatch", json!({}));
+    assert_eq!(client.status()["tokens"]["output"], 11);
+
+    std::fs::create_dir(env.home.join("moved")).unwrap();
+    for name in ["s1", "s1.jsonl"] {
+        std::fs::rename(env.home.join(name), env.home.join("moved").join(name)).unwrap();
+    }
+    env.append("../moved/s1.jsonl", format!("{}\n", reply("d", 1000)));
+    client.send("PostToolBatch", json!({"transcript_path": env.home.join("moved/s1.jsonl")}));
+    assert_eq!(client.status()["tokens"]["output"], 1011);
+}
+
+#[test]
+fn newer_model_is_capped_at_its_familys_price_and_marked_as_an_estimate() {
+    let env = TestEnv::new();
+    let client = Client::new(&env, "claude");
+    let mut row = reply("a", 2_000_000);
+    row["message"]["model"] = "claude-opus-9".into();
+    client.append_to_transcript(&row);
+    assert!(client.is_refused());
+    assert_eq!(client.status()["cost_is_estimate"], true);
+    for command in [&["status"][..], &["report"], &["replay", "../s1.jsonl"]] {
+        assert!(env.run(command).stdout.contains("$40.00 (estimated)"), "{command:?}");
+    }
+}

@@ -1,23 +1,21 @@
 //! The hook protocol and settings of Claude Code.
 
+use std::env;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
-use anyhow::{Context, ensure};
-use fusebox_core::event::{Event, Kind, ModelReply, Outcome, ToolResult};
-use memchr::memmem;
-use serde::Deserialize;
+use fusebox_core::event::{Event, Kind};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::paths::config_dir;
-use super::text::{INTERRUPTED, REFUSALS, is_synthetic, parse_tool_result};
-use super::transcript::TranscriptDecoder;
+use super::prompts::{Schedule, late_results};
+use super::results::{repeats_failure, reported_result, unreported_result};
+use super::text::is_synthetic;
+use super::{launch, live_usage, settings};
 use crate::agents::client::{Client, SettingsScope};
-use crate::agents::hook::{
-    Cursors, Hook, HookContext, HookOutput, HookPhase, Objection, Payload, Reply,
-};
-use crate::agents::json::{self, Text};
-use crate::agents::launch::{Launch, add_handlers};
+use crate::agents::hook::{Hook, HookContext, HookOutput, HookPhase, Objection, Payload, Reply};
+use crate::agents::launch::Launch;
 use crate::agents::process::Process;
 use crate::agents::settings::{Handler, SettingsFile};
 
@@ -34,6 +32,16 @@ const HOOKS: &[Hook] = &[
     Hook::new("Stop", HookPhase::Finish).shown_to_user(),
     Hook::new("SessionEnd", HookPhase::SessionEnd),
 ];
+
+const STATE_NAME: &str = "claude";
+
+/// What one hook leaves for the next. The names in JSON are part of the journal's format.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+struct State {
+    forked_at: Option<Timestamp>,
+    schedule: Schedule,
+}
 
 pub(crate) struct ClaudeCode;
 
@@ -52,27 +60,31 @@ impl Client for ClaudeCode {
         mut payload: Payload,
         context: &mut HookContext,
     ) -> anyhow::Result<Vec<Event>> {
-        let mut events = read_usage(&payload, context.cursors)?;
+        let mut state: State = context.client_states.load(STATE_NAME)?;
+        if hook.phase == HookPhase::SessionStart && payload.source == "fork" {
+            state.forked_at = Some(context.now);
+        }
+        state.schedule.record_waiting_jobs(&payload);
+        let mut events = Vec::new();
+        // A subagent's hook can run before the prompt has a row, and a prompt would close the call
+        // whose result this hook reports.
+        if payload.agent_id.is_none()
+            && !matches!(hook.phase, HookPhase::AfterTool | HookPhase::AfterBatch)
+            && let Some(prompt) = state.schedule.take_deferred(payload.transcript_path.as_deref())
+        {
+            events.push(Kind::Prompt(prompt).into());
+        }
+        events.extend(live_usage::read(&payload, context.cursors, state.forked_at)?);
         match hook.phase {
             HookPhase::AfterTool => {
                 let call = payload.take_call()?;
-                let result = match payload.error.as_str() {
-                    Some(error) if payload.is_interrupt == true => {
-                        ToolResult::new(&call.id, Outcome::Interrupted, error)
-                    }
-                    // The client reports a failure only for a tool that ran, so this is not a
-                    // refusal, whatever the text says.
-                    Some(error) if !error.starts_with("Exit code") => {
-                        ToolResult::new(&call.id, Outcome::Failed, error)
-                    }
-                    Some(error) => parse_tool_result(&call.id, error, true),
-                    None => ToolResult::new(
-                        &call.id,
-                        Outcome::Succeeded,
-                        response_text(&payload.tool_response),
-                    ),
-                };
-                events.extend(payload.result_events(call, result, context));
+                let has_ended =
+                    context.calls.has_ended(&call.id) && !context.calls.is_open(&call.id);
+                if !(has_ended && repeats_failure(&payload)) {
+                    state.schedule.record_call(&call);
+                    let result = reported_result(&call.id, &payload);
+                    events.extend(payload.result_events(call, result, context));
+                }
             }
             HookPhase::AfterBatch => {
                 for mut entry in std::mem::take(&mut payload.tool_calls) {
@@ -84,8 +96,15 @@ impl Client for ClaudeCode {
                     }
                 }
             }
+            HookPhase::Prompt => {
+                let prompt = payload.take_prompt(is_synthetic);
+                events.extend(late_results(&prompt.text, context.calls));
+                let prompt = state.schedule.submit(prompt, &payload, context);
+                events.extend(prompt.map(|prompt| payload.event(Kind::Prompt(prompt))));
+            }
             _ => events.extend(payload.common_event(hook, is_synthetic)?),
         }
+        context.client_states.store(STATE_NAME, &state)?;
         Ok(events)
     }
 
@@ -131,29 +150,12 @@ impl Client for ClaudeCode {
         }
     }
 
-    /// Uses `--settings`, which overrides the user's and the project's files, and which the agent
-    /// cannot edit.
     fn add_hooks_to_launch(&self, launch: &mut Launch, handlers: &[Handler]) -> anyhow::Result<()> {
-        ensure!(
-            !launch.arguments.iter().any(|word| word == "--bare"),
-            "`--bare` switches hooks off, so the run cannot be guarded; remove that option"
-        );
-        let mut settings = match take_option(&mut launch.arguments, "--settings") {
-            Some(json) if json.trim_start().starts_with('{') => serde_json::from_str(&json)
-                .context("the value of `--settings` is not valid JSON")?,
-            Some(path) => {
-                SettingsFile::read(&launch.dir.join(&path))?.value("").with_context(|| {
-                    format!("{path} contains no settings; give `--settings` a JSON object")
-                })?
-            }
-            None => Value::Object(Map::new()),
-        };
-        add_handlers(&mut settings, handlers)?;
-        settings
-            .as_object_mut()
-            .map(|settings| settings.insert("disableAllHooks".to_owned(), false.into()));
-        launch.arguments.splice(..0, ["--settings".to_owned(), settings.to_string()]);
-        Ok(())
+        launch::add_hooks(launch, handlers)
+    }
+
+    fn grant_permissions(&self, launch: &mut Launch) -> anyhow::Result<Option<String>> {
+        launch::grant_permissions(launch)
     }
 
     /// Returns the files in order of increasing precedence.
@@ -173,91 +175,10 @@ impl Client for ClaudeCode {
     }
 
     fn hook_problems(&self, home: &Path, project: &Path) -> Vec<String> {
-        // The last file that has this setting takes precedence.
-        let mut results = self.hook_settings_files(home, project).into_iter().filter_map(|path| {
-            let is_disabled =
-                SettingsFile::read_or_log(&path)?.value("/disableAllHooks")?.as_bool()?;
-            Some(is_disabled.then(|| {
-                format!(
-                    "`disableAllHooks` is set in {}, so no hooks run; remove that setting",
-                    path.display()
-                )
-            }))
-        });
-        Vec::from_iter(results.next_back().flatten())
+        let files = self.hook_settings_files(home, project);
+        let mut problems = settings::machine_problems();
+        problems.extend(settings::file_problems(&files));
+        problems.extend(settings::invalid_values(&files, project));
+        problems
     }
-}
-
-fn take_option(arguments: &mut Vec<String>, name: &str) -> Option<String> {
-    let index = arguments.iter().position(|word| word.split('=').next() == Some(name))?;
-    match arguments.remove(index).split_once('=') {
-        Some((_, value)) => Some(value.to_owned()),
-        None => (index < arguments.len()).then(|| arguments.remove(index)),
-    }
-}
-
-/// Reads new usage from the transcripts, because no payload contains it. It may be one request
-/// late.
-fn read_usage(payload: &Payload, cursors: &mut Cursors) -> anyhow::Result<Vec<Event>> {
-    let Some(main) = &payload.transcript_path else { return Ok(Vec::new()) };
-    // A session that started without Fusebox has turns that no hook reported.
-    let is_catching_up = cursors.is_empty();
-    let is_relevant = |row: &[u8]| is_catching_up || memmem::find(row, b"\"usage\"").is_some();
-
-    let subagents = main.with_extension("").join("subagents");
-    let entries = fs::read_dir(&subagents).into_iter().flatten().flatten();
-    let mut files: Vec<_> = entries
-        .map(|entry| entry.path())
-        .filter(|path| path.extension().is_some_and(|extension| extension == "jsonl"))
-        .collect();
-    files.extend([subagents.join("model-calls/calls.jsonl.record"), main.clone()]);
-
-    let mut events = Vec::new();
-    for file in files {
-        events.extend(
-            cursors
-                .read_new_events::<TranscriptDecoder>(&file, is_relevant)
-                .with_context(|| format!("cannot read the transcript {}", file.display()))?,
-        );
-    }
-    let context_window = payload.context_window.get("context_window_size").and_then(Value::as_u64);
-    events.retain_mut(|event| match &mut event.kind {
-        Kind::ModelReply(ModelReply { usage: Some(usage), .. })
-            if event.subagent == payload.agent_id =>
-        {
-            usage.context_window = context_window;
-            true
-        }
-        Kind::ModelReply(_) | Kind::Usage(_) => true,
-        _ => is_catching_up && event.starts_turn(),
-    });
-    // A prompt with no work after it is reported by its own hook.
-    while events.pop_if(|event| event.starts_turn()).is_some() {}
-    events.sort_by_key(|event| event.time);
-    Ok(events)
-}
-
-/// Approximates the text that a successful call showed to the model, from its structured response.
-fn response_text(response: &Value) -> String {
-    let text = |pointer| response.pointer(pointer).and_then(Value::as_str);
-    match (text("/stdout"), text("/stderr")) {
-        (Some(stdout), Some(stderr)) if !stderr.is_empty() => format!("{stdout}\n{stderr}"),
-        (Some(stdout), _) => stdout.to_owned(),
-        // An edit's response holds the whole file, which the model never sees.
-        _ if response.get("structuredPatch").is_some() => String::new(),
-        _ => text("")
-            .or(text("/file/content"))
-            .map_or_else(|| json::to_plain_text(response), str::to_owned),
-    }
-}
-
-/// Returns the result of a call that was refused or that failed before it ran. Only the text
-/// distinguishes the two.
-fn unreported_result(id: &str, response: &Value) -> ToolResult {
-    let Text(text) = Text::deserialize(response).unwrap_or_default();
-    let is_error = ["<tool_use_error>", "Exit code ", "Error", INTERRUPTED]
-        .iter()
-        .chain(REFUSALS)
-        .any(|start| text.starts_with(start));
-    parse_tool_result(id, &text, is_error)
 }

@@ -5,16 +5,16 @@
 //! rows.
 
 use fusebox_core::event::{
-    Compaction, Event, FinishAttempt, Kind, ModelReply, Prompt, SessionEnd, SessionStart, Tokens,
-    ToolCall, Usage,
+    Compaction, Event, FinishAttempt, Kind, ModelReply, Prompt, SessionEnd, SessionStart, ToolCall,
+    Usage,
 };
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
-use serde_json::value::RawValue;
 
-use super::text::{INTERRUPTED, is_synthetic, parse_tool_result};
-use crate::agents::decode::{Decoder, Fields, IdMap, ResumableDecoder, TranscriptIds};
-use crate::agents::json::{Text, Time, or_default, row_type};
+use super::row::{Attachment, Block, ModelResponse, Row};
+use super::text::{INTERRUPTED, TaskNotification, is_synthetic, parse_tool_result};
+use super::usage::TokenCounts;
+use crate::agents::decode::{Decoder, Fields, IdMap, Origin, ResumableDecoder, TranscriptIds};
+use crate::agents::json::{Text, row_type};
 
 const ROW_TYPES: [&str; 5] = ["user", "assistant", "system", "attachment", "cost-state"];
 /// The model of a message that the client wrote itself, such as an error from the API.
@@ -27,10 +27,12 @@ const MESSAGES_IN_FLIGHT: usize = 4;
 pub(in crate::agents) fn detect(fields: &Fields) -> Option<TranscriptIds> {
     let is_match = ROW_TYPES.contains(&fields.text("type").as_str())
         && (fields.has(&["sessionId"]) || fields.has(&["message"]));
-    is_match.then(|| TranscriptIds {
-        session: fields.get("sessionId"),
-        subagent: fields.get("agentId").filter(|_| fields.get("isSidechain") == Some(true)),
-    })
+    let subagent = fields.get("agentId").filter(|_| fields.get("isSidechain") == Some(true));
+    let origin = match subagent {
+        Some(_) => Some(Origin::Session),
+        None => fields.get("uuid").map(Origin::FirstRow),
+    };
+    is_match.then(|| TranscriptIds { session: fields.get("sessionId"), subagent, origin })
 }
 
 /// The names in JSON are part of the journal's format.
@@ -39,7 +41,7 @@ pub(in crate::agents) fn detect(fields: &Fields) -> Option<TranscriptIds> {
 pub(in crate::agents) struct TranscriptDecoder {
     has_started: bool,
     /// The usage that has been counted for each message.
-    counted: IdMap<RawUsage>,
+    counted: IdMap<Counted>,
     /// The ids of calls, results and prompts, which a resumed session may write again.
     seen: IdMap<()>,
     /// The id, event and calls of a reply, which are buffered until its last row.
@@ -48,135 +50,18 @@ pub(in crate::agents) struct TranscriptDecoder {
     /// The finish attempt for the last reply. It is dropped if a later row calls a tool.
     #[serde(skip)]
     pending_finish: Option<Event>,
+    /// The session is a fork, so the cost that the client reports includes its parent's.
+    #[serde(skip)]
+    has_copies: bool,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Row<'a> {
-    uuid: Option<String>,
-    timestamp: Time,
-    cwd: Option<String>,
-    agent_id: Option<String>,
-    is_sidechain: Option<bool>,
-    is_meta: Option<bool>,
-    is_compact_summary: Option<bool>,
-    subtype: Option<String>,
-    compact_metadata: Value,
-    #[serde(rename = "totalCostUSD")]
-    total_cost_usd: Option<f64>,
-    has_unknown_model_cost: Option<bool>,
-    #[serde(borrow)]
-    message: Option<&'a RawValue>,
-    #[serde(borrow)]
-    attachment: Option<&'a RawValue>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Message<'a> {
-    id: Option<String>,
-    model: Option<String>,
-    usage: Option<RawUsage>,
-    #[serde(borrow)]
-    content: Option<&'a RawValue>,
-}
-
-#[derive(Deserialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
-enum Block {
-    Text {
-        text: String,
-    },
-    ToolUse {
-        id: String,
-        name: String,
-        #[serde(default)]
-        input: Value,
-    },
-    ToolResult {
-        tool_use_id: String,
-        #[serde(default)]
-        content: Text,
-        is_error: Option<bool>,
-    },
-    #[serde(other)]
-    Other,
-}
-
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-#[serde(default)]
-struct RawUsage {
-    #[serde(deserialize_with = "or_default")]
-    input_tokens: u64,
-    #[serde(deserialize_with = "or_default")]
-    cache_read_input_tokens: u64,
-    #[serde(deserialize_with = "or_default")]
-    cache_creation_input_tokens: u64,
-    #[serde(deserialize_with = "or_default")]
-    output_tokens: u64,
-    #[serde(deserialize_with = "or_default", skip_serializing)]
-    cache_creation: CacheCreation,
-}
-
-#[derive(Clone, Copy, Default, Deserialize)]
-#[serde(default)]
-struct CacheCreation {
-    #[serde(deserialize_with = "or_default")]
-    ephemeral_1h_input_tokens: u64,
-}
-
-/// A request that the client made for itself, such as for a compaction.
-#[derive(Deserialize)]
-struct ModelCall {
-    #[serde(rename = "came")]
-    response: Option<ModelCallResponse>,
-}
-
-#[derive(Deserialize)]
-struct ModelCallResponse {
-    model: Option<String>,
-    usage: Option<RawUsage>,
-}
-
-impl RawUsage {
-    fn tokens(self) -> Tokens {
-        Tokens::new(
-            self.input_tokens,
-            self.cache_read_input_tokens,
-            self.cache_creation_input_tokens,
-            self.output_tokens,
-        )
-    }
-
-    fn usage(self, model: Option<String>) -> Usage {
-        let mut usage = Usage::new(model, self.tokens());
-        usage.cache_write_1h = self.cache_creation.ephemeral_1h_input_tokens;
-        usage
-    }
-}
-
-impl Message<'_> {
-    fn blocks(&self) -> serde_json::Result<Vec<Block>> {
-        match self.content.map(RawValue::get) {
-            Some(list) if list.starts_with('[') => serde_json::from_str(list),
-            Some(text) => Ok(vec![Block::Text { text: serde_json::from_str(text)? }]),
-            None => Ok(Vec::new()),
-        }
-    }
-}
-
-impl Row<'_> {
-    fn event(&self, kind: Kind) -> Event {
-        // Old versions keep subagents in the main file, without ids.
-        let subagent = (self.is_sidechain == Some(true))
-            .then(|| self.agent_id.clone().unwrap_or_else(|| "sidechain".to_owned()));
-        Event::new(kind, self.timestamp.0).in_subagent(subagent)
-    }
-
-    fn message(&self) -> serde_json::Result<Message<'_>> {
-        self.message
-            .map_or_else(|| Ok(Message::default()), |message| serde_json::from_str(message.get()))
-    }
+/// The names in JSON are part of the journal's format.
+#[derive(Default, Serialize, Deserialize)]
+struct Counted {
+    #[serde(flatten)]
+    own: TokenCounts,
+    #[serde(default)]
+    advisor_requests: usize,
 }
 
 impl Decoder for TranscriptDecoder {
@@ -191,6 +76,7 @@ impl Decoder for TranscriptDecoder {
                 .push(row.event(Kind::SessionStart(SessionStart::new("claude", row.cwd.clone()))));
         }
         match (row_type.as_str(), row.subtype.as_deref()) {
+            _ if row.is_inherited() => self.skip_copy(),
             ("assistant", _) => self.decode_assistant(&row, events)?,
             ("user", _) => self.decode_user(&row, events)?,
             ("system", Some("compact_boundary")) => {
@@ -200,26 +86,30 @@ impl Decoder for TranscriptDecoder {
                 events.push(row.event(Kind::Compaction(Compaction::new(manual))));
             }
             ("system", Some("stop_hook_summary")) => self.finish(events),
-            ("attachment", _) => {
-                let call = row.attachment.and_then(|attachment| {
-                    serde_json::from_str::<ModelCall>(attachment.get()).ok()
-                });
-                if let Some(ModelCallResponse { model, usage: Some(raw_usage) }) =
-                    call.and_then(|call| call.response)
-                {
-                    events.push(row.event(Kind::Usage(raw_usage.usage(model))));
+            ("attachment", _) => match row.attachment() {
+                Some(Attachment {
+                    response: Some(ModelResponse { model, usage: Some(raw_usage) }),
+                    ..
+                }) => events.push(row.event(Kind::Usage(raw_usage.usage(model)))),
+                Some(Attachment { prompt: Text(text), .. }) => {
+                    events.extend(late_results(&row, &text))
                 }
-            }
+                None => {}
+            },
             ("cost-state", _) => {
                 self.finish(events);
-                let cost_usd =
-                    row.total_cost_usd.filter(|_| row.has_unknown_model_cost != Some(true));
+                let is_exact = row.has_unknown_model_cost != Some(true) && !self.has_copies;
+                let cost_usd = row.total_cost_usd.filter(|_| is_exact);
                 let total = cost_usd.map(|_| Usage::default().with_cost(cost_usd));
                 events.push(row.event(Kind::SessionEnd(SessionEnd::new(total))));
             }
             _ => {}
         }
         Ok(())
+    }
+
+    fn skip_copy(&mut self) {
+        self.has_copies = true;
     }
 
     fn finish(&mut self, events: &mut Vec<Event>) {
@@ -258,19 +148,23 @@ impl TranscriptDecoder {
 
         if let Some(raw_usage) = message.usage {
             let (counted, _) = self.counted.entry(&id);
+            let (usage, before) = (raw_usage.usage(message.model), counted.own.tokens());
             match &mut reply.kind {
                 Kind::ModelReply(reply) => {
-                    (reply.usage, *counted) = (Some(raw_usage.usage(message.model)), raw_usage)
+                    (reply.usage, counted.own) = (Some(usage), raw_usage.counts)
                 }
                 // The reply has already been emitted, so only the increase is counted.
-                Kind::Usage(late) if raw_usage.tokens().total() > counted.tokens().total() => {
-                    *late = Usage::new(
-                        message.model,
-                        late.tokens + (raw_usage.tokens() - counted.tokens()),
-                    );
-                    *counted = raw_usage;
+                Kind::Usage(late) if usage.tokens.total() > before.total() => {
+                    let tokens = late.tokens + (usage.tokens - before);
+                    *late = usage;
+                    (late.tokens, late.cache_write_1h) = (tokens, 0);
+                    counted.own = raw_usage.counts;
                 }
                 _ => {}
+            }
+            for advice in raw_usage.advisor_usage().skip(counted.advisor_requests) {
+                counted.advisor_requests += 1;
+                events.push(row.event(Kind::Usage(advice)));
             }
         }
         for block in blocks {
@@ -318,7 +212,8 @@ impl TranscriptDecoder {
             if row.is_sidechain != Some(true) {
                 events.extend(self.pending_finish.take());
             }
-            let synthetic = row.is_meta == Some(true) || is_synthetic(&text);
+            events.extend(late_results(row, &text));
+            let synthetic = row.is_from_client() || is_synthetic(&text);
             events.push(row.event(Kind::Prompt(Prompt::new(text, synthetic))));
         }
         Ok(())
@@ -343,20 +238,42 @@ impl TranscriptDecoder {
     }
 }
 
+fn late_results(row: &Row, prompt: &str) -> impl Iterator<Item = Event> {
+    TaskNotification::parse_all(prompt).map(|task| row.event(Kind::ToolResult(task.result)))
+}
+
 #[cfg(test)]
 mod tests {
+    use fusebox_core::event::Fingerprint;
+
     use super::*;
-    use crate::agents::hook::Cursors;
+    use crate::agents::hook::{Cursors, Transcript};
 
     #[test]
-    fn cursor_is_stored_in_the_released_format() {
+    fn cursor_in_the_released_format_is_continued() {
+        let row = |output| {
+            let message = format!(r#"{{"id":"m","usage":{{"output_tokens":{output}}}}}"#);
+            format!("{{\"type\":\"assistant\",\"message\":{message}}}\n")
+        };
         let file = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&file, "{\"type\":\"system\"}\n").unwrap();
-        let mut cursors = Cursors::default();
-        cursors.read_new_events::<TranscriptDecoder>(file.path(), |_| true).unwrap();
-        let stored = serde_json::to_string(&cursors).unwrap();
-        let empty = r#"{"entries":{},"count":0}"#;
-        let decoder = format!(r#"{{"has_started":true,"counted":{empty},"seen":{empty}}}"#);
-        assert!(stored.ends_with(&format!(r#"":{{"offset":18,"decoder":{decoder}}}}}"#)));
+        std::fs::write(&file, row(10) + &row(25)).unwrap();
+        let stored = serde_json::json!({
+            Fingerprint::of(file.path().to_str().unwrap()).to_string(): {
+                "offset": row(10).len(),
+                "decoder": {
+                    "has_started": true,
+                    "counted": {
+                        "entries": {Fingerprint::of("m").to_string(): [1, {"output_tokens": 10}]},
+                        "count": 1,
+                    },
+                    "seen": {"entries": {}, "count": 0},
+                },
+            },
+        });
+        let mut cursors: Cursors = serde_json::from_str(&stored.to_string()).unwrap();
+        let transcript = Transcript { path: file.path(), name: "s1" };
+        let events = cursors.read_new_events::<TranscriptDecoder>(transcript, |_| true).unwrap();
+        let outputs = events.iter().map(|event| event.usage().unwrap().tokens.output);
+        assert_eq!(outputs.collect::<Vec<_>>(), [15]);
     }
 }

@@ -1,21 +1,22 @@
 //! The hook protocol and settings of Codex.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
+use anyhow::Context;
 use fusebox_core::event::{Event, Kind, ModelReply, Usage};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use super::app_server::AppServer;
+use super::live::{self, LiveDecoder};
 use super::paths::config_dir;
-use super::text::{is_synthetic, parse_tool_result};
+use super::text::is_synthetic;
 use super::usage::RawUsage;
-use super::{rollout, trust};
+use super::{launch, settings, trust};
 use crate::agents::client::{Client, SettingsScope};
 use crate::agents::hook::{
-    Hook, HookContext, HookOutput, HookPhase, Objection, Payload, Reply, find_last_row,
+    Cursors, Hook, HookContext, HookOutput, HookPhase, Objection, Payload, Reply,
 };
-use crate::agents::json;
 use crate::agents::launch::Launch;
 use crate::agents::process::Process;
 use crate::agents::settings::Handler;
@@ -77,24 +78,25 @@ impl Client for Codex {
         let mut events = Vec::new();
         match hook.phase {
             HookPhase::AfterModel => {
-                events.extend(usage_event(&payload, &rollout).map(|kind| payload.event(kind)))
+                let (scripts, state) = LiveDecoder::advance(&rollout, &payload, context.cursors)?;
+                let usage = usage_event(&payload, &rollout, state.is_fast);
+                events.extend(usage.map(|kind| payload.event(kind)).into_iter().chain(scripts));
             }
             HookPhase::AfterTool => {
                 let call = payload.take_call()?;
-                let exit_code = (call.tool == "Bash").then(|| {
-                    find_last_row(&rollout, &call.id, |row| rollout::parse_exit_code(row, &call.id))
-                });
-                let output = json::to_plain_text(&payload.tool_response);
-                let result = parse_tool_result(&call.id, &output, exit_code.flatten());
+                let result = live::reported_result(&call, &payload.tool_response, &rollout);
                 events.extend(payload.result_events(call, result, context));
             }
-            // No hook reports a patch that fails to apply, or a command that the sandbox refuses.
             HookPhase::BeforeModel | HookPhase::Finish => {
-                let open = context.calls.open_calls(payload.agent_id.as_deref());
-                let results = open.filter_map(|id| {
-                    find_last_row(&rollout, id, |row| rollout::parse_finished_result(row, id))
+                (events, _) = LiveDecoder::advance(&rollout, &payload, context.cursors)?;
+                let mut results =
+                    live::unreported_results(context.calls, payload.agent_id.as_deref(), &rollout);
+                results.retain(|result| {
+                    !events.iter().any(|event| matches!(&event.kind, Kind::ToolResult(known) if known.id == result.id))
                 });
-                events.extend(results.map(|result| payload.event(Kind::ToolResult(result))));
+                events.extend(
+                    results.into_iter().map(|result| payload.event(Kind::ToolResult(result))),
+                );
             }
             _ => {}
         }
@@ -147,6 +149,24 @@ impl Client for Codex {
         false
     }
 
+    /// Codex starts a turn towards an active goal whenever one ends, whatever `Stop` answers.
+    fn stop_continuations(
+        &self,
+        session: &str,
+        cursors: &Cursors,
+        process: Option<&Process>,
+    ) -> anyhow::Result<Option<String>> {
+        if !cursors.decoder::<LiveDecoder>(session)?.has_goal {
+            return Ok(None);
+        }
+        let program = process.and_then(Process::command).filter(|path| path.starts_with('/'));
+        let was_active = AppServer::start(&[program.unwrap_or("codex").to_owned()])
+            .and_then(|mut server| server.pause_goal(session))
+            .context("Codex may continue towards its goal; pause it with `/goal pause`")?;
+        let notice = "Fusebox has paused Codex's goal. To continue it, use `/goal resume`.";
+        Ok(was_active.then(|| notice.to_owned()))
+    }
+
     fn settings_file(&self, place: SettingsScope) -> PathBuf {
         match place {
             SettingsScope::User { home } => config_dir(home).join("hooks.json"),
@@ -166,21 +186,11 @@ impl Client for Codex {
     }
 
     fn add_hooks_to_launch(&self, launch: &mut Launch, handlers: &[Handler]) -> anyhow::Result<()> {
-        let mut options = Vec::new();
-        for handler in handlers {
-            let groups = toml::Value::try_from([handler.group()])?;
-            options.extend(["-c".to_owned(), format!("hooks.{}={groups}", handler.event)]);
-        }
-        let trust = trust::run_override(launch, &options)?;
-        options.extend(["-c".to_owned(), trust]);
-        // Codex drops the options before the subcommand if the subcommand has its own `-c`.
-        let index = launch
-            .arguments
-            .iter()
-            .position(|word| word == "exec" || word == "e")
-            .map_or(0, |index| index + 1);
-        launch.arguments.splice(index..index, options);
-        Ok(())
+        launch::add_hooks(launch, handlers)
+    }
+
+    fn grant_permissions(&self, launch: &mut Launch) -> anyhow::Result<Option<String>> {
+        Ok(launch::grant_permissions(launch))
     }
 
     fn trust_hooks(&self, home: &Path, project: &Path) -> anyhow::Result<bool> {
@@ -188,28 +198,27 @@ impl Client for Codex {
     }
 
     fn extra_dirs(&self, home: &Path, _: &Path) -> Vec<String> {
-        let read = || {
-            let config = fs::read_to_string(config_dir(home).join("config.toml")).ok()?;
-            // The error's message quotes the file, which can contain credentials.
-            let log = |_: &_| tracing::warn!("Codex's config.toml is not valid TOML");
-            let config = config.parse::<toml::Table>().inspect_err(log).ok()?;
-            config.get("sandbox_workspace_write")?.get("writable_roots")?.clone().try_into().ok()
-        };
-        read().unwrap_or_default()
+        let roots = settings::user_setting(home, "sandbox_workspace_write.writable_roots");
+        roots.and_then(|roots| roots.try_into().ok()).unwrap_or_default()
     }
 
     fn hook_problems(&self, home: &Path, project: &Path) -> Vec<String> {
-        Vec::from_iter(trust::find_obstacle(home, project))
+        let problems = settings::problems(home, project);
+        if problems.is_empty() {
+            Vec::from_iter(trust::find_obstacle(home, project))
+        } else {
+            problems
+        }
     }
 }
 
-fn usage_event(payload: &Payload, rollout: &Path) -> Option<Kind> {
+fn usage_event(payload: &Payload, rollout: &Path, is_fast: bool) -> Option<Kind> {
     let tokens = RawUsage::deserialize(&payload.token_usage).ok()?.tokens();
-    let usage = Usage::new(payload.model.as_str().map(str::to_owned), tokens);
+    let mut usage = Usage::new(payload.model.as_str().map(str::to_owned), tokens);
+    usage.fast = is_fast;
     if payload.kind.as_str().is_some_and(|kind| kind.contains("compaction")) {
         return Some(Kind::Usage(usage));
     }
-    let context_window =
-        find_last_row(rollout, "model_context_window", rollout::parse_context_window);
+    let context_window = live::context_window(rollout);
     Some(Kind::ModelReply(ModelReply::new("", 0, Some(usage.with_context_window(context_window)))))
 }

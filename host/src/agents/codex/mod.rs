@@ -1,8 +1,15 @@
 //! Support for Codex CLI.
 
+mod app_server;
+mod code_mode;
 mod hook;
+mod launch;
+mod live;
 mod paths;
 mod rollout;
+mod row;
+mod script;
+mod settings;
 mod text;
 mod trust;
 mod usage;
@@ -10,3 +17,4 @@ mod usage;
 pub(super) use hook::Codex;
 pub(super) use paths::{sessions_dir, subagent_dir};
 pub(super) use rollout::{RolloutDecoder, detect};
+pub(super) use row::row_key;

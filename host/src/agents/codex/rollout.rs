@@ -3,17 +3,22 @@
 //! The usage of a response comes after its calls. New versions write it once, as a
 //! `token_usage_record`. All versions write running totals as `token_count`, and often repeat them.
 
+use std::collections::HashMap;
+
 use fusebox_core::event::{
-    Compaction, Event, Kind, ModelReply, SessionStart, Tokens, ToolCall, ToolResult, Usage,
+    Compaction, Event, Kind, ModelReply, Prompt, ResultTag, SessionStart, Tokens, ToolCall,
+    ToolResult, Usage,
 };
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::text::parse_tool_result;
+use super::code_mode::{CodeMode, INNER_ID_PREFIX, SCRIPT_TOOL};
+use super::row::{CompletedItem, EventMsg, Item, Output, Row, Totals};
+use super::text::{is_synthetic, parse_tool_result, running_session};
 use super::usage::RawUsage;
-use crate::agents::decode::{Decoder, Fields, IdMap, TranscriptIds};
-use crate::agents::json::{self, Text, Time, row_type};
+use crate::agents::decode::{Decoder, Fields, IdMap, Origin, TranscriptIds};
+use crate::agents::json::{self, Text, row_type};
 
 const ROW_TYPES: [&str; 6] = [
     "session_meta",
@@ -33,9 +38,10 @@ pub(in crate::agents) fn detect(fields: &Fields) -> Option<TranscriptIds> {
     let text = |pointer| meta.pointer(pointer).and_then(Value::as_str).map(str::to_owned);
     let thread = text("/id");
     let root = text("/session_id").filter(|root| Some(root) != thread.as_ref());
+    let origin = text("/forked_from_id").map(Origin::ForkOf);
     Some(match root.or_else(|| text("/source/subagent/thread_spawn/parent_thread_id")) {
-        Some(parent) => TranscriptIds { session: Some(parent), subagent: thread },
-        None => TranscriptIds { session: thread, subagent: None },
+        Some(parent) => TranscriptIds { session: Some(parent), subagent: thread, origin },
+        None => TranscriptIds { session: thread, subagent: None, origin },
     })
 }
 
@@ -46,6 +52,7 @@ pub(in crate::agents) struct RolloutDecoder {
     model: Option<String>,
     cwd: Option<String>,
     context_window: Option<u64>,
+    is_fast: bool,
     /// The last running total, once there has been one.
     total: Option<Tokens>,
     /// The responses that have a usage record. After the first record, running totals are ignored.
@@ -56,13 +63,11 @@ pub(in crate::agents) struct RolloutDecoder {
     exit_codes: IdMap<Option<i32>>,
     /// Codex writes each prompt in two forms. Only the form that appears first is counted.
     prompts_are_items: Option<bool>,
-}
-
-#[derive(Deserialize)]
-struct Row<T> {
-    #[serde(default)]
-    timestamp: Time,
-    payload: T,
+    code_mode: CodeMode,
+    /// The call that started the command in each terminal session that is still running.
+    running: HashMap<u64, String>,
+    /// The terminal session that each open call polls.
+    polls: HashMap<String, u64>,
 }
 
 #[derive(Default, Deserialize)]
@@ -81,103 +86,27 @@ struct UsageRecord {
     usage: Option<RawUsage>,
 }
 
-#[derive(Deserialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
-enum Item {
-    Message {
-        role: String,
-        #[serde(default)]
-        content: Text,
-    },
-    FunctionCall {
-        call_id: String,
-        name: String,
-        namespace: Option<String>,
-        #[serde(default)]
-        arguments: Value,
-    },
-    CustomToolCall {
-        call_id: String,
-        name: String,
-        #[serde(default)]
-        input: Value,
-    },
-    LocalShellCall {
-        call_id: Option<String>,
-        action: Value,
-    },
-    #[serde(alias = "custom_tool_call_output")]
-    FunctionCallOutput {
-        call_id: String,
-        #[serde(default)]
-        output: Text,
-    },
-    #[serde(other)]
-    Other,
-}
-
-#[derive(Deserialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
-enum EventMsg {
-    UserMessage {
-        message: Text,
-    },
-    ItemCompleted {
-        item: CompletedItem,
-    },
-    TokenCount {
-        info: Option<Totals>,
-    },
-    TaskStarted {
-        model_context_window: Option<u64>,
-    },
-    TaskComplete {
-        last_agent_message: Option<String>,
-    },
-    TurnAborted {},
-    #[serde(other)]
-    Other,
-}
-
-#[derive(Deserialize)]
-#[serde(tag = "type")]
-enum CompletedItem {
-    UserMessage {
-        content: Text,
-    },
-    CommandExecution {
-        id: String,
-        exit_code: Option<i32>,
-    },
-    #[serde(other)]
-    Other,
-}
-
-#[derive(Deserialize)]
-struct Totals {
-    total_token_usage: Option<RawUsage>,
-    last_token_usage: Option<RawUsage>,
-    model_context_window: Option<u64>,
-}
-
 impl Decoder for RolloutDecoder {
     fn decode(&mut self, json: &[u8], events: &mut Vec<Event>) -> serde_json::Result<()> {
-        fn read<'a, T: Deserialize<'a>>(
+        fn read<'a, T: Deserialize<'a>, K: IntoIterator<Item = Kind>>(
             json: &'a [u8],
-            decode: impl FnOnce(T) -> Option<Kind>,
-        ) -> serde_json::Result<Option<Event>> {
-            let row: Row<T> = serde_json::from_slice(json)?;
-            Ok(decode(row.payload).map(|kind| Event::new(kind, row.timestamp.0)))
+            events: &mut Vec<Event>,
+            decode: impl FnOnce(T) -> K,
+        ) -> serde_json::Result<()> {
+            let Row { timestamp, payload } = serde_json::from_slice(json)?;
+            events.extend(decode(payload).into_iter().map(|kind| Event::new(kind, timestamp.0)));
+            Ok(())
         }
-        events.extend(match row_type(json)?.as_str() {
-            "session_meta" | "turn_context" => read(json, |context| self.decode_context(context))?,
-            "response_item" => read(json, |item| self.decode_item(item))?,
-            "event_msg" => read(json, |event_msg| self.decode_event_msg(event_msg))?,
-            "token_usage_record" => read(json, |record| self.decode_usage_record(record))?,
-            "compacted" => read(json, |IgnoredAny| Some(Kind::Compaction(Compaction::default())))?,
-            _ => None,
-        });
-        Ok(())
+        match row_type(json)?.as_str() {
+            "session_meta" | "turn_context" => read(json, events, |row| self.decode_context(row)),
+            "response_item" => read(json, events, |item| self.decode_item(item)),
+            "event_msg" => read(json, events, |event_msg| self.decode_event_msg(event_msg)),
+            "token_usage_record" => read(json, events, |record| self.decode_usage_record(record)),
+            "compacted" => {
+                read(json, events, |IgnoredAny| [Kind::Compaction(Compaction::default())])
+            }
+            _ => Ok(()),
+        }
     }
 }
 
@@ -190,48 +119,98 @@ impl RolloutDecoder {
         is_first.then(|| Kind::SessionStart(SessionStart::new("codex", self.cwd.clone())))
     }
 
-    fn decode_item(&mut self, item: Item) -> Option<Kind> {
+    fn decode_item(&mut self, item: Item) -> Vec<Kind> {
         let call = match item {
             Item::Message { role, content } if role == "assistant" => {
                 self.reply.text.push_str(&content.0);
-                return None;
+                return Vec::new();
             }
             Item::FunctionCall { call_id, name, namespace, arguments } => {
                 let input = json::parse_arguments(arguments);
                 self.reply.malformed |= input.is_err();
-                ToolCall::new(
-                    call_id,
-                    namespace.unwrap_or_default() + &name,
-                    input.unwrap_or_else(|text| text),
-                )
+                let input = input.unwrap_or_else(|text| text);
+                match (name.as_str(), input.get("session_id").and_then(Value::as_u64)) {
+                    ("wait", _) => self.code_mode.wait(&call_id, &input),
+                    ("write_stdin", Some(session)) => {
+                        _ = self.polls.insert(call_id.clone(), session)
+                    }
+                    _ => {}
+                }
+                Some(ToolCall::new(call_id, namespace.unwrap_or_default() + &name, input))
             }
-            Item::CustomToolCall { call_id, name, input } => ToolCall::new(call_id, name, input),
+            Item::CustomToolCall { call_id, name, input: Value::String(source) }
+                if name == SCRIPT_TOOL =>
+            {
+                self.code_mode.start(call_id, source);
+                None
+            }
+            Item::CustomToolCall { call_id, name, input } => {
+                Some(ToolCall::new(call_id, name, input))
+            }
             Item::LocalShellCall { call_id, action } => {
-                ToolCall::new(call_id.unwrap_or_default(), "local_shell", action)
+                Some(ToolCall::new(call_id.unwrap_or_default(), "local_shell", action))
             }
             Item::FunctionCallOutput { call_id, output } => {
-                let exit_code = *self.exit_codes.entry(&call_id).0;
-                return Some(Kind::ToolResult(parse_tool_result(&call_id, &output.0, exit_code)));
+                return self.decode_output(&call_id, &output);
             }
-            _ => return None,
+            _ => return Vec::new(),
         };
         self.reply.tool_calls = self.reply.tool_calls.saturating_add(1);
-        Some(Kind::ToolCall(call.in_directory(self.cwd.clone())))
+        Vec::from_iter(call.map(|call| self.call(call)))
     }
 
-    fn decode_event_msg(&mut self, event_msg: EventMsg) -> Option<Kind> {
-        match event_msg {
+    fn decode_output(&mut self, id: &str, Output(parts): &Output) -> Vec<Kind> {
+        let (inner_calls, is_script) = self.code_mode.finish(id, parts);
+        let mut kinds = Vec::new();
+        if !is_script {
+            let output = parts.join("\n");
+            let result = parse_tool_result(id, &output, *self.exit_codes.entry(id).0);
+            let late = match (self.polls.remove(id), running_session(&output)) {
+                (None, Some(session)) => self.running.insert(session, id.to_owned()).and(None),
+                (Some(session), None) => self.running.remove(&session),
+                _ => None,
+            };
+            // The last poll of a command has its exit code, but only the end of its output.
+            let late = late.zip(result.exit_code).map(|(started_by, exit_code)| {
+                let late = ToolResult::exited(started_by, exit_code, &result.output);
+                late.tagged(ResultTag::Late).tagged(ResultTag::Truncated)
+            });
+            kinds.extend([result].into_iter().chain(late).map(Kind::ToolResult));
+        }
+        for (call, result) in inner_calls {
+            kinds.extend([self.call(call), Kind::ToolResult(result)]);
+        }
+        kinds
+    }
+
+    fn decode_event_msg(&mut self, event_msg: EventMsg) -> Vec<Kind> {
+        self.code_mode.records_every_call |= matches!(event_msg, EventMsg::ItemCompleted { .. });
+        Vec::from_iter(match event_msg {
             EventMsg::UserMessage { message } => self.prompt(message, false),
             EventMsg::ItemCompleted { item: CompletedItem::UserMessage { content } } => {
                 self.prompt(content, true)
             }
-            EventMsg::ItemCompleted { item: CompletedItem::CommandExecution { id, exit_code } } => {
-                *self.exit_codes.entry(&id).0 = exit_code;
+            EventMsg::ItemCompleted { item: CompletedItem::CommandExecution(command) }
+            | EventMsg::ExecCommandEnd(command) => {
+                if command.id.starts_with(INNER_ID_PREFIX) {
+                    return self.inner_call(command.call(), command.result());
+                }
+                *self.exit_codes.entry(&command.id).0 = command.exit_code;
                 None
             }
-            EventMsg::TokenCount { info } => self.decode_running_total(&info?),
-            EventMsg::TaskStarted { model_context_window } => {
+            EventMsg::ItemCompleted { item: CompletedItem::FileChange(patch) }
+            | EventMsg::PatchApplyEnd(patch)
+                if patch.id.starts_with(INNER_ID_PREFIX) =>
+            {
+                return self.inner_call(patch.call(), patch.result());
+            }
+            EventMsg::TokenCount { info } => info.and_then(|info| self.decode_running_total(&info)),
+            EventMsg::TaskStarted { model_context_window, .. } => {
                 self.context_window = model_context_window.or(self.context_window);
+                None
+            }
+            EventMsg::ThreadSettingsApplied { thread_settings } => {
+                self.is_fast = thread_settings.is_fast();
                 None
             }
             EventMsg::TaskComplete { last_agent_message } => {
@@ -239,12 +218,27 @@ impl RolloutDecoder {
             }
             EventMsg::TurnAborted {} => Some(Kind::Interrupt),
             _ => None,
+        })
+    }
+
+    /// Returns the events for a call that a script made, unless an earlier row recorded it too.
+    fn inner_call(&mut self, call: ToolCall, result: ToolResult) -> Vec<Kind> {
+        if !self.exit_codes.insert(&call.id) {
+            return Vec::new();
         }
+        self.code_mode.record(&call.tool);
+        vec![self.call(call), Kind::ToolResult(result)]
+    }
+
+    fn call(&self, call: ToolCall) -> Kind {
+        let cwd = call.cwd.clone().or_else(|| self.cwd.clone());
+        Kind::ToolCall(call.in_directory(cwd))
     }
 
     fn prompt(&mut self, Text(text): Text, is_item: bool) -> Option<Kind> {
+        let synthetic = is_synthetic(&text);
         (*self.prompts_are_items.get_or_insert(is_item) == is_item)
-            .then(|| Event::prompt(text).kind)
+            .then(|| Kind::Prompt(Prompt::new(text, synthetic)))
     }
 
     fn decode_usage_record(&mut self, record: UsageRecord) -> Option<Kind> {
@@ -274,40 +268,10 @@ impl RolloutDecoder {
     }
 
     fn finish_reply(&mut self, tokens: Tokens, model: Option<String>) -> Kind {
-        let usage = Usage::new(model.or_else(|| self.model.clone()), tokens)
+        let mut usage = Usage::new(model.or_else(|| self.model.clone()), tokens)
             .with_context_window(self.context_window);
+        usage.fast = self.is_fast;
         self.reply.usage = Some(usage);
         Kind::ModelReply(std::mem::take(&mut self.reply))
-    }
-}
-
-/// Returns the exit code of a call, if this row contains it.
-pub(super) fn parse_exit_code(row: &[u8], call: &str) -> Option<i32> {
-    match serde_json::from_slice::<Row<EventMsg>>(row).ok()?.payload {
-        EventMsg::ItemCompleted { item: CompletedItem::CommandExecution { id, exit_code } }
-            if id == call =>
-        {
-            exit_code
-        }
-        _ => None,
-    }
-}
-
-/// Returns the result of a call, if this row contains it and the call has finished.
-pub(super) fn parse_finished_result(row: &[u8], call: &str) -> Option<ToolResult> {
-    match serde_json::from_slice::<Row<Item>>(row).ok()?.payload {
-        Item::FunctionCallOutput { call_id, output: Text(output) } if call_id == call => {
-            let is_running = output.lines().take(4).any(|line| line.starts_with("Process running"));
-            (!is_running).then(|| parse_tool_result(call, &output, None))
-        }
-        _ => None,
-    }
-}
-
-pub(super) fn parse_context_window(row: &[u8]) -> Option<u64> {
-    match serde_json::from_slice::<Row<EventMsg>>(row).ok()?.payload {
-        EventMsg::TokenCount { info } => info?.model_context_window,
-        EventMsg::TaskStarted { model_context_window } => model_context_window,
-        _ => None,
     }
 }

@@ -1,25 +1,19 @@
 //! Marks hooks as trusted, because Codex silently skips a hook whose hash it has not recorded.
 
-use std::io::{BufRead, BufReader, Write};
-use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Command, Stdio};
-use std::sync::mpsc;
-use std::time::Duration;
-use std::{fs, io, thread};
+use std::{fs, io};
 
 use anyhow::{Context, ensure};
 use fusebox_core::files::replace_file;
-use rustix::process::{Pid, Signal, kill_process_group};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use toml_edit::{DocumentMut, Item, Table};
 
+use super::app_server::AppServer;
 use super::paths::config_dir;
 use crate::agents::launch::Launch;
 use crate::agents::settings::is_fusebox_hook;
 
-const LIST_TIMEOUT: Duration = Duration::from_secs(15);
 const TRUST_HINT: &str = "run `fusebox init` again, or trust them with /hooks in Codex";
 
 #[derive(Deserialize)]
@@ -117,47 +111,9 @@ fn installed_hooks(project: &Path) -> anyhow::Result<Vec<ListedHook>> {
 
 /// Asks Codex for the Fusebox hooks, because the way it hashes a hook is an internal detail.
 fn list_hooks(command: &[String], project: &Path) -> anyhow::Result<Vec<ListedHook>> {
-    let (program, options) =
-        command.split_first().context("the command that starts Codex is empty")?;
-    let mut server = Command::new(program)
-        .args(options)
-        .args(["--disable", "plugins", "app-server"])
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::null())
-        .process_group(0)
-        .spawn()
-        .context("cannot start `codex`")?;
-    let (mut input, output) =
-        server.stdin.take().zip(server.stdout.take()).context("cannot open pipes to `codex`")?;
-    let client_info = json!({"name": "fusebox", "version": env!("CARGO_PKG_VERSION")});
-    for request in [
-        json!({"id": 1, "method": "initialize", "params": {"clientInfo": client_info}}),
-        json!({"method": "initialized"}),
-        json!({"id": 2, "method": "hooks/list", "params": {"cwds": [project.to_string_lossy()]}}),
-    ] {
-        // If the server has exited, that is reported below as a missing response.
-        writeln!(input, "{request}").ok();
-    }
-    let (sender, receiver) = mpsc::channel();
-    thread::spawn(move || {
-        let mut messages = BufReader::new(output)
-            .lines()
-            .map_while(Result::ok)
-            .filter_map(|line| serde_json::from_str::<Value>(&line).ok());
-        sender.send(messages.find(|message| message.get("id").is_some_and(|id| id == 2)))
-    });
-    let response = receiver.recv_timeout(LIST_TIMEOUT);
-    // The npm package's launcher runs the real program as a child, so the group is killed.
-    if let Err(error) = kill_process_group(Pid::from_child(&server), Signal::KILL) {
-        tracing::debug!("cannot stop `codex app-server`: {error}");
-    }
-    server.wait()?;
-
-    let hooks = response
-        .ok()
-        .flatten()
-        .and_then(|mut response| response.pointer_mut("/result/data/0/hooks").map(Value::take));
+    let params = json!({ "cwds": [project.to_string_lossy()] });
+    let mut listed = AppServer::start(command)?.request("hooks/list", &params)?;
+    let hooks = listed.pointer_mut("/data/0/hooks").map(Value::take);
     let mut hooks: Vec<ListedHook> =
         serde_json::from_value(hooks.context("`codex app-server` did not list its hooks")?)?;
     hooks.retain(|hook| is_fusebox_hook(&hook.command));

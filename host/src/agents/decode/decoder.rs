@@ -12,6 +12,9 @@ pub(in crate::agents) trait Decoder {
     /// Decodes one record, and appends the events that are now complete.
     fn decode(&mut self, json: &[u8], events: &mut Vec<Event>) -> serde_json::Result<()>;
 
+    /// Notes that a record was left out, because it is a copy of one in another file.
+    fn skip_copy(&mut self) {}
+
     /// Appends the events that were buffered in case a later record added to them.
     fn finish(&mut self, _events: &mut Vec<Event>) {}
 }

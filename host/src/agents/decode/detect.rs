@@ -13,6 +13,18 @@ pub(in crate::agents) struct TranscriptIds {
     pub(in crate::agents) session: Option<String>,
     /// This is set if the entire file belongs to a subagent.
     pub(in crate::agents) subagent: Option<String>,
+    pub(in crate::agents) origin: Option<Origin>,
+}
+
+/// Identifies the other transcripts whose rows a transcript may have copied.
+#[derive(Clone, Debug)]
+pub(in crate::agents) enum Origin {
+    /// The client records that it forked this transcript from the session or subagent with this id.
+    ForkOf(String),
+    /// The client does not record forks, but a session and its forks all begin with this row id.
+    FirstRow(String),
+    /// The file may begin with rows from the other files of its session.
+    Session,
 }
 
 /// A directory that may contain the transcripts of a session's subagents.

@@ -19,17 +19,21 @@ use crate::agents::json::{Text, Time, or_default, row_type};
 /// Returns the chat's ids if Gemini CLI wrote this record.
 pub(in crate::agents) fn detect(fields: &Fields, path: &Path) -> Option<TranscriptIds> {
     if !fields.has(&["sessionId", "projectHash"]) {
-        return None;
+        // If the first row is damaged, the messages are still recognised.
+        let is_message = fields.has(&["id", "timestamp", "content"])
+            && ["user", "gemini"].contains(&fields.text("type").as_str());
+        return is_message.then(TranscriptIds::default);
     }
     let id = fields.get("sessionId");
     if id.is_none() || fields.text("kind") != "subagent" {
-        return Some(TranscriptIds { session: id, subagent: None });
+        return Some(TranscriptIds { session: id, ..TranscriptIds::default() });
     }
     // A subagent's chat is in a directory that is named after the main agent's session.
     let dir = path.parent().and_then(Path::file_name);
     Some(TranscriptIds {
         session: dir.map(|name| name.to_string_lossy().into_owned()),
         subagent: id,
+        origin: None,
     })
 }
 

@@ -3,19 +3,19 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use fusebox_core::event::{Event, Fingerprint, Kind, ModelReply, Tokens, Usage};
+use fusebox_core::event::{Event, Kind, ModelReply, Tokens, ToolResult, Usage};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::paths::config_dir;
-use super::temp_home;
 use super::text::{is_synthetic, parse_tool_result};
+use super::{permissions, settings, temp_home};
 use crate::agents::client::{Client, SettingsScope};
 use crate::agents::hook::{Hook, HookContext, HookOutput, HookPhase, Objection, Payload, Reply};
 use crate::agents::json::Text;
 use crate::agents::launch::Launch;
 use crate::agents::process::Process;
-use crate::agents::settings::{Handler, SettingsFile, is_fusebox_hook};
+use crate::agents::settings::{Handler, SettingsFile};
 
 const HOOKS: &[Hook] = &[
     Hook::new("SessionStart", HookPhase::SessionStart).shown_to_model().shown_to_user(),
@@ -61,9 +61,6 @@ impl Client for GeminiCli {
         mut payload: Payload,
         context: &mut HookContext,
     ) -> anyhow::Result<Vec<Event>> {
-        // Calls have no ids, so identical calls share one, and their results are matched in order.
-        let identity = serde_json::to_vec(&(&payload.tool_name, &payload.tool_input))?;
-        payload.tool_use_id.get_or_insert_with(|| Fingerprint::of(identity).to_string());
         Ok(match hook.phase {
             HookPhase::AfterModel => {
                 vec![payload.event(Kind::ModelReply(ModelReply::new("", 0, parse_usage(&payload))))]
@@ -71,12 +68,14 @@ impl Client for GeminiCli {
             HookPhase::AfterTool => {
                 let call = payload.take_call()?;
                 let response = &payload.tool_response;
-                let Text(text) = response
-                    .get("llmContent")
-                    .and_then(|content| Text::deserialize(content).ok())
-                    .unwrap_or_default();
+                let text = response.get("llmContent").and_then(|text| Text::deserialize(text).ok());
                 let failed = response.get("error").is_some_and(|error| !error.is_null());
-                let result = parse_tool_result(&call.id, &call.tool, &text, failed);
+                let result = match text {
+                    None if !failed => ToolResult::unknown(&call.id),
+                    text => {
+                        parse_tool_result(&call.id, &call.tool, &text.unwrap_or_default().0, failed)
+                    }
+                };
                 payload.result_events(call, result, context)
             }
             _ => Vec::from_iter(payload.common_event(hook, is_synthetic)?),
@@ -148,10 +147,17 @@ impl Client for GeminiCli {
     }
 
     fn add_hooks_to_launch(&self, launch: &mut Launch, handlers: &[Handler]) -> anyhow::Result<()> {
+        if let Some(option) = launch.find_option(&["-s", "--sandbox"]) {
+            anyhow::bail!("`{option}` is given, {}; remove that option", settings::SANDBOX_EFFECT);
+        }
         let obstacles = self.hook_problems(launch.home, launch.dir);
         anyhow::ensure!(obstacles.is_empty(), "{}", obstacles.join("; "));
         launch.environment.push(("GEMINI_CLI_HOME", temp_home::create(launch, handlers)?));
         Ok(())
+    }
+
+    fn grant_permissions(&self, launch: &mut Launch) -> anyhow::Result<Option<String>> {
+        permissions::grant(launch)
     }
 
     fn extra_dirs(&self, home: &Path, root: &Path) -> Vec<String> {
@@ -163,31 +169,7 @@ impl Client for GeminiCli {
     }
 
     fn hook_problems(&self, home: &Path, project: &Path) -> Vec<String> {
-        let obstacle = |place| {
-            let path = self.settings_file(place);
-            let settings = SettingsFile::read_or_log(&path)?;
-            let disabled = settings.value("/hooksConfig/disabled").unwrap_or_default();
-            if settings.value("/hooksConfig/enabled").is_some_and(|enabled| enabled == false) {
-                Some(format!(
-                    "`hooksConfig.enabled` is false in {}, so no hooks run; remove that setting",
-                    path.display()
-                ))
-            } else {
-                let lists_fusebox =
-                    disabled.as_array()?.iter().filter_map(Value::as_str).any(is_fusebox_hook);
-                lists_fusebox.then(|| {
-                    format!(
-                        "`hooksConfig.disabled` in {} lists the Fusebox hooks, so they do not run; \
-                         remove them from the list",
-                        path.display()
-                    )
-                })
-            }
-        };
-        [SettingsScope::User { home }, SettingsScope::Project { root: project }]
-            .into_iter()
-            .filter_map(obstacle)
-            .collect()
+        settings::problems(self.hook_settings_files(home, project))
     }
 }
 

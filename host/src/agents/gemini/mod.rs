@@ -3,6 +3,8 @@
 mod chat;
 mod hook;
 mod paths;
+mod permissions;
+mod settings;
 mod temp_home;
 mod text;
 

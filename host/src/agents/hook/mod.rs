@@ -7,10 +7,10 @@ mod payload;
 mod reply;
 mod tail;
 
-pub(crate) use context::HookContext;
+pub(crate) use context::{ClientStates, HookContext};
 pub(crate) use definition::{Hook, HookPhase};
 pub(super) use output::HookOutput;
 pub(crate) use payload::{MAX_PAYLOAD_BYTES, Payload};
 pub(crate) use reply::{FINISH_REFUSAL_PREFIX, Objection, Reply, SIGNATURE};
 pub(crate) use tail::Cursors;
-pub(super) use tail::find_last_row;
+pub(super) use tail::{Transcript, find_last_row, read_tail};

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
 use fusebox_core::event::{
-    Compaction, Event, FinishAttempt, Kind, Prompt, SessionEnd, SessionStart, ToolCall, ToolResult,
+    Compaction, Event, Fingerprint, FinishAttempt, Kind, Prompt, SessionEnd, SessionStart,
+    ToolCall, ToolResult,
 };
 use serde::Deserialize;
 use serde_json::Value;
@@ -33,7 +34,11 @@ pub(crate) struct Payload {
     pub(in crate::agents) model: Value,
     pub(in crate::agents) context_window: Value,
     pub(in crate::agents) prompt: json::Text,
+    pub(in crate::agents) prompt_id: Value,
+    pub(in crate::agents) source: Value,
     pub(in crate::agents) trigger: Value,
+    pub(in crate::agents) session_crons: Value,
+    pub(in crate::agents) agent_transcript_path: Value,
 
     pub(in crate::agents) tool_name: Option<String>,
     pub(in crate::agents) tool_input: Value,
@@ -53,6 +58,15 @@ pub(crate) struct Payload {
     #[serde(alias = "prompt_response")]
     last_assistant_message: json::Text,
     background_tasks: Value,
+
+    // Copilot CLI, Cursor and VS Code also run Claude Code's hooks, and use these fields.
+    pub(in crate::agents) tool_result: Value,
+    pub(in crate::agents) tool_output: Value,
+    pub(in crate::agents) error_message: Value,
+    conversation_id: Value,
+    #[serde(rename = "sessionId")]
+    camel_case_session_id: Value,
+    workspace_roots: Value,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -69,7 +83,16 @@ impl Payload {
         );
         json::sanitize(json);
         ensure!(json.trim_ascii_start().starts_with(b"{"), "the hook's input is not a JSON object");
-        serde_json::from_slice(json).context("the hook's input is not valid")
+        let mut payload: Self =
+            serde_json::from_slice(json).context("the hook's input is not valid")?;
+        if payload.session_id.is_empty() {
+            let id = payload.conversation_id.as_str().or(payload.camel_case_session_id.as_str());
+            payload.session_id = id.unwrap_or_default().to_owned();
+        }
+        if payload.cwd.as_ref().is_none_or(String::is_empty) {
+            payload.cwd = payload.workspace_roots.get(0).and_then(Value::as_str).map(str::to_owned);
+        }
+        Ok(payload)
     }
 
     /// Finds the name of the event in input that may be truncated or invalid.
@@ -86,12 +109,20 @@ impl Payload {
     pub(in crate::agents) fn take_call(&mut self) -> anyhow::Result<ToolCall> {
         let tool =
             self.tool_name.clone().context("the hook's input names no tool in `tool_name`")?;
-        let call = ToolCall::new(
-            self.tool_use_id.clone().unwrap_or_default(),
-            tool,
-            self.tool_input.take(),
-        );
-        Ok(call.in_directory(self.cwd.clone()))
+        // Without ids, identical calls share one, and their results are matched in order.
+        let id = match &self.tool_use_id {
+            Some(id) => id.clone(),
+            None => Fingerprint::of(serde_json::to_vec(&(&tool, &self.tool_input))?).to_string(),
+        };
+        Ok(ToolCall::new(id, tool, self.tool_input.take()).in_directory(self.cwd.clone()))
+    }
+
+    pub(in crate::agents) fn take_prompt(&mut self, is_synthetic: fn(&str) -> bool) -> Prompt {
+        let text = std::mem::take(&mut self.prompt.0);
+        // Clients submit the refusal of a finish as the next prompt.
+        let is_finish_refusal = text.starts_with(FINISH_REFUSAL_PREFIX);
+        let synthetic = text.trim().is_empty() || is_finish_refusal || is_synthetic(&text);
+        Prompt::new(text, synthetic)
     }
 
     /// Returns the event for a result. The call comes first if no earlier hook reported it.
@@ -113,13 +144,7 @@ impl Payload {
     ) -> anyhow::Result<Option<Event>> {
         let kind = match hook.phase {
             HookPhase::SessionStart => Kind::SessionStart(SessionStart::default()),
-            HookPhase::Prompt => {
-                let text = std::mem::take(&mut self.prompt.0);
-                // Clients submit the refusal of a finish as the next prompt.
-                let is_finish_refusal = text.starts_with(FINISH_REFUSAL_PREFIX);
-                let synthetic = text.trim().is_empty() || is_finish_refusal || is_synthetic(&text);
-                Kind::Prompt(Prompt::new(text, synthetic))
-            }
+            HookPhase::Prompt => Kind::Prompt(self.take_prompt(is_synthetic)),
             HookPhase::BeforeModel => Kind::ModelRequest,
             HookPhase::BeforeTool => Kind::ToolCall(self.take_call()?),
             HookPhase::Compaction => Kind::Compaction(Compaction::new(self.trigger == "manual")),

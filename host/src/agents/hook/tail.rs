@@ -1,7 +1,6 @@
 //! Reads the end of a transcript that is still being written, at a cost independent of its size.
 
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
@@ -10,7 +9,7 @@ use fusebox_core::event::{Event, Fingerprint};
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 
-use crate::agents::decode::{MAX_RECORD_BYTES, ResumableDecoder};
+use crate::agents::decode::{MAX_RECORD_BYTES, ResumableDecoder, for_each_row};
 use crate::agents::json;
 
 /// The numbers of bytes at the end of a file that are searched for a row, in the order tried.
@@ -28,23 +27,56 @@ struct Cursor {
     decoder: Box<RawValue>,
 }
 
+/// A transcript that is still being written.
+#[derive(Clone, Copy)]
+pub(in crate::agents) struct Transcript<'a> {
+    pub(in crate::agents) path: &'a Path,
+    /// A name that is unique in the session, and that stays the same if the client moves the file.
+    pub(in crate::agents) name: &'a str,
+}
+
+impl Transcript<'_> {
+    fn key(self) -> Fingerprint {
+        Fingerprint::of(self.name)
+    }
+
+    /// Version 0.1.0 stored a cursor under its file's full path.
+    fn old_key(self) -> Fingerprint {
+        Fingerprint::of(self.path.as_os_str().as_encoded_bytes())
+    }
+}
+
 impl Cursors {
     pub(in crate::agents) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    /// Decodes the complete lines that were added since the last call and pass `is_relevant`.
+    /// Returns `true` if nothing has been read from this transcript.
+    pub(in crate::agents) fn is_unread(&self, transcript: Transcript) -> bool {
+        let cursor = self.0.get(&transcript.key()).or_else(|| self.0.get(&transcript.old_key()));
+        cursor.is_none_or(|cursor| cursor.offset == 0)
+    }
+
+    /// Returns the state in which the last read left a transcript's decoder.
+    pub(in crate::agents) fn decoder<D: ResumableDecoder>(
+        &self,
+        name: &str,
+    ) -> serde_json::Result<D> {
+        let cursor = self.0.get(&Fingerprint::of(name));
+        cursor.map_or_else(|| Ok(D::default()), |cursor| serde_json::from_str(cursor.decoder.get()))
+    }
+
+    /// Decodes the complete rows that were added since the last call and pass `is_relevant`.
     pub(in crate::agents) fn read_new_events<D: ResumableDecoder>(
         &mut self,
-        path: &Path,
-        is_relevant: impl Fn(&[u8]) -> bool,
+        transcript: Transcript,
+        mut is_relevant: impl FnMut(&[u8]) -> bool,
     ) -> io::Result<Vec<Event>> {
-        let cursor = match self.0.entry(Fingerprint::of(path.as_os_str().as_encoded_bytes())) {
-            Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => {
-                entry.insert(Cursor { offset: 0, decoder: to_raw_value(&D::default())? })
-            }
+        let initial = match self.0.remove(&transcript.old_key()) {
+            Some(cursor) => cursor,
+            None => Cursor { offset: 0, decoder: to_raw_value(&D::default())? },
         };
+        let (path, cursor) = (transcript.path, self.0.entry(transcript.key()).or_insert(initial));
         let mut events = Vec::new();
         let Some(size) = file_size(path)? else { return Ok(events) };
         if size <= cursor.offset {
@@ -63,7 +95,7 @@ impl Cursors {
             if is_relevant(&line) {
                 json::sanitize(&mut line);
                 // One unreadable row in the client's own file must not stop the agent.
-                if let Err(error) = decoder.decode(&line, &mut events) {
+                if let Err(error) = for_each_row(&line, |row| decoder.decode(row, &mut events)) {
                     // The error's message can quote the row, so only its category is logged.
                     let (path, category) = (path.display(), error.classify());
                     tracing::warn!(%path, end = cursor.offset, ?category, "skipped a row");
@@ -83,17 +115,22 @@ pub(in crate::agents) fn find_last_row<T>(
     needle: &str,
     parse: impl Fn(&[u8]) -> Option<T>,
 ) -> Option<T> {
-    let log = |error: &io::Error| tracing::warn!("cannot read {}: {error}", path.display());
-    let size = file_size(path).inspect_err(log).ok()??;
     let finder = memchr::memmem::Finder::new(needle);
     SEARCH_DISTANCES.iter().find_map(|&distance| {
-        let mut end = Vec::new();
-        open_at(path, size.saturating_sub(distance))
-            .and_then(|file| file.take(distance).read_to_end(&mut end))
-            .inspect_err(log)
-            .ok()?;
+        let end = read_tail(path, distance)?;
         end.rsplit(|&byte| byte == b'\n').filter(|row| finder.find(row).is_some()).find_map(&parse)
     })
+}
+
+/// Reads up to `length` bytes from the end of a regular file.
+pub(in crate::agents) fn read_tail(path: &Path, length: u64) -> Option<Vec<u8>> {
+    let read = || {
+        let (Some(size), mut end) = (file_size(path)?, Vec::new()) else { return Ok(None) };
+        open_at(path, size.saturating_sub(length))?.take(length).read_to_end(&mut end)?;
+        Ok(Some(end))
+    };
+    let log = |error: &io::Error| tracing::warn!("cannot read {}: {error}", path.display());
+    read().inspect_err(log).ok()?
 }
 
 /// Returns `None` if the file does not exist yet, or is a special file that could block a read.

@@ -5,31 +5,19 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 use fusebox_core::event::Kind;
-use jiff::Timestamp;
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
+use super::copies::RowOwners;
 use super::error::ReadError;
 use super::file::{STDIN, TranscriptFile};
+use super::forks::Forks;
 use super::format::{Header, transcript_dirs};
+use super::session_files::{SessionFiles, SubagentFile};
 use crate::agents::decode::{SearchDir, TranscriptIds};
 
 /// The greatest depth of a subagent's file in a directory that is searched recursively.
 const MAX_SUBAGENT_DEPTH: usize = 4;
-
-/// The files of one session.
-#[derive(Clone, Debug)]
-pub(crate) struct SessionFiles {
-    pub(crate) main: PathBuf,
-    pub(super) subagents: Vec<SubagentFile>,
-}
-
-#[derive(Clone, Debug)]
-pub(super) struct SubagentFile {
-    pub(super) path: PathBuf,
-    pub(super) id: String,
-    pub(super) start: Option<Timestamp>,
-}
 
 #[derive(Debug, Default)]
 pub(crate) struct Discovery {
@@ -83,7 +71,7 @@ pub(crate) fn project_transcripts(project: &Path) -> Vec<PathBuf> {
             return false;
         };
         let is_main = transcript.header.ids.subagent.is_none();
-        match transcript.peek().ok().flatten().map(|event| &event.kind) {
+        match transcript.peek(&mut RowOwners::default()).ok().flatten().map(|event| &event.kind) {
             Some(Kind::SessionStart(start)) => {
                 is_main
                     && start
@@ -141,20 +129,20 @@ fn group_by_session(
     let mut owners = BTreeMap::<_, Vec<usize>>::new();
     let mut search_dirs = BTreeSet::new();
     let mut subagents = Vec::new();
+    let (mut forks, mut main_headers) = (Forks::default(), Vec::new());
     for (path, header) in transcripts {
         match header {
             Some(header) if header.ids.subagent.is_some() => subagents.push((path, header, true)),
             header => {
-                if let Some(Header {
-                    format,
-                    ids: TranscriptIds { session: Some(session), .. },
-                    ..
-                }) = header
+                if let Some(header @ Header { format, ids, .. }) = &header
+                    && let Some(session) = &ids.session
                 {
-                    search_dirs.extend(format.subagent_dirs(&path, &session));
-                    owners.entry((format, session)).or_default().push(sessions.len());
+                    search_dirs.extend(format.subagent_dirs(&path, session));
+                    owners.entry((*format, session.clone())).or_default().push(sessions.len());
+                    forks.add(&path, header, true);
                 }
-                sessions.push(SessionFiles { main: path, subagents: Vec::new() });
+                sessions.push(SessionFiles::new(path));
+                main_headers.push(header);
             }
         }
     }
@@ -163,18 +151,25 @@ fn group_by_session(
     let headers: Vec<_> = neighbours.par_iter().map(|path| read_header(path)).collect();
     for (path, header) in neighbours.into_iter().zip(headers) {
         match header {
-            Ok(header) => subagents.extend(header.map(|header| (path, header, false))),
+            Ok(Some(header)) => {
+                forks.add(&path, &header, false);
+                subagents.push((path, header, false));
+            }
             // An unreadable file anywhere else may belong to another session, so it is ignored.
             Err(error) if !error.is_not_transcript() && is_in_session_dir(&path, &search_dirs) => {
                 errors.push(error)
             }
-            Err(_) => {}
+            Ok(None) | Err(_) => {}
         }
+    }
+    for (session, header) in sessions.iter_mut().zip(main_headers) {
+        session.ancestors =
+            header.map(|header| forks.ancestors(&session.main, &header)).unwrap_or_default();
     }
 
     for (path, header, was_requested) in subagents {
         let Header { format, ids, start } = header;
-        let TranscriptIds { session, subagent: Some(id) } = ids else { continue };
+        let TranscriptIds { session, subagent: Some(id), origin } = ids else { continue };
         // Several directories may contain a copy of the session, each with its own subagents.
         let shared_prefix_len = |main: &Path| {
             main.with_extension("").iter().zip(&path).take_while(|(a, b)| a == b).count()
@@ -185,10 +180,11 @@ fn group_by_session(
             sessions.get(index).map(|session| shared_prefix_len(&session.main))
         });
         match owner.and_then(|&index| sessions.get_mut(index)) {
-            Some(owner) => owner.subagents.push(SubagentFile { path, id, start }),
-            None if was_requested => {
-                sessions.push(SessionFiles { main: path, subagents: Vec::new() })
+            Some(owner) => {
+                let may_have_copies = origin.is_some();
+                owner.subagents.push(SubagentFile { path, id, start, may_have_copies });
             }
+            None if was_requested => sessions.push(SessionFiles::new(path)),
             None => {}
         }
     }

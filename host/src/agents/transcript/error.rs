@@ -45,6 +45,11 @@ impl ReadError {
         Self { line: Some(line), ..self }
     }
 
+    /// Returns `true` if only one line is at fault, so that reading can continue after it.
+    pub(super) fn is_damaged_line(&self) -> bool {
+        matches!(self.kind, ReadErrorKind::Json(_) | ReadErrorKind::NotText)
+    }
+
     /// Returns `true` if the file is readable and undamaged, but is not a transcript.
     pub(super) fn is_not_transcript(&self) -> bool {
         matches!(self.kind, ReadErrorKind::Empty | ReadErrorKind::UnknownFormat)

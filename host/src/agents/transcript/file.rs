@@ -6,7 +6,9 @@ use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 
 use fusebox_core::event::Event;
+use serde::de::IgnoredAny;
 
+use super::copies::{CopyFilter, RowOwners};
 use super::error::{ReadError, ReadErrorKind};
 use super::format::Header;
 use super::records::Records;
@@ -19,13 +21,17 @@ const MAX_ROWS_TO_DETECT: usize = 200;
 
 /// A transcript file that is decoded on demand.
 pub(super) struct TranscriptFile {
-    pub(super) records: Records,
+    records: Records,
     pub(super) header: Header,
     decoder: Box<dyn Decoder>,
     /// The record that identified the format has been read, but not yet decoded.
     has_undecoded_record: bool,
     is_finished: bool,
     ready: VecDeque<Event>,
+    /// This is set if the file may contain rows that were copied from another file.
+    pub(super) copies: Option<CopyFilter>,
+    /// The error for the first line that was skipped, and the number of such lines.
+    damage: Option<(ReadError, usize)>,
 }
 
 impl TranscriptFile {
@@ -39,34 +45,56 @@ impl TranscriptFile {
             ))
         };
         let mut records = Records::new(path, input);
-        for row in 0..MAX_ROWS_TO_DETECT {
-            if !records.advance()? {
-                return Err(ReadError::new(
-                    path,
-                    if row == 0 { ReadErrorKind::Empty } else { ReadErrorKind::UnknownFormat },
-                ));
+        let (mut header, mut damage, mut rows) = (None, None, 0);
+        while header.is_none() && rows < MAX_ROWS_TO_DETECT && records.advance()? {
+            rows += 1;
+            let outcome = records.parse(|json| {
+                header = header.take().or(Header::detect(json, path)?);
+                Ok(())
+            });
+            // An error in the line that identifies the format is found again when it is decoded.
+            if let (Err(error), None) = (outcome, &header) {
+                note_damage(&mut damage, error)?;
+                records.split_document();
             }
-            if let Some(header) = records.parse(|json| Header::detect(json, path))?.flatten() {
-                let decoder = header.format.decoder();
-                return Ok(Self {
+        }
+        match (header, damage) {
+            (Some(header), damage) if damage.is_none() || header.format.is_append_only() => {
+                Ok(Self {
                     records,
+                    decoder: header.format.decoder(),
                     header,
-                    decoder,
                     has_undecoded_record: true,
                     is_finished: false,
                     ready: VecDeque::new(),
-                });
+                    copies: None,
+                    damage,
+                })
             }
+            (_, Some((error, _))) => Err(error),
+            _ if rows == 0 => Err(ReadError::new(path, ReadErrorKind::Empty)),
+            _ => Err(ReadError::new(path, ReadErrorKind::UnknownFormat)),
         }
-        Err(ReadError::new(path, ReadErrorKind::UnknownFormat))
     }
 
     /// Returns the next event without consuming it.
-    pub(super) fn peek(&mut self) -> Result<Option<&Event>, ReadError> {
-        let mut events = Vec::new();
+    pub(super) fn peek(&mut self, owners: &mut RowOwners) -> Result<Option<&Event>, ReadError> {
+        let (mut events, format) = (Vec::new(), self.header.format);
         while self.ready.is_empty() && !self.is_finished {
-            if std::mem::take(&mut self.has_undecoded_record) || self.records.advance()? {
-                self.records.parse(|json| self.decoder.decode(json, &mut events))?;
+            if self.advance()? {
+                let outcome = self.records.parse(|json| {
+                    if let Some(copies) = &mut self.copies
+                        && format.row_key(json).is_some_and(|key| copies.is_copy(key, owners))
+                    {
+                        self.decoder.skip_copy();
+                        return Ok(());
+                    }
+                    self.decoder.decode(json, &mut events)
+                });
+                match outcome {
+                    Err(error) if format.is_append_only() => note_damage(&mut self.damage, error)?,
+                    outcome => outcome?,
+                }
             } else {
                 self.decoder.finish(&mut events);
                 self.is_finished = true;
@@ -76,8 +104,55 @@ impl TranscriptFile {
         Ok(self.ready.front())
     }
 
+    /// Records that the rows of this file belong to it, without decoding them.
+    pub(super) fn claim_rows(
+        mut self,
+        mut filter: CopyFilter,
+        owners: &mut RowOwners,
+    ) -> Result<(), ReadError> {
+        let format = self.header.format;
+        while self.advance()? {
+            let outcome = self.records.parse(|json| {
+                serde_json::from_slice::<IgnoredAny>(json)?;
+                format.row_key(json).map(|key| filter.is_copy(key, owners));
+                Ok(())
+            });
+            outcome.or_else(|error| note_damage(&mut self.damage, error))?;
+        }
+        Ok(())
+    }
+
+    /// Returns a warning for each kind of line that was skipped.
+    pub(super) fn warnings(&self) -> impl Iterator<Item = String> {
+        let damaged = self.damage.as_ref().map(|(error, count)| match count {
+            1 => format!("{error}; the line was skipped, so the totals may be too low"),
+            _ => format!("{error}; {count} such lines were skipped, so the totals may be too low"),
+        });
+        let truncated = self.records.truncated_line.map(|line| {
+            format!(
+                "{}:{line}: the last line is cut short, so it was skipped; \
+                 if the agent is still running, replay the file again later",
+                self.records.path().display()
+            )
+        });
+        damaged.into_iter().chain(truncated)
+    }
+
     /// Removes and returns the event that [`Self::peek`] returned.
     pub(super) fn take_peeked(&mut self) -> Option<Event> {
         self.ready.pop_front()
     }
+
+    fn advance(&mut self) -> Result<bool, ReadError> {
+        Ok(std::mem::take(&mut self.has_undecoded_record) || self.records.advance()?)
+    }
+}
+
+/// Counts a damaged line. Any other error is returned.
+fn note_damage(damage: &mut Option<(ReadError, usize)>, error: ReadError) -> Result<(), ReadError> {
+    if !error.is_damaged_line() {
+        return Err(error);
+    }
+    damage.get_or_insert((error, 0)).1 += 1;
+    Ok(())
 }

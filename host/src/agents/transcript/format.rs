@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde::de::IgnoredAny;
 
-use crate::agents::decode::{Decoder, Fields, SearchDir, TranscriptIds};
+use crate::agents::decode::{Decoder, Fields, RowKey, SearchDir, TranscriptIds};
 use crate::agents::json::Time;
 use crate::agents::{atif, claude, codex, gemini, mini_swe, native};
 
@@ -34,6 +34,21 @@ impl Format {
             Self::MiniSweAgent => Box::new(mini_swe::TrajectoryDecoder),
             Self::Atif => Box::new(atif::TrajectoryDecoder),
             Self::Events => Box::new(native::EventDecoder),
+        }
+    }
+
+    /// Returns `true` if a client appends to the file while it runs. A crash can damage a line of
+    /// such a file, and the user cannot be expected to repair it.
+    pub(super) fn is_append_only(self) -> bool {
+        matches!(self, Self::Claude | Self::Codex | Self::Gemini)
+    }
+
+    /// Returns `None` if the row is read even when it is a copy.
+    pub(super) fn row_key(self, json: &[u8]) -> Option<RowKey> {
+        match self {
+            Self::Claude => claude::row_key(json),
+            Self::Codex => codex::row_key(json),
+            Self::Gemini | Self::MiniSweAgent | Self::Atif | Self::Events => None,
         }
     }
 

@@ -3,10 +3,11 @@
 use fusebox_core::event::{Event, Kind};
 use jiff::Timestamp;
 
-use super::discover::{SessionFiles, SubagentFile};
+use super::copies::{CopyFilter, RowOwners};
 use super::error::ReadError;
 use super::file::TranscriptFile;
 use super::format::Format;
+use super::session_files::{SessionFiles, SubagentFile};
 
 /// Merges the events of a main agent with those of its subagents.
 pub(crate) struct SessionReader {
@@ -17,6 +18,7 @@ pub(crate) struct SessionReader {
     waiting: Vec<SubagentFile>,
     format: Format,
     warnings: Vec<String>,
+    owners: RowOwners,
 }
 
 struct EventStream {
@@ -28,7 +30,19 @@ struct EventStream {
 
 impl SessionReader {
     pub(crate) fn open(files: &SessionFiles) -> Result<Self, ReadError> {
-        let transcript = TranscriptFile::open(&files.main)?;
+        // The subagents are numbered from zero, in the order of `waiting`.
+        let main_number = files.subagents.len();
+        let mut owners = RowOwners::default();
+        for (path, number) in files.ancestors.iter().zip(main_number + 1..) {
+            TranscriptFile::open(path)?.claim_rows(CopyFilter::new(number), &mut owners)?;
+        }
+        // A subagent's copy of a row can be read before the original, so the originals come first.
+        if files.subagents.iter().any(|file| file.may_have_copies) {
+            let filter = CopyFilter::new(main_number);
+            TranscriptFile::open(&files.main)?.claim_rows(filter, &mut owners)?;
+        }
+        let mut transcript = TranscriptFile::open(&files.main)?;
+        transcript.copies = (!files.ancestors.is_empty()).then(|| CopyFilter::new(main_number));
         let mut waiting = files.subagents.clone();
         waiting.sort_by_key(|file| std::cmp::Reverse(file.start));
         let format = transcript.header.format;
@@ -37,6 +51,7 @@ impl SessionReader {
             waiting,
             format,
             warnings: Vec::new(),
+            owners,
         })
     }
 
@@ -56,8 +71,11 @@ impl SessionReader {
                 earliest.is_none_or(|(time, _)| time.is_some() && file.start < time)
             };
             if let Some(file) = self.waiting.pop_if(is_due) {
+                let mut transcript = TranscriptFile::open(&file.path)?;
+                transcript.copies =
+                    file.may_have_copies.then(|| CopyFilter::new(self.waiting.len()));
                 self.open.push(EventStream {
-                    transcript: TranscriptFile::open(&file.path)?,
+                    transcript,
                     subagent: Some(file.id),
                     last_time: file.start,
                 });
@@ -90,17 +108,13 @@ impl SessionReader {
     fn earliest(&mut self) -> Result<Option<(Option<Timestamp>, usize)>, ReadError> {
         let mut times = Vec::new();
         for mut stream in std::mem::take(&mut self.open) {
-            if let Some(event) = stream.transcript.peek()? {
+            if let Some(event) = stream.transcript.peek(&mut self.owners)? {
                 let is_start =
                     matches!(event.kind, Kind::SessionStart(_)) && stream.last_time.is_none();
                 times.push(event.time.or(stream.last_time).filter(|_| !is_start));
                 self.open.push(stream);
-            } else if let Some(line) = stream.transcript.records.truncated_line {
-                let path = stream.transcript.records.path().display();
-                self.warnings.push(format!(
-                    "{path}:{line}: the last line is cut short, so it was skipped; \
-                     if the agent is still running, replay the file again later"
-                ));
+            } else {
+                self.warnings.extend(stream.transcript.warnings());
             }
         }
         Ok(times.into_iter().zip(0..).min())

@@ -1,12 +1,12 @@
 //! Splits a file into JSON records, which are its lines or one document that spans the file.
 
-use std::io::{BufRead, Read};
+use std::io::{BufRead, Cursor, Read};
 use std::path::{Path, PathBuf};
 
 use serde::de::IgnoredAny;
 
 use super::error::{ReadError, ReadErrorKind};
-use crate::agents::decode::MAX_RECORD_BYTES;
+use crate::agents::decode::{MAX_RECORD_BYTES, for_each_row};
 use crate::agents::json;
 
 pub(super) struct Records {
@@ -16,6 +16,8 @@ pub(super) struct Records {
     /// The line on which the record starts.
     line: usize,
     count: usize,
+    /// The length of the first line, if the record is a document that continues after it.
+    first_line_len: Option<usize>,
     /// The number of the last line, if that line is incomplete.
     pub(super) truncated_line: Option<usize>,
 }
@@ -28,6 +30,7 @@ impl Records {
             record: Vec::new(),
             line: 0,
             count: 0,
+            first_line_len: None,
             truncated_line: None,
         }
     }
@@ -38,6 +41,7 @@ impl Records {
 
     /// Reads the next record, and returns `false` at the end of the file.
     pub(super) fn advance(&mut self) -> Result<bool, ReadError> {
+        self.first_line_len = None;
         loop {
             self.record.clear();
             self.line += 1;
@@ -52,36 +56,46 @@ impl Records {
         if self.count == 1
             && serde_json::from_slice::<IgnoredAny>(&self.record).is_err_and(|error| error.is_eof())
         {
+            self.first_line_len = Some(self.record.len());
             self.read(|input, record| input.read_to_end(record))?;
         }
         Ok(true)
     }
 
-    /// Parses the current record. Returns `None` if it is an incomplete last line.
-    pub(super) fn parse<T>(
+    /// Calls `parse` for each row of the current record. An incomplete last line is not an error.
+    pub(super) fn parse(
         &mut self,
-        parse: impl FnOnce(&[u8]) -> serde_json::Result<T>,
-    ) -> Result<Option<T>, ReadError> {
-        let error = match parse(self.record.trim_ascii_end()) {
-            Ok(parsed) => return Ok(Some(parsed)),
-            Err(error) => error,
-        };
-        let (line, is_truncated) =
-            (self.line, error.is_eof() || (error.is_syntax() && !self.record.ends_with(b"\n")));
-        if is_truncated && self.count > 1 && !self.advance()? {
-            self.truncated_line = Some(line);
-            return Ok(None);
+        parse: impl FnMut(&[u8]) -> serde_json::Result<()>,
+    ) -> Result<(), ReadError> {
+        let Err(error) = for_each_row(self.record.trim_ascii_end(), parse) else { return Ok(()) };
+        let is_truncated = error.is_eof() || (error.is_syntax() && !self.record.ends_with(b"\n"));
+        if is_truncated && self.count > 1 && self.is_at_end()? {
+            self.truncated_line = Some(self.line);
+            return Ok(());
         }
         if str::from_utf8(&self.record).is_err() {
-            return Err(self.error_at(line, ReadErrorKind::NotText));
+            return Err(self.error_at(self.line, ReadErrorKind::NotText));
         }
         let position = format!(" at line {} column {}", error.line(), error.column());
         let cause = error.to_string().replace(&position, &format!(" at column {}", error.column()));
         let summary = if error.is_data() { "unexpected content" } else { "invalid JSON" };
         Err(self.error_at(
-            line + error.line().saturating_sub(1),
+            self.line + error.line().saturating_sub(1),
             ReadErrorKind::Json(format!("{summary}: {cause}")),
         ))
+    }
+
+    /// Continues with the second line, after a first line that only looked like the start of a
+    /// document.
+    pub(super) fn split_document(&mut self) {
+        if let Some(length) = self.first_line_len.take() {
+            self.input = Box::new(Cursor::new(self.record.split_off(length)));
+        }
+    }
+
+    fn is_at_end(&mut self) -> Result<bool, ReadError> {
+        let rest = self.input.fill_buf().map_err(|error| ReadError::new(&self.path, error))?;
+        Ok(rest.trim_ascii().is_empty())
     }
 
     fn read(
