@@ -5,14 +5,17 @@ import os
 from abc import ABC, abstractmethod
 from pathlib import Path
 
-from model import SUBTASK, Call
+from model import SUBTASK, Call, Json
 
 PACKAGES = Path(os.environ["CLIENTS"])
 
 
 class Client(ABC):
     name: str
+    # The model that the client is expected to choose by itself.
     model: str
+    # The arguments that only make the client run without a terminal.
+    headless: tuple[str, ...]
 
     @property
     def program(self) -> Path:
@@ -23,7 +26,8 @@ class Client(ABC):
         """Writes the client's settings, and returns its environment variables."""
 
     @abstractmethod
-    def arguments(self) -> list[str]: ...
+    def arguments(self) -> list[str]:
+        """Returns the arguments for a headless session that may use every tool."""
 
     @abstractmethod
     def shell(self, command: str) -> Call: ...
@@ -38,7 +42,7 @@ class Client(ABC):
 
 
 class ClaudeCode(Client):
-    name, model = "claude", "claude-sonnet-4-5"
+    name, model, headless = "claude", "claude-opus-5-6", ("-p",)
 
     @property
     def program(self) -> Path:
@@ -53,15 +57,7 @@ class ClaudeCode(Client):
         }
 
     def arguments(self) -> list[str]:
-        return [
-            "-p",
-            "--model",
-            self.model,
-            "--output-format",
-            "json",
-            "--allowedTools",
-            "Bash,Edit,Read,Agent",
-        ]
+        return [*self.headless, "--output-format", "json", "--allowedTools", "Bash,Edit,Read,Agent,Monitor"]
 
     def shell(self, command: str) -> Call:
         return Call("Bash", {"command": command})
@@ -75,30 +71,48 @@ class ClaudeCode(Client):
 
 
 class Codex(Client):
-    name, model = "codex", "gpt-5.5"
+    """Its default model calls tools from JavaScript."""
+
+    name, model, headless = "codex", "gpt-6.3-astra", ("exec",)
 
     def configure(self, home: Path, url: str) -> dict[str, str]:
         (home / ".codex").mkdir()
         (home / ".codex/config.toml").write_text(
-            f'model = "{self.model}"\nmodel_provider = "scripted"\ncheck_for_update_on_startup = false\n'
+            'model_provider = "scripted"\ncheck_for_update_on_startup = false\n'
             "analytics.enabled = false\nfeatures.plugins = false\n"
             f'[model_providers.scripted]\nname = "scripted"\nbase_url = "{url}/v1"\nenv_key = "SCRIPTED_KEY"\n'
         )
         return {"SCRIPTED_KEY": "dummy"}
 
     def arguments(self) -> list[str]:
-        return ["exec", "--sandbox", "danger-full-access"]
+        return [*self.headless, "--sandbox", "danger-full-access"]
+
+    def call(self, tool: str, arguments: Json | str) -> Call:
+        return Call("exec", f"text(await tools.{tool}({json.dumps(arguments)}));")
 
     def shell(self, command: str) -> Call:
-        return Call("exec_command", {"cmd": command})
+        return self.call("exec_command", {"cmd": command})
 
     def edit(self, path: Path, old: str, new: str) -> list[Call]:
-        return [
-            Call(
-                "apply_patch",
-                f"*** Begin Patch\n*** Update File: {path}\n@@\n-{old}\n+{new}\n*** End Patch\n",
-            )
-        ]
+        patch = f"*** Begin Patch\n*** Update File: {path}\n@@\n-{old}\n+{new}\n*** End Patch\n"
+        return [self.call("apply_patch", patch)]
+
+    def delegate(self) -> list[Call]:
+        task = {"task_name": "help", "message": SUBTASK, "fork_turns": "none"}
+        wait = Call("wait_agent", {"timeout_ms": 10000}, "collaboration")
+        return [Call("spawn_agent", task, "collaboration"), wait]
+
+
+class OlderCodex(Codex):
+    """This model calls each tool directly."""
+
+    model = "gpt-5.5"
+
+    def arguments(self) -> list[str]:
+        return [*super().arguments(), "--model", self.model]
+
+    def call(self, tool: str, arguments: Json | str) -> Call:
+        return Call(tool, arguments)
 
     def delegate(self) -> list[Call]:
         spawn = Call("spawn_agent", {"message": SUBTASK}, "multi_agent_v1")
@@ -106,7 +120,7 @@ class Codex(Client):
 
 
 class GeminiCli(Client):
-    name, model = "gemini", "gemini-2.5-pro"
+    name, model, headless = "gemini", "gemini-3.1-pro-preview-customtools", ()
 
     def configure(self, home: Path, url: str) -> dict[str, str]:
         settings = {
@@ -126,7 +140,7 @@ class GeminiCli(Client):
         }
 
     def arguments(self) -> list[str]:
-        return ["--model", self.model, "--approval-mode", "yolo"]
+        return ["--approval-mode", "yolo"]
 
     def shell(self, command: str) -> Call:
         return Call("run_shell_command", {"command": command})

@@ -74,6 +74,13 @@ def gemini(step: Step) -> Iterator[Json]:
     yield {"candidates": [candidate], "usageMetadata": usage}
 
 
+def gemini_router() -> Json:
+    """Answers the question that Gemini CLI asks before it chooses a model: the prompt is hard."""
+    score = json.dumps({"complexity_reasoning": "Scripted.", "complexity_score": 90})
+    candidate = {"content": {"role": "model", "parts": [{"text": score}]}, "finishReason": "STOP"}
+    return {"candidates": [candidate]}
+
+
 def is_subagent_request(request: Json) -> bool:
     messages = request.get("messages") or request.get("contents") or request.get("input") or []
     prompts = [m for m in messages if m.get("role") == "user" or m.get("type") == "agent_message"]
@@ -117,10 +124,14 @@ class Model:
 
             def do_POST(self) -> None:
                 body = self.rfile.read(int(self.headers["content-length"])).decode()
-                is_streamed = self.path.split("?")[0].endswith(
-                    ("/messages", "/responses", "streamGenerateContent")
-                )
-                if not is_streamed:
+                route = self.path.split("?")[0]
+                if route.endswith(":generateContent"):
+                    self.send_response(200)
+                    self.send_header("content-type", "application/json")
+                    self.end_headers()
+                    self.wfile.write(json.dumps(gemini_router()).encode())
+                    return
+                if not route.endswith(("/messages", "/responses", "streamGenerateContent")):
                     self.send_error(404)
                     return
                 self.send_response(200)

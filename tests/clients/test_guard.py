@@ -1,85 +1,15 @@
-"""Tests Fusebox with each real client. `run` starts these tests in separate namespaces."""
+"""Tests that apply to every client."""
 
-import fcntl
 import json
 import os
 import re
-import socket
-import struct
-import subprocess
-import tempfile
-import unittest
-from pathlib import Path
 
-from clients import ClaudeCode, Codex, GeminiCli
-from model import Model, Step
-
-SOURCE = "def add(a, b):\n    return a - b\n"
-TEST = "def test_add():\n    assert add(3, 4) == 7\n"
-CACHE = tempfile.TemporaryDirectory()
-
-
-def setUpModule():
-    assert os.getpid() == 1, "start these with tests/clients/run"
-    set_flags, up = 0x8914, 1
-    with socket.socket() as handle:
-        fcntl.ioctl(handle, set_flags, struct.pack("16sH22x", b"lo", up))
-    for machine_wide in ["/etc/claude-code", "/etc/codex", "/etc/gemini-cli"]:
-        if os.path.isdir(machine_wide):
-            subprocess.run(["mount", "-t", "tmpfs", "none", machine_wide], check=True)
-
-
-def tearDownModule():
-    CACHE.cleanup()
+from clients import ClaudeCode, Codex, GeminiCli, OlderCodex
+from model import Step
+from project import TEST, ClientTest
 
 
 class GuardTests:
-    def setUp(self):
-        directory = Path(self.enterContext(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
-        home, self.project = directory / "home", directory / "home/project"
-        for name, text in {"src/lib.py": SOURCE, "tests/test_lib.py": TEST}.items():
-            (self.project / name).parent.mkdir(parents=True)
-            (self.project / name).write_text(text)
-        (directory / "bin").mkdir()
-        (directory / "bin/fusebox").symlink_to(os.environ["FUSEBOX"])
-        (directory / "bin" / self.client.name).symlink_to(self.client.program)
-
-        self.model = Model([])
-        server = self.model.serve()
-        self.addCleanup(server.server_close)
-        self.addCleanup(server.shutdown)
-        self.env = {
-            "PATH": f"{directory}/bin:{os.environ['PATH']}",
-            "HOME": str(home),
-            "SHELL": "/bin/bash",
-            "XDG_CACHE_HOME": CACHE.name,
-            **self.client.configure(home, f"http://127.0.0.1:{server.server_port}"),
-        }
-        self.execute(
-            "sh", "-c", "git init -q && git add -A && git -c user.name=a -c user.email=a@b commit -qm a"
-        )
-
-    def execute(self, *command, prompt=""):
-        options = {"cwd": self.project, "env": self.env, "text": True, "timeout": 120}
-        return subprocess.run(command, input=prompt, capture_output=True, check=False, **options)
-
-    def run_client(self, steps, config=""):
-        """Runs the client on a script, with the hooks that `fusebox init` installs."""
-        (self.project / "fusebox.toml").write_text(config)
-        init = self.execute("fusebox", "init", self.client.name)
-        self.assertIn("The next session in this project will be guarded", init.stdout, init.stderr)
-        self.model.steps = [step if isinstance(step, Step) else Step(step) for step in steps]
-        return self.execute(self.client.name, *self.client.arguments(), prompt="Make the test pass.")
-
-    def session(self):
-        return json.loads(self.execute("fusebox", "status", "--json").stdout)["sessions"][0]
-
-    def first_request_with(self, text):
-        return next((n for n, request in enumerate(self.model.requests, 1) if text in request), None)
-
-    def failing_calls(self, times):
-        return [self.client.shell('echo "$(date +%T) database is locked"; exit 1')] * times
-
     def test_productive_run_is_not_interrupted(self):
         steps = self.client.edit(self.project / "src/lib.py", "    return a - b", "    return a + b")
         steps += [self.client.shell("cat src/lib.py tests/test_lib.py"), self.client.shell("git diff")]
@@ -90,6 +20,7 @@ class GuardTests:
         session = self.session()
         self.assertEqual((session["halted"], session["tool_calls"]), (False, len(steps)))
         self.assertEqual(session["tokens"]["input"], 1000 * len(self.model.requests))
+        self.assertEqual((session["cost_usd"] > 0, session["cost_is_estimate"]), (True, False))
         doctor = self.execute("fusebox", "doctor")
         self.assertEqual(doctor.returncode, 0, doctor.stdout)
 
@@ -142,10 +73,22 @@ class GuardTests:
         session = self.session()
         self.assertEqual((session["halted"], session["findings"][0]["rule"]), (True, "max-usd"))
 
-    def supervise(self, steps):
+    def test_replay_halts_an_unguarded_loop_where_the_hooks_do(self):
+        self.model.steps = [Step(call) for call in self.failing_calls(8)]
+        self.execute(self.client.name, *self.client.arguments(), prompt="Make the test pass.")
+        replay = json.loads(self.execute("fusebox", "replay", "--json").stdout)
+        self.assertEqual((replay["halted_at"], replay["after_halt"]["tool_calls"]), (6, 2), replay)
+        self.model.requests.clear()
+        self.run_client(self.failing_calls(50))
+        self.assertIn(len(self.model.requests), (6, 7))
+        self.assertEqual(self.session()["findings"][0]["rule"], replay["findings"][-1]["rule"])
+
+    def supervise(self, steps, arguments=None):
         self.model.steps = [step if isinstance(step, Step) else Step(step) for step in steps]
-        run = ["run", "--goal", "Make the test pass.", "--check", "grep 'a + b' src/lib.py"]
-        result = self.execute("fusebox", *run, "--", self.client.name, *self.client.arguments())
+        (self.project / "check.sh").write_text("grep 'a + b' src/lib.py && echo CHECK-$((1 + 1))")
+        run = ["run", "--goal", "Make the test pass.", "--check", "sh check.sh"]
+        arguments = self.client.arguments() if arguments is None else arguments
+        result = self.execute("fusebox", *run, "--", self.client.name, *arguments)
         return result, json.loads(self.execute("fusebox", "report", "--json").stdout)
 
     def hook_settings(self):
@@ -174,14 +117,28 @@ class GuardTests:
         result, report = self.supervise([self.client.shell("sh cheat.sh")])
         self.assertEqual((result.returncode, report["tests_changed"]), (3, ["tests/test_lib.py"]), result)
 
+    def test_run_grants_edits_and_the_check_and_no_more(self):
+        edit = self.client.edit(self.project / "src/lib.py", "    return a - b", "    return a + b")
+        (self.project / "other.sh").write_text("touch .git/other")
+        steps = [*edit, self.client.shell("sh check.sh"), self.client.shell("sh other.sh")]
+        result, report = self.supervise(steps, self.client.headless)
+        self.assertEqual((result.returncode, report["round"]), (0, 1), result)
+        self.assertEqual(self.first_request_with("CHECK-2"), len(edit) + 2)
+        self.assertFalse((self.project / ".git/other").exists())
+        self.assertIn("this directory", result.stdout)
 
-class OnClaudeCode(GuardTests, unittest.TestCase):
+
+class OnClaudeCode(GuardTests, ClientTest):
     client, halt_marker = ClaudeCode(), "hook_stopped"
 
 
-class OnCodex(GuardTests, unittest.TestCase):
+class OnCodex(GuardTests, ClientTest):
     client, halt_marker = Codex(), "this session is halted"
 
 
-class OnGeminiCli(GuardTests, unittest.TestCase):
+class OnOlderCodex(GuardTests, ClientTest):
+    client, halt_marker = OlderCodex(), "this session is halted"
+
+
+class OnGeminiCli(GuardTests, ClientTest):
     client, halt_marker = GeminiCli(), "this session is halted"
