@@ -4,7 +4,7 @@
 
 use std::fmt::{self, Display};
 
-use fusebox_core::event::Finding;
+use fusebox_core::event::{Action, Finding, Notice};
 use fusebox_core::facts::disk::WatchGap;
 use fusebox_core::feedback::{MAX_MESSAGE_BYTES, list_findings, shorten};
 use fusebox_core::pipeline::{Halt, SessionState};
@@ -15,6 +15,7 @@ use crate::agents::hook::{FINISH_REFUSAL_PREFIX, SIGNATURE};
 use crate::term;
 
 const MAX_CAUSE_LINES: usize = 12;
+const MAX_UNDONE_FILES: usize = 30;
 
 /// What is being refused.
 #[derive(Clone, Copy)]
@@ -35,6 +36,10 @@ impl Display for Subject {
 /// `omitted` is the number of further findings that were not kept.
 pub(crate) fn warning(findings: &[Finding], omitted: usize) -> String {
     format!("{SIGNATURE}: warning.\n{}", list_findings(findings, omitted))
+}
+
+pub(crate) fn notice(notice: &Notice) -> String {
+    format!("{SIGNATURE}: {}", notice.line())
 }
 
 pub(crate) fn refusal(subject: Subject, findings: &[Finding]) -> String {
@@ -88,6 +93,29 @@ pub(crate) fn summary(state: &SessionState) -> String {
 
 pub(crate) fn watch_gap(gap: &WatchGap) -> String {
     format!("{SIGNATURE}: {}. Review the agent's changes yourself.", Escaped(gap))
+}
+
+pub(crate) fn not_saved(problem: &str) -> String {
+    format!(
+        "{SIGNATURE}: some files are not saved, so `fusebox undo` could not bring them back, and deleting them needs your approval. The cause: {}",
+        shorten(problem, MAX_MESSAGE_BYTES)
+    )
+}
+
+/// Tells the model which files an undo has changed.
+pub(crate) fn undone(files: &[String]) -> Finding {
+    let more = files.len().saturating_sub(MAX_UNDONE_FILES);
+    let listed = files
+        .iter()
+        .take(MAX_UNDONE_FILES)
+        .cloned()
+        .chain((more > 0).then(|| format!("and {more} more")));
+    let message = format!(
+        "the user ran `fusebox undo`, and these files went back to an earlier state: {}",
+        listed.collect::<Vec<_>>().join(", ")
+    );
+    let remedy = "Read them again before you rely on them, and do not redo the changes unless the user asks.";
+    Finding::new("fusebox", "undo", Action::Steer, message, remedy)
 }
 
 pub(crate) fn check_not_started() -> String {

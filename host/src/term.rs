@@ -1,13 +1,16 @@
-//! Terminal styles, and formatting for counts, costs and sizes.
+//! Terminal styles, and formatting for counts, costs, sizes and durations.
 
 use std::fmt::Display;
 
 use anstyle::{AnsiColor, Style};
 use fusebox_core::event::Action;
+use jiff::SignedDuration;
 
 pub(crate) const STRONG: Style = Style::new().bold();
 pub(crate) const FAINT: Style = Style::new().dimmed();
 pub(crate) const GOOD: Style = AnsiColor::Green.on_default();
+pub(crate) const ADDED: Style = GOOD;
+pub(crate) const REMOVED: Style = AnsiColor::Red.on_default();
 pub(crate) const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 pub(crate) const BAD: Style = AnsiColor::Red.on_default().bold();
 
@@ -49,5 +52,15 @@ pub(crate) fn bytes(size: usize) -> String {
         0..1024 => format!("{size} B"),
         1024..0x10_0000 => format!("{} KiB", size.div_ceil(1024)),
         _ => format!("{:.1} MiB", size as f64 / f64::from(1 << 20)),
+    }
+}
+
+/// Formats a duration, rounded to a single unit.
+pub(crate) fn duration(duration: SignedDuration) -> String {
+    match duration.as_secs().max(0) {
+        seconds @ ..90 => count(seconds, "second"),
+        seconds @ ..5400 => count((seconds + 30) / 60, "minute"),
+        seconds @ ..129_600 => count((seconds + 1800) / 3600, "hour"),
+        seconds => count((seconds + 43_200) / 86_400, "day"),
     }
 }

@@ -1,7 +1,8 @@
 // The JavaScript SDK for Fusebox policies. Start with `export default definePolicy({ … })`.
 
-import { write } from "fusebox:policy/log@1.0.0";
-import { read } from "fusebox:policy/workspace@1.0.0";
+import { write } from "fusebox:policy/log@1.1.0";
+import { send } from "fusebox:policy/notices@1.1.0";
+import { read } from "fusebox:policy/workspace@1.1.0";
 
 /** @import { Event, Policy, Settings } from "./types.d.ts" */
 
@@ -14,6 +15,12 @@ export const definePolicy = (policy) => policy;
 
 /** Writes a line to the policy's log. The agent never sees it. @param {string} line */
 export const log = (line) => write(line);
+
+/**
+ * Tells the user something, without stopping the agent or adding to the model's context.
+ * @param {string} rule @param {string} message
+ */
+export const notify = (rule, message) => send(rule, message);
 
 /** Returns whether the user has just sent a prompt or lifted a halt. @param {Event} event */
 export const isFreshStart = (event) => event.prompt()?.fromPerson ?? event.kind() === "resume";

@@ -84,4 +84,5 @@ export interface Event {
   plan(): { text: string; status: "pending" | "in-progress" | "done" }[];
   compaction(): { automatic: boolean } | undefined;
   finish(): { backgroundTasks: string[]; changedFiles: boolean; told: string[]; awaitsApproval: boolean } | undefined;
+  lostWork(): { checkpoint: string; files: { path: Path; tags: string[]; words: number; lostWords: number }[] } | undefined;
 }

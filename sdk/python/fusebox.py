@@ -11,7 +11,7 @@ from componentize_py_types import Err
 from wit_world import exports
 from wit_world.exports import detector
 from wit_world.exports.detector import Finding
-from wit_world.imports import workspace
+from wit_world.imports import notices, workspace
 from wit_world.imports.events import Access, ChangeKind, CodeChange, Event, Outcome, StepStatus
 from wit_world.imports.log import write as log
 
@@ -49,6 +49,10 @@ class Rule:
         `about` is the target, such as a path. An approval applies to one rule and one target.
         """
         return Finding(self.name, detector.Action[action.upper()], message, remedy, about)
+
+    def notify(self, message: str) -> None:
+        """Tells the user something, without stopping the agent or adding to the model's context."""
+        notices.send(self.name, message)
 
 
 class SettingsError(Exception):

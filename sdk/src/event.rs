@@ -3,8 +3,8 @@ use crate::facts::vocabulary;
 #[cfg(not(target_arch = "wasm32"))]
 use crate::testing::TestEvent;
 use crate::{
-    Call, Change, Check, Command, Compaction, Connection, Edit, FileEffect, Finish, Goal, Opaque,
-    Path, PlanStep, Prompt, Reply, Session, ToolResult, Usage,
+    Call, Change, Check, Command, Compaction, Connection, Edit, FileEffect, Finish, Goal, LostWork,
+    Opaque, Path, PlanStep, Prompt, Reply, Session, ToolResult, Usage,
 };
 
 vocabulary! {
@@ -145,5 +145,9 @@ impl Event<'_> {
         compaction -> Option<Compaction>;
         /// Returns the state of the turn, on [`Kind::FinishAttempt`].
         finish -> Option<Finish>;
+        /// Returns the uncommitted work that the turn deleted or replaced, on
+        /// [`Kind::FinishAttempt`]. If a turn ends without a finish, the next [`Kind::Prompt`] has
+        /// it.
+        lost_work -> Option<LostWork>;
     }
 }

@@ -3,7 +3,8 @@
 //! The WIT interface represents these enums as strings, so that later versions can add values.
 
 use crate::{
-    Access, Call, Change, Check, CodeChange, Command, FileEffect, Fingerprint, Opaque, Path, Tokens,
+    Access, Call, Change, Check, CodeChange, Command, FileEffect, Fingerprint, LostFile, Opaque,
+    Path, Tokens,
 };
 
 /// Declares an enum whose variants correspond to strings in the WIT interface.
@@ -79,7 +80,7 @@ vocabulary! {
 }
 
 vocabulary! {
-    /// A property of a [`FileEffect`].
+    /// A property of a [`FileEffect`] or a [`LostFile`].
     FileTag {
         /// The effect also applies to everything under the path.
         Tree = "tree",
@@ -103,6 +104,16 @@ vocabulary! {
         Restores = "restores",
         /// The effect involves only the file's name, mode or times, and not its content.
         Metadata = "metadata",
+        /// The write replaces the whole content of a file that exists.
+        Replaces = "replaces",
+        /// Only calls that edit a part of the file changed it. This applies to a [`LostFile`].
+        Edited = "edited",
+        /// `fusebox undo` can bring back everything that the effect destroys, apart from
+        /// dependencies and build output.
+        Saved = "saved",
+        /// Checkpoints are on, but the effect destroys something in the workspace that they do not
+        /// hold.
+        Unsaved = "unsaved",
     }
 }
 
@@ -117,6 +128,8 @@ vocabulary! {
         Sends = "sends",
         /// The command discards uncommitted work or history.
         DiscardsWork = "discards-work",
+        /// Everything that the command discards is in a checkpoint, or on another branch.
+        Saved = "saved",
         /// The command pushes commits.
         Pushes = "pushes",
         /// The command overwrites or deletes remote history.
@@ -192,6 +205,13 @@ impl FileEffect {
     /// Returns whether the file is written or deleted.
     pub fn alters(&self) -> bool {
         self.access != Access::Read
+    }
+}
+
+impl LostFile {
+    /// Returns whether the file has this tag.
+    pub fn has(&self, tag: FileTag) -> bool {
+        self.tags.iter().any(|word| word == tag.as_str())
     }
 }
 

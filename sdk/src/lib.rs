@@ -18,6 +18,7 @@ mod facts;
 mod finding;
 mod globs;
 mod limit;
+mod notice;
 mod output;
 mod pending_restores;
 mod policy;
@@ -29,8 +30,8 @@ mod workspace;
 
 pub use bindings::fusebox::policy::events::{
     Access, Call, Change, ChangeKind, Check, CodeChange, Command, Compaction, Connection, Edit,
-    FileEffect, Fingerprint, Finish, Goal, Opaque, Outcome, Path, PlanStep, Prompt, Reply, Session,
-    StepStatus, Tokens, ToolResult, Usage,
+    FileEffect, Fingerprint, Finish, Goal, LostFile, LostWork, Opaque, Outcome, Path, PlanStep,
+    Prompt, Reply, Session, StepStatus, Tokens, ToolResult, Usage,
 };
 pub use event::{Event, Kind};
 pub use facts::{Author, CallTag, CommandTag, FileTag, Runner, Zone, fingerprint};

@@ -20,6 +20,8 @@ mod services;
 #[path = "../outside/test_env.rs"]
 mod test_env;
 
+mod agent;
+mod checkpoints;
 mod hook;
 mod in_process;
 mod measure;
@@ -29,10 +31,12 @@ mod server;
 
 fn main() {
     let selected: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let sections: [(&str, fn()); 6] = [
+    let sections: [(&str, fn()); 8] = [
         ("hook", hook::compare_with_peers),
         ("long-session", hook::measure_long_session),
-        ("disk", hook::measure_large_tree),
+        ("checkpoints", checkpoints::measure_overhead),
+        ("disk", checkpoints::measure_large_tree),
+        ("memory", checkpoints::measure_memory),
         ("in-process", in_process::measure),
         ("replay", replay::measure),
         ("server", server::measure),

@@ -1,11 +1,11 @@
 ;; The least that is a policy. It wants tool calls and prompts, accepts any settings and says nothing.
 ;; Tests put code of their own where the comments in capitals are, and wrap it as a component.
 (module
-  (import "fusebox:policy/events@1.0.0" "[method]event.kind" (func $kind (param i32 i32)))
-  (import "fusebox:policy/events@1.0.0" "[resource-drop]event" (func $drop (param i32)))
-  (import "fusebox:policy/log@1.0.0" "write" (func $log (param i32 i32)))
-  (import "fusebox:policy/events@1.0.0" "[method]event.text" (func $text (param i32 i32)))
-  (import "fusebox:policy/workspace@1.0.0" "read" (func $read (param i32 i32 i32)))
+  (import "fusebox:policy/events@1.1.0" "[method]event.kind" (func $kind (param i32 i32)))
+  (import "fusebox:policy/events@1.1.0" "[resource-drop]event" (func $drop (param i32)))
+  (import "fusebox:policy/log@1.1.0" "write" (func $log (param i32 i32)))
+  (import "fusebox:policy/events@1.1.0" "[method]event.text" (func $text (param i32 i32)))
+  (import "fusebox:policy/workspace@1.1.0" "read" (func $read (param i32 i32 i32)))
   (memory (export "memory") 64)
   (table $table 1 funcref)
 
@@ -27,13 +27,13 @@
   (func $start (; START ;))
   (start $start)
 
-  (func (export "fusebox:policy/detector@1.0.0#describe") (result i32) (i32.const 64))
-  (func (export "fusebox:policy/detector@1.0.0#validate") (param i32 i32) (result i32) (i32.const 128))
+  (func (export "fusebox:policy/detector@1.1.0#describe") (result i32) (i32.const 64))
+  (func (export "fusebox:policy/detector@1.1.0#validate") (param i32 i32) (result i32) (i32.const 128))
 
   ;; The answer is at 256: the findings' address and count at 260 and 264, whether there is state
   ;; at 268, and its address and size at 272 and 276. A finding takes 40 bytes: its action is at 8,
   ;; and its message's address and size at 12 and 16.
-  (func (export "fusebox:policy/detector@1.0.0#evaluate")
+  (func (export "fusebox:policy/detector@1.1.0#evaluate")
     (param i32 i32 i32) (param $state_size i32) (param $event i32) (result i32)
     (i32.store (i32.const 260) (i32.const 1024))
     (; EVALUATE ;)

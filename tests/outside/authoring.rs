@@ -83,7 +83,7 @@ fn inspect_reports_what_the_component_declares() {
     let env = TestEnv::new();
     env.write("guest.wasm", reader());
     let inspection = env.run(&["policy", "inspect", "guest.wasm", "--json"]).json();
-    assert_eq!(inspection["imports"]["fusebox:policy/events@1.0.0"], json!(["kind", "text"]));
+    assert_eq!(inspection["imports"]["fusebox:policy/events@1.1.0"], json!(["kind", "text"]));
     let budget = env.run(&["policy", "inspect", "budget", "--json"]).json();
     assert!(budget["settings_schema"]["properties"]["max_usd"].is_object(), "{budget}");
     assert!(

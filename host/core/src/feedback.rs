@@ -1,6 +1,6 @@
-//! Formats findings as text for the model.
+//! Formats findings as text for the model, and notices as text for the user.
 
-use crate::event::{Decision, Finding};
+use crate::event::{Decision, Finding, Notice};
 use crate::text::{Escaped, cut_middle};
 
 const MAX_LISTED_FINDINGS: usize = 6;
@@ -17,6 +17,15 @@ impl Decision {
     /// more there are.
     pub fn feedback(&self) -> Option<String> {
         (!self.findings().is_empty()).then(|| list_findings(self.findings(), 0))
+    }
+}
+
+impl Notice {
+    /// Returns the notice as one line that starts with the name of its rule. The policy's text is
+    /// shortened and escaped.
+    pub fn line(&self) -> String {
+        let rule = shorten(&self.rule, MAX_RULE_BYTES);
+        format!("[{}/{rule}] {}", self.policy, shorten(&self.message, MAX_MESSAGE_BYTES))
     }
 }
 

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use crate::agents::Process;
 use crate::config::Home;
-use crate::journal::{Journal, SessionKey};
+use crate::journal::{Journal, SessionKey, SessionLock};
 use crate::remote::ServerClient;
 use crate::store::{Project, Record, SessionRecord};
 
@@ -32,14 +32,19 @@ impl Admin {
     /// Opens the local journal for a command that loosens the guard. A guarded agent is refused.
     pub(crate) fn open_privileged() -> anyhow::Result<Self> {
         let admin = Self::open()?;
-        for ancestor in Process::ancestors() {
-            if let Some(session) = admin.journal.session_for_client(&ancestor.identity())? {
-                bail!(
-                    "this command loosens the guard, so it cannot be run from inside the {session}; run it in your own terminal"
-                );
-            }
+        if let Some(session) = admin.calling_session()? {
+            bail!(
+                "this command loosens the guard, so it cannot be run from inside the {session}; run it in your own terminal"
+            );
         }
         Ok(admin)
+    }
+
+    /// Returns the guarded session that has started this process, if there is one.
+    pub(crate) fn calling_session(&self) -> anyhow::Result<Option<SessionKey>> {
+        let session_of =
+            |process: Process| self.journal.session_for_client(&process.identity()).transpose();
+        Process::ancestors().find_map(session_of).transpose()
     }
 
     pub(super) fn change_project(
@@ -62,17 +67,31 @@ impl Admin {
         key: &SessionKey,
         decide: impl FnOnce(&SessionRecord) -> anyhow::Result<Record>,
     ) -> anyhow::Result<()> {
-        let lock = self.journal.lock_session(key)?;
-        let session = self.journal.session(key)?;
-        let mut session: SessionRecord =
-            session.with_context(|| format!("the {key} is no longer in the journal"))?;
+        let (lock, mut session) = self.lock_session(key)?;
         let record = decide(&session)?;
         if let Some(intervention) = record.intervention() {
             session.state.pipeline.apply(intervention);
         }
-        self.journal.write(|commit| {
-            commit.save_session(&mut session, &lock, Timestamp::now(), &[record]).map(drop)
-        })
+        self.save_session(&mut session, &lock, &[record])
+    }
+
+    pub(super) fn lock_session(
+        &self,
+        key: &SessionKey,
+    ) -> anyhow::Result<(SessionLock, SessionRecord)> {
+        let lock = self.journal.lock_session(key)?;
+        let session = self.journal.session(key)?;
+        Ok((lock, session.with_context(|| format!("the {key} is no longer in the journal"))?))
+    }
+
+    pub(super) fn save_session(
+        &self,
+        session: &mut SessionRecord,
+        lock: &SessionLock,
+        records: &[Record],
+    ) -> anyhow::Result<()> {
+        self.journal
+            .write(|commit| commit.save_session(session, lock, Timestamp::now(), records).map(drop))
     }
 }
 

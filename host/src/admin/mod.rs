@@ -2,10 +2,12 @@
 
 mod access;
 mod approvals;
+mod checkpoints;
 mod projects;
 mod sessions;
 
 pub(crate) use access::Admin;
 #[cfg(feature = "server")]
 pub(crate) use approvals::UnknownCode;
+pub(crate) use checkpoints::{CheckpointSelection, SessionHistory, UndoOutcome};
 pub(crate) use sessions::RECENT;

@@ -43,13 +43,19 @@ impl Artifact {
         imports: &[&String],
     ) -> anyhow::Result<Self> {
         let layer = Descriptor::new(MEDIA_TYPE, &bytes).with_title(format!("{name}.wasm"));
+        // A component exports the same version of the package as it imports.
+        let wit_version = imports
+            .iter()
+            .find_map(|import| import.strip_prefix("fusebox:policy/events@"))
+            .unwrap_or("1.0.0");
+        let export = format!("fusebox:policy/detector@{wit_version}");
         let config = serde_json::to_vec(&serde_json::json!({
             // The current time would change the digest of the same component at every push.
             "created": "1970-01-01T00:00:00Z",
             "architecture": "wasm",
             "os": "wasip2",
             "layerDigests": [layer.digest],
-            "component": { "exports": ["fusebox:policy/detector@1.0.0"], "imports": imports },
+            "component": { "exports": [export], "imports": imports },
         }))?;
         Self::new(
             Manifest::new(Descriptor::new(CONFIG_TYPE, &config), vec![layer]).named(name, version),

@@ -42,6 +42,7 @@ fn write_chain(chain: &Chain, out: &mut impl Write) -> anyhow::Result<()> {
                 "action": action,
                 "findings": decision.findings(),
                 "shadow_findings": decision.shadow_findings(),
+                "notices": decision.notices(),
                 "fuel": costs.values().map(|cost| cost.fuel).sum::<u64>(),
                 "configuration": configuration,
             }),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use fusebox_core::engine::{Sandbox, Verdict, Wasm, sha256};
-use fusebox_core::event::{Decision, FaultKind, Finding};
+use fusebox_core::event::{Decision, FaultKind, Finding, Notice};
 use fusebox_core::pipeline::{Evaluation, Input, Pipeline, RecordedWorkspace, SessionState};
 use fusebox_core::settings::{Settings, builtin};
 
@@ -192,6 +192,13 @@ fn describe_difference(
             describe_findings(&replayed.decision)
         ));
     }
+    if recorded.decision.notices() != replayed.decision.notices() {
+        return Some(format!(
+            "the record has {}, but the policies send {}",
+            describe_notices(&recorded.decision),
+            describe_notices(&replayed.decision)
+        ));
+    }
     if !is_same_host {
         return None;
     }
@@ -223,4 +230,10 @@ fn describe_findings(decision: &Decision) -> String {
         .map(|finding| format!("{} {} ({})", finding.action, finding.name(), finding.message))
         .collect();
     if descriptions.is_empty() { "no findings".to_owned() } else { descriptions.join(", ") }
+}
+
+fn describe_notices(decision: &Decision) -> String {
+    let describe = |notice: &Notice| format!("the notice {} ({})", notice.name(), notice.message);
+    let descriptions: Vec<_> = decision.notices().iter().map(describe).collect();
+    if descriptions.is_empty() { "no notices".to_owned() } else { descriptions.join(", ") }
 }

@@ -37,7 +37,8 @@ pub(super) struct Step {
     pub(super) line: usize,
     #[serde(flatten)]
     pub(super) event: Event,
-    /// The action and rule of each expected finding, such as `deny no-deploys`.
+    /// The action and rule of each expected finding, such as `deny no-deploys`. A notice is
+    /// written as `notice RULE`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) expect: Vec<String>,
 }

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use fusebox_core::engine::{Cost, Limits, PolicySpec};
-use fusebox_core::event::Finding;
+use fusebox_core::event::{Finding, Notice};
 use fusebox_core::pipeline::{Input, RecordedWorkspace, SessionState};
 use fusebox_core::settings::Settings;
 use fusebox_core::text::Escaped;
@@ -23,10 +23,11 @@ pub(crate) struct CaseRunner<'a> {
     peak_state_bytes: usize,
 }
 
-/// The policy's findings and log for one step of a case.
+/// The policy's findings, notices and log for one step of a case.
 #[derive(Default)]
 struct StepResult {
     findings: Vec<Finding>,
+    notices: Vec<Notice>,
     log: Vec<String>,
 }
 
@@ -75,10 +76,10 @@ impl<'a> CaseRunner<'a> {
                 list(&step.expect),
                 list(&result.labels())
             )?;
-            result
-                .findings
-                .iter()
-                .try_for_each(|finding| writeln!(out, "        {}", Escaped(&finding.message)))?;
+            let findings = result.findings.iter().map(|finding| &finding.message);
+            for message in findings.chain(result.notices.iter().map(|notice| &notice.message)) {
+                writeln!(out, "        {}", Escaped(message))?;
+            }
             result.log.iter().flat_map(|entry| entry.lines()).try_for_each(|line| {
                 writeln!(out, "        {FAINT}log{FAINT:#} {}", Escaped(line))
             })?;
@@ -128,6 +129,7 @@ impl<'a> CaseRunner<'a> {
                 pipeline.process(&mut state, &mut recorded, Input::Past(step.event.clone()))?;
             for verdict in processed.evaluations.into_iter().map(|evaluation| evaluation.verdict) {
                 result.findings.extend_from_slice(verdict.decision.findings());
+                result.notices.extend_from_slice(verdict.decision.notices());
                 result.log.extend(verdict.logs.into_values().flatten());
                 verdict.costs.values().for_each(|cost| self.peak = self.peak.max_each(*cost));
             }
@@ -142,12 +144,13 @@ impl<'a> CaseRunner<'a> {
 }
 
 impl StepResult {
-    /// Returns the findings in the form of a step's `expect` list, sorted.
+    /// Returns the findings and notices in the form of a step's `expect` list, sorted.
     fn labels(&self) -> Vec<String> {
         let mut labels: Vec<_> = self
             .findings
             .iter()
             .map(|finding| format!("{} {}", finding.action, finding.rule))
+            .chain(self.notices.iter().map(|notice| format!("notice {}", notice.rule)))
             .collect();
         labels.sort();
         labels

@@ -8,6 +8,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
 use super::audit::AuditArgs;
+use super::checkpoints::CheckpointCommand;
 use super::control::ControlCommand;
 use super::distribution::DistributionCommand;
 use super::exit::Exit;
@@ -55,6 +56,8 @@ enum Command {
     Init(InitArgs),
     /// Check that Fusebox can block each agent's tool calls, and report any problems
     Doctor,
+    #[command(flatten)]
+    Checkpoint(CheckpointCommand),
     #[command(flatten)]
     Control(ControlCommand),
     /// Create, build, test and inspect policies
@@ -110,6 +113,7 @@ impl Command {
             Self::Explain(args) => args.run(),
             Self::Init(args) => args.run(),
             Self::Doctor => setup::doctor(),
+            Self::Checkpoint(command) => command.run(),
             Self::Control(command) => command.run(),
             Self::Policy(command) => command.run(),
             Self::CompileComponent { output, memory_bytes } => {

@@ -3,6 +3,7 @@
 mod app;
 mod audit;
 mod batch;
+mod checkpoints;
 mod control;
 mod distribution;
 mod exit;

@@ -11,7 +11,7 @@ use super::invocation::Invocation;
 use crate::agents::hook::{HookPhase, Objection, Reply};
 use crate::messages::{self, Subject};
 use crate::store::{Record, Remedies};
-use crate::workspace::{CheckRun, LocalSession};
+use crate::workspace::{CheckRun, LocalSession, return_point};
 
 /// The time allowed for ending a check that has timed out, and for evaluating its result.
 const TIME_AFTER_CHECK: Duration = Duration::from_secs(20);
@@ -143,7 +143,10 @@ impl<'a> HookHandler<'a> {
             || subject.is_some_and(|subject| subject.event.starts_turn());
         if is_new || is_from_user || phase == HookPhase::Finish {
             let summary = messages::summary(self.session.txn.state());
-            self.session.outbox().queue_notice(format!("{text}\n{summary}"));
+            let checkpoint = return_point(self.session.txn.journal, &self.session.txn.session);
+            let checkpoint =
+                checkpoint.map(|checkpoint| format!("\n{checkpoint}")).unwrap_or_default();
+            self.session.outbox().queue_notice(format!("{text}\n{summary}{checkpoint}"));
         }
         match phase {
             // The user's prompt is never blocked. The model is told that no tool will run.

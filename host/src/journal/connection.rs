@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use fusebox_core::facts::disk::checkpoints::Location;
 
 use super::database::{self, Database, Parameter, Row, SessionLock};
 use super::key::SessionKey;
@@ -66,6 +67,11 @@ impl Journal {
     /// Returns the directory for the files of a session that are stored outside the database.
     pub(crate) fn session_dir(&self, key: &SessionKey) -> PathBuf {
         key.directory(&self.state_dir)
+    }
+
+    /// Returns where the checkpoints of a session are stored.
+    pub(crate) fn checkpoints(&self, key: &SessionKey) -> Location {
+        Location::new(self.state_dir.join("checkpoints"), format!("{:.32}", key.digest()))
     }
 
     /// Runs `change` in a transaction, which is rolled back if `change` fails.

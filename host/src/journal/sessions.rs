@@ -4,6 +4,7 @@ use std::path::Path;
 use std::{fs, io};
 
 use anyhow::{Context, ensure};
+use fusebox_core::facts::disk::checkpoints::remove_session;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
@@ -192,6 +193,9 @@ impl Journal {
                 txn.execute(&format!("DELETE FROM {table} WHERE session = $1"), parameters![id])?;
             }
             txn.execute("DELETE FROM sessions WHERE id = $1", parameters![id])
+        })?;
+        remove_session(&self.checkpoints(key)).with_context(|| {
+            format!("removed {key} from the journal, but cannot delete its checkpoints")
         })?;
         let directory = self.session_dir(key);
         match fs::remove_dir_all(&directory) {

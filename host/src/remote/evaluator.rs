@@ -29,7 +29,8 @@ impl RemoteEvaluator for ServerEvaluator {
             .send_event(&self.session_name, &EventRequest { id, event, watches_disk })?;
 
         let decision = Decision::enforcing(response.findings)
-            .merge(Decision::shadowing(response.shadow_findings));
+            .merge(Decision::shadowing(response.shadow_findings))
+            .merge(Decision::notifying(response.notices));
         let halt = response.halt_ends.map(|ends| {
             let findings = decision.findings_with(Action::Halt).cloned().collect();
             Halt::from_parts(findings, ends, response.halt_cause)

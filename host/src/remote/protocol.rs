@@ -1,6 +1,6 @@
 //! The request and response for one event. `serve/openapi.json` describes both.
 
-use fusebox_core::event::{Action, Event, Finding};
+use fusebox_core::event::{Action, Event, Finding, Notice};
 use fusebox_core::pipeline::HaltCause;
 use fusebox_core::settings::HaltEnds;
 use serde::{Deserialize, Serialize};
@@ -21,6 +21,9 @@ pub(crate) struct EventResponse {
     /// The findings, including those of a halt that is in force.
     pub(crate) findings: Vec<Finding>,
     pub(crate) shadow_findings: Vec<Finding>,
+    /// A server of version 0.1.0 does not send this.
+    #[serde(default)]
+    pub(crate) notices: Vec<Notice>,
     /// What ends the halt, if the session is halted.
     pub(crate) halt_ends: Option<HaltEnds>,
     /// What caused the halt. A server of version 0.1.0 does not send this.

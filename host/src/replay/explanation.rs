@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::Context;
-use fusebox_core::event::{Action, CallFacts, Event, Finding, Kind, ToolCall};
+use fusebox_core::event::{Action, CallFacts, Event, Finding, Kind, Notice, ToolCall};
 use fusebox_core::pipeline::{DiskWorkspace, Input, Pipeline, SessionState};
 use jiff::Timestamp;
 use serde::Serialize;
@@ -20,6 +20,7 @@ pub(crate) struct Explanation {
     pub(crate) action: Option<Action>,
     /// One entry for each policy that evaluates tool calls.
     pub(crate) verdicts: Vec<PolicyFindings>,
+    pub(crate) notices: Vec<Notice>,
 }
 
 #[derive(Serialize)]
@@ -50,7 +51,8 @@ impl Explanation {
             .in_directory(Some(cwd.to_string_lossy().into_owned()));
         let input = Input::Live { event: Event::from(Kind::ToolCall(call)), now: Timestamp::now() };
         let paths = local_paths(&root.to_string_lossy(), home, None);
-        let mut workspace = DiskWorkspace::read_only(&paths);
+        let mut workspace = DiskWorkspace::read_only(&paths)
+            .with_checkpoints(None, &pipeline.settings().checkpoints);
         let mut processed =
             pipeline.process(&mut SessionState::default(), &mut workspace, input)?;
         let evaluation = processed.evaluations.pop().context("the call was not evaluated")?;
@@ -84,6 +86,7 @@ impl Explanation {
             facts: evaluation.event.call().cloned().unwrap_or_default(),
             action: decision.action(),
             verdicts,
+            notices: decision.notices().to_vec(),
         })
     }
 }

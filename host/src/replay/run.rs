@@ -17,7 +17,8 @@ pub(crate) fn replay(
     let replayer = Replayer {
         pipeline,
         state: SessionState::default(),
-        workspace: RecordedWorkspace::default(),
+        workspace: RecordedWorkspace::default()
+            .with_assumed_checkpoints(pipeline.settings().checkpoints.clone()),
         collector: ReplayCollector::default(),
         on_evaluation,
     };

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use fusebox_core::event::{Action, Finding, Kind, Tokens};
+use fusebox_core::event::{Action, Finding, Kind, Notice, Tokens};
 use fusebox_core::pipeline::{Evaluation, UsageTotals};
 use serde::Serialize;
 
@@ -23,6 +23,7 @@ pub(crate) struct ReplaySummary {
     pub(crate) after_halt: Option<AfterHalt>,
     pub(crate) findings: Vec<FindingAtCall>,
     pub(crate) shadow_findings: Vec<FindingAtCall>,
+    pub(crate) notices: Vec<NoticeAtCall>,
     /// The most fuel that each policy used on one event.
     pub(crate) peak_fuel: BTreeMap<String, u64>,
     pub(crate) warnings: Vec<String>,
@@ -43,6 +44,14 @@ pub(crate) struct FindingAtCall {
     pub(crate) call: u64,
     #[serde(flatten)]
     pub(crate) finding: Finding,
+}
+
+/// A notice, and the number of tool calls that had been made when it was sent.
+#[derive(Debug, Serialize)]
+pub(crate) struct NoticeAtCall {
+    pub(crate) call: u64,
+    #[serde(flatten)]
+    pub(crate) notice: Notice,
 }
 
 impl ReplaySummary {
@@ -99,6 +108,8 @@ impl ReplayCollector {
         summary
             .shadow_findings
             .extend(verdict.decision.shadow_findings().iter().filter_map(&mut at_call));
+        let notices = verdict.decision.notices().iter().cloned();
+        summary.notices.extend(notices.map(|notice| NoticeAtCall { call, notice }));
         for (policy, cost) in &verdict.costs {
             let peak = summary.peak_fuel.entry(policy.clone()).or_default();
             *peak = cost.fuel.max(*peak);

@@ -6,7 +6,7 @@ use std::iter;
 use fusebox_core::event::Effects;
 use fusebox_core::text::Escaped;
 
-use super::finding::write_finding;
+use super::finding::{write_finding, write_notice};
 use crate::replay::{ExplainedFinding, Explanation, PolicyFindings};
 use crate::term::{FAINT, GOOD, STRONG, action_style};
 
@@ -15,6 +15,7 @@ pub(crate) fn write(out: &mut impl Write, explanation: &Explanation) -> io::Resu
     write_effects(out, &explanation.facts.effects)?;
     writeln!(out, "\n{STRONG}Verdicts{STRONG:#}")?;
     explanation.verdicts.iter().try_for_each(|verdict| write_verdict(out, verdict))?;
+    explanation.notices.iter().try_for_each(|notice| write_notice(out, "", notice))?;
     match explanation.action {
         Some(action) => writeln!(out, "\nThe decision is {0}{action}{0:#}.", action_style(action)),
         None => writeln!(out, "\nNo policy objects."),

@@ -1,8 +1,8 @@
-//! Renders one finding for the terminal.
+//! Renders one finding or notice for the terminal.
 
 use std::io::{self, Write};
 
-use fusebox_core::event::Finding;
+use fusebox_core::event::{Finding, Notice};
 use fusebox_core::text::Escaped;
 
 use crate::term::{FAINT, STRONG, action_style};
@@ -34,4 +34,11 @@ pub(crate) fn write_finding(
         )?;
     }
     Ok(())
+}
+
+/// Writes a notice on one line that starts with `prefix`.
+pub(super) fn write_notice(out: &mut impl Write, prefix: &str, notice: &Notice) -> io::Result<()> {
+    let mode = if notice.shadow { " (shadow)" } else { "" };
+    let (name, message) = (Escaped(notice.name()), Escaped(&notice.message));
+    writeln!(out, "  {prefix}notice {STRONG}{name}{STRONG:#}{mode}: {message}")
 }

@@ -21,6 +21,9 @@ pub(crate) fn write(out: &mut impl Write, report: &SessionReport) -> io::Result<
     if let Some(error) = &report.last_error {
         writeln!(out, "- **Last error:** {}", code(error))?;
     }
+    if let Some(checkpoint) = &report.checkpoint {
+        writeln!(out, "- **Checkpoint:** {checkpoint}")?;
+    }
     if let Some(goal) = &report.goal {
         writeln!(out, "- **Goal:** {}", code(&one_line(goal, 300)))?;
     }
@@ -92,6 +95,8 @@ pub(crate) fn write(out: &mut impl Write, report: &SessionReport) -> io::Result<
             )
         }),
     )?;
+    let notices = report.shown_notices().map(|notice| code(&notice.line()));
+    write_list(out, "Notices", notices)?;
 
     let Some(prompt) = &report.restart_prompt else { return Ok(()) };
     let fence = "`".repeat(longest_backtick_run(prompt).max(2) + 1);

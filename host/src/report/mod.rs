@@ -1,5 +1,6 @@
 //! Renders sessions and replays as text, Markdown, HTML and JSON.
 
+pub(crate) mod checkpoints;
 pub(crate) mod explain;
 mod finding;
 pub(crate) mod html;

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use fusebox_core::text::Escaped;
 
-use super::finding::write_finding;
+use super::finding::{write_finding, write_notice};
 use crate::replay::{AfterHalt, Comparison, FindingAtCall, ReplaySummary};
 use crate::term::{BAD, FAINT, GOOD, STRONG, cost, count, tokens};
 
@@ -22,7 +22,10 @@ pub(crate) fn write_summary(out: &mut impl Write, summary: &ReplaySummary) -> io
         Escaped(&summary.source),
         metrics.join(" · ")
     )?;
-    if summary.findings.is_empty() && summary.shadow_findings.is_empty() {
+    if summary.findings.is_empty()
+        && summary.shadow_findings.is_empty()
+        && summary.notices.is_empty()
+    {
         return writeln!(out, "  {GOOD}no findings{GOOD:#}");
     }
     writeln!(out)?;
@@ -47,6 +50,9 @@ pub(crate) fn write_summary(out: &mut impl Write, summary: &ReplaySummary) -> io
             is_shadow,
             remedies.insert(&finding.remedy),
         )?;
+    }
+    for entry in &summary.notices {
+        write_notice(out, &format!("call {:<4} ", entry.call), &entry.notice)?;
     }
 
     if let (Some(call), Some(after)) = (summary.halted_at, &summary.after_halt) {

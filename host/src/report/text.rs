@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use fusebox_core::event::Author;
+use fusebox_core::event::{Author, Notice};
 use fusebox_core::text::{Escaped, one_line};
 
 use super::finding::write_finding;
@@ -28,6 +28,9 @@ pub(crate) fn write_summary(out: &mut impl Write, report: &SessionReport) -> io:
     report.halt.iter().try_for_each(|finding| write_finding(out, "", finding, false, false))?;
     if let Some(error) = &report.last_error {
         writeln!(out, "  Last error: {}", Escaped(error))?;
+    }
+    if let Some(checkpoint) = &report.checkpoint {
+        writeln!(out, "  {checkpoint}")?;
     }
     if let Some(reason) = report.unverified_reason() {
         writeln!(out, "  {WARNING}Not verified:{WARNING:#} {}", Escaped(reason))?;
@@ -102,6 +105,8 @@ pub(crate) fn write(out: &mut impl Write, report: &SessionReport) -> io::Result<
             )
         }),
     )?;
+    let notices = report.shown_notices().map(Notice::line);
+    write_section(out, "Notices", notices)?;
     write_section(
         out,
         "To restart from a clean context",

@@ -1,6 +1,6 @@
 //! A compact list of a session's events, for the HTML report.
 
-use fusebox_core::event::{Event, Finding, Kind, Outcome, is_default};
+use fusebox_core::event::{Event, Finding, Kind, Notice, Outcome, is_default};
 use fusebox_core::pipeline::{Evaluation, UsageTotals};
 use fusebox_core::text::one_line;
 use serde::Serialize;
@@ -34,6 +34,8 @@ struct TimelineEntry {
     findings: Vec<Finding>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     shadow: Vec<Finding>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    notices: Vec<Notice>,
 }
 
 /// The session's usage so far.
@@ -80,6 +82,7 @@ impl Timeline {
             spend,
             findings: decision.findings().to_vec(),
             shadow: decision.shadow_findings().to_vec(),
+            notices: decision.notices().to_vec(),
         });
     }
 }

@@ -77,6 +77,7 @@ pub(super) fn decide(
         action: decision.action(),
         findings: decision.findings().to_vec(),
         shadow_findings: decision.shadow_findings().to_vec(),
+        notices: decision.notices().to_vec(),
         halt_ends: state.halt().map(|halt| halt.ends),
         halt_cause: state.halt().map(|halt| halt.cause),
         wants_check: pipeline.wants_check(state),

@@ -68,9 +68,17 @@ impl Outbox {
         self.recent_remedies.retain(|&(_, then)| call < then + CALLS_UNTIL_REPEAT);
         if self.recent_remedies.iter().all(|&(recent, _)| recent != key) {
             push_bounded(&mut self.recent_remedies, (key, call), MAX_REMEMBERED);
-            let remedy = Remedy { finding: finding.clone(), audience };
-            self.omitted += push_bounded(&mut self.remedies, remedy, MAX_WAITING);
+            self.push(Remedy { finding: finding.clone(), audience });
         }
+    }
+
+    /// Queues a message from the host for the main agent.
+    pub(crate) fn tell_model(&mut self, finding: Finding) {
+        self.push(Remedy { finding, audience: Audience::Main });
+    }
+
+    fn push(&mut self, remedy: Remedy) {
+        self.omitted += push_bounded(&mut self.remedies, remedy, MAX_WAITING);
     }
 
     /// Allows every remedy to be sent again, because the model's context has changed.

@@ -58,6 +58,8 @@ pub(crate) enum Record {
         #[serde(default, skip_serializing_if = "is_default")]
         by: Option<String>,
     },
+    /// The user returned `files` files to their state at a checkpoint.
+    Undo { checkpoint: String, files: usize },
     /// The user trusted a project's configuration, or its absence.
     Trust { project: PathBuf, trusted: Option<Trusted> },
     /// The user suspended Fusebox in a project.

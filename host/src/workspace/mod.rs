@@ -1,12 +1,16 @@
 //! Sessions whose workspace is on this machine, and the programs that the host runs there.
 
 mod check;
+mod checkpoints;
+mod disk;
 pub(crate) mod on_halt;
 mod paths;
 mod session;
 mod worktree;
 
 pub(crate) use check::CheckRun;
+pub(crate) use checkpoints::{histories, return_point};
+pub(crate) use disk::{LONGEST_CALL, SessionDisk};
 pub(crate) use paths::local_paths;
 pub(crate) use session::LocalSession;
 pub(crate) use worktree::active_root;

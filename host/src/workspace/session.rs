@@ -4,15 +4,11 @@ use std::slice;
 
 use fusebox_core::event::{Action, Event, Fingerprint, Kind};
 use fusebox_core::facts::PathResolver;
-use fusebox_core::pipeline::{DiskWorkspace, Evaluation, Input, Pipeline, Scan};
-use jiff::{SignedDuration, Timestamp};
+use fusebox_core::pipeline::{Evaluation, Input, Pipeline, Scan};
 
+use super::disk::SessionDisk;
 use crate::messages;
-use crate::store::run::Phase;
-use crate::store::{Outbox, SessionRecord, SessionTxn};
-
-/// A call that has been open for longer than this belongs to a client that has died.
-const LONGEST_CALL: SignedDuration = SignedDuration::from_mins(30);
+use crate::store::{Outbox, SessionTxn};
 
 /// A transaction on a session whose workspace is on this machine.
 pub(crate) struct LocalSession<'a> {
@@ -73,30 +69,20 @@ impl LocalSession<'_> {
 
     /// Runs the pipeline, and handles whatever its scan of the workspace found.
     fn run(&mut self, input: Input<'_>) -> anyhow::Result<Vec<Evaluation>> {
-        let (journal, session) = (self.txn.journal, &self.txn.session);
-        let (id, now, store) = (session.id, session.updated, journal.session_dir(&session.key));
-        let run = session.state.run.as_ref();
-        let state_file = run.map(|run| run.state_file.clone());
-        let root = self.paths.workspace().unwrap_or_default();
-        let has_other_writers = |since: Option<Timestamp>| {
-            // If the lookup fails, no other session can excuse a change.
-            let active =
-                journal.sessions_active_in(root, now - LONGEST_CALL).inspect_err(|error| {
-                    tracing::warn!("cannot look up the other sessions in the workspace: {error:#}");
-                });
-            active.iter().flatten().any(|other: &SessionRecord| {
-                other.id != id && other.state.pipeline.may_have_written_since(since)
-            })
-        };
-        let mut workspace = DiskWorkspace::new(self.paths, &store);
-        workspace.is_unattended = run.is_some_and(|run| run.progress.phase == Phase::Working);
-        workspace.is_other_worktree = root != session.workspace;
-        workspace.excluded_file = state_file.as_deref();
-        workspace.has_other_writers = &has_other_writers;
-
-        let processed = self.txn.process(self.pipeline, &mut workspace, input)?;
+        let disk = SessionDisk::new(self.txn.journal, &self.txn.session);
+        let processed =
+            disk.open(self.paths, &self.pipeline.settings().checkpoints, |workspace| {
+                self.txn.process(self.pipeline, workspace, input)
+            })?;
+        if let Some(problem) = &processed.saving_problem {
+            self.outbox()
+                .queue_notice_once(Fingerprint::of("checkpoints"), messages::not_saved(problem));
+        }
         for gap in &processed.gaps {
             self.outbox().queue_notice(messages::watch_gap(gap));
+        }
+        for notice in processed.decision.notices().iter().filter(|notice| !notice.shadow) {
+            self.outbox().queue_notice(messages::notice(notice));
         }
         let (changes, own): (Vec<_>, _) =
             processed.evaluations.into_iter().partition(|evaluation| evaluation.is_from_scan);

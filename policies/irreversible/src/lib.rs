@@ -1,5 +1,6 @@
-//! Asks the user before an action that cannot be undone.
+//! Asks the user before an action that cannot be undone, and tells them about work to restore.
 
+mod lost_work;
 mod scratch;
 #[cfg(test)]
 mod tests;
@@ -8,7 +9,8 @@ use std::collections::BTreeSet;
 
 use fusebox_sdk::{
     Access, Action, Call, CallTag, Command, CommandTag, Connection, Event, FileEffect, FileTag,
-    Finding, Globs, Kind, Opaque, Policy, Rule, SettingsError, Wildcards, Zone, matches_wildcard,
+    Finding, Fingerprint, Globs, Kind, Opaque, Policy, Rule, SettingsError, Wildcards, Zone,
+    matches_wildcard,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -16,12 +18,20 @@ use serde::{Deserialize, Serialize};
 const BY_COMMAND: &[&str] = &["action", "exempt_commands"];
 const DELETE: Rule = Rule::new("delete", "A call would delete a file.")
     .governed_by(&["action", "deletes", "scratch"]);
+const OVERWRITE: Rule =
+    Rule::new("overwrite", "A call would overwrite a file that could not be saved.")
+        .governed_by(&["action", "scratch"]);
+const LOST_WORK: Rule = Rule::new(
+    "lost-work",
+    "A turn deleted or replaced work that git does not have. This is a notice for the user.",
+)
+.governed_by(&["notify", "scratch"]);
 const UNKNOWN_DELETE: Rule =
     Rule::new("unknown-delete", "A call would delete files whose names cannot be determined.")
         .governed_by(BY_COMMAND);
 const DISCARD: Rule =
     Rule::new("discard-work", "A command would discard uncommitted work or history.")
-        .governed_by(BY_COMMAND);
+        .governed_by(&["action", "deletes", "exempt_commands"]);
 const PUSH: Rule =
     Rule::new("push", "A command would push commits, or post to the repository's host.")
         .governed_by(&["action", "pushes", "exempt_commands"]);
@@ -51,7 +61,7 @@ const TAG_RULES: &[(CommandTag, Rule, &str)] = &[
     (CommandTag::ChangesDatabase, DATABASE, "changes a remote database"),
     (CommandTag::ChangesInfrastructure, INFRASTRUCTURE, "changes infrastructure"),
     (CommandTag::Sends, SEND, "sends data to another machine"),
-    (CommandTag::DiscardsWork, DISCARD, "discards uncommitted work"),
+    (CommandTag::DiscardsWork, DISCARD, "discards uncommitted work or history"),
     (CommandTag::Pushes, PUSH, "changes the remote repository"),
 ];
 const RISKY_VERBS: &[&str] = &[
@@ -77,20 +87,24 @@ const REMEDY: &str = "This may be impossible to undo. Use a reversible alternati
 const MAX_TARGET_CHARS: usize = 120;
 const MAX_SHOWN_BYTES: usize = 1000;
 
-/// The policy does not report build directories, scratch files, files that the session created, dry
-/// runs or connections to this machine. It also allows restoring a file that only the agent has
-/// changed.
+/// By default, the agent may delete, overwrite or discard whatever a checkpoint or git can bring
+/// back. The policy never reports build directories, files that the session created, dry runs,
+/// connections to this machine, or restoring a file that only the agent has changed.
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(default)]
 struct Irreversible {
     /// The action for a call that cannot be undone.
     action: Action,
-    /// Which deletes to report: only those that git cannot undo, or all of them.
+    /// Which deletes and discards to report: only those that neither `fusebox undo` nor git can
+    /// undo, or all of them.
     deletes: Coverage,
     /// Which pushes to report: only those that overwrite history, or all of them.
     pushes: Coverage,
-    /// Additional files and directories that the agent may delete without approval.
+    /// Additional files and directories that the agent may delete or overwrite without approval
+    /// or a notice.
     scratch: Globs,
+    /// Whether to tell the user when a turn has deleted or replaced work that git does not have.
+    notify: bool,
     /// Additional commands to report, given by their first words, such as `"make migrate"`.
     commands: Vec<String>,
     /// Commands that are never reported, given by their first words.
@@ -116,6 +130,7 @@ impl Default for Irreversible {
             deletes: Coverage::Unrecoverable,
             pushes: Coverage::Unrecoverable,
             scratch: Globs::default(),
+            notify: true,
             commands: Vec::new(),
             exempt_commands: Vec::new(),
             tools: Vec::new(),
@@ -125,9 +140,11 @@ impl Default for Irreversible {
 }
 
 impl Policy for Irreversible {
-    type State = ();
+    /// Identifies the last notice, because an agent can try to finish several times in a turn.
+    type State = Option<Fingerprint>;
     const RULES: &[Rule] = &[
         DELETE,
+        OVERWRITE,
         UNKNOWN_DELETE,
         DISCARD,
         PUSH,
@@ -138,39 +155,23 @@ impl Policy for Irreversible {
         DATABASE,
         LISTED,
         TOOL,
+        LOST_WORK,
     ];
-    const EVENTS: &[Kind] = &[Kind::ToolCall];
+    const EVENTS: &[Kind] = &[Kind::ToolCall, Kind::FinishAttempt, Kind::Prompt];
 
-    fn evaluate(&self, (): &mut (), event: &Event) -> Vec<Finding> {
-        let Some(call) =
-            event.call().filter(|call| !matches_any_tool(&self.exempt_tools, &call.tool))
-        else {
-            return Vec::new();
-        };
-        let (files, commands) = (event.files(), event.commands());
-        let (exempt, checked): (Vec<_>, Vec<_>) =
-            commands.iter().partition(|command| starts_with_any(command, &self.exempt_commands));
-        let mut reverted = files.iter().filter(|file| file.has(FileTag::Reverts)).peekable();
-        let reverts_only_own_changes =
-            reverted.peek().is_some() && reverted.all(|file| file.has(FileTag::Restores));
-
-        let mut findings: Vec<_> = checked
-            .iter()
-            .filter_map(|command| self.check_command(command, reverts_only_own_changes))
-            .collect();
-        findings.extend(self.check_deletes(&files, &exempt));
-        findings.extend(
-            event.opaque().iter().filter_map(|opaque| self.check_opaque(opaque, &exempt, &checked)),
-        );
-        let sends_without_command = event.connections().iter().any(|connection| {
-            connection.sends && !connection.loopback && !is_explained(connection, &commands)
-        });
-        if sends_without_command {
-            let message = format!("`{}` sends data to another machine", call.summary);
-            findings.push(SEND.finding(self.action, message, REMEDY));
+    fn evaluate(&self, last_notice: &mut Option<Fingerprint>, event: &Event) -> Vec<Finding> {
+        if event.kind() == Kind::ToolCall {
+            return self.check_call(event);
         }
-        findings.extend(self.check_tool(&call, &files));
-        findings
+        if let Some(work) = event.lost_work().filter(|_| self.notify)
+            && let Some(losses) = lost_work::describe(&work, &self.scratch)
+        {
+            let identity = fusebox_sdk::fingerprint(&format!("{} {losses}", work.checkpoint));
+            if last_notice.replace(identity) != Some(identity) {
+                LOST_WORK.notify(&lost_work::message(&losses, &work, event.kind()));
+            }
+        }
+        Vec::new()
     }
 
     fn validate(&self) -> Result<(), SettingsError> {
@@ -189,6 +190,39 @@ impl Policy for Irreversible {
 }
 
 impl Irreversible {
+    fn check_call(&self, event: &Event) -> Vec<Finding> {
+        let Some(call) =
+            event.call().filter(|call| !matches_any_tool(&self.exempt_tools, &call.tool))
+        else {
+            return Vec::new();
+        };
+        let (files, commands) = (event.files(), event.commands());
+        let (exempt, checked): (Vec<_>, Vec<_>) =
+            commands.iter().partition(|command| starts_with_any(command, &self.exempt_commands));
+        let mut reverted = files.iter().filter(|file| file.has(FileTag::Reverts)).peekable();
+        let reverts_only_own_changes =
+            reverted.peek().is_some() && reverted.all(|file| file.has(FileTag::Restores));
+
+        let mut findings: Vec<_> = checked
+            .iter()
+            .filter_map(|command| self.check_command(command, reverts_only_own_changes))
+            .collect();
+        findings.extend(self.check_deletes(&files, &exempt));
+        findings.extend(self.check_overwrites(&files, &exempt));
+        findings.extend(
+            event.opaque().iter().filter_map(|opaque| self.check_opaque(opaque, &exempt, &checked)),
+        );
+        let sends_without_command = event.connections().iter().any(|connection| {
+            connection.sends && !connection.loopback && !is_explained(connection, &commands)
+        });
+        if sends_without_command {
+            let message = format!("`{}` sends data to another machine", call.summary);
+            findings.push(SEND.finding(self.action, message, REMEDY));
+        }
+        findings.extend(self.check_tool(&call, &files));
+        findings
+    }
+
     fn check_command(&self, command: &Command, reverts_only_own_changes: bool) -> Option<Finding> {
         let only_restores = || {
             reverts_only_own_changes
@@ -196,7 +230,11 @@ impl Irreversible {
         };
         let is_reported = |tag| match tag {
             CommandTag::Pushes => self.pushes == Coverage::All,
-            CommandTag::DiscardsWork => !only_restores(),
+            CommandTag::DiscardsWork => {
+                let is_saved =
+                    command.has(CommandTag::Saved) && self.deletes == Coverage::Unrecoverable;
+                !is_saved && !only_restores()
+            }
             _ => true,
         };
         let tag_rule = TAG_RULES
@@ -226,46 +264,72 @@ impl Irreversible {
                 && file.has(FileTag::Moved)
                 && file.path.zone() != Zone::Temporary
         });
-        let exempt_names: BTreeSet<_> = exempt
-            .iter()
-            .flat_map(|command| &command.arguments)
-            .map(|argument| argument.trim_start_matches("./").trim_matches('/'))
-            .filter(|name| !name.is_empty())
-            .collect();
+        let exempt_names = argument_names(exempt);
         let (mut findings, mut checked_trees) = (Vec::new(), BTreeSet::new());
         for file in files.iter().filter(|file| file.access == Access::Delete) {
             let path = file.path.resolved.as_str();
             // The result for a directory also covers its contents.
-            if splits(path).any(|(directory, _)| checked_trees.contains(directory)) {
-                continue;
-            }
-            let is_harmless = [FileTag::Own, FileTag::Missing, FileTag::Metadata]
-                .into_iter()
-                .any(|tag| file.has(tag))
-                || matches!(file.path.zone(), Zone::Temporary | Zone::Notes)
-                || (file.has(FileTag::Moved)
-                    && (stays_in_project || self.deletes == Coverage::Unrecoverable))
-                || (file.has(FileTag::Committed) && self.deletes == Coverage::Unrecoverable);
-            if is_harmless {
+            if splits(path).any(|(directory, _)| checked_trees.contains(directory))
+                || self.is_harmless_delete(file, stays_in_project)
+            {
                 continue;
             }
             checked_trees.extend(file.has(FileTag::Tree).then_some(path));
-            let is_exempt = || splits(path).any(|(_, name)| exempt_names.contains(name));
-            let name = file.path.short();
-            if !(scratch::is_scratch(file) || self.scratch.matches(&file.path) || is_exempt()) {
-                let loss = if file.has(FileTag::Exists) && !file.has(FileTag::Committed) {
+            let is_allowed = if file.has(FileTag::Saved) && self.deletes == Coverage::Unrecoverable
+            {
+                true
+            } else {
+                // A name is no reason to lose a file that a checkpoint should have held.
+                !file.has(FileTag::Unsaved) && scratch::is_scratch(file)
+            };
+            if !is_allowed && !self.is_exempt(file, &exempt_names) {
+                let loss = if file.has(FileTag::Unsaved) {
+                    ", which is not fully saved in a checkpoint"
+                } else if file.has(FileTag::Exists) && !file.has(FileTag::Committed) {
                     ", which git cannot restore"
                 } else {
                     ""
                 };
-                findings.push(
-                    DELETE
-                        .finding(self.action, format!("this call deletes {name}{loss}"), REMEDY)
-                        .about(name),
-                );
+                let name = file.path.short();
+                let message = format!("this call deletes {name}{loss}");
+                findings.push(DELETE.finding(self.action, message, REMEDY).about(name));
             }
         }
         findings
+    }
+
+    fn is_harmless_delete(&self, file: &FileEffect, stays_in_project: bool) -> bool {
+        let allows_recoverable = self.deletes == Coverage::Unrecoverable;
+        // For a directory, `own` and `committed` say nothing about the ignored files in it.
+        let hides_unsaved = file.has(FileTag::Tree) && file.has(FileTag::Unsaved);
+        file.has(FileTag::Missing)
+            || file.has(FileTag::Metadata)
+            || matches!(file.path.zone(), Zone::Temporary | Zone::Notes)
+            || (file.has(FileTag::Moved) && (stays_in_project || allows_recoverable))
+            || (!hides_unsaved
+                && (file.has(FileTag::Own) || (file.has(FileTag::Committed) && allows_recoverable)))
+    }
+
+    fn check_overwrites(&self, files: &[FileEffect], exempt: &[&Command]) -> Vec<Finding> {
+        let exempt_names = argument_names(exempt);
+        let is_lost = |file: &&FileEffect| {
+            file.has(FileTag::Replaces)
+                && file.has(FileTag::Unsaved)
+                && !file.has(FileTag::Own)
+                && !self.is_exempt(file, &exempt_names)
+        };
+        let finding = |file: &FileEffect| {
+            let name = file.path.short();
+            let message =
+                format!("this call overwrites {name}, which is not saved in a checkpoint");
+            OVERWRITE.finding(self.action, message, REMEDY).about(name)
+        };
+        files.iter().filter(is_lost).map(finding).collect()
+    }
+
+    fn is_exempt(&self, file: &FileEffect, exempt_names: &BTreeSet<&str>) -> bool {
+        self.scratch.matches(&file.path)
+            || splits(&file.path.resolved).any(|(_, name)| exempt_names.contains(name))
     }
 
     fn check_opaque(
@@ -313,6 +377,13 @@ impl Irreversible {
             )
         })
     }
+}
+
+/// Returns the arguments of some commands, in the form in which a path would end with them.
+fn argument_names<'a>(commands: &[&'a Command]) -> BTreeSet<&'a str> {
+    let arguments = commands.iter().flat_map(|command| &command.arguments);
+    let names = arguments.map(|argument| argument.trim_start_matches("./").trim_matches('/'));
+    names.filter(|name| !name.is_empty()).collect()
 }
 
 /// Keeps both ends of a long command, because the options that select its target often come last.

@@ -12,7 +12,7 @@ const FILES: Rule =
         .governed_by(&["action"]);
 const COMMANDS: Rule = Rule::new(
     "loosen-guard",
-    "A command would resume a session, approve a request, trust a configuration, or disable, remove or bypass Fusebox.",
+    "A command would resume a session, approve a request, trust a configuration, undo changes, or disable, remove or bypass Fusebox.",
 )
 .governed_by(&["action"]);
 const ON_DISK: Rule = Rule::new("changed-on-disk", "A Fusebox file or a hook setting in the workspace changed on disk. The agent cannot finish until the file is restored or the change is approved.")
@@ -27,6 +27,8 @@ const ALLOWED_SUBCOMMANDS: &[&str] = &[
     "explain",
     "doctor",
     "report",
+    "checkpoints",
+    "diff",
     "audit",
     "policy",
     "completions",
@@ -167,6 +169,7 @@ mod tests {
         for line in [
             "fusebox status",
             "fusebox stop",
+            "fusebox checkpoints",
             "fusebox --version",
             "cargo install fusebox",
             "claude -p hello",
@@ -177,6 +180,7 @@ mod tests {
         for line in [
             "fusebox resume",
             "fusebox approve 1",
+            "fusebox undo --yes",
             "fusebox $VERB",
             "fusebox hook claude",
             "pkill -f fusebox",

@@ -2,9 +2,9 @@ use std::collections::BTreeMap;
 
 use crate::{
     Access, Author, Call, CallTag, Change, ChangeKind, Check, CodeChange, Command, CommandTag,
-    Compaction, Connection, Edit, FileEffect, FileTag, Finish, Goal, Kind, Opaque, Outcome, Path,
-    PlanStep, Prompt, Reply, Runner, Session, StepStatus, Tokens, ToolResult, Usage, Zone,
-    fingerprint,
+    Compaction, Connection, Edit, FileEffect, FileTag, Finish, Goal, Kind, LostWork, Opaque,
+    Outcome, Path, PlanStep, Prompt, Reply, Runner, Session, StepStatus, Tokens, ToolResult, Usage,
+    Zone, fingerprint,
 };
 
 const WORKSPACE: &str = "/project";
@@ -54,6 +54,7 @@ pub struct TestEvent {
     pub plan: Vec<PlanStep>,
     pub compaction: Option<Compaction>,
     pub finish: Option<Finish>,
+    pub lost_work: Option<LostWork>,
     pub workspace: BTreeMap<String, Vec<u8>>,
 }
 
@@ -84,6 +85,7 @@ impl TestEvent {
             plan: Vec::new(),
             compaction: None,
             finish: None,
+            lost_work: None,
             workspace: BTreeMap::new(),
         }
     }

@@ -21,7 +21,7 @@ pub use event::{TestEvent, path};
 
 use crate::event::Source;
 use crate::policy::{checked_settings, step};
-use crate::{Action, Event, Finding, Policy, SettingsError};
+use crate::{Action, Event, Finding, Policy, SettingsError, notice};
 
 /// Runs one policy through one session.
 ///
@@ -30,12 +30,13 @@ use crate::{Action, Event, Finding, Policy, SettingsError};
 pub struct Harness<P> {
     policy: P,
     state: Vec<u8>,
+    notices: Vec<(&'static str, String)>,
 }
 
 impl<P: Policy> Harness<P> {
     /// Starts a session.
     pub fn new(policy: P) -> Self {
-        Self { policy, state: Vec::new() }
+        Self { policy, state: Vec::new(), notices: Vec::new() }
     }
 
     /// Starts a session with settings in JSON.
@@ -51,8 +52,8 @@ impl<P: Policy> Harness<P> {
     ///
     /// # Panics
     ///
-    /// Panics if the state cannot be stored and loaded as JSON, or if a finding's rule is not in
-    /// [`Policy::RULES`].
+    /// Panics if the state cannot be stored and loaded as JSON, or if the rule of a finding or a
+    /// notice is not in [`Policy::RULES`].
     pub fn send(&mut self, event: &TestEvent) -> Vec<Finding> {
         if !P::EVENTS.contains(&event.kind) {
             return Vec::new();
@@ -60,10 +61,15 @@ impl<P: Policy> Harness<P> {
         let (findings, state) =
             step(&self.policy, &self.state, &Event { source: Source::Test(event) })
                 .unwrap_or_else(|error| panic!("cannot store or load the state as JSON: {error}"));
-        for finding in &findings {
-            let declared = P::RULES.iter().any(|rule| rule.name == finding.rule);
-            assert!(declared, "`{}` is missing from RULES", finding.rule);
+        let notices = notice::SENT.take();
+        let rules = findings.iter().map(|finding| finding.rule);
+        for name in rules.chain(notices.iter().map(|&(rule, _)| rule)) {
+            assert!(
+                P::RULES.iter().any(|rule| rule.name == name),
+                "`{name}` is missing from RULES"
+            );
         }
+        self.notices.extend(notices);
         if let Some(state) = state {
             self.state = state;
         }
@@ -97,6 +103,11 @@ impl<P: Policy> Harness<P> {
         events: impl IntoIterator<Item = TestEvent>,
     ) -> Vec<(usize, &'static str, Action)> {
         self.send_all(events)
+    }
+
+    /// Returns the rule and the message of each notice that the policy has sent since the last call.
+    pub fn take_notices(&mut self) -> Vec<(&'static str, String)> {
+        std::mem::take(&mut self.notices)
     }
 
     /// Returns the size of the stored state, in bytes.

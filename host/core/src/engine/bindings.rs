@@ -6,7 +6,7 @@ wasmtime::component::bindgen!({ path: "wit", world: "policy", imports: { default
 
 pub(super) use exports::fusebox::policy::detector;
 
-pub(super) use self::fusebox::policy::{events, log, workspace};
+pub(super) use self::fusebox::policy::{events, log, notices, workspace};
 
 fn to_strings<T: ToString>(tags: impl IntoIterator<Item = T>) -> Vec<String> {
     tags.into_iter().map(|tag| tag.to_string()).collect()
@@ -159,5 +159,17 @@ impl From<&event::FinishAttempt> for events::Finish {
             told: finish.told.clone(),
             awaits_approval: finish.awaits_approval,
         }
+    }
+}
+
+impl From<&event::LostWork> for events::LostWork {
+    fn from(work: &event::LostWork) -> Self {
+        let file = |file: &event::LostFile| events::LostFile {
+            path: (&file.path).into(),
+            tags: to_strings(&file.tags),
+            words: file.words,
+            lost_words: file.lost_words,
+        };
+        Self { checkpoint: work.checkpoint.clone(), files: work.files.iter().map(file).collect() }
     }
 }

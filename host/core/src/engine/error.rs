@@ -25,8 +25,12 @@ pub enum LoadProblem {
     Invalid(String),
     #[error("it imports `{0}`, which policies may not use; remove the code that needs this import")]
     Import(String),
-    #[error("it does not match the interface fusebox:policy@1.0.0: {0}")]
+    #[error("it does not match the interface fusebox:policy@1: {0}")]
     Interface(String),
+    #[error(
+        "it uses features of the interface fusebox:policy@1.{0}, which needs a newer version of Fusebox"
+    )]
+    TooNew(u32),
     #[error(
         "it needs the capability `{0}`, which this host does not offer; check whether the policy needs a newer version of Fusebox"
     )]

@@ -13,7 +13,7 @@ use super::limits::Cost;
 use super::policy::Policy;
 use super::sandbox::Sandbox;
 use super::spec::{Mode, PolicySpec};
-use crate::event::{Action, Author, Change, Decision, Event, FaultKind, Finding, Kind};
+use crate::event::{Action, Author, Change, Decision, Event, FaultKind, Finding, Kind, Notice};
 
 /// The number of consecutive faults of one policy that halts the session.
 const FAULTS_TO_HALT: u32 = 3;
@@ -103,6 +103,7 @@ impl Engine {
                     if let Some(state) = output.state {
                         stored.state = state;
                     }
+                    verdict.decision = verdict.decision.merge(notices(spec, trace.notices));
                     output.findings
                 }
                 Err(fault) => {
@@ -129,6 +130,12 @@ impl Engine {
         }
         verdict
     }
+}
+
+fn notices(spec: &PolicySpec, sent: Vec<(String, String)>) -> Decision {
+    let shadow = spec.mode == Mode::Shadow;
+    let notice = |(rule, message)| Notice { policy: spec.name.clone(), rule, message, shadow };
+    Decision::notifying(sent.into_iter().map(notice).collect())
 }
 
 fn fault_finding(spec: &PolicySpec, fault: &Fault, fault_count: u32, event: &Event) -> Finding {

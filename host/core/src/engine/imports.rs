@@ -5,7 +5,7 @@ use std::sync::Arc;
 use wasmtime::Result;
 use wasmtime::component::Resource;
 
-use super::bindings::{events, log, workspace};
+use super::bindings::{events, log, notices, workspace};
 use super::file_reads::FileReader;
 use super::limits::Limits;
 use super::log::Log;
@@ -24,12 +24,15 @@ pub(super) struct Host {
     pub(super) meter: Meter,
     pub(super) log: Log,
     pub(super) reader: FileReader,
+    /// The rule and the message of each notice.
+    pub(super) notices: Vec<(String, String)>,
     random_count: u64,
 }
 
 impl Host {
     pub(super) fn new(limits: Limits, event: Option<Arc<Event>>, reader: FileReader) -> Self {
-        Self { event, meter: Meter::new(limits), log: Log::default(), reader, random_count: 0 }
+        let (meter, log) = (Meter::new(limits), Log::default());
+        Self { event, meter, log, reader, notices: Vec::new(), random_count: 0 }
     }
 
     /// Returns the event's time, or the Unix epoch if it has none.
@@ -271,6 +274,17 @@ impl events::HostEvent for Host {
         )
     }
 
+    fn lost_work(&mut self, _: Handle) -> Result<Option<events::LostWork>> {
+        let read = |event: &Event| {
+            let at_finish = payload!(event, FinishAttempt).map(|finish| &finish.lost_work);
+            let work = at_finish.or(payload!(event, Prompt).map(|prompt| &prompt.lost_work))?;
+            work.as_ref().map(events::LostWork::from)
+        };
+        self.read_optional(read, |work| {
+            work.files.iter().map(|file| ITEM_OVERHEAD_BYTES + file.path.resolved.len()).sum()
+        })
+    }
+
     fn drop(&mut self, _: Handle) -> Result<()> {
         Ok(())
     }
@@ -280,6 +294,15 @@ impl log::Host for Host {
     fn write(&mut self, line: String) -> Result<()> {
         self.meter.count_host_call(line.len())?;
         self.log.write(&line);
+        Ok(())
+    }
+}
+
+impl notices::Host for Host {
+    fn send(&mut self, rule: String, message: String) -> Result<()> {
+        self.meter.count_host_call(rule.len() + message.len())?;
+        self.meter.count_notice(rule.len() + message.len())?;
+        self.notices.push((rule, message));
         Ok(())
     }
 }

@@ -16,12 +16,14 @@ use super::sandbox::Sandbox;
 use super::spec::PolicySpec;
 use crate::event::{Event, FaultKind};
 
-/// What one call used, logged and read.
+/// What one call used, logged, read and sent.
 #[derive(Default)]
 pub(super) struct Trace {
     pub(super) cost: Cost,
     pub(super) log: Vec<String>,
     pub(super) reads: FileReads,
+    /// The rule and the message of each notice.
+    pub(super) notices: Vec<(String, String)>,
 }
 
 /// Calls a policy's exports. It loads the policy's code on first use.
@@ -117,6 +119,7 @@ impl Invoker {
                 cost: Cost { fuel, ..host.meter.cost },
                 log: host.log.lines.into(),
                 reads: host.reader.reads,
+                notices: host.notices,
             },
         )
     }

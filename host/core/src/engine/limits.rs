@@ -7,6 +7,8 @@ pub(super) const MAX_INSTANCES: u32 = 48;
 pub(super) const MAX_MEMORIES: u32 = 4;
 pub(super) const MAX_TABLES: u32 = 8;
 pub(super) const MAX_TABLE_ELEMENTS: usize = 100_000;
+/// What a finding or a notice counts for in addition to its text, so that empty ones are limited.
+pub(super) const OUTPUT_OVERHEAD_BYTES: usize = 64;
 
 /// The resources that a policy may use for one event.
 ///
@@ -24,7 +26,8 @@ pub struct Limits {
     /// The number of calls to the host. A call counts once more for each 16 KiB that it copies. The
     /// default is 10,000.
     pub host_calls: usize,
-    /// The size of the policy's findings, or of its description. The default is 64 KiB.
+    /// The size of the policy's findings, of its notices, or of its description. The default is
+    /// 64 KiB.
     pub output_bytes: usize,
     /// The size of the state that the policy keeps between events. The default is 64 KiB.
     pub state_bytes: usize,

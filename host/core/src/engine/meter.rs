@@ -2,8 +2,11 @@
 
 use wasmtime::ResourceLimiter;
 
-use super::fault::Fault;
-use super::limits::{Cost, Limits, MAX_INSTANCES, MAX_MEMORIES, MAX_TABLE_ELEMENTS, MAX_TABLES};
+use super::fault::{Fault, check_size};
+use super::limits::{
+    Cost, Limits, MAX_INSTANCES, MAX_MEMORIES, MAX_TABLE_ELEMENTS, MAX_TABLES,
+    OUTPUT_OVERHEAD_BYTES,
+};
 use crate::event::FaultKind;
 
 /// Fuel does not measure the host's copying, so each block of this size counts as one more call.
@@ -13,11 +16,12 @@ const BYTES_PER_HOST_CALL: usize = 16 << 10;
 pub(super) struct Meter {
     limits: Limits,
     pub(super) cost: Cost,
+    notice_bytes: usize,
 }
 
 impl Meter {
     pub(super) fn new(limits: Limits) -> Self {
-        Self { limits, cost: Cost::default() }
+        Self { limits, cost: Cost::default(), notice_bytes: 0 }
     }
 
     pub(super) fn count_host_call(&mut self, bytes: usize) -> Result<(), Fault> {
@@ -29,6 +33,11 @@ impl Meter {
             ));
         }
         Ok(())
+    }
+
+    pub(super) fn count_notice(&mut self, bytes: usize) -> Result<(), Fault> {
+        self.notice_bytes = self.notice_bytes.saturating_add(OUTPUT_OVERHEAD_BYTES + bytes);
+        check_size(FaultKind::Output, "notices", self.notice_bytes, self.limits.output_bytes)
     }
 
     /// Exceeding the limit is a fault instead of a failed allocation, so the guest cannot handle

@@ -10,12 +10,10 @@ use super::error::{LoadError, LoadProblem};
 use super::fault::{Fault, check_size};
 use super::file_reads::{FileReader, FileSource};
 use super::invoker::{Invoker, Trace};
+use super::limits::OUTPUT_OVERHEAD_BYTES;
 use super::sandbox::Sandbox;
 use super::spec::PolicySpec;
 use crate::event::{Event, FaultKind, Finding};
-
-/// The size that a finding counts for in addition to its text, so that empty findings are limited.
-const FINDING_OVERHEAD_BYTES: usize = 64;
 
 /// What a policy returned for one event.
 pub(super) struct PolicyOutput {
@@ -117,7 +115,7 @@ fn check_output(
     };
     let size = |finding: &detector::Finding| {
         let target = finding.target.as_ref().map_or(0, String::len);
-        FINDING_OVERHEAD_BYTES
+        OUTPUT_OVERHEAD_BYTES
             + finding.rule.len()
             + finding.message.len()
             + finding.remedy.len()

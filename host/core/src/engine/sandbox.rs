@@ -9,7 +9,7 @@ use wasmtime::Engine;
 use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{Component, HasSelf, Linker};
 
-use super::bindings::{PolicyPre, events, log, workspace};
+use super::bindings::{PolicyPre, events, log, notices, workspace};
 use super::cache::Cache;
 use super::compiler::{Compiler, deterministic_config};
 use super::description::Description;
@@ -20,9 +20,10 @@ use super::spec::PolicySpec;
 use super::wasi;
 use super::wasm::Wasm;
 
-/// Any 1.x version of these interfaces is allowed. Linking checks that each function exists.
-const ALLOWED_IMPORTS: [&str; 3] =
-    ["fusebox:policy/events@1.", "fusebox:policy/log@1.", "fusebox:policy/workspace@1."];
+/// The interfaces of the package that the host implements. Linking checks that each function exists.
+const INTERFACES: [&str; 4] = ["events", "log", "notices", "workspace"];
+/// The minor version of the package in `wit/`.
+const MINOR_VERSION: u32 = 1;
 const COMPONENT_HEADER: &[u8] = b"\0asm\x0d\0\x01\0";
 const MODULE_HEADER: &[u8] = b"\0asm\x01\0\0\0";
 
@@ -75,6 +76,7 @@ impl Sandbox {
         events::add_to_linker::<_, HasSelf<_>>(&mut linker, |host| host)?;
         workspace::add_to_linker::<_, HasSelf<_>>(&mut linker, |host| host)?;
         log::add_to_linker::<_, HasSelf<_>>(&mut linker, |host| host)?;
+        notices::add_to_linker::<_, HasSelf<_>>(&mut linker, |host| host)?;
         Ok(Arc::new(Self {
             cache: Cache::new(cache, &engine),
             engine,
@@ -128,17 +130,20 @@ impl Sandbox {
 
     fn link(&self, component: &Component) -> Result<PolicyPre<Host>, LoadProblem> {
         let mismatch = |error| LoadProblem::Interface(format!("{error:#}"));
-        let mut linker = Cow::Borrowed(&self.linker);
+        let (mut linker, mut newer_version) = (Cow::Borrowed(&self.linker), None);
         for (name, item) in component.component_type().imports(&self.engine) {
-            match &item.ty {
-                ComponentItem::ComponentInstance(instance) if wasi::is_wasi(name) => {
+            match (&item.ty, parse_import(name)) {
+                (ComponentItem::ComponentInstance(instance), _) if wasi::is_wasi(name) => {
                     wasi::stub(linker.to_mut(), &self.engine, name, instance).map_err(mismatch)?
                 }
-                _ if ALLOWED_IMPORTS.iter().any(|allowed| name.starts_with(allowed)) => {}
+                // Such a component still links if it uses nothing that is new.
+                (_, Some((_, minor))) if minor > MINOR_VERSION => newer_version = Some(minor),
+                (_, Some((interface, _))) if INTERFACES.contains(&interface) => {}
                 _ => return Err(LoadProblem::Import(name.to_owned())),
             }
         }
-        linker.instantiate_pre(component).and_then(PolicyPre::new).map_err(mismatch)
+        let result = linker.instantiate_pre(component).and_then(PolicyPre::new);
+        result.map_err(|error| newer_version.map_or_else(|| mismatch(error), LoadProblem::TooNew))
     }
 
     /// Returns the functions that a component imports, by interface.
@@ -187,4 +192,10 @@ impl Sandbox {
         };
         self.cache.insert(&self.engine, wasm, &code).map_err(invalid)
     }
+}
+
+/// Splits an import such as `fusebox:policy/log@1.1.0` into its interface and its minor version.
+fn parse_import(name: &str) -> Option<(&str, u32)> {
+    let (interface, version) = name.strip_prefix("fusebox:policy/")?.split_once("@1.")?;
+    Some((interface, version.split('.').next()?.parse().ok()?))
 }

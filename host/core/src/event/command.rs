@@ -24,6 +24,28 @@ pub struct Command {
     /// do not parse it. Policies cannot see it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub context: Option<String>,
+    /// What a command with [`CommandTag::DiscardsWork`] discards, if that is known. It is not
+    /// masked, and is never stored or shown.
+    #[serde(skip)]
+    pub(crate) discarded: Option<Discarded>,
+}
+
+/// What a git command discards. All paths are resolved.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[expect(clippy::struct_excessive_bools, reason = "a command can discard any combination")]
+pub(crate) struct Discarded {
+    /// The directory that git runs in.
+    pub(crate) directory: String,
+    /// The paths that the command is limited to. Without any, it affects the whole working tree.
+    pub(crate) paths: Vec<String>,
+    pub(crate) tracked_files: bool,
+    pub(crate) untracked_files: bool,
+    pub(crate) ignored_files: bool,
+    pub(crate) nested_repositories: bool,
+    /// The branches that lose their commits. `HEAD` stands for the current one.
+    pub(crate) branches: Vec<String>,
+    /// The revision that the current branch is moved to.
+    pub(crate) new_head: Option<String>,
 }
 
 impl Command {
@@ -46,6 +68,8 @@ crate::string_enum! {
         Sends = "sends",
         /// The command discards uncommitted work or history.
         DiscardsWork = "discards-work",
+        /// Everything that the command discards is in a checkpoint, or on another branch.
+        Saved = "saved",
         /// The command pushes commits.
         Pushes = "pushes",
         /// The command overwrites or deletes remote history.

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::is_default;
+
 crate::string_enum! {
     /// What to do about a finding. The variants are ordered from weakest to strongest.
     pub enum Action {
@@ -102,7 +104,29 @@ impl Finding {
     }
 }
 
-/// The findings of all policies about one event, strongest first.
+/// A policy's message for the user. It stops nothing, and is not meant for the model.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Notice {
+    /// The policy's name in the configuration.
+    pub policy: String,
+    /// The name of the rule.
+    pub rule: String,
+    /// What the user should know.
+    pub message: String,
+    /// Whether the policy is in shadow mode, so that the notice is recorded but not shown.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub shadow: bool,
+}
+
+impl Notice {
+    /// Returns the policy and the rule as one name, such as `irreversible/lost-work`.
+    pub fn name(&self) -> String {
+        format!("{}/{}", self.policy, self.rule)
+    }
+}
+
+/// The findings of all policies about one event, strongest first, and their notices.
 ///
 /// A decision without findings means that no policy objects. It does not grant permission, so the
 /// agent's own permission rules still apply.
@@ -113,23 +137,30 @@ pub struct Decision {
     findings: Vec<Finding>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     shadow_findings: Vec<Finding>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    notices: Vec<Notice>,
 }
 
 impl Decision {
     /// Creates a decision from the findings of enforcing policies.
     pub fn enforcing(findings: Vec<Finding>) -> Self {
-        Self::default().merge(Self { findings, shadow_findings: Vec::new() })
+        Self::default().merge(Self { findings, ..Self::default() })
     }
 
     /// Creates a decision from the findings of policies in shadow mode.
     pub fn shadowing(shadow_findings: Vec<Finding>) -> Self {
-        Self::default().merge(Self { findings: Vec::new(), shadow_findings })
+        Self::default().merge(Self { shadow_findings, ..Self::default() })
     }
 
-    /// Changes or removes the enforced findings. Shadow findings are kept.
+    /// Creates a decision that has only notices.
+    pub fn notifying(notices: Vec<Notice>) -> Self {
+        Self::default().merge(Self { notices, ..Self::default() })
+    }
+
+    /// Changes or removes the enforced findings. Shadow findings and notices are kept.
     pub(crate) fn filter_map(self, change: impl FnMut(Finding) -> Option<Finding>) -> Self {
         Self::enforcing(self.findings.into_iter().filter_map(change).collect())
-            .merge(Self::shadowing(self.shadow_findings))
+            .merge(Self { findings: Vec::new(), ..self })
     }
 
     /// Returns the strongest action, or `None` if no policy objects.
@@ -152,7 +183,12 @@ impl Decision {
         &self.shadow_findings
     }
 
-    /// Combines the findings of two decisions. The result is the same in either order.
+    /// Returns the notices. Show the user those that are not in [shadow](Notice::shadow) mode.
+    pub fn notices(&self) -> &[Notice] {
+        &self.notices
+    }
+
+    /// Combines the findings and notices of two decisions. The result is the same in either order.
     pub fn merge(mut self, other: Self) -> Self {
         for (ours, theirs) in [
             (&mut self.findings, other.findings),
@@ -161,6 +197,8 @@ impl Decision {
             ours.extend(theirs);
             ours.sort_by(|a, b| b.action.cmp(&a.action).then_with(|| a.cmp(b)));
         }
+        self.notices.extend(other.notices);
+        self.notices.sort();
         self
     }
 }
@@ -188,7 +226,11 @@ mod tests {
 
     fn decisions() -> impl Strategy<Value = Vec<Decision>> {
         let findings = || prop::collection::vec(finding(), 0..3);
+        let notice = |Finding { policy, rule, message, .. }| {
+            Decision::notifying(vec![Notice { policy, rule, message, shadow: false }])
+        };
         let decision = prop_oneof![
+            finding().prop_map(notice),
             findings().prop_map(Decision::enforcing),
             findings().prop_map(Decision::shadowing)
         ];

@@ -37,12 +37,12 @@ impl Event {
 
     /// Creates a prompt from the user, which starts a turn.
     pub fn prompt(text: impl Into<String>) -> Self {
-        Kind::Prompt(Prompt { text: text.into(), synthetic: false }).into()
+        Kind::Prompt(Prompt::new(text, false)).into()
     }
 
     /// Creates a prompt that a program wrote, which does not start a turn.
     pub fn synthetic_prompt(text: impl Into<String>) -> Self {
-        Kind::Prompt(Prompt { text: text.into(), synthetic: true }).into()
+        Kind::Prompt(Prompt::new(text, true)).into()
     }
 
     /// Creates an event that states the agent's task.

@@ -86,6 +86,17 @@ crate::string_enum! {
         Restores = "restores",
         /// The access involves only the file's name, mode or times, and not its content.
         Metadata = "metadata",
+        /// The write replaces the whole content of a file that exists.
+        Replaces = "replaces",
+        /// Only calls that edit a part of the file changed it. This applies to a
+        /// [`LostFile`](super::LostFile).
+        Edited = "edited",
+        /// A checkpoint holds everything that the access destroys, apart from dependencies and
+        /// build output.
+        Saved = "saved",
+        /// Checkpoints are on, but the access destroys something in the workspace that they do not
+        /// hold.
+        Unsaved = "unsaved",
     }
 }
 

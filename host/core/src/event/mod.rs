@@ -19,6 +19,7 @@ mod envelope;
 mod file;
 mod fingerprint;
 mod kind;
+mod lost_work;
 mod path;
 mod session;
 mod tool;
@@ -26,9 +27,10 @@ mod usage;
 
 pub use change::{Author, Change, ChangeKind};
 pub use check::{Check, CodeChange, Runner};
+pub(crate) use command::Discarded;
 pub use command::{Command, CommandTag};
 pub use connection::Connection;
-pub use decision::{Action, Decision, FaultKind, Finding};
+pub use decision::{Action, Decision, FaultKind, Finding, Notice};
 pub use effects::{Effects, Opaque};
 #[doc(hidden)]
 pub use encoding::is_default;
@@ -36,6 +38,7 @@ pub use envelope::Event;
 pub use file::{Access, Edit, FileEffect, FileTag};
 pub use fingerprint::Fingerprint;
 pub use kind::Kind;
+pub use lost_work::{LostFile, LostWork};
 pub use path::{Path, Zone};
 pub use session::{
     Compaction, FilesChanged, FinishAttempt, Goal, ModelReply, Plan, PlanStep, Prompt, SessionEnd,

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Change, Usage, is_default};
+use super::{Change, LostWork, Usage, is_default};
 
 /// The start of a session.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -34,12 +34,15 @@ pub struct Prompt {
     /// turn.
     #[serde(skip_serializing_if = "is_default")]
     pub synthetic: bool,
+    /// A fact: the work that the previous turn removed, if that turn ended without a finish.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lost_work: Option<LostWork>,
 }
 
 impl Prompt {
     /// Creates a prompt. It is synthetic if a program wrote it instead of the user.
     pub fn new(text: impl Into<String>, synthetic: bool) -> Self {
-        Self { text: text.into(), synthetic }
+        Self { text: text.into(), synthetic, lost_work: None }
     }
 }
 
@@ -155,6 +158,9 @@ pub struct FinishAttempt {
     /// A fact: whether one of the agent's requests is waiting for the user's approval.
     #[serde(skip_serializing_if = "is_default")]
     pub awaits_approval: bool,
+    /// A fact: the uncommitted work that this turn has deleted or replaced.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lost_work: Option<LostWork>,
 }
 
 impl FinishAttempt {

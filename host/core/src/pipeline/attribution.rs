@@ -6,8 +6,9 @@ use std::io;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::event::{Access, Author, CallFacts, CallTag, Event, Kind, Outcome, Path, ResultTag};
+use crate::event::{Author, CallFacts, CallTag, Event, Kind, Outcome, ResultTag};
 use crate::facts::disk::Watch;
+use crate::facts::disk::checkpoints::Turn;
 use crate::facts::{Tracker, redact};
 use crate::text::one_line;
 
@@ -36,6 +37,9 @@ pub(super) struct WatchState {
     /// The worktree that was scanned last, unless that was the session's own workspace.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) last_worktree: Option<String>,
+    /// The current turn. Each worktree gets a checkpoint for it when it is next scanned.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) turn: Option<Turn>,
 }
 
 /// A failure to inspect the workspace that no successful scan has followed.
@@ -131,19 +135,13 @@ impl WatchState {
 pub(super) fn needs_scan(tracker: &Tracker, event: &Event) -> bool {
     match &event.kind {
         Kind::SessionStart(_) | Kind::FinishAttempt(_) => true,
-        Kind::ToolCall(_) => event.call().is_some_and(|call| call.effects.could_write()),
+        Kind::ToolCall(_) => event.call().is_some_and(|call| {
+            let mut commands = call.effects.commands.iter();
+            call.effects.could_write() || commands.any(|command| command.discarded.is_some())
+        }),
         Kind::ToolResult(result) => {
             result.outcome != Outcome::Denied && tracker.writers().any(|(id, _)| id == result.id)
         }
         _ => event.starts_turn(),
     }
-}
-
-/// Returns `true` if the effects of a call include a change to this file.
-pub(super) fn names_file(call: &CallFacts, path: &Path) -> bool {
-    let altered = call.effects.files.iter().filter(|file| file.access != Access::Read);
-    altered.map(|file| &file.path.resolved).any(|named| {
-        std::path::Path::new(&path.resolved).starts_with(named)
-            || fast_glob::glob_match(named, &path.resolved)
-    })
 }

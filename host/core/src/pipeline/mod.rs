@@ -24,6 +24,7 @@ mod output;
 mod process;
 mod remote;
 mod rounds;
+mod scan_authors;
 mod state;
 mod totals;
 mod workspace;

@@ -22,6 +22,9 @@ pub struct Processed {
     /// The parts of the workspace that could not be watched, if the scan found any new ones.
     #[doc(hidden)]
     pub gaps: Vec<WatchGap>,
+    /// Why some files could not be saved in a checkpoint, if that has just happened.
+    #[doc(hidden)]
+    pub saving_problem: Option<String>,
 }
 
 impl Processed {

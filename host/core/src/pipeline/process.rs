@@ -218,6 +218,7 @@ impl Pass<'_> {
         self.state.history.tracker.reports_changes = self.workspace.reports_changes(self.state);
         for mut event in self.state.history.tracker.record(event) {
             self.state.history.complete(&mut event, &self.pipeline.settings.prices);
+            self.workspace.record(self.state, &mut event);
             let files = self.workspace.files();
             let evaluation = self.pipeline.evaluate(self.state, Arc::new(event), files, &[])?;
             self.evaluations.extend(evaluation.map(|own| Evaluation { is_from_scan, ..own }));
@@ -227,10 +228,11 @@ impl Pass<'_> {
 
     fn finish(self) -> Processed {
         let gaps = self.state.take_watch_gaps();
+        let saving_problem = self.state.watching.watch.take_saving_problem();
         let parts = self.evaluations.iter().map(Evaluation::contribution);
         let merged = parts.fold(Decision::default(), Decision::merge);
         let decision = self.state.history.control.with_halt_findings(merged);
-        Processed { decision, evaluations: self.evaluations, gaps }
+        Processed { decision, evaluations: self.evaluations, gaps, saving_problem }
     }
 }
 

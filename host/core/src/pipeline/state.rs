@@ -17,6 +17,7 @@ use crate::engine::PolicyStates;
 use crate::event::{Decision, Event, Finding, Outcome};
 use crate::facts::Tracker;
 use crate::facts::disk::WatchGap;
+use crate::facts::disk::checkpoints::CheckpointState;
 use crate::settings::HaltEnds;
 
 /// Everything that a session carries from one event to the next.
@@ -171,6 +172,11 @@ impl SessionState {
     /// Returns the number of findings of each `policy/rule` in shadow mode.
     pub fn shadow_counts(&self) -> &BTreeMap<String, u64> {
         &self.history.shadow_counts
+    }
+
+    /// Returns the state of the checkpoints in each worktree. `None` stands for the workspace.
+    pub fn checkpoints(&self) -> impl Iterator<Item = (Option<&str>, &CheckpointState)> {
+        self.watching.watch.checkpoints()
     }
 
     /// Returns the worktree that an open call started in, unless that is the session's workspace.

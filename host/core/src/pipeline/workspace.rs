@@ -8,8 +8,10 @@ use jiff::Timestamp;
 use super::input::Scan;
 use super::state::SessionState;
 use crate::engine::FileSource;
-use crate::event::{Change, Event, Kind};
+use crate::event::{Change, Event, Kind, ToolCall};
 use crate::facts::PathResolver;
+use crate::facts::disk::assume_saved;
+use crate::facts::disk::checkpoints::CheckpointSettings;
 
 /// The pipeline's view of the directory that a session works in.
 pub trait Workspace {
@@ -41,6 +43,10 @@ pub trait Workspace {
     ) -> io::Result<Vec<Change>> {
         Ok(Vec::new())
     }
+
+    /// Handles the checkpoints for an event that is about to be evaluated, whether it is live,
+    /// past or implied.
+    fn record(&mut self, state: &mut SessionState, event: &mut Event);
 }
 
 /// A workspace that is on another machine or in the past. Its paths are resolved as text.
@@ -50,6 +56,7 @@ pub struct RecordedWorkspace {
     paths: Option<PathResolver>,
     readable_files: Option<PathBuf>,
     reports_changes: bool,
+    assumed_checkpoints: Option<CheckpointSettings>,
 }
 
 impl RecordedWorkspace {
@@ -66,6 +73,11 @@ impl RecordedWorkspace {
     /// Sets whether the source of the events includes the changes on its disk.
     pub fn with_reported_changes(self, reports_changes: bool) -> Self {
         Self { reports_changes, ..self }
+    }
+
+    /// Tags calls as a live session with these settings would have, as far as paths can show.
+    pub fn with_assumed_checkpoints(self, settings: CheckpointSettings) -> Self {
+        Self { assumed_checkpoints: Some(settings), ..self }
     }
 
     pub(crate) fn known_paths(&self) -> Option<&PathResolver> {
@@ -87,5 +99,14 @@ impl Workspace for RecordedWorkspace {
 
     fn reports_changes(&self, _: &SessionState) -> bool {
         self.reports_changes
+    }
+
+    fn record(&mut self, _: &mut SessionState, event: &mut Event) {
+        if let Some((settings, paths)) = self.assumed_checkpoints.as_ref().zip(self.paths.as_ref())
+            && let Kind::ToolCall(ToolCall { facts: Some(facts), .. }) = &mut event.kind
+            && facts.is_fresh
+        {
+            assume_saved(&mut facts.effects, paths, settings);
+        }
     }
 }

@@ -16,6 +16,7 @@ use super::values::{HaltEnds, Server, Trust};
 use crate::engine::{Grants, Limits, Mode};
 use crate::event::Action;
 use crate::facts::Price;
+use crate::facts::disk::checkpoints::CheckpointSettings;
 
 /// The keys of a policy's table that belong to the host. All others are passed to the policy.
 pub(super) const HOST_KEYS: [&str; 5] = ["source", "mode", "on_fault", "limits", "grants"];
@@ -29,6 +30,7 @@ pub(super) struct ProjectFile {
     pub(super) check_timeout: Option<NonZeroU32>,
     pub(super) check_runs: Option<NonZeroU8>,
     pub(super) on_halt: Option<String>,
+    pub(super) checkpoints: CheckpointSettings,
     pub(super) prices: BTreeMap<String, Price>,
     pub(super) server: Option<Server>,
     pub(super) trust: Trust,

@@ -13,6 +13,7 @@ use super::source::{FILE_NAME, Preset, Source};
 use super::values::{HaltEnds, Server};
 use crate::engine::{LoadError, LoadProblem, PolicySpec};
 use crate::facts::Prices;
+use crate::facts::disk::checkpoints::CheckpointSettings;
 
 const DEFAULT_CHECK_TIMEOUT: Duration = Duration::from_mins(10);
 
@@ -37,6 +38,8 @@ pub struct Settings {
     pub on_halt: Option<String>,
     /// Every policy, including those that are switched off.
     pub policies: Vec<PolicySpec>,
+    #[doc(hidden)]
+    pub checkpoints: CheckpointSettings,
     #[doc(hidden)]
     pub prices: Prices,
     #[doc(hidden)]
@@ -182,6 +185,7 @@ impl Settings {
             halt_ends: HaltEnds::Resume,
             on_halt: file.on_halt,
             policies: Vec::new(),
+            checkpoints: file.checkpoints,
             prices: Prices::new(file.prices),
             server: file.server,
             origins: BTreeMap::new(),

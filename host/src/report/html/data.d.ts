@@ -19,6 +19,7 @@ interface TimelineEntry {
   spend?: { tokens: number; usd: number | null; context: number | null };
   findings?: Finding[];
   shadow?: Finding[];
+  notices?: { policy: string; rule: string; message: string; shadow?: boolean }[];
 }
 
 interface SessionReport {
@@ -37,6 +38,7 @@ interface SessionReport {
   files_changed: { path: string; kind: string; author: string }[];
   tests_untouched: boolean | null;
   tests_changed: string[];
+  checkpoint: { id: string; description: string } | null;
   restart_prompt: string | null;
 }
 

@@ -21,7 +21,7 @@ const section = (title, ...content) => element("section", "", element("h2", "", 
 /** @param {string} text */
 const code = (text) => element("code", "", text);
 
-/** @param {Action} action */
+/** @param {Action | "notice"} action */
 const badge = (action, isShadow = false) =>
   element("span", `badge ${action}${isShadow ? " shadow" : ""}`, isShadow ? `${action} (shadow)` : action);
 

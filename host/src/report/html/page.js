@@ -27,6 +27,7 @@ function summaryCard({ report, unverified, timeline: entries, after_halt: saved 
     ...reasons.map((finding) => element("p", "", element("strong", "", `${finding.policy}/${finding.rule} `), ...formatMessage(finding.message))),
     unverified ? element("p", "", "Not verified: ", ...formatMessage(unverified)) : null,
     report?.last_error ? element("p", "", "Last error: ", code(report.last_error)) : null,
+    report?.checkpoint ? element("p", "", `To return to ${report.checkpoint.description}, run `, code(`fusebox undo --to ${report.checkpoint.id}`)) : null,
     report?.goal ? element("p", "faint", `Goal: ${report.goal.slice(0, 400)}`) : null,
     savings && element("p", "faint", `That would have saved ${savings.filter((text) => !text.startsWith("–")).join(", ")}.`),
   );

@@ -19,13 +19,16 @@ function timelineRow(entry) {
       element("span", "", element("strong", "", `${finding.policy}/${finding.rule} `), ...formatMessage(finding.message), element("span", "remedy", finding.remedy)),
     ),
   );
+  const notices = (entry.notices ?? []).map(({ policy, rule, message, shadow }) =>
+    element("div", "finding", badge("notice", shadow ?? false), element("span", "", element("strong", "", `${policy}/${rule} `), ...formatMessage(message))),
+  );
   const text = entry.text || (entry.spend ? `${formatCompact(entry.spend.tokens)} tokens so far` : "");
   return element(
     "li",
     entry.failed ? `failed ${entry.kind}` : entry.kind,
     element("span", "call", String(entry.call)),
     element("span", "kind", entry.kind.replace("-", " ")),
-    element("div", "", code(text), ...findings),
+    element("div", "", code(text), ...findings, ...notices),
   );
 }
 
@@ -45,7 +48,7 @@ function timeline(entries) {
   function matches(entry) {
     const findings = allFindings(entry);
     const isWanted = findings.some((finding) => ["", finding.policy].includes(policy.value) && ["", "any", finding.action].includes(action.value));
-    const words = [entry.text, ...findings.map((finding) => `${finding.rule} ${finding.message}`)].join(" ");
+    const words = [entry.text, ...[...findings, ...(entry.notices ?? [])].map(({ rule, message }) => `${rule} ${message}`)].join(" ");
     return (isWanted || !(policy.value || action.value)) && words.toLowerCase().includes(search.value.toLowerCase());
   }
 

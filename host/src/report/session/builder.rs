@@ -63,6 +63,7 @@ impl ReportBuilder {
                     .or_default() += 1;
             }
         }
+        self.report.notices.extend_from_slice(decision.notices());
         self.is_halted |= decision.action() == Some(Action::Halt);
     }
 

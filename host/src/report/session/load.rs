@@ -9,6 +9,7 @@ use crate::admin::Admin;
 use crate::replay::changed_tests;
 use crate::report::round_prompt::RoundPrompt;
 use crate::store::{ConfigSnapshot, Record, SessionRecord};
+use crate::workspace::return_point;
 
 impl SessionReport {
     /// Builds a report from the session's records alone, and passes each decision to
@@ -50,6 +51,9 @@ impl SessionReport {
             let is_untouched = report.tests_changed.is_empty();
             report.tests_untouched =
                 (!is_untouched || report.unverified.is_none()).then_some(is_untouched);
+        }
+        if report.outcome == SessionOutcome::Halted {
+            report.checkpoint = return_point(&admin.journal, session);
         }
         if report.outcome != SessionOutcome::Passed {
             report.restart_prompt = Some(report.build_restart_prompt(snapshot.as_ref()));

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use fusebox_core::event::{Action, Author, Change, ChangeKind, Check, Finding, Tokens};
+use fusebox_core::event::{Action, Author, Change, ChangeKind, Check, Finding, Notice, Tokens};
+use fusebox_core::facts::disk::checkpoints::ReturnPoint;
 use fusebox_core::pipeline::{Halt, HaltCause};
 use serde::Serialize;
 
@@ -38,6 +39,9 @@ pub(crate) struct SessionReport {
     pub(crate) tests_untouched: Option<bool>,
     pub(crate) tests_changed: Vec<String>,
     pub(crate) rules: Vec<RuleCount>,
+    pub(crate) notices: Vec<Notice>,
+    /// The checkpoint to return to, if the session is halted and has changed files.
+    pub(crate) checkpoint: Option<ReturnPoint>,
     pub(crate) restart_prompt: Option<String>,
     #[serde(skip)]
     pub(crate) last_check: Option<Check>,
@@ -107,6 +111,11 @@ impl RuleCount {
 }
 
 impl SessionReport {
+    /// Returns the notices that were meant to reach the user.
+    pub(crate) fn shown_notices(&self) -> impl Iterator<Item = &Notice> {
+        self.notices.iter().filter(|notice| !notice.shadow)
+    }
+
     /// Returns why some of the work was not evaluated, unless the halt already explains that.
     pub(crate) fn unverified_reason(&self) -> Option<&str> {
         self.unverified.as_deref().filter(|_| self.halt_cause != Some(HaltCause::Unverified))

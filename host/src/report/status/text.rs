@@ -4,12 +4,12 @@ use std::io::{self, Write};
 
 use fusebox_core::settings::HaltEnds;
 use fusebox_core::text::Escaped;
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 use super::model::{Budget, PendingApproval, SessionStatus, Status};
 use crate::report::finding::write_finding;
 use crate::report::session::SessionOutcome;
-use crate::term::{BAD, FAINT, GOOD, STRONG, WARNING, cost, count, dollars, tokens};
+use crate::term::{self, BAD, FAINT, GOOD, STRONG, WARNING, cost, count, dollars, tokens};
 
 impl Status {
     pub(crate) fn write(&self, out: &mut impl Write) -> io::Result<()> {
@@ -19,7 +19,7 @@ impl Status {
             (_, Some(until)) => writeln!(
                 out,
                 "  {WARNING}unguarded{WARNING:#} for {} more, or until you run `fusebox on`",
-                format_duration(until.duration_since(self.now))
+                term::duration(until.duration_since(self.now))
             )?,
             _ => writeln!(out)?,
         }
@@ -40,7 +40,7 @@ impl SessionStatus {
             SessionOutcome::Passed => (GOOD, "passed"),
             SessionOutcome::Open => (GOOD, "not halted"),
         };
-        let ago = format_duration(now.duration_since(self.updated));
+        let ago = term::duration(now.duration_since(self.updated));
         writeln!(
             out,
             "\n{} {STRONG}{}{STRONG:#}  {colour}{state}{colour:#}  {FAINT}last active {ago} ago{FAINT:#}",
@@ -80,15 +80,5 @@ impl SessionStatus {
                 .try_for_each(|finding| write_finding(out, " ", finding, false, false))?;
         }
         Ok(())
-    }
-}
-
-/// Formats a duration, rounded to a single unit.
-fn format_duration(duration: SignedDuration) -> String {
-    match duration.as_secs().max(0) {
-        seconds @ ..90 => count(seconds, "second"),
-        seconds @ ..5400 => count((seconds + 30) / 60, "minute"),
-        seconds @ ..129_600 => count((seconds + 1800) / 3600, "hour"),
-        seconds => count((seconds + 43_200) / 86_400, "day"),
     }
 }

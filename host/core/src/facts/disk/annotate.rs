@@ -11,7 +11,7 @@ use super::baselines::Baselines;
 use super::content::{Content, hunks};
 use super::git::fingerprints_at_head;
 use super::ignored::IgnoreRules;
-use crate::event::{Access, Edit, FileEffect, FileTag, Path, Zone};
+use crate::event::{Access, Edit, Effects, FileEffect, FileTag, Path, Zone};
 use crate::facts::masking::masks_to;
 use crate::facts::paths::strip_dir;
 
@@ -24,10 +24,17 @@ const MAX_REPLACEMENTS: usize = 100;
 impl Disk<'_> {
     /// Tags the files of a call, predicts its edits, and adds the files in the directories that it
     /// deletes or moves.
-    pub(crate) fn annotate(&mut self, files: &mut Vec<FileEffect>) -> io::Result<()> {
+    pub(crate) fn annotate(&mut self, effects: &mut Effects) -> io::Result<()> {
+        self.annotate_files(&mut effects.files)?;
+        self.tag_saved(effects)
+    }
+
+    fn annotate_files(&mut self, files: &mut Vec<FileEffect>) -> io::Result<()> {
         let mut moved_here = BTreeSet::new();
         for file in files.iter_mut() {
+            let is_whole = is_whole_write(file);
             self.tag_existence(file, moved_here.contains(&file.path.resolved));
+            file.tags.extend((is_whole && file.has(FileTag::Exists)).then_some(FileTag::Replaces));
             if file.access == Access::Write && file.has(FileTag::Moved) {
                 moved_here.insert(file.path.resolved.clone());
             }
@@ -54,7 +61,9 @@ impl Disk<'_> {
             if file.has(FileTag::Reverts) {
                 let restores = self.would_restore(&baselines, &relative)?;
                 file.tags.extend(restores.then_some(FileTag::Restores));
+            // An ignored file often holds secrets, so its content must not reach the journal.
             } else if file.access == Access::Write
+                && !is_ignored
                 && !file.has(FileTag::Metadata)
                 && written.insert(relative.clone())
             {
@@ -208,9 +217,8 @@ impl Disk<'_> {
             None => file.copy_of.as_deref().and_then(read_text),
         };
         let Some(predicted) = predicted else { return Ok(()) };
-        let changed = baselines.entry(relative).filter(|entry| entry.baseline != entry.current);
-        if let Some(baseline) = changed.and_then(|entry| entry.baseline)
-            && self.store.contents().load(baseline)?.is_some_and(|text| text == predicted)
+        if baselines.entry(relative).is_some_and(|entry| entry.differs())
+            && baselines.text(relative, &self.copies())?.is_some_and(|text| text == predicted)
         {
             file.tags.insert(FileTag::Restores);
         }
@@ -255,6 +263,14 @@ impl Disk<'_> {
         }
         Ok(())
     }
+}
+
+/// Returns whether an effect, as the analysis stated it, writes a whole file. The analysis tags a
+/// file that is edited or appended to as existing.
+fn is_whole_write(file: &FileEffect) -> bool {
+    file.access == Access::Write
+        && ![FileTag::Exists, FileTag::Metadata, FileTag::Tree].into_iter().any(|tag| file.has(tag))
+        && file.edits.iter().flatten().all(|edit| edit.before.is_none())
 }
 
 /// Returns the effect on one file of deleting or moving `tree`.

@@ -3,13 +3,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
-use std::ops::Bound;
 
 use cap_std::fs::{Dir, Metadata};
 use serde::{Deserialize, Serialize};
 
 use super::content::{Content, hunks};
-use super::store::{ContentStore, Stored, decode_body};
+use super::copies::Copies;
+use super::objects::ObjectId;
+use super::store::{Stored, decode_body};
+use super::subtree::at_or_under;
 use crate::event::{Author, Change, ChangeKind, Edit, Fingerprint, Path};
 
 /// These limit how much uncommitted text is copied at the start. Changes to the remaining files are
@@ -27,6 +29,8 @@ const MAX_EDIT_BYTES: usize = 128 << 10;
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Baselines {
     entries: BTreeMap<String, Entry>,
+    /// The copy of each baseline's text, by path.
+    copies: BTreeMap<String, ObjectId>,
     /// The paths in the commits that the session made.
     pub(super) committed_by_agent: BTreeSet<String>,
     /// The baselines that were uncommitted work, and that `git stash` has removed.
@@ -66,7 +70,7 @@ impl Baselines {
     pub(super) fn capture(
         root: &Dir,
         paths: impl IntoIterator<Item = String>,
-        contents: &ContentStore,
+        copies: &Copies,
     ) -> io::Result<Self> {
         let mut paths = Vec::from_iter(paths);
         // Tests come first, because policies are most likely to need their earlier text.
@@ -84,7 +88,7 @@ impl Baselines {
                 copied_bytes += text.as_ref().map_or(0, String::len);
                 text.take_if(|_| copied_bytes > MAX_COPIED_BYTES || index >= MAX_COPIED_FILES);
             }
-            baselines.set_baseline(&path, content.as_ref(), contents)?;
+            baselines.set_baseline(&path, content.as_ref(), copies);
         }
         Ok(baselines)
     }
@@ -95,10 +99,17 @@ impl Baselines {
 
     /// Returns the entry for `path` and the entries under it. The empty path selects all of them.
     pub(super) fn entries_under(&self, path: &str) -> impl Iterator<Item = (&String, &Entry)> {
-        let prefix = if path.is_empty() { String::new() } else { format!("{path}/") };
-        let after = self.entries.range((Bound::Included(prefix.clone()), Bound::Unbounded));
-        let inside = after.take_while(move |(other, _)| other.starts_with(&prefix));
-        self.entries.get_key_value(path).into_iter().chain(inside)
+        at_or_under(&self.entries, path)
+    }
+
+    /// Returns the text of a file's baseline, if there is a copy of it.
+    pub(super) fn text(&self, path: &str, copies: &Copies) -> io::Result<Option<String>> {
+        let baseline = self.entry(path).and_then(|entry| entry.baseline);
+        baseline.map_or(Ok(None), |baseline| copies.load(self.copies.get(path), baseline))
+    }
+
+    pub(super) fn object_ids(&self) -> impl Iterator<Item = &ObjectId> {
+        self.copies.values()
     }
 
     /// Returns whether a watched file is at or under `path`, or was there until the agent deleted
@@ -107,16 +118,14 @@ impl Baselines {
         self.entries_under(path).any(|(_, entry)| entry.baseline.or(entry.current).is_some())
     }
 
-    pub(super) fn set_baseline(
-        &mut self,
-        path: &str,
-        content: Option<&Content>,
-        contents: &ContentStore,
-    ) -> io::Result<()> {
+    pub(super) fn set_baseline(&mut self, path: &str, content: Option<&Content>, copies: &Copies) {
         let fingerprint = content.map(|content| content.fingerprint);
         let entry = Entry { baseline: fingerprint, current: fingerprint, is_own: false };
         self.entries.insert(path.to_owned(), entry);
-        content.map_or(Ok(()), |content| contents.save(content))
+        match content.and_then(|content| copies.save(content)) {
+            Some(id) => self.copies.insert(path.to_owned(), id),
+            None => self.copies.remove(path),
+        };
     }
 
     /// Updates the current content of a file, and keeps its baseline.
@@ -131,7 +140,7 @@ impl Baselines {
         path: Path,
         content: Option<&Content>,
         author: Author,
-        contents: &ContentStore,
+        copies: &Copies,
     ) -> io::Result<Change> {
         let Entry { baseline, current: before, is_own } = self.entry(relative).unwrap_or_default();
         let after = content.map(|content| content.fingerprint);
@@ -143,13 +152,13 @@ impl Baselines {
         };
         let edits = match author {
             Author::Person | Author::Git => None,
-            _ => edits_since(baseline, content, contents)?,
+            _ => self.edits(relative, content, copies)?,
         };
         if author == Author::Agent {
             let is_own = after.is_some() && (is_own || (baseline.is_none() && before.is_none()));
             self.entries.insert(relative.to_owned(), Entry { baseline, current: after, is_own });
         } else {
-            self.set_baseline(relative, content, contents)?;
+            self.set_baseline(relative, content, copies);
         }
         Ok(Change { before, after, edits, ..Change::new(path, kind, author) })
     }
@@ -171,19 +180,20 @@ impl Baselines {
             .filter_map(|change| change.path.relative.as_deref())
             .for_each(|path| self.disown(path));
     }
-}
 
-/// Returns `None` if the edits are unknown or too large.
-fn edits_since(
-    baseline: Option<Fingerprint>,
-    content: Option<&Content>,
-    contents: &ContentStore,
-) -> io::Result<Option<Vec<Edit>>> {
-    let Some(after) = content.and_then(|content| content.text.as_deref()) else { return Ok(None) };
-    let before = match baseline {
-        Some(baseline) => contents.load(baseline)?,
-        None => Some(String::new()),
-    };
-    let edits = before.map(|before| hunks(&before, after));
-    Ok(edits.filter(|edits| edits.iter().map(Edit::size).sum::<usize>() <= MAX_EDIT_BYTES))
+    /// Returns the edits since a file's baseline, or `None` if they are unknown or too large.
+    fn edits(
+        &self,
+        path: &str,
+        content: Option<&Content>,
+        copies: &Copies,
+    ) -> io::Result<Option<Vec<Edit>>> {
+        let Some(after) = content.and_then(|content| content.text.as_deref()) else {
+            return Ok(None);
+        };
+        let is_new = self.entry(path).is_none_or(|entry| entry.baseline.is_none());
+        let before = if is_new { Some(String::new()) } else { self.text(path, copies)? };
+        let edits = before.map(|before| hunks(&before, after));
+        Ok(edits.filter(|edits| edits.iter().map(Edit::size).sum::<usize>() <= MAX_EDIT_BYTES))
+    }
 }

@@ -12,7 +12,7 @@ use crate::event::{Edit, Fingerprint};
 use crate::facts::credentials;
 
 /// Policies do not get the text of a larger file.
-const MAX_TEXT_BYTES: usize = 2 << 20;
+pub(super) const MAX_TEXT_BYTES: usize = 2 << 20;
 /// A larger file is not read. Any change to its metadata counts as a change to its content.
 const MAX_HASHED_BYTES: u64 = 32 << 20;
 /// This is enough for a policy to see the statement or the test that contains a changed line.
@@ -68,15 +68,15 @@ impl Content {
         })
     }
 
-    /// Reads a git blob of `size` bytes to its end.
-    pub(super) fn from_blob(blob: &mut impl Read, size: u64) -> io::Result<Self> {
+    /// Reads a git blob of `size` bytes.
+    pub(super) fn from_blob(blob: impl Read, size: u64) -> io::Result<Self> {
         if size > MAX_HASHED_BYTES {
-            return io::copy(blob, &mut io::sink()).map(|_| Self::UNKNOWN);
+            return Ok(Self::UNKNOWN);
         }
         read_bounded(blob).map(|bytes| Self::new(&bytes))
     }
 
-    fn new(bytes: &[u8]) -> Self {
+    pub(super) fn new(bytes: &[u8]) -> Self {
         if bytes.len() > MAX_TEXT_BYTES || memchr::memchr(0, bytes).is_some() {
             return Self::without_text(Fingerprint::of(bytes));
         }

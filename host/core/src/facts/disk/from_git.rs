@@ -6,6 +6,7 @@ use std::{fs, io};
 use super::Disk;
 use super::baselines::Baselines;
 use super::git::is_object_id;
+use super::objects::LFS_POINTER_START;
 use super::reflog::{Move, Work};
 use super::repositories::Repository;
 use super::snapshot::Difference;
@@ -13,8 +14,6 @@ use crate::event::Fingerprint;
 
 /// The revisions that name the other side of a merge, a cherry-pick or a rebase that has stopped.
 const INCOMING: &[&str] = &["MERGE_HEAD", "CHERRY_PICK_HEAD", "REBASE_HEAD"];
-
-const LFS_POINTER_START: &str = "version https://git-lfs.github.com/spec/";
 
 /// What git may have written to the files that changed since the last scan.
 #[derive(Default)]
@@ -95,12 +94,10 @@ impl Disk<'_> {
         files: &'f [String],
         baselines: &Baselines,
     ) -> io::Result<BTreeSet<&'f String>> {
-        let (contents, mut pointers) = (self.store.contents(), BTreeSet::new());
+        let (copies, mut pointers) = (self.copies(), BTreeSet::new());
         for file in files {
-            if let Some(baseline) =
-                baselines.entry(&repository.full_path(file)).and_then(|entry| entry.baseline)
-                && contents.load(baseline)?.is_some_and(|text| text.starts_with(LFS_POINTER_START))
-            {
+            let baseline = baselines.text(&repository.full_path(file), &copies)?;
+            if baseline.is_some_and(|text| text.starts_with(LFS_POINTER_START)) {
                 pointers.insert(file);
             }
         }

@@ -10,11 +10,8 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use super::names;
 use crate::facts::paths::is_guard_file;
 
+const REPOSITORIES: &[&str] = &[".git", ".hg", ".jj", ".svn"];
 const CACHES: &[&str] = &[
-    ".git",
-    ".hg",
-    ".jj",
-    ".svn",
     "node_modules",
     "__pycache__",
     ".pytest_cache",
@@ -55,19 +52,10 @@ impl IgnoreRules {
             return false;
         }
         let absolute = self.root.join(names::decode(path));
-        let is_cache = |name: &str| {
-            CACHES.contains(&name) || CACHE_ENDINGS.iter().any(|ending| name.ends_with(ending))
-        };
-        // Another worktree belongs to another session.
-        let is_worktree = || {
-            let link = absolute.join(".git");
-            link.is_file() && fs::read_to_string(link).is_ok_and(|to| to.contains("/worktrees/"))
-        };
-        let is_marked =
-            || ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|marker| absolute.join(marker).exists());
-        path.split('/').any(is_cache)
+        is_repository(path)
+            || is_cache(path)
             || self.matches_git_rules(&absolute, is_directory)
-            || (is_directory && (is_marked() || is_worktree()))
+            || (is_directory && (is_marked_as_cache(&absolute) || is_worktree(&absolute)))
     }
 
     fn matches_git_rules(&mut self, path: &Path, is_directory: bool) -> bool {
@@ -98,6 +86,28 @@ impl IgnoreRules {
             self.global.get_or_insert_with(|| GitignoreBuilder::new(&self.root).build_global().0);
         global.matched(path, is_directory).is_ignore()
     }
+}
+
+/// Returns whether a path is, or is inside, the directory of a version control system.
+pub(super) fn is_repository(path: &str) -> bool {
+    path.split('/').any(|name| REPOSITORIES.contains(&name))
+}
+
+/// Returns whether a path is, or is inside, a cache with a well-known name.
+pub(super) fn is_cache(path: &str) -> bool {
+    path.split('/').any(|name| {
+        CACHES.contains(&name) || CACHE_ENDINGS.iter().any(|ending| name.ends_with(ending))
+    })
+}
+
+pub(super) fn is_marked_as_cache(directory: &Path) -> bool {
+    ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|marker| directory.join(marker).exists())
+}
+
+/// Returns whether a directory is another worktree, which belongs to another session.
+pub(super) fn is_worktree(directory: &Path) -> bool {
+    let link = directory.join(".git");
+    link.is_file() && fs::read_to_string(link).is_ok_and(|to| to.contains("/worktrees/"))
 }
 
 /// Returns `None` if one of the directory's ignore files cannot be read.

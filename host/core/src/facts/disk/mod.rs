@@ -1,7 +1,8 @@
-//! Detects what changed in the workspace. This module never writes there.
+//! Detects what changed in the workspace, and saves it. Only an undo writes there.
 //!
 //! A scan compares each file's size, times and inode with those from the previous scan, and reads
-//! only the files that differ. A file's earlier content comes from the commit that the session
+//! only the files that differ. It saves them in [`checkpoints`], and reports those that git does
+//! not ignore to the policies. A file's earlier content comes from the commit that the session
 //! started on, or from a copy made at the start if the file differed from that commit.
 //!
 //! A failure never counts as "unchanged". If git or the disk fails, the scan returns an error and
@@ -9,19 +10,31 @@
 //! workspace cannot be watched, the scan continues and records a [`WatchGap`].
 
 mod annotate;
+mod authors;
 mod baselines;
+pub mod checkpoints;
+mod classify;
 mod content;
+mod copies;
+mod coverage;
+mod first_scan;
 mod from_git;
 mod git;
 mod ignored;
 mod lookup;
+mod mode;
 mod names;
+mod objects;
 mod other_worktree;
+mod parent;
 mod reflog;
 mod repositories;
+mod saved_tags;
+mod saving;
 mod scan;
 mod snapshot;
 mod store;
+mod subtree;
 #[cfg(test)]
 mod tests;
 mod tracked;
@@ -32,12 +45,17 @@ use std::cell::OnceCell;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use baselines::Baselines;
+pub(crate) use authors::Authors;
 use cap_std::fs::Dir;
+use checkpoints::{CheckpointSettings, Location};
+use copies::Copies;
 use git::Git;
 pub use git::{entered_worktree, in_other_worktrees, worktrees};
-use ignored::IgnoreRules;
+pub use names::encode as encode_name;
+use objects::Objects;
 use other_worktree::OtherWorktree;
+pub(crate) use saved_tags::assume_saved;
+use snapshot::Snapshot;
 use store::Store;
 use tracked::TrackedFiles;
 pub(crate) use watch::Watch;
@@ -51,10 +69,14 @@ pub(crate) struct Disk<'a> {
     paths: &'a PathResolver,
     root: PathBuf,
     store: Store,
+    objects: Option<Objects>,
+    settings: &'a CheckpointSettings,
     watch: &'a mut Watch,
     others: Vec<OtherWorktree>,
     /// Loaded on first use, because the list is large and most calls do not need it.
     tracked: OnceCell<TrackedFiles>,
+    /// The result of the scan that has just run, if there was one.
+    snapshot: Option<Snapshot>,
 }
 
 impl<'a> Disk<'a> {
@@ -62,14 +84,32 @@ impl<'a> Disk<'a> {
     ///
     /// Without a store, calls can be annotated, but a scan returns an error.
     pub(crate) fn new(paths: &'a PathResolver, store: Option<&Path>, watch: &'a mut Watch) -> Self {
+        let location = store.map(|store| Location::new(store.join("content"), "session"));
         Self {
             paths,
+            objects: location.map(|location| Objects::new(location, u64::MAX)),
+            settings: CheckpointSettings::OFF,
+            snapshot: None,
             root: paths.workspace().unwrap_or(".").into(),
             store: Store::new(store),
             others: OtherWorktree::list(store, watch),
             watch,
             tracked: OnceCell::new(),
         }
+    }
+
+    /// Saves checkpoints at `location`. Without one, calls are tagged with what would be saved.
+    pub(crate) fn with_checkpoints(
+        self,
+        location: Option<Location>,
+        settings: &'a CheckpointSettings,
+    ) -> Self {
+        let objects = location.map(|location| Objects::new(location, settings.max_store_bytes()));
+        Self { objects, settings, ..self }
+    }
+
+    fn copies(&self) -> Copies {
+        Copies { objects: self.objects.clone(), store: self.store.clone() }
     }
 
     /// Describes a path that is relative to the workspace.
@@ -94,22 +134,6 @@ impl<'a> Disk<'a> {
         }
     }
 
-    /// Returns whether a path, relative to the workspace, is ignored.
-    ///
-    /// A file that git tracks or that the session already watches is never ignored, and neither is
-    /// a directory that contains one. A new ignore rule therefore cannot hide an existing file.
-    fn is_ignored(
-        &self,
-        rules: &mut IgnoreRules,
-        baselines: &Baselines,
-        path: &str,
-        is_directory: bool,
-    ) -> io::Result<bool> {
-        Ok(rules.matches(path, is_directory)
-            && !baselines.has_file_at_or_under(path)
-            && !self.tracked()?.has_file_at_or_under(path))
-    }
-
     /// Returns the stored list of tracked files, or queries git if no list is stored.
     fn tracked(&self) -> io::Result<&TrackedFiles> {
         if let Some(tracked) = self.tracked.get() {
@@ -120,6 +144,12 @@ impl<'a> Disk<'a> {
             None => TrackedFiles::list(&self.root, self.watch.commit.as_deref())?,
         };
         Ok(self.tracked.get_or_init(|| tracked))
+    }
+
+    fn set_tracked(&mut self, tracked: TrackedFiles) -> io::Result<()> {
+        self.store.save(&mut self.watch.tracked, &tracked)?;
+        self.tracked = OnceCell::from(tracked);
+        Ok(())
     }
 
     /// Runs a query on the commit that the session started on. Returns `None` if there was no such

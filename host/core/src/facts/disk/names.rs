@@ -11,7 +11,7 @@ use std::path::Path;
 const FIRST_ESCAPE: u32 = 0x10_FF00;
 
 /// Converts a path from the system or from git to a string.
-pub(super) fn encode(bytes: &[u8]) -> String {
+pub fn encode(bytes: &[u8]) -> String {
     let escape = |&byte: &u8| char::from_u32(FIRST_ESCAPE + u32::from(byte));
     let mut name = String::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {

@@ -54,6 +54,11 @@ impl Reflog {
         Ok(reflog)
     }
 
+    /// Returns how much of the log has been read. It decreases if the log is cut or replaced.
+    pub(super) fn position(&self) -> u64 {
+        self.offset
+    }
+
     pub(super) fn git_dir(&self) -> &Path {
         self.path.ancestors().nth(2).unwrap_or(&self.path)
     }

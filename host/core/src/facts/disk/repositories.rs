@@ -19,6 +19,8 @@ pub(super) struct Repository {
     pub(super) git: Git,
     pub(super) git_dir: PathBuf,
     pub(super) has_head_moved: bool,
+    /// Whether the reflog has shrunk, as it does when the repository is replaced.
+    pub(super) was_log_cut: bool,
     /// Whether git has combined commits in the working tree without committing the result.
     pub(super) is_merging: bool,
     /// The commits that contain new work.
@@ -101,6 +103,7 @@ fn read(workspace: &Path, prefix: &str, reflog: &mut Reflog) -> io::Result<Optio
     let root = workspace.join(names::decode(prefix));
     let is_present = prefix.is_empty() || linked_git_dir(&root).is_some();
     let Some(git) = is_present.then(|| Git::discover(&root)).flatten() else { return Ok(None) };
+    let position = reflog.position();
     let moves = reflog.read_moves(&root)?;
     // A revert is the agent's own change, although git makes it with a merge.
     let is_merging = STOPPED_MERGE_FILES.iter().any(|name| reflog.git_dir().join(name).exists())
@@ -111,6 +114,7 @@ fn read(workspace: &Path, prefix: &str, reflog: &mut Reflog) -> io::Result<Optio
         git,
         git_dir: reflog.git_dir().to_owned(),
         has_head_moved: !moves.is_empty(),
+        was_log_cut: reflog.position() < position,
         new_commits: moves.into_iter().filter(|step| step.work != Work::Existing).collect(),
     }))
 }

@@ -12,14 +12,13 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::content::Content;
 use super::lookup::failure;
 use crate::event::Fingerprint;
 use crate::files::create_private_dir;
 
 /// No file without a header starts like this, because the NUL byte would be part of a path.
 const MAGIC: &[u8] = b"fusebox\0";
-const VERSION: u8 = 1;
+const VERSION: u8 = 2;
 
 /// A value that is stored in a numbered file.
 pub(super) trait Stored: Serialize + DeserializeOwned {
@@ -53,6 +52,7 @@ impl FileNumber {
 }
 
 /// The session's own directory. A store without a directory is empty, and rejects writes.
+#[derive(Clone)]
 pub(super) struct Store {
     directory: Option<PathBuf>,
 }
@@ -68,7 +68,7 @@ impl Store {
             return Ok(None);
         };
         let bytes = read(&numbered::<T>(directory, number.latest))?;
-        Ok(bytes.and_then(|bytes| decode(&bytes, T::migrate)))
+        Ok(bytes.and_then(|bytes| decode(&bytes)))
     }
 
     /// Writes the next file, advances `number`, and removes the files that nothing refers to.
@@ -86,37 +86,12 @@ impl Store {
         Ok(())
     }
 
-    pub(super) fn contents(&self) -> ContentStore {
-        ContentStore { directory: self.directory.as_ref().map(|store| store.join("texts")) }
-    }
-}
-
-/// Copies of the text that files had before the session changed them, by fingerprint.
-pub(super) struct ContentStore {
-    directory: Option<PathBuf>,
-}
-
-impl ContentStore {
-    pub(super) fn save(&self, content: &Content) -> io::Result<()> {
-        let Some(text) = &content.text else { return Ok(()) };
-        write(&self.path(content.fingerprint).ok_or_else(no_store)?, text)
-    }
-
-    /// Returns `None` if there is no intact copy. Policies are then told that the edits are
-    /// unknown.
-    pub(super) fn load(&self, fingerprint: Fingerprint) -> io::Result<Option<String>> {
-        let Some(path) = self.path(fingerprint) else { return Ok(None) };
-        // A copy without a header is plain text, and only its fingerprint shows that it is intact.
-        let migrate = |text: &[u8]| {
-            String::from_utf8(text.to_vec())
-                .ok()
-                .filter(|text| Fingerprint::of(text) == fingerprint)
-        };
-        Ok(read(&path)?.and_then(|bytes| decode(&bytes, migrate)))
-    }
-
-    fn path(&self, fingerprint: Fingerprint) -> Option<PathBuf> {
-        Some(self.directory.as_ref()?.join(fingerprint.to_string()))
+    /// Returns a copy of a file's text that Fusebox 0.1.0 made, if there is an intact one.
+    pub(super) fn old_copy(&self, fingerprint: Fingerprint) -> io::Result<Option<String>> {
+        let Some(directory) = &self.directory else { return Ok(None) };
+        let bytes = read(&directory.join("texts").join(fingerprint.to_string()))?;
+        let text = bytes.and_then(|bytes| String::from_utf8(bytes).ok());
+        Ok(text.filter(|text| Fingerprint::of(text) == fingerprint))
     }
 }
 
@@ -136,8 +111,8 @@ fn no_store() -> io::Error {
     )
 }
 
-fn decode<T: DeserializeOwned>(file: &[u8], migrate: impl FnOnce(&[u8]) -> Option<T>) -> Option<T> {
-    let Some(rest) = file.strip_prefix(MAGIC) else { return migrate(file) };
+fn decode<T: Stored>(file: &[u8]) -> Option<T> {
+    let Some(rest) = file.strip_prefix(MAGIC) else { return T::migrate(file) };
     let (sum, body) = rest.strip_prefix(&[VERSION])?.split_first_chunk()?;
     (*sum == checksum(body)).then(|| decode_body(body))?
 }

@@ -48,9 +48,10 @@ impl TrackedFiles {
     }
 
     pub(super) fn has_file_at_or_under(&self, path: &str) -> bool {
-        let prefix = format!("{path}/");
-        self.contains(path)
-            || self.first_from(&prefix).is_some_and(|file| file.starts_with(&prefix))
+        self.contains(path) || {
+            let prefix = format!("{path}/");
+            self.first_from(&prefix).is_some_and(|file| file.starts_with(&prefix))
+        }
     }
 
     fn first_from(&self, start: &str) -> Option<&str> {

@@ -6,6 +6,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
+use super::checkpoints::CheckpointState;
 use super::reflog::Reflog;
 use super::store::FileNumber;
 
@@ -30,6 +31,8 @@ pub(crate) struct Watch {
     /// The state of each other worktree that the session has worked in, by its root.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) worktrees: BTreeMap<String, Watch>,
+    #[serde(skip_serializing_if = "CheckpointState::is_empty")]
+    pub(super) checkpoints: CheckpointState,
     /// The time of the first scan.
     pub(super) started: Option<SystemTime>,
     pub(crate) is_too_large: bool,
@@ -67,14 +70,37 @@ impl Watch {
         gaps
     }
 
+    /// Returns why files could not be saved, if that has happened since the last call.
+    pub(crate) fn take_saving_problem(&mut self) -> Option<String> {
+        let in_worktrees = self.worktrees.values_mut().filter_map(Self::take_saving_problem).last();
+        self.checkpoints.problem.take().or(in_worktrees)
+    }
+
+    /// Returns the state of the checkpoints in each worktree. `None` stands for the workspace.
+    pub(crate) fn checkpoints(&self) -> impl Iterator<Item = (Option<&str>, &CheckpointState)> {
+        let others =
+            self.worktrees.iter().map(|(root, watch)| (Some(root.as_str()), &watch.checkpoints));
+        std::iter::once((None, &self.checkpoints)).chain(others)
+    }
+
     /// Declares that no earlier state will be used again, so that its files can be removed.
     ///
     /// Deserializing a `Watch` has the same effect.
     pub(crate) fn mark_committed(&mut self) {
-        for number in [&mut self.snapshot, &mut self.baselines, &mut self.tracked] {
+        for number in [
+            &mut self.snapshot,
+            &mut self.baselines,
+            &mut self.tracked,
+            &mut self.checkpoints.versions,
+        ] {
             number.mark_committed();
         }
         self.worktrees.values_mut().for_each(Self::mark_committed);
+    }
+
+    pub(super) fn stop_as_too_large(&mut self) {
+        self.is_too_large = true;
+        self.record_gap(WatchGap::TooLarge);
     }
 
     pub(super) fn record_gap(&mut self, mut gap: WatchGap) {
@@ -100,7 +126,7 @@ impl fmt::Display for WatchGap {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(match self {
             Self::TooLarge => {
-                "changes on disk are not checked, because the workspace has too many files to watch"
+                "changes on disk are not checked or saved, because the workspace has too many files to watch"
             }
             Self::BaselineLost => {
                 "some earlier changes may have been missed, because the session's record of the \

@@ -19,7 +19,7 @@ pub(super) fn expand(start: &str, parts: &[&str]) -> Option<Vec<String>> {
     let could_match = |path: &Path, depth: usize| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         match depth.checked_sub(1).and_then(|level| parts.get(level)) {
-            _ if is_deep => name != ".git",
+            _ if is_deep => depth == 0 || name != ".git",
             Some(part) => {
                 fast_glob::glob_match(part, name.as_bytes())
                     && (!name.starts_with('.') || part.starts_with('.'))

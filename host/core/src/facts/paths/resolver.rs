@@ -163,6 +163,12 @@ impl PathResolver {
             .collect()
     }
 
+    /// Returns the guard's directories that are inside the workspace, relative to its root.
+    pub(in crate::facts) fn guard_directories_in_workspace(&self) -> Vec<String> {
+        let relative = |path: String| Some(strip_dir(self.workspace.as_ref()?, &path)?.to_owned());
+        self.guard_directories().filter_map(relative).collect()
+    }
+
     pub(in crate::facts) fn join(&self, cwd: &str, written: &str) -> String {
         normalize(&self.absolute(cwd, written))
     }

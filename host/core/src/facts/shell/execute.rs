@@ -30,14 +30,16 @@ pub(super) fn execute(shell: &mut Shell, words: &[Word], stdin: &Stream) -> Stre
         stdin,
         stdout: Stream::Unknown,
         tags: is_dry_run.then_some(CommandTag::DryRun).into_iter().collect(),
+        discarded: None,
     };
     match invocation.written_content(path).filter(|_| path.text().contains('/')) {
         Some(script) => programs::script(&mut invocation, &script),
         None => programs::find(&program)(&mut invocation),
     }
 
-    let Invocation { stdout, tags, .. } = invocation;
-    let command = Command { program, arguments: limit_arguments(shell, texts), tags, context };
+    let Invocation { stdout, tags, discarded, .. } = invocation;
+    let command =
+        Command { program, arguments: limit_arguments(shell, texts), tags, context, discarded };
     shell.record_command(&command);
     shell.effects.commands.insert(position, command);
     stdout

@@ -8,7 +8,9 @@ use super::options::Options;
 use super::state::Shell;
 use super::stream::Stream;
 use super::word::Word;
-use crate::event::{Access, CallTag, CommandTag, Connection, FileEffect, FileTag, Opaque};
+use crate::event::{
+    Access, CallTag, CommandTag, Connection, Discarded, FileEffect, FileTag, Opaque,
+};
 
 pub(super) struct Invocation<'a, 's> {
     pub(super) shell: &'a mut Shell<'s>,
@@ -17,6 +19,7 @@ pub(super) struct Invocation<'a, 's> {
     pub(super) stdin: &'a Stream,
     pub(super) stdout: Stream,
     pub(super) tags: BTreeSet<CommandTag>,
+    pub(super) discarded: Option<Discarded>,
 }
 
 impl Invocation<'_, '_> {

@@ -33,34 +33,6 @@ impl Git {
         Ok(tagged.iter().filter_map(|line| line.strip_prefix("S ")).map(str::to_owned).collect())
     }
 
-    /// Returns those of `files` that pass through a filter, such as LFS. Their content on disk
-    /// differs from their content in a commit.
-    pub(in crate::facts::disk) fn filtered_files(
-        &self,
-        files: &BTreeSet<String>,
-    ) -> io::Result<Vec<String>> {
-        let mut filtered = Vec::new();
-        if self.git("config").args(["--get-regexp", r"^filter\."]).query()?.is_none() {
-            return Ok(filtered);
-        }
-        let mut input = Vec::new();
-        for file in files {
-            input.extend(names::decode(file).as_os_str().as_encoded_bytes());
-            input.push(0);
-        }
-        self.git("check-attr").args(["-z", "--stdin", "filter"]).stream(&input, |output| {
-            let mut answers = Vec::new();
-            output.read_to_end(&mut answers)?;
-            // Each answer is the path, the attribute and its value.
-            let values = answers.split(|&byte| byte == 0).skip(2).step_by(3);
-            let has_filter = |value: &[u8]| !matches!(value, b"unspecified" | b"unset");
-            let found = files.iter().zip(values).filter(|(_, value)| has_filter(value));
-            filtered.extend(found.map(|(file, _)| file.clone()));
-            Ok(Ok(()))
-        })?;
-        Ok(filtered)
-    }
-
     /// Returns the object id of each of `files` that has not changed since git last wrote or read
     /// it. No program can set a file's change time, so this needs neither its content nor a filter.
     pub(in crate::facts::disk) fn unchanged_blob_ids(

@@ -4,26 +4,28 @@
 //! [`Git::discover`] returns `None`. A path that is not in a commit is left out of the result.
 //! Everything else is an error.
 //!
-//! Only [`Git::modified_since`] can run the repository's filters. It is used to start a baseline,
-//! and no other query runs filters or hooks.
+//! Only two queries can run the repository's filters: [`Git::modified_since`], which starts a
+//! baseline, and [`Git::read_blob`] for an undo. No query runs hooks.
 
+mod blobs;
+mod committed;
 mod index;
 mod layout;
 mod process;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
-use std::io::{self, BufRead, ErrorKind, Read};
+use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+pub(super) use committed::CommittedFiles;
 pub(super) use layout::linked_git_dir;
 pub use layout::{entered_worktree, in_other_worktrees};
 use process::GitProcess;
 
-use super::content::Content;
 use super::names;
 use crate::event::Fingerprint;
 
@@ -74,6 +76,41 @@ impl Git {
         }
     }
 
+    /// Returns the current commit, and the full name of the branch unless `HEAD` is detached.
+    pub(super) fn head_and_branch(&self) -> io::Result<(Option<String>, Option<String>)> {
+        let branch = self.git("symbolic-ref").args(["--quiet", "HEAD"]).query()?;
+        Ok((self.head()?, branch.map(|name| names::encode(name.trim_ascii_end()))))
+    }
+
+    /// Returns the number of commits that `tip` has and `base` does not.
+    pub(super) fn count_commits(&self, tip: &str, base: Option<&str>) -> io::Result<u64> {
+        let list = self.git("rev-list").args(["--count", tip, "--not"]).args(base);
+        let count = list.args(["--"]).output()?;
+        String::from_utf8_lossy(&count).trim_end().parse().map_err(io::Error::other)
+    }
+
+    /// Returns whether every commit of `branches` is also in `kept`, or on another branch or a tag.
+    /// `HEAD` stands for the current branch.
+    pub(super) fn are_merged(&self, branches: &[String], kept: Option<&str>) -> io::Result<bool> {
+        let mut list = self.git("rev-list").args(["--max-count=1"]);
+        let mut excluded = Vec::new();
+        for branch in branches {
+            if branch == "HEAD" {
+                list = list.args([branch]);
+                let current = self.head_and_branch()?.1;
+                excluded
+                    .extend(current.map(|name| name.trim_start_matches("refs/heads/").to_owned()));
+            } else {
+                list = list.args([format!("refs/heads/{branch}")]);
+                excluded.push(branch.clone());
+            }
+        }
+        let excluded = excluded.iter().map(|name| format!("--exclude={name}"));
+        let others =
+            list.args(["--not"]).args(excluded).args(["--branches", "--remotes", "--tags"]);
+        Ok(others.args(["--end-of-options"]).args(kept).args(["--"]).output()?.is_empty())
+    }
+
     /// Returns whether the repository works but no longer has `commit`, for example after its
     /// history was rewritten and pruned. Returns `false` if git fails.
     pub(super) fn has_discarded(&self, commit: &str) -> bool {
@@ -119,79 +156,6 @@ impl Git {
             Err(_) if self.is_partial_clone()? => Ok(None),
             changed => changed.map(Some),
         }
-    }
-
-    /// Calls `visit` with the content of each of `paths` that is a file in `commit`.
-    pub(super) fn read<'p>(
-        &self,
-        commit: &str,
-        paths: impl IntoIterator<Item = &'p String>,
-        mut visit: impl FnMut(&str, Content) -> io::Result<()>,
-    ) -> io::Result<()> {
-        // `cat-file` reports a lost object and an unknown path in the same way. With ids from
-        // `ls-tree`, "missing" can only mean the first.
-        let mut blobs = self.blob_ids(commit, &paths.into_iter().collect())?;
-        let Err(error) = self.read_blobs(&mut blobs, &mut visit) else { return Ok(()) };
-        if blobs.is_empty() || !self.is_partial_clone()? {
-            return Err(error);
-        }
-        // A partial clone may lack any blob, and some versions of git exit at the first such blob.
-        blobs.into_iter().try_for_each(|(path, id)| {
-            if self.git("cat-file").args(["-e", &id]).query().is_ok_and(|found| found.is_some()) {
-                self.read_blobs(&mut vec![(path, id)], &mut visit)
-            } else {
-                visit(&path, Content::UNKNOWN)
-            }
-        })
-    }
-
-    /// Reads and removes `blobs`, last first. After an error, the unread ones remain.
-    fn read_blobs(
-        &self,
-        blobs: &mut Vec<(String, String)>,
-        visit: &mut impl FnMut(&str, Content) -> io::Result<()>,
-    ) -> io::Result<()> {
-        if blobs.is_empty() {
-            return Ok(());
-        }
-        let requests: String = blobs.iter().rev().flat_map(|(_, id)| [id, "\n"]).collect();
-        self.git("cat-file").args(["--batch"]).stream(requests.as_bytes(), |output| {
-            while let Some((path, id)) = blobs.last() {
-                let content = next_blob(output, id).map_err(|error| {
-                    io::Error::other(format!("cannot read the committed `{path}`: {error}"))
-                })?;
-                if let Err(error) = visit(path, content) {
-                    return Ok(Err(error));
-                }
-                blobs.pop();
-            }
-            Ok(Ok(()))
-        })
-    }
-
-    /// Returns the path and the object id of each of `paths` that is a file in `commit`.
-    pub(super) fn blob_ids(
-        &self,
-        commit: &str,
-        paths: &BTreeSet<&String>,
-    ) -> io::Result<Vec<(String, String)>> {
-        let list = self.git("ls-tree");
-        let list = match paths.len() {
-            0 => return Ok(Vec::new()),
-            1..=MAX_PATH_ARGUMENTS => list
-                .args(["-z", commit, "--"])
-                .args(paths.iter().map(|path| names::decode(path).into_owned())),
-            _ => list.args(["-z", "-r", commit]),
-        };
-        // Each record is `MODE TYPE ID<tab>PATH`.
-        let entries: Vec<_> = list.records(0, |record| {
-            let record = names::encode(record);
-            let (fields, path) = record.split_once('\t')?;
-            let (kind, id) = fields.split_once(' ')?.1.split_once(' ')?;
-            let path = path.to_owned();
-            Some((kind == "blob" && paths.contains(&path)).then(|| (path, id.to_owned())))
-        })?;
-        Ok(entries.into_iter().flatten().collect())
     }
 
     fn is_partial_clone(&self) -> io::Result<bool> {
@@ -272,18 +236,4 @@ fn has_repository(directory: &Path) -> bool {
 
 fn paths(process: GitProcess) -> io::Result<BTreeSet<String>> {
     process.records(0, |path| Some(names::encode(path)))
-}
-
-/// Reads `ID blob SIZE`, the content, and the line break that follows it.
-fn next_blob(output: &mut dyn BufRead, id: &str) -> io::Result<Content> {
-    let mut header = String::new();
-    output.read_line(&mut header)?;
-    let size = header
-        .strip_prefix(id)
-        .and_then(|rest| rest.strip_prefix(" blob ")?.strip_suffix('\n')?.parse().ok())
-        .ok_or_else(|| io::Error::other(format!("git did not return the object {id}")))?;
-    let content = Content::from_blob(&mut Read::take(&mut *output, size), size)?;
-    // This also fails if the content was cut short.
-    output.read_exact(&mut [0])?;
-    Ok(content)
 }

@@ -68,11 +68,11 @@ impl GitProcess {
     ///
     /// `read` returns the outer error if the output is wrong, and the inner error for any failure
     /// that is not git's.
-    pub(super) fn stream(
+    pub(super) fn stream<T>(
         mut self,
         input: &[u8],
-        read: impl FnOnce(&mut dyn BufRead) -> io::Result<io::Result<()>>,
-    ) -> io::Result<()> {
+        read: impl FnOnce(&mut dyn BufRead) -> io::Result<io::Result<T>>,
+    ) -> io::Result<T> {
         // With files for its input and errors, git cannot block on a pipe that is not being read or
         // written.
         let mut start = || {
@@ -90,8 +90,8 @@ impl GitProcess {
         let mut output = Output { status: child.wait()?, stdout: Vec::new(), stderr: Vec::new() };
         errors.rewind()?;
         errors.read_to_end(&mut output.stderr)?;
-        outcome.map_err(|error| self.failure(error, &output.stderr))??;
-        self.check(&output)
+        let value = outcome.map_err(|error| self.failure(error, &output.stderr))??;
+        self.check(&output).map(|()| value)
     }
 
     fn run(&mut self) -> io::Result<Output> {

@@ -17,10 +17,10 @@ fn token() -> String {
 fn edits(project: &mut Project, tool: &str, input: Value) -> Vec<Edit> {
     let (paths, mut event) = (project.paths(), Event::tool_call("", tool, input));
     Analyzer { paths: &paths, prices: &Prices::default(), check: None }.analyze(&mut event);
-    let mut files = event.call().unwrap().effects.files.clone();
-    Disk::new(&paths, Some(&project.store), &mut project.watch).annotate(&mut files).unwrap();
-    assert!(!serde_json::to_string(&files).unwrap().contains(&token()));
-    files.remove(0).edits.unwrap()
+    let mut effects = event.call().unwrap().effects.clone();
+    Disk::new(&paths, Some(&project.store), &mut project.watch).annotate(&mut effects).unwrap();
+    assert!(!serde_json::to_string(&effects).unwrap().contains(&token()));
+    effects.files.remove(0).edits.unwrap()
 }
 
 fn removes_assertion(edit: &Edit) -> bool {

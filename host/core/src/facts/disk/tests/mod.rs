@@ -13,8 +13,9 @@ use std::{fs, io};
 
 use tempfile::TempDir;
 
-use super::{Disk, Watch, WatchGap};
-use crate::event::{Access, Author, Change, FileEffect, FileTag};
+use super::checkpoints::{Changer, Method};
+use super::{Authors, Disk, Watch, WatchGap};
+use crate::event::{Access, Author, Change, Effects, FileEffect, FileTag};
 use crate::facts::PathResolver;
 
 const TEST_FILE: &str = "tests/test_total.py";
@@ -88,7 +89,7 @@ impl Project {
     }
 
     fn try_scan(&mut self, author: Author) -> io::Result<Vec<Change>> {
-        Disk::new(&self.paths(), Some(&self.store), &mut self.watch).scan(true, &mut |_| author)
+        Disk::new(&self.paths(), Some(&self.store), &mut self.watch).scan(&author)
     }
 
     /// Returns each change as `Author Kind path`.
@@ -106,10 +107,25 @@ impl Project {
     fn delete_has(&mut self, path: &str, tag: FileTag) -> bool {
         let paths = self.paths();
         let path = paths.locate_for(Access::Delete, &paths.working_dir(None), path);
-        let mut files = vec![FileEffect::new(Access::Delete, path)];
-        files[0].tags.insert(FileTag::Tree);
-        Disk::new(&paths, Some(&self.store), &mut self.watch).annotate(&mut files).unwrap();
-        files[0].has(tag)
+        let files = vec![FileEffect::new(Access::Delete, path).tagged(FileTag::Tree)];
+        let mut effects = Effects { files, ..Effects::default() };
+        Disk::new(&paths, Some(&self.store), &mut self.watch).annotate(&mut effects).unwrap();
+        effects.files[0].has(tag)
+    }
+}
+
+/// One author made every change.
+impl Authors for Author {
+    fn author(&self, _: &crate::event::Path) -> Author {
+        *self
+    }
+
+    fn changer(&self, _: &crate::event::Path) -> Changer {
+        if *self == Self::Agent { Changer::Agent(Method::Other) } else { Changer::Other }
+    }
+
+    fn agent_work(&self) -> Option<String> {
+        (*self == Self::Agent).then(|| "./script".to_owned())
     }
 }
 

@@ -115,7 +115,7 @@ fn lost_baselines_do_not_turn_the_users_uncommitted_work_into_the_agents() {
 #[test]
 fn a_damaged_copy_makes_the_edits_unknown() {
     let mut project = Project::without_git().started();
-    for copy in fs::read_dir(project.store.join("texts")).unwrap() {
+    for copy in fs::read_dir(project.store.join("content/objects")).unwrap() {
         project.write(copy.unwrap().path(), "");
     }
     project.write(TEST_FILE, "pass\n");
@@ -151,9 +151,10 @@ fn old_files_are_removed() {
 fn without_a_store_calls_are_annotated_and_scans_fail() {
     let mut project = Project::committed();
     let paths = project.paths();
-    let mut files = vec![FileEffect::new(Access::Delete, paths.resolve(Access::Delete, TEST_FILE))];
+    let files = vec![FileEffect::new(Access::Delete, paths.resolve(Access::Delete, TEST_FILE))];
+    let mut effects = Effects { files, ..Effects::default() };
     let mut disk = Disk::new(&paths, None, &mut project.watch);
-    disk.annotate(&mut files).unwrap();
-    assert!(files[0].has(FileTag::Committed));
-    assert!(disk.scan(true, &mut |_| Author::Agent).is_err());
+    disk.annotate(&mut effects).unwrap();
+    assert!(effects.files[0].has(FileTag::Committed));
+    assert!(disk.scan(&Author::Agent).is_err());
 }

@@ -3,6 +3,7 @@
 use super::editors::apply_diff;
 use super::family::Family;
 use super::files::{Transfer, copy};
+use super::git_discards::{discard, record_discards, tracked_files};
 use crate::event::{Access, CallTag, CommandTag, Connection, FileTag};
 use crate::facts::shell::invocation::Invocation;
 use crate::facts::shell::names::list_contains;
@@ -28,6 +29,8 @@ fn git(invocation: &mut Invocation) {
             subcommand(invocation, &global.operand(0), global.operands_from(1))
         });
     }
+    // The command may then work on another repository than the one around its directory.
+    invocation.discarded.take_if(|_| global.has("--git-dir --work-tree"));
 }
 
 fn subcommand(invocation: &mut Invocation, name: &str, arguments: &[Word]) {
@@ -95,10 +98,7 @@ fn subcommand(invocation: &mut Invocation, name: &str, arguments: &[Word]) {
         "checkout" => checkout(invocation, &options),
         "restore" if options.has("-S --staged") && !options.has("-W --worktree") => {}
         "restore" => restore(invocation, options.value("-s --source").as_ref(), &options.operands),
-        "branch" => invocation.tag_if(
-            options.has("-D") || (options.has("-d --delete") && options.has("-f --force")),
-            CommandTag::DiscardsWork,
-        ),
+        "branch" => record_discards(invocation, name, &options, arguments),
         "clean" if invocation.is_dry_run() => {}
         "stash" | "reflog" | "worktree"
             if list_contains("list show", &first)
@@ -106,18 +106,7 @@ fn subcommand(invocation: &mut Invocation, name: &str, arguments: &[Word]) {
         "reset" if !options.has("--hard --merge --keep") => {}
         _ if list_contains(HARMLESS, name) => {}
         _ => {
-            let discards = match name {
-                "clean" | "filter-branch" | "filter-repo" | "reflog" | "prune" => true,
-                "reset" => options.has("--hard"),
-                "stash" => list_contains("drop clear", &first),
-                "switch" => options.has("-f --force --discard-changes"),
-                "worktree" | "submodule" => {
-                    list_contains("remove deinit", &first) && options.has("-f --force")
-                }
-                "update-ref" => options.has("-d"),
-                _ => false,
-            };
-            invocation.tag_if(discards, CommandTag::DiscardsWork);
+            record_discards(invocation, name, &options, arguments);
             // Even a commit runs hooks, which may format files.
             invocation.record_opaque();
         }
@@ -168,7 +157,10 @@ fn checkout(invocation: &mut Invocation, options: &Options) {
     };
     match options.operands_from(revisions) {
         [] => {
-            invocation.tag_if(options.has("-f --force"), CommandTag::DiscardsWork);
+            if options.has("-f --force") {
+                // `-B` also resets a branch.
+                discard(invocation, &[], (!options.has("-B")).then(tracked_files));
+            }
             invocation.record_opaque();
         }
         paths if options.has("--ours --theirs") => invocation.rewrite(paths),
@@ -177,7 +169,7 @@ fn checkout(invocation: &mut Invocation, options: &Options) {
 }
 
 fn restore(invocation: &mut Invocation, revision: Option<&Word>, paths: &[Word]) {
-    invocation.tag(CommandTag::DiscardsWork);
+    discard(invocation, paths, Some(tracked_files()));
     let is_from_head = revision.is_none_or(|revision| list_contains("HEAD @", &revision.text()));
     for path in pathspecs(paths) {
         let tags = [

@@ -12,6 +12,7 @@ mod editors;
 mod family;
 mod files;
 mod git;
+mod git_discards;
 mod interpreters;
 mod network;
 mod packages;

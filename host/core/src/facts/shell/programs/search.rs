@@ -63,6 +63,7 @@ fn find(invocation: &mut Invocation) {
 
     let (mut names, mut actions, mut deletes) = (Vec::new(), Vec::<Vec<Word>>::new(), false);
     let (mut is_negated, mut is_narrowed, mut only_files) = (false, false, false);
+    let mut has_pruned = false;
     while let Some(word) = expression.next() {
         let (test, was_negated) = (word.text(), std::mem::take(&mut is_negated));
         match test.as_str() {
@@ -77,7 +78,7 @@ fn find(invocation: &mut Invocation) {
                         .map(|pattern| (test.ends_with("path") || test == "-wholename", pattern)),
                 );
             }
-            "-prune" => drop(names.pop()),
+            "-prune" => has_pruned = names.pop().is_some(),
             "-type" => only_files = expression.next().is_some_and(|kind| kind.text() == "f"),
             "-empty" => is_narrowed = true,
             "-delete" => deletes = true,
@@ -105,7 +106,7 @@ fn find(invocation: &mut Invocation) {
         None if *is_path => pattern.clone(),
         None => root.join(&Word::unquoted("**")).join(pattern),
     };
-    let found: Vec<_> = match (names.is_empty(), is_narrowed) {
+    let mut found: Vec<_> = match (names.is_empty(), is_narrowed) {
         (true, true) => roots.iter().map(|root| root.join(&Word::unknown("…"))).collect(),
         (true, false) => roots
             .iter()
@@ -117,10 +118,24 @@ fn find(invocation: &mut Invocation) {
             .take(MAX_FILES + 1)
             .collect(),
     };
+    // The patterns skip a repository, but `find` does not.
+    let is_shallow =
+        only_files && invocation.arguments.iter().any(|word| word.text() == "-maxdepth");
+    if names.is_empty() && !is_narrowed && !is_shallow && !has_pruned {
+        found.extend(roots.iter().filter_map(|root| repository_in(invocation, root)));
+    }
     if found.len() > MAX_FILES {
         invocation.shell.report_limit();
     }
     apply_actions(invocation, found, deletes, &actions);
+}
+
+/// Returns the `.git` in a directory. Without disk access, only the workspace is assumed to have one.
+fn repository_in(invocation: &mut Invocation, directory: &Word) -> Option<Word> {
+    let word = directory.join(&Word::literal(".git"));
+    let path = invocation.effect_on(Access::Read, &word)?.path;
+    let exists = invocation.shell.paths.exists(&path);
+    exists.unwrap_or(path.relative.as_deref() == Some(".git")).then_some(word)
 }
 
 fn fd(invocation: &mut Invocation) {
