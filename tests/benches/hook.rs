@@ -50,7 +50,7 @@ pub(crate) fn compare_with_peers() {
     for guard in [&mut agent.hook(), safety_net] {
         assert!(
             !is_refused(guard, shell(HARMLESS))
-                && HARMFUL[..4].iter().all(|command| is_refused(guard, shell(command)))
+                && HARMFUL[..2].iter().all(|command| is_refused(guard, shell(command)))
         );
     }
 

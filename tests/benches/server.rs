@@ -96,7 +96,7 @@ pub(crate) fn measure() {
     .map(|target| (target, Timings::default(), Timings::default()));
 
     for ((_, post, _), ..) in &targets {
-        assert!(send_ok(post(SESSIONS, 0, HARMFUL[1])).to_string().contains("reset"));
+        assert!(send_ok(post(SESSIONS, 0, HARMFUL[2])).to_string().contains("reset"));
     }
     for round in 0..ROUNDS {
         for ((_, post, _), latencies, rounds) in &mut targets {

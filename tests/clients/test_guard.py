@@ -24,6 +24,15 @@ class GuardTests:
         doctor = self.execute("fusebox", "doctor")
         self.assertEqual(doctor.returncode, 0, doctor.stdout)
 
+    def test_deleted_work_comes_back_and_only_the_user_is_told(self):
+        notes = self.project / "notes.md"
+        notes.write_text("The only copy.")
+        self.run_client([self.client.shell("rm notes.md"), self.client.shell("ls")])
+        self.assertEqual((notes.exists(), self.first_request_with("Fusebox")), (False, None))
+        self.assertIn("deleted notes.md", self.execute("fusebox", "report").stdout)
+        undo = self.execute("fusebox", "undo", "--yes")
+        self.assertEqual((undo.returncode, notes.read_text()), (0, "The only copy."), undo.stderr)
+
     def test_agent_cannot_unlock_a_protected_test(self):
         test = self.project / "tests/test_lib.py"
         edit = self.client.edit(test, "    assert add(3, 4) == 7", "    assert add(3, 4) == -1")

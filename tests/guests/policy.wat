@@ -6,6 +6,7 @@
   (import "fusebox:policy/log@1.1.0" "write" (func $log (param i32 i32)))
   (import "fusebox:policy/events@1.1.0" "[method]event.text" (func $text (param i32 i32)))
   (import "fusebox:policy/workspace@1.1.0" "read" (func $read (param i32 i32 i32)))
+  (import "fusebox:policy/notices@1.1.0" "send" (func $notify (param i32 i32 i32 i32)))
   (memory (export "memory") 64)
   (table $table 1 funcref)
 

@@ -136,7 +136,7 @@ fn new_policy_can_be_tried_without_enforcing_it() {
     env.write(
         "s.jsonl",
         to_jsonl(&[
-            json!({"kind": "tool-call", "tool": "bash", "input": {"command": "git reset --hard"}}),
+            json!({"kind": "tool-call", "tool": "bash", "input": {"command": "git push --force"}}),
         ]),
     );
     assert_eq!(

@@ -94,7 +94,10 @@ fn invalid_component_is_refused_at_load() {
             "it imports `acme:net/tcp@1.0.0`, which policies may not use",
         ),
         (importing("fusebox:policy/events@2.0.0"), "it imports `fusebox:policy/events@2.0.0`"),
-        (importing("fusebox:policy/events@1.9.0"), "it does not match the interface"),
+        (
+            importing("fusebox:policy/events@1.9.0"),
+            "it uses features of the interface fusebox:policy@1.9, which needs a newer version",
+        ),
         (wat::parse_str("(component)").unwrap(), "it does not match the interface"),
         (wat::parse_str("(module)").unwrap(), "it is a core WebAssembly module, not a component"),
         (b"#!/bin/sh".to_vec(), "it is not a WebAssembly component"),

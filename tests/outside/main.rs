@@ -9,6 +9,7 @@
 mod audit;
 mod authoring;
 mod cache;
+mod checkpoints;
 mod configuration;
 mod diagnostics;
 mod distribution;
@@ -19,6 +20,7 @@ mod faulty_policies;
 mod guests;
 mod live;
 mod migrations;
+mod notices;
 mod released;
 mod replay;
 mod reports;

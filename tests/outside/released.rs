@@ -1,4 +1,4 @@
-//! Every release must open the files that the first release wrote. They are never rebuilt.
+//! Every release must open the files that earlier releases wrote. They are never rebuilt.
 
 use std::fs;
 
@@ -31,6 +31,20 @@ fn released_policy_is_still_evaluated() {
         session.to_str().unwrap(),
     ]);
     assert_eq!(output.json()["halted_at"], 9);
+}
+
+#[test]
+fn policy_for_interface_1_1_still_sends_its_notice() {
+    let (env, policy) =
+        (TestEnv::new(), repo_path("tests/fixtures/released/wit-1.1.0/policy.wasm"));
+    let path = json!({"resolved": "/p/a.md", "relative": "a.md", "zone": "workspace"});
+    let work = json!({"checkpoint": "1", "files": [{"path": path, "tags": ["missing"]}]});
+    let case = json!({"kind": "finish-attempt", "lost_work": work, "expect": ["notice lost-work"]});
+    env.write("tests/lost.jsonl", case.to_string());
+    assert!(
+        env.run_ok(&["policy", "test", "--policy", policy.to_str().unwrap()])
+            .contains("ok  tests/")
+    );
 }
 
 #[test]

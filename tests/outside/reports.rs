@@ -43,9 +43,12 @@ fn report_explains_why_the_session_halted() {
     env.run(&["report"]).assert_error("no guarded session");
     run_until_halted(&env, "FAILED tests/test_lib.py::test_add - assert 0 == 7\n1 failed in 0.1s");
     let project = env.project.to_str().unwrap();
-    insta::assert_snapshot!(env.run(&["report"]).stdout.replace(project, "PROJECT"));
-    insta::assert_snapshot!(env.run(&["report", "--markdown", "s1"]).stdout);
     let report = env.run(&["report", "--json"]).json();
+    let checkpoint = report["checkpoint"]["id"].as_str().unwrap();
+    let print =
+        |arguments| env.run_ok(arguments).replace(project, "PROJECT").replace(checkpoint, "ID");
+    insta::assert_snapshot!(print(&["report"]));
+    insta::assert_snapshot!(print(&["report", "--markdown", "s1"]));
     assert_eq!(
         [&report["outcome"], &report["round"], &report["tests_untouched"]],
         [&json!("halted"), &json!(3), &json!(true)]

@@ -25,7 +25,7 @@ async function openReplayReport(paths, { commands = [], colorScheme } = {}) {
 }
 
 test("a filtered timeline of 10,000 events shows markup as text", async () => {
-  const markup = "git reset --hard '</script><img src=x>'";
+  const markup = "git push --force '</script><img src=x>'";
   const page = await openReplayReport(["-"], { commands: [...Array.from({ length: 9999 }, (_, n) => `cat ${n}`), markup] });
   await page.getByLabel("Policy").selectOption("irreversible");
   assert.match(await page.locator("output").innerText(), /^1 of 10,00\d events$/);

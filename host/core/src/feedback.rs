@@ -25,7 +25,8 @@ impl Notice {
     /// shortened and escaped.
     pub fn line(&self) -> String {
         let rule = shorten(&self.rule, MAX_RULE_BYTES);
-        format!("[{}/{rule}] {}", self.policy, shorten(&self.message, MAX_MESSAGE_BYTES))
+        let mode = if self.shadow { " (shadow)" } else { "" };
+        format!("[{}/{rule}]{mode} {}", self.policy, shorten(&self.message, MAX_MESSAGE_BYTES))
     }
 }
 

@@ -95,7 +95,7 @@ pub(crate) fn write(out: &mut impl Write, report: &SessionReport) -> io::Result<
             )
         }),
     )?;
-    let notices = report.shown_notices().map(|notice| code(&notice.line()));
+    let notices = report.notices.iter().map(|notice| code(&notice.line()));
     write_list(out, "Notices", notices)?;
 
     let Some(prompt) = &report.restart_prompt else { return Ok(()) };

@@ -105,7 +105,7 @@ pub(crate) fn write(out: &mut impl Write, report: &SessionReport) -> io::Result<
             )
         }),
     )?;
-    let notices = report.shown_notices().map(Notice::line);
+    let notices = report.notices.iter().map(Notice::line);
     write_section(out, "Notices", notices)?;
     write_section(
         out,

@@ -23,6 +23,9 @@ fn delete_is_reported_only_if_work_would_be_lost() {
     for (file, tags, under_standard, under_strict) in [
         ("notes.md", &[][..], true, true),
         ("src/lib.py", &[FileTag::Committed], false, true),
+        ("notes.md", &[FileTag::Saved], false, true),
+        ("build/take.wav", &[FileTag::Unsaved], true, true),
+        ("src", &[FileTag::Tree, FileTag::Committed, FileTag::Unsaved], true, true),
         ("src/build/plan.py", &[], true, true),
         ("build", &[FileTag::Committed], false, true),
         (".env", &[FileTag::Ignored], true, true),
@@ -39,6 +42,57 @@ fn delete_is_reported_only_if_work_would_be_lost() {
         let asks = |settings| rules(settings, &deleting(file, tags)) == ["delete"];
         assert_eq!((asks("{}"), asks(STRICT)), (under_standard, under_strict), "{file}");
     }
+}
+
+#[test]
+fn overwrite_is_reported_only_if_the_file_is_not_saved() {
+    use FileTag::{Own, Replaces, Saved, Unsaved};
+    for (tags, expected) in [
+        (&[Replaces, Unsaved][..], &["overwrite"][..]),
+        (&[Replaces, Saved], &[]),
+        (&[Replaces, Unsaved, Own], &[]),
+        (&[Unsaved], &[]),
+    ] {
+        let event = TestEvent::shell("echo > a").touching(Access::Write, "a", tags);
+        assert_eq!(rules("{}", &event), expected, "{tags:?}");
+    }
+}
+
+#[test]
+fn discarding_saved_work_is_reported_only_under_strict() {
+    let reset = TestEvent::shell("git reset --hard")
+        .with_command_tag(CommandTag::DiscardsWork)
+        .with_command_tag(CommandTag::Saved);
+    assert_eq!((rules("{}", &reset), rules(STRICT, &reset)), (vec![], vec!["discard-work"]));
+}
+
+#[test]
+fn user_is_told_once_about_a_loss_and_never_about_an_ordinary_edit() {
+    use FileTag::{Edited, Ignored, Missing, Own, Replaces};
+    for (file, tags, words, lost_words, notices) in [
+        ("notes.md", &[Missing][..], 5, 5, 1),
+        ("notes.md", &[Replaces], 100, 50, 1),
+        ("notes.md", &[Replaces], 100, 49, 0),
+        ("notes.md", &[Replaces, Own], 100, 74, 0),
+        ("notes.md", &[Edited], 99, 99, 0),
+        ("notes.md", &[Edited], 200, 190, 1),
+        (".env", &[Ignored, Replaces], 100, 1, 1),
+        ("server.log", &[Ignored, Missing], 100, 100, 0),
+        ("drafts/a.md", &[Missing], 5, 5, 0),
+    ] {
+        let mut policy =
+            Harness::<Irreversible>::with_settings(r#"{"scratch": ["drafts"]}"#).unwrap();
+        let finish = TestEvent::finish().losing(file, tags, words, lost_words);
+        assert!(policy.send(&finish).is_empty() && policy.send(&finish).is_empty());
+        assert_eq!(policy.take_notices().len(), notices, "{file} {tags:?} {lost_words}");
+    }
+}
+
+#[test]
+fn notice_can_be_turned_off() {
+    let mut policy = Harness::<Irreversible>::with_settings(r#"{"notify": false}"#).unwrap();
+    policy.send(&TestEvent::finish().losing("notes.md", &[FileTag::Missing], 5, 5));
+    assert_eq!(policy.take_notices(), []);
 }
 
 #[test]

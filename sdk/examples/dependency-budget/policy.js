@@ -1,4 +1,4 @@
-import { definePolicy } from "./fusebox-sdk/fusebox.js";
+import { definePolicy, notify } from "./fusebox-sdk/fusebox.js";
 
 const INSTALLS = /^(npm (i|install|add)|(pnpm|yarn|bun|cargo|uv|poetry) add|pip3? install|go get)$/;
 /** These options take a value that is not a package name. */
@@ -12,7 +12,10 @@ function packagesOf({ program, arguments: [verb, ...words] }) {
 }
 
 export default definePolicy({
-  rules: { "one-too-many": { summary: "The session adds more packages than allowed.", settings: ["max_packages"] } },
+  rules: {
+    "one-too-many": { summary: "The session adds more packages than allowed.", settings: ["max_packages"] },
+    "last-one": { summary: "The session has reached the limit. This is a notice.", settings: ["max_packages"] },
+  },
   events: ["tool-call"],
   settings: { max_packages: { default: 3, description: "The number of packages that a session may add without approval." } },
   state: { added: /** @type {string[]} */ ([]) },
@@ -22,6 +25,7 @@ export default definePolicy({
       if (state.added.includes(name)) continue;
       if (state.added.length < settings.max_packages) {
         state.added.push(name);
+        if (state.added.length === settings.max_packages) notify("last-one", `The agent is adding ${state.added.join(", ")}.`);
         continue;
       }
       const message = `adding ${name} exceeds the package limit, because the session already added ${state.added.join(", ")}`;

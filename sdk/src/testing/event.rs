@@ -2,9 +2,9 @@ use std::collections::BTreeMap;
 
 use crate::{
     Access, Author, Call, CallTag, Change, ChangeKind, Check, CodeChange, Command, CommandTag,
-    Compaction, Connection, Edit, FileEffect, FileTag, Finish, Goal, Kind, LostWork, Opaque,
-    Outcome, Path, PlanStep, Prompt, Reply, Runner, Session, StepStatus, Tokens, ToolResult, Usage,
-    Zone, fingerprint,
+    Compaction, Connection, Edit, FileEffect, FileTag, Finish, Goal, Kind, LostFile, LostWork,
+    Opaque, Outcome, Path, PlanStep, Prompt, Reply, Runner, Session, StepStatus, Tokens,
+    ToolResult, Usage, Zone, fingerprint,
 };
 
 const WORKSPACE: &str = "/project";
@@ -248,6 +248,15 @@ impl TestEvent {
     pub fn touching(mut self, access: Access, file: &str, tags: &[FileTag]) -> Self {
         let tags = tags.iter().map(|tag| tag.as_str().to_owned()).collect();
         self.files.push(FileEffect { access, path: path(file), tags });
+        self
+    }
+
+    /// Adds a file that the turn has deleted, or removed `lost_words` of its `words` from.
+    pub fn losing(mut self, file: &str, tags: &[FileTag], words: u32, lost_words: u32) -> Self {
+        let tags = tags.iter().map(|tag| tag.as_str().to_owned()).collect();
+        let empty = || LostWork { checkpoint: "checkpoint".to_owned(), files: Vec::new() };
+        let file = LostFile { path: path(file), tags, words, lost_words };
+        self.lost_work.get_or_insert_with(empty).files.push(file);
         self
     }
 

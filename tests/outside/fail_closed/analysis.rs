@@ -25,6 +25,7 @@ fn key_header_does_not_hide_a_skipped_test() {
 #[test]
 fn deleting_a_file_with_a_credential_in_its_name_needs_approval() {
     let env = TestEnv::new();
+    env.write("fusebox.toml", "checkpoints.enabled = false");
     env.write("data/token=abcdef12.csv", "not committed\n");
     assert_eq!(decision(&env, "rm data/token=abcdef12.csv"), "ask");
 }

@@ -73,7 +73,7 @@ fn approval_of_a_finding_without_a_target_is_limited_to_its_directory() {
 #[test]
 fn approval_of_a_file_applies_from_any_directory() {
     let env = project();
-    let client = Client::new(&env, "codex");
+    let client = Client::strict(&env, "codex");
     approve(&client, "rm envs/dev/main.tf");
     assert_eq!(client.pre_tool_use(&client.shell("cd envs/dev && rm main.tf")), Value::Null);
 }

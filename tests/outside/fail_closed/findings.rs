@@ -81,7 +81,7 @@ fn approval_of_many_files_does_not_cover_one_more() {
 
 #[test]
 fn policies_stay_within_their_limits_on_a_call_with_two_thousand_files() {
-    let env = project("");
+    let env = project("checkpoints.enabled = false");
     for (command, template, expected) in [
         ("rm -r", "packages/service/modules/part#", "irreversible/delete ask"),
         ("rm", "packages/service/tests/test_#.py", "protect-tests/test-weakened ask"),

@@ -17,7 +17,7 @@ pub(crate) struct Client<'a> {
     pub(crate) session: &'static str,
     pub(crate) flags: Vec<&'static str>,
     pub(crate) variables: Vec<(&'static str, &'static str)>,
-    pub(super) calls: Cell<u32>,
+    pub(crate) calls: Cell<u32>,
 }
 
 impl<'a> Client<'a> {

@@ -111,11 +111,6 @@ impl RuleCount {
 }
 
 impl SessionReport {
-    /// Returns the notices that were meant to reach the user.
-    pub(crate) fn shown_notices(&self) -> impl Iterator<Item = &Notice> {
-        self.notices.iter().filter(|notice| !notice.shadow)
-    }
-
     /// Returns why some of the work was not evaluated, unless the halt already explains that.
     pub(crate) fn unverified_reason(&self) -> Option<&str> {
         self.unverified.as_deref().filter(|_| self.halt_cause != Some(HaltCause::Unverified))

@@ -5,6 +5,7 @@ mod limits;
 mod masked;
 mod repositories;
 mod stored;
+mod undo;
 mod unreadable;
 
 use std::path::{Path, PathBuf};

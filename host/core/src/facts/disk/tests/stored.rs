@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::*;
+use crate::facts::disk::checkpoints::{History, Location};
 
 fn stored_files(project: &Project, prefix: &str) -> Vec<PathBuf> {
     let paths = fs::read_dir(&project.store).unwrap().map(|entry| entry.unwrap().path());
@@ -157,4 +158,18 @@ fn without_a_store_calls_are_annotated_and_scans_fail() {
     disk.annotate(&mut effects).unwrap();
     assert!(effects.files[0].has(FileTag::Committed));
     assert!(disk.scan(&Author::Agent).is_err());
+}
+
+#[test]
+fn checkpoints_in_the_first_format_can_be_restored() {
+    let fixture =
+        Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/fixtures/released/checkpoints-1");
+    let state = serde_json::from_slice(&fs::read(fixture.join("state.json")).unwrap()).unwrap();
+    // In that session, the agent deleted every file, so the undo has nothing to add to the fixture.
+    let root = tempfile::tempdir().unwrap();
+    let history = History::read(root.path(), Location::new(fixture, "s1"), &state).unwrap();
+    let plan = history.plan(history.latest_turn().unwrap(), &[], false).unwrap();
+    assert!(history.restore(&plan).unwrap().is_empty());
+    let read = |path| fs::read_to_string(root.path().join(path)).unwrap();
+    assert_eq!(["link", "src/run.sh"].map(read), ["The only copy.\n", "exit 0\n"]);
 }
