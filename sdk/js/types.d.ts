@@ -34,7 +34,8 @@ export interface Finding<Rule> {
 
 export type Kind =
   | "session-start" | "prompt" | "goal" | "model-request" | "model-reply" | "usage" | "tool-call" | "tool-result"
-  | "files-changed" | "check-result" | "plan" | "compaction" | "interrupt" | "finish-attempt" | "session-end" | "resume";
+  | "files-changed" | "check-result" | "plan" | "compaction" | "interrupt"
+  | "verification" | "finish-attempt" | "session-end" | "resume";
 
 export type Access = "read" | "write" | "delete";
 
@@ -58,6 +59,14 @@ export interface Usage {
   tokens: { input: bigint; cacheRead: bigint; cacheWrite: bigint; output: bigint };
   costUsd?: number;
   contextWindow?: bigint;
+}
+
+export interface Verification {
+  outcome: string;
+  reason: string;
+  failingTests: string[];
+  testChanges: { path: Path; kind: "added" | "modified" | "deleted" | "restored" }[];
+  runnerDetections: { path: Path; code: string }[];
 }
 
 /** Each method calls the host. A method that does not apply to the event returns undefined or an empty value. */
@@ -85,4 +94,5 @@ export interface Event {
   compaction(): { automatic: boolean } | undefined;
   finish(): { backgroundTasks: string[]; changedFiles: boolean; told: string[]; awaitsApproval: boolean } | undefined;
   lostWork(): { checkpoint: string; files: { path: Path; tags: string[]; words: number; lostWords: number }[] } | undefined;
+  verification(): Verification | undefined;
 }

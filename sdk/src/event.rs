@@ -4,7 +4,7 @@ use crate::facts::vocabulary;
 use crate::testing::TestEvent;
 use crate::{
     Call, Change, Check, Command, Compaction, Connection, Edit, FileEffect, Finish, Goal, LostWork,
-    Opaque, Path, PlanStep, Prompt, Reply, Session, ToolResult, Usage,
+    Opaque, Path, PlanStep, Prompt, Reply, Session, ToolResult, Usage, Verification,
 };
 
 vocabulary! {
@@ -36,6 +36,9 @@ vocabulary! {
         Compaction = "compaction",
         /// The user interrupted the agent.
         Interrupt = "interrupt",
+        /// The host compared a turn's work with the original tests. Subscribing to this kind
+        /// makes the host run them.
+        Verification = "verification",
         /// The agent is trying to finish.
         FinishAttempt = "finish-attempt",
         /// The client exited.
@@ -149,5 +152,7 @@ impl Event<'_> {
         /// [`Kind::FinishAttempt`]. If a turn ends without a finish, the next [`Kind::Prompt`] has
         /// it.
         lost_work -> Option<LostWork>;
+        /// Returns the result of the original tests, on [`Kind::Verification`].
+        verification -> Option<Verification>;
     }
 }

@@ -4,7 +4,7 @@
 
 use crate::{
     Access, Call, Change, Check, CodeChange, Command, FileEffect, Fingerprint, LostFile, Opaque,
-    Path, Tokens,
+    Path, Tokens, Verification,
 };
 
 /// Declares an enum whose variants correspond to strings in the WIT interface.
@@ -114,6 +114,26 @@ vocabulary! {
         /// Checkpoints are on, but the effect destroys something in the workspace that they do not
         /// hold.
         Unsaved = "unsaved",
+        /// The effect changes a test that was failing before the agent changed any source code.
+        Failing = "failing",
+    }
+}
+
+vocabulary! {
+    /// The result of the tests from before a turn, in a [`Verification`].
+    OriginalTests {
+        /// They pass.
+        Passed = "passed",
+        /// They fail, although the new tests pass in the same conditions.
+        Failed = "failed",
+        /// An attempt to run them gave no reliable result.
+        NotVerified = "not-verified",
+        /// The turn did not change the test side, so the check itself runs them.
+        Unchanged = "unchanged",
+        /// The check had no tests to run before the turn.
+        Absent = "absent",
+        /// They were not run, because the check fails, or because of the configuration.
+        Skipped = "skipped",
     }
 }
 
@@ -205,6 +225,13 @@ impl FileEffect {
     /// Returns whether the file is written or deleted.
     pub fn alters(&self) -> bool {
         self.access != Access::Read
+    }
+}
+
+impl Verification {
+    /// Returns the result of the original tests.
+    pub fn outcome(&self) -> OriginalTests {
+        self.outcome.as_str().into()
     }
 }
 

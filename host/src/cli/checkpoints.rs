@@ -6,13 +6,13 @@ use std::{env, path};
 
 use anyhow::{Context, bail, ensure};
 use clap::{Args, Subcommand};
-use fusebox_core::facts::disk::checkpoints::{CheckpointKind, History, Obstacle};
+use fusebox_core::facts::disk::checkpoints::{CheckpointKind, History};
 use fusebox_core::facts::disk::encode_name;
 use fusebox_core::text::{Escaped, one_line};
 
 use super::exit::Exit;
 use super::output::{self, print_error, print_json, print_warning};
-use crate::admin::{Admin, CheckpointSelection, UndoOutcome};
+use crate::admin::{Admin, CheckpointSelection, SessionHistory, UndoOutcome};
 use crate::report::checkpoints::{CheckpointList, write_changed_files, write_diff, write_plan};
 use crate::term::{FAINT, STRONG, count};
 
@@ -116,12 +116,19 @@ impl UndoArgs {
         let is_incomplete = plan
             .steps()
             .iter()
-            .any(|step| matches!(step.obstacle, Some(Obstacle::EarlierNotSaved(_))));
+            .any(|step| step.obstacle.is_some_and(|obstacle| !obstacle.yields_to_force()));
         let mut exit = if is_incomplete { Exit::Error } else { Exit::Success };
         if !plan.changes_anything() {
-            writeln!(out, "There is nothing to revert.")?;
+            if plan.steps().is_empty() {
+                writeln!(out, "There is nothing to revert.")?;
+            } else {
+                writeln!(out, "Nothing was changed.")?;
+            }
             if self.to.is_none() && plan.steps().is_empty() {
-                suggest_earlier_turn(&mut out, history)?;
+                suggest_earlier_turn(
+                    &mut out,
+                    &admin.checkpoints(cwd, self.session.name.as_deref())?,
+                )?;
             }
         } else if self.yes || confirm(&mut out)? {
             let UndoOutcome { checkpoint, failures } =
@@ -145,7 +152,7 @@ impl UndoArgs {
         plan.moved_head.iter().try_for_each(|moved| writeln!(out, "{moved}"))?;
         if is_incomplete {
             print_error(
-                "some files could not be restored, because their earlier versions are not saved",
+                "some files could not be restored, because one of their versions is not saved",
             );
         }
         Ok(exit)
@@ -214,13 +221,15 @@ fn write_heading(
 }
 
 /// Points to the last turn that changed files, unless the user has already run an undo since.
-fn suggest_earlier_turn(out: &mut impl Write, history: &History) -> io::Result<()> {
-    let checkpoints = history.checkpoints();
+fn suggest_earlier_turn(out: &mut impl Write, sessions: &[SessionHistory]) -> io::Result<()> {
+    let checkpoints: Vec<_> =
+        sessions.iter().flat_map(|session| session.history.checkpoints()).collect();
+    let latest_turn = sessions.last().and_then(|session| session.history.latest_turn());
     let mut since_undo =
         checkpoints.iter().rev().take_while(|checkpoint| checkpoint.kind != CheckpointKind::Undo);
     let turn = since_undo
         .find(|checkpoint| checkpoint.kind == CheckpointKind::Turn && !checkpoint.files.is_empty());
-    let Some(turn) = turn.filter(|turn| Some(turn.id.as_str()) != history.latest_turn()) else {
+    let Some(turn) = turn.filter(|turn| Some(turn.id.as_str()) != latest_turn) else {
         return Ok(());
     };
     let label = Escaped(one_line(&turn.label, MAX_LABEL_CHARS));
@@ -260,7 +269,7 @@ fn relative_path(history: &History, given: &Path) -> anyhow::Result<String> {
     let relative = encode_name(relative.as_os_str().as_encoded_bytes());
     ensure!(
         absolute.symlink_metadata().is_ok() || history.mentions(&relative),
-        "{} does not exist, and no checkpoint of this session has it; run `fusebox checkpoints` to see what changed",
+        "{} does not exist, and no checkpoint of this session has it; run `fusebox checkpoints` to find one, and pass it with `--to`",
         given.display()
     );
     Ok(relative)

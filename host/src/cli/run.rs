@@ -30,6 +30,10 @@ pub(super) struct RunArgs {
     #[arg(long, value_name = "COMMAND")]
     check: Option<String>,
 
+    /// Start the agent even if the check passes already, for work such as adding a feature
+    #[arg(long)]
+    from_green: bool,
+
     /// A stable id for the task, so that rewording the goal does not count as goal drift
     #[arg(long, value_name = "ID")]
     task_id: Option<String>,
@@ -57,11 +61,13 @@ pub(super) struct RunArgs {
 
 impl RunArgs {
     pub(super) fn run(self) -> anyhow::Result<Exit> {
-        let Self { goal, check, task_id, resume, state, round_timeout, config, agent } = self;
+        let Self { goal, check, from_green, task_id, resume, state, round_timeout, config, agent } =
+            self;
         let options = RunOptions {
             goal,
             task_id,
             check,
+            from_green,
             agent,
             state_file: state,
             round_timeout,

@@ -1,20 +1,15 @@
 //! Passes a hook's events to its session, and turns the outcome into a reply.
 
-use std::path::Path;
-use std::time::Duration;
-
-use fusebox_core::event::{Action, Author, Event, Fingerprint, Kind, Outcome, Runner};
-use fusebox_core::pipeline::{Evaluation, Halt, Scan};
+use fusebox_core::event::{Action, Event, Kind, Outcome};
+use fusebox_core::pipeline::{Evaluation, Halt};
 use fusebox_core::settings::HaltEnds;
 
+use super::before_finish::verify_turn;
 use super::invocation::Invocation;
 use crate::agents::hook::{HookPhase, Objection, Reply};
 use crate::messages::{self, Subject};
 use crate::store::{Record, Remedies};
-use crate::workspace::{CheckRun, LocalSession, return_point};
-
-/// The time allowed for ending a check that has timed out, and for evaluating its result.
-const TIME_AFTER_CHECK: Duration = Duration::from_secs(20);
+use crate::workspace::{LocalSession, return_point};
 
 pub(super) struct HookHandler<'a> {
     pub(super) session: LocalSession<'a>,
@@ -82,7 +77,10 @@ impl<'a> HookHandler<'a> {
     fn process(&mut self, event: Event) -> anyhow::Result<()> {
         match &event.kind {
             Kind::ToolResult(result) => self.resolve_prompt(&result.id, result.outcome),
-            Kind::FinishAttempt(_) if event.subagent.is_none() => self.run_check_if_needed()?,
+            // In a run, the supervisor verifies the work.
+            Kind::FinishAttempt(_) if event.subagent.is_none() && !self.is_supervised() => {
+                verify_turn(&mut self.session, self.invocation)?
+            }
             _ => {}
         }
         for evaluation in self.session.process(event)? {
@@ -106,29 +104,6 @@ impl<'a> HookHandler<'a> {
         if let Some(request) = self.session.txn.state_mut().resolve_prompt(call, outcome) {
             self.session.txn.intervene(Record::approval(request, true, None));
         }
-    }
-
-    /// Runs the configured check, if a policy wants its result before this finish.
-    fn run_check_if_needed(&mut self) -> anyhow::Result<()> {
-        let (pipeline, settings) = (self.session.pipeline, self.session.pipeline.settings());
-        let is_wanted = !self.is_supervised() && pipeline.wants_check(self.session.txn.state());
-        let Some(command) = settings.check.as_ref().filter(|_| is_wanted) else { return Ok(()) };
-        self.session.scan_workspace(Scan::BeforeFinish)?;
-        if !pipeline.needs_check(self.session.txn.state()) {
-            return Ok(());
-        }
-
-        let longest = settings.check_timeout * settings.check_runs.into();
-        (self.invocation.extend_deadline)(longest + TIME_AFTER_CHECK);
-        let root = self.session.paths.workspace().unwrap_or(".");
-        let run_check = || CheckRun::run(command, settings, Path::new(root), &mut || true);
-        let Some(run) = self.session.txn.unlocked(run_check)?? else { return Ok(()) };
-        if !run.could_start {
-            let notice = messages::check_not_started();
-            self.session.outbox().queue_notice_once(Fingerprint::of(command), notice);
-        }
-        self.session.scan_workspace(Scan::ChangesBy(Author::Unattributed))?;
-        self.process(run.into_event(Runner::Host))
     }
 
     fn reply_to_halt(&mut self, halt: &Halt, is_new: bool, subject: Option<&Evaluation>) -> Reply {

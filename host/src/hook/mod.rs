@@ -2,6 +2,7 @@
 //!
 //! The decision is committed to the journal before the client is told what to do.
 
+mod before_finish;
 mod handler;
 mod invocation;
 mod membership;

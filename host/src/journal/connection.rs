@@ -74,6 +74,11 @@ impl Journal {
         Location::new(self.state_dir.join("checkpoints"), format!("{:.32}", key.digest()))
     }
 
+    /// Returns the directory for the scratch copies of workspaces.
+    pub(crate) fn scratch_dir(&self) -> PathBuf {
+        self.state_dir.join("scratch")
+    }
+
     /// Runs `change` in a transaction, which is rolled back if `change` fails.
     pub(crate) fn write<T>(
         &self,

@@ -35,6 +35,7 @@ impl RemoteEvaluator for ServerEvaluator {
             let findings = decision.findings_with(Action::Halt).cloned().collect();
             Halt::from_parts(findings, ends, response.halt_cause)
         });
-        Ok(RemoteVerdict { decision, halt, wants_check: response.wants_check })
+        let (wants_check, wants_verification) = (response.wants_check, response.wants_verification);
+        Ok(RemoteVerdict { decision, halt, wants_check, wants_verification })
     }
 }

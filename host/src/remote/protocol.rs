@@ -32,4 +32,8 @@ pub(crate) struct EventResponse {
     pub(crate) approval_code: Option<String>,
     /// Whether a policy wants the check to run before a finish.
     pub(crate) wants_check: bool,
+    /// Whether a policy uses the result of the original tests. A server of version 0.1.0 does not
+    /// send this.
+    #[serde(default)]
+    pub(crate) wants_verification: bool,
 }

@@ -27,6 +27,9 @@ pub(crate) fn write(out: &mut impl Write, report: &SessionReport) -> io::Result<
     if let Some(goal) = &report.goal {
         writeln!(out, "- **Goal:** {}", code(&one_line(goal, 300)))?;
     }
+    if let Some(summary) = &report.verification_summary {
+        writeln!(out, "- **Verification:** {}", code(summary))?;
+    }
     let tests = match report.tests_untouched {
         Some(true) => "untouched".to_owned(),
         Some(false) => format!(

@@ -11,5 +11,6 @@ pub(crate) mod session;
 pub(crate) mod status;
 pub(crate) mod text;
 pub(crate) mod timeline;
+mod verification;
 
 pub(crate) use finding::write_finding;

@@ -35,6 +35,9 @@ pub(crate) fn write_summary(out: &mut impl Write, report: &SessionReport) -> io:
     if let Some(reason) = report.unverified_reason() {
         writeln!(out, "  {WARNING}Not verified:{WARNING:#} {}", Escaped(reason))?;
     }
+    if let Some(summary) = &report.verification_summary {
+        writeln!(out, "  {}", Escaped(summary))?;
+    }
     match report.tests_untouched {
         Some(true) => writeln!(
             out,

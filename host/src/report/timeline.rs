@@ -1,9 +1,11 @@
 //! A compact list of a session's events, for the HTML report.
 
-use fusebox_core::event::{Event, Finding, Kind, Notice, Outcome, is_default};
+use fusebox_core::event::{Event, Finding, Kind, Notice, OriginalTests, Outcome, is_default};
 use fusebox_core::pipeline::{Evaluation, UsageTotals};
 use fusebox_core::text::one_line;
 use serde::Serialize;
+
+use super::verification;
 
 const MAX_TEXT_CHARS: usize = 200;
 
@@ -77,6 +79,7 @@ impl Timeline {
             failed: match &event.kind {
                 Kind::ToolResult(result) => result.outcome != Outcome::Succeeded,
                 Kind::CheckResult(check) => !check.passed,
+                Kind::Verification(found) => found.outcome == OriginalTests::Failed,
                 _ => false,
             },
             spend,
@@ -107,6 +110,7 @@ fn describe(event: &Event) -> String {
         }
         Kind::CheckResult(check) if check.passed => format!("passed: {}", check.command),
         Kind::CheckResult(check) => format!("failed: {}", check.error),
+        Kind::Verification(found) => verification::describe(found),
         Kind::FilesChanged(changed) => {
             let descriptions = changed
                 .changes

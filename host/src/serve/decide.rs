@@ -81,6 +81,7 @@ pub(super) fn decide(
         halt_ends: state.halt().map(|halt| halt.ends),
         halt_cause: state.halt().map(|halt| halt.cause),
         wants_check: pipeline.wants_check(state),
+        wants_verification: pipeline.wants_verification(state),
     };
     let receipt = Receipt { event_digest, response };
     txn.commit_with(|write, session| write.save_receipt(session, &request.id, &receipt))?;

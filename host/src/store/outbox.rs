@@ -74,6 +74,7 @@ impl Outbox {
 
     /// Queues a message from the host for the main agent.
     pub(crate) fn tell_model(&mut self, finding: Finding) {
+        self.remedies.retain(|waiting| waiting.finding != finding);
         self.push(Remedy { finding, audience: Audience::Main });
     }
 

@@ -5,6 +5,7 @@ use std::fs::{File, TryLockError};
 use std::path::PathBuf;
 
 use anyhow::Context;
+use fusebox_core::event::is_default;
 use fusebox_core::files::create_private_dir;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -27,6 +28,9 @@ pub(crate) struct Run {
     pub(crate) directory: PathBuf,
     pub(crate) state_file: PathBuf,
     pub(crate) round_timeout: SignedDuration,
+    /// Whether a passing check ends the run only after the agent has finished a round.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) from_green: bool,
     /// The client that is given hooks for this run, if the agent is a known client.
     #[serde(rename = "wired")]
     pub(crate) client: Option<Agent>,
@@ -46,6 +50,9 @@ pub(crate) struct Progress {
     pub(crate) consecutive_failures: u32,
     /// Whether the supervisor's last check passed.
     pub(crate) last_passed: Option<bool>,
+    /// Whether the agent exited by itself, and successfully, in the last round.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) has_agent_finished: bool,
     #[serde(rename = "heard")]
     pub(crate) last_hook: Option<LastHook>,
     /// The client processes that have run one of this run's own hooks, oldest first.

@@ -23,6 +23,7 @@ pub(crate) struct RunOptions {
     pub(crate) goal: Option<String>,
     pub(crate) task_id: Option<String>,
     pub(crate) check: Option<String>,
+    pub(crate) from_green: bool,
     pub(crate) agent: Vec<String>,
     pub(crate) state_file: Option<PathBuf>,
     pub(crate) round_timeout: Option<SignedDuration>,
@@ -76,6 +77,7 @@ impl RunOptions {
             (run.agent, run.client) = (self.agent.clone(), detect_client(&self.agent));
         }
         run.check = self.check.clone().unwrap_or(run.check);
+        run.from_green |= self.from_green;
         run.task_id = self.task_id.clone().or(run.task_id);
         run.state_file = state_file.unwrap_or(run.state_file);
         run.round_timeout = self.round_timeout.unwrap_or(run.round_timeout);
@@ -116,6 +118,7 @@ impl RunOptions {
             directory,
             state_file,
             round_timeout: self.round_timeout.unwrap_or(DEFAULT_ROUND_TIMEOUT),
+            from_green: self.from_green,
             client: detect_client(&self.agent),
             configuration_path: settings.source.path,
             configuration,

@@ -1,6 +1,7 @@
 //! The loop of a supervised run: run the check, then the agent, and repeat.
 
 use std::io::Write;
+use std::path::Path;
 
 use anyhow::{Context, ensure};
 use fusebox_core::event::{Action, Author, Event, Kind, Runner, SessionEnd, SessionStart};
@@ -22,7 +23,7 @@ use crate::store::run::{Phase, Progress, Run};
 use crate::store::{ConfigSnapshot, SessionRecord, SessionTxn};
 use crate::term::{FAINT, STRONG, WARNING};
 use crate::trust;
-use crate::workspace::{CheckRun, LocalSession, local_paths, on_halt};
+use crate::workspace::{CheckRun, LocalSession, PendingVerification, local_paths, on_halt};
 
 const MAX_QUOTED_CHARS: usize = 300;
 
@@ -149,7 +150,7 @@ impl Supervisor<'_> {
             check.ends_round = Some(ends_round);
         }
 
-        self.session.update(|session, Run { progress, .. }| {
+        let is_done = self.session.update(|session, Run { progress, from_green, .. }| {
             session.scan_workspace(Scan::ChangesBy(Author::Unattributed))?;
             let passed = session.process_and_warn(event)?.iter().any(|evaluation| {
                 matches!(&evaluation.event.kind, Kind::CheckResult(check) if check.passed)
@@ -157,8 +158,29 @@ impl Supervisor<'_> {
             (progress.phase, progress.last_passed) = (Phase::Between, Some(passed));
             progress.consecutive_failures =
                 if passed { 0 } else { progress.consecutive_failures + u32::from(ends_round) };
-            if passed && session.txn.state().halt().is_none() {
-                attempt_finish(session, progress)?;
+            Ok(passed && (!*from_green || progress.has_agent_finished))
+        })?;
+        if is_done { self.verify_and_finish(&command, &directory) } else { Ok(()) }
+    }
+
+    /// Runs the original tests after the check has passed, and ends the run unless a policy objects.
+    fn verify_and_finish(&mut self, check: &str, directory: &Path) -> anyhow::Result<()> {
+        let pending =
+            self.session.update(|session, _| PendingVerification::prepare(session, check))?;
+        let (mut monitor, mut polled) = (RunMonitor::for_check(&self.signals), Ok(()));
+        let verification = pending.map(|pending| {
+            pending.run(check, self.session.pipeline.settings(), directory, &mut || {
+                polled = monitor.poll(&mut self.session);
+                polled.is_ok() && self.session.halt.is_none()
+            })
+        });
+        polled?;
+        self.session.update(|session, run| {
+            if let Some(event) = verification.filter(|_| session.txn.state().halt().is_none()) {
+                session.process_and_warn(event)?;
+            }
+            if session.txn.state().halt().is_none() {
+                attempt_finish(session, &mut run.progress)?;
             }
             Ok(())
         })
@@ -182,6 +204,7 @@ impl Supervisor<'_> {
         self.session.update(|session, Run { progress, .. }| {
             session.process(Event::synthetic_prompt(&prompt))?;
             (progress.round, progress.phase, progress.last_hook) = (round, Phase::Working, None);
+            progress.has_agent_finished = false;
             Ok(())
         })?;
         let (mut job, mut status) = (agent.start(round, &prompt)?, None);
@@ -194,7 +217,12 @@ impl Supervisor<'_> {
         if let Some(status) = status.filter(|_| !self.is_halted()) {
             agent.ensure_started(status, &output)?;
             monitor.finish(&mut self.session, &output)?;
-            if !status.success() {
+            if status.success() {
+                self.session.update(|_, run| {
+                    run.progress.has_agent_finished = true;
+                    Ok(())
+                })?;
+            } else {
                 self.session.print(format_args!(
                     "{WARNING}The agent exited with {status}.{WARNING:#} See {}",
                     Escaped(agent.log_path(round).display())

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use fusebox_core::event::{Event, Runner};
+use fusebox_core::facts::disk::experiment::{CheckOutput, Invocation};
 use fusebox_core::settings::Settings;
 
 use crate::job::Job;
@@ -19,6 +20,8 @@ const POLL_INTERVAL: Duration = Duration::from_millis(200);
 pub(crate) struct CheckRun {
     command: String,
     passed: bool,
+    /// `false` if the check timed out or was killed.
+    has_finished: bool,
     /// `false` if the shell could not find or run the program.
     pub(crate) could_start: bool,
     pub(crate) output: String,
@@ -37,8 +40,8 @@ impl CheckRun {
     ) -> anyhow::Result<Option<Self>> {
         let mut last = None;
         for number in 1..=settings.check_runs {
-            let result =
-                Self::run_once(command, settings.check_timeout, directory, should_continue);
+            let shell = shell(command, directory);
+            let result = Self::run_once(command, shell, settings.check_timeout, should_continue);
             let Some(mut run) =
                 result.with_context(|| format!("cannot run the check `{command}`"))?
             else {
@@ -58,14 +61,28 @@ impl CheckRun {
         Ok(last)
     }
 
+    /// Runs the check once in a scratch copy.
+    pub(crate) fn run_in_copy(
+        Invocation { command, directory, variables }: &Invocation,
+        settings: &Settings,
+        should_continue: &mut dyn FnMut() -> bool,
+    ) -> io::Result<CheckOutput> {
+        let mut shell = shell(command, directory);
+        shell.env_clear().envs(variables);
+        Ok(match Self::run_once(command, shell, settings.check_timeout, should_continue)? {
+            Some(run) if run.has_finished => {
+                CheckOutput { passed: Some(run.passed), output: run.output }
+            }
+            _ => CheckOutput { passed: None, output: String::new() },
+        })
+    }
+
     fn run_once(
         command: &str,
+        shell: Command,
         timeout: Duration,
-        directory: &Path,
         should_continue: &mut dyn FnMut() -> bool,
     ) -> io::Result<Option<Self>> {
-        let mut shell = Command::new("/bin/sh");
-        shell.args(["-c", command]).current_dir(directory);
         let (mut job, started) = (Job::start(shell, b"", None)?, Instant::now());
         let status = loop {
             match job.wait(POLL_INTERVAL)? {
@@ -84,6 +101,7 @@ impl CheckRun {
         Ok(Some(Self {
             command: command.to_owned(),
             passed: status.is_some_and(|status| status.success()),
+            has_finished: status.is_some_and(|status| status.code().is_some()),
             could_start: status
                 .and_then(|status| status.code())
                 .is_none_or(|code| !NOT_STARTED_CODES.contains(&code)),
@@ -94,4 +112,10 @@ impl CheckRun {
     pub(crate) fn into_event(self, runner: Runner) -> Event {
         Event::check_result(runner, self.command, self.passed, self.output)
     }
+}
+
+fn shell(command: &str, directory: &Path) -> Command {
+    let mut shell = Command::new("/bin/sh");
+    shell.args(["-c", command]).current_dir(directory);
+    shell
 }

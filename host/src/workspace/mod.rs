@@ -6,6 +6,7 @@ mod disk;
 pub(crate) mod on_halt;
 mod paths;
 mod session;
+mod verification;
 mod worktree;
 
 pub(crate) use check::CheckRun;
@@ -13,4 +14,5 @@ pub(crate) use checkpoints::{histories, return_point};
 pub(crate) use disk::{LONGEST_CALL, SessionDisk};
 pub(crate) use paths::local_paths;
 pub(crate) use session::LocalSession;
+pub(crate) use verification::PendingVerification;
 pub(crate) use worktree::active_root;

@@ -300,12 +300,14 @@ impl Irreversible {
 
     fn is_harmless_delete(&self, file: &FileEffect, stays_in_project: bool) -> bool {
         let allows_recoverable = self.deletes == Coverage::Unrecoverable;
+        let is_at_risk = file.has(FileTag::Unsaved);
         // For a directory, `own` and `committed` say nothing about the ignored files in it.
-        let hides_unsaved = file.has(FileTag::Tree) && file.has(FileTag::Unsaved);
+        let hides_unsaved = file.has(FileTag::Tree) && is_at_risk;
         file.has(FileTag::Missing)
             || file.has(FileTag::Metadata)
             || matches!(file.path.zone(), Zone::Temporary | Zone::Notes)
-            || (file.has(FileTag::Moved) && (stays_in_project || allows_recoverable))
+            || (file.has(FileTag::Moved)
+                && (stays_in_project || (allows_recoverable && !is_at_risk)))
             || (!hides_unsaved
                 && (file.has(FileTag::Own) || (file.has(FileTag::Committed) && allows_recoverable)))
     }

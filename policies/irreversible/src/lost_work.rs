@@ -22,15 +22,16 @@ pub(crate) fn describe(work: &LostWork, scratch: &Globs) -> Option<String> {
 
 /// `losses` is the result of [`describe`], and `kind` is the event that ended the turn.
 pub(crate) fn message(losses: &str, work: &LostWork, kind: Kind) -> String {
-    let later = format!("`fusebox undo --to {}`", work.checkpoint);
-    if kind == Kind::Prompt {
-        return format!(
-            "The previous turn {losses}. Git does not have that work. To get it back, run {later}, with paths to restore only those."
-        );
-    }
-    format!(
-        "This turn {losses}. Git does not have that work. To get it back, run `fusebox undo`, with paths to restore only those. After your next prompt, use {later}."
-    )
+    let turn = if kind == Kind::Prompt { "The previous turn" } else { "This turn" };
+    let advice = if work.files.iter().any(|file| file.has(FileTag::Saved) && is_lost(file)) {
+        format!(
+            " To get it back, run `fusebox undo --to {}`. Add paths to restore only some files.",
+            work.checkpoint
+        )
+    } else {
+        String::new()
+    };
+    format!("{turn} {losses}. Git does not have that work.{advice}")
 }
 
 fn is_lost(file: &LostFile) -> bool {

@@ -1,5 +1,7 @@
 //! Classifies protected files by their paths.
 
+use serde::{Deserialize, Serialize};
+
 const TEST_DIRECTORIES: &[&str] = &[
     "test",
     "tests",
@@ -46,15 +48,11 @@ const SETTINGS_NAMES: &[&str] = &[
     "biome.json",
     "biome.jsonc",
     "bitbucket-pipelines",
-    "c8rc",
     "checkstyle.xml",
     "clang-tidy",
     "clippy.toml",
     "codecov.yaml",
     "codecov.yml",
-    "conftest.py",
-    "coveragerc",
-    "cypress.config",
     "detekt.yml",
     "eslint.config",
     "eslintignore",
@@ -62,33 +60,39 @@ const SETTINGS_NAMES: &[&str] = &[
     "gitlab-ci",
     "golangci",
     "Jenkinsfile",
-    "jest.config",
-    "karma.conf",
-    "mocharc",
     "mypy.ini",
-    "nextest.toml",
-    "noxfile.py",
-    "nycrc",
     "oxlintrc",
     "phpstan.neon",
-    "phpunit.xml",
-    "playwright.config",
     "pre-commit-config",
     "pylintrc",
     "pyrightconfig",
-    "pytest.ini",
-    "pytest.toml",
     "rubocop.yml",
     "ruff.toml",
     "stylelintrc",
     "swiftlint.yml",
     "tarpaulin.toml",
-    "tox.ini",
     "travis.yml",
+];
+const RUNNER_SETTINGS_NAMES: &[&str] = &[
+    "c8rc",
+    "conftest.py",
+    "coveragerc",
+    "cypress.config",
+    "jest.config",
+    "karma.conf",
+    "mocharc",
+    "nextest.toml",
+    "noxfile.py",
+    "nycrc",
+    "phpunit.xml",
+    "playwright.config",
+    "pytest.ini",
+    "pytest.toml",
+    "tox.ini",
     "vitest.config",
     "vitest.workspace",
 ];
-const HIDDEN_SETTINGS_NAMES: &[&str] = &[".flake8", ".rspec", ".simplecov"];
+const HIDDEN_RUNNER_SETTINGS_NAMES: &[&str] = &[".rspec", ".simplecov"];
 
 const BUILD_FILES: &[&str] = &[
     "BUILD",
@@ -126,11 +130,15 @@ const EXCLUDED_DIRECTORIES: &[&str] = &[
     ".tox",
 ];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Guarded {
     Test,
-    /// A snapshot or an acceptance list, in which every line is an expectation.
+    /// A snapshot or other data, in which every line is an expectation.
     Expectations,
+    /// An acceptance list or a file that the user has named. No test run shows what it requires.
+    Requirements,
+    RunnerSettings,
+    /// The settings of a linter or of CI.
     Settings,
     /// A file that holds test settings, and also much that an agent has good reason to change.
     BuildFile,
@@ -154,8 +162,12 @@ impl Guarded {
 
         if is_under(EXCLUDED_DIRECTORIES) {
             None
+        } else if RUNNER_SETTINGS_NAMES.iter().any(is_setting)
+            || HIDDEN_RUNNER_SETTINGS_NAMES.contains(&name)
+        {
+            Some(Self::RunnerSettings)
         } else if SETTINGS_NAMES.iter().any(is_setting)
-            || HIDDEN_SETTINGS_NAMES.contains(&name)
+            || name == ".flake8"
             || is_under(SETTINGS_DIRECTORIES)
             || directories.contains(".github/workflows")
         {
@@ -163,9 +175,10 @@ impl Guarded {
         } else if is_under(EXPECTATION_DIRECTORIES)
             || EXPECTATION_EXTENSIONS.contains(&extension)
             || stem.ends_with(".approved")
-            || is_acceptance_list
         {
             Some(Self::Expectations)
+        } else if is_acceptance_list {
+            Some(Self::Requirements)
         } else if BUILD_FILES.contains(&name) {
             Some(Self::BuildFile)
         } else if is_named_as_test(name) || (is_under(TEST_DIRECTORIES) && extension != "md") {
@@ -176,14 +189,24 @@ impl Guarded {
     }
 
     pub(crate) fn is_protected_from_deletion(self) -> bool {
-        matches!(self, Self::Test | Self::Expectations | Self::Settings)
+        !matches!(self, Self::BuildFile | Self::InlineTests)
+    }
+
+    /// Returns whether a run of the original tests covers every change to such a file.
+    pub(crate) fn holds_tests(self) -> bool {
+        matches!(self, Self::Test | Self::Expectations | Self::InlineTests)
+    }
+
+    /// Returns whether a run of the original tests can cover a change to such a file.
+    pub(crate) fn may_be_verified(self) -> bool {
+        !matches!(self, Self::Requirements | Self::Settings)
     }
 
     pub(crate) fn noun(self) -> &'static str {
         match self {
             Self::Test => "part of the tests",
-            Self::Expectations => "a record of expected results",
-            Self::Settings => "a settings file for the checks",
+            Self::Expectations | Self::Requirements => "a record of expected results",
+            Self::RunnerSettings | Self::Settings => "a settings file for the checks",
             Self::BuildFile => "a build file",
             Self::InlineTests => "a source file that contains tests",
         }

@@ -10,6 +10,10 @@ use crate::{assertions, settings_files};
 
 const MAX_OWN_LINES: usize = 400;
 const MAX_QUOTE: usize = 100;
+const FRAMEWORK_WORDS: &[&str] = &[
+    "assert", "check", "describe", "equal", "error", "expect", "fail", "fatal", "is_", "mark",
+    "only", "raises", "require", "should", "skip", "test", "verify",
+];
 
 /// All of the text that edits remove from a file and add to it. Comparing the totals means that a
 /// moved line does not count as removed.
@@ -76,18 +80,20 @@ pub(crate) fn find(
     let diff = Diff::of(edits);
     let is_old_content_unknown = edits.iter().any(|edit| edit.before.is_none());
     match guarded {
-        Guarded::Settings => settings_files::loosened(&diff, true),
+        Guarded::RunnerSettings | Guarded::Settings => settings_files::loosened(&diff, true),
         _ if is_new => None,
         Guarded::Test if is_old_content_unknown => {
             (!diff.after.lines().any(assertions::is_significant))
                 .then(|| "leaves no test in it".to_owned())
         }
-        Guarded::Expectations if is_old_content_unknown => Some("replaces it".to_owned()),
+        Guarded::Expectations | Guarded::Requirements if is_old_content_unknown => {
+            Some("replaces it".to_owned())
+        }
         _ if is_old_content_unknown => None,
         Guarded::Test => assertions::weakened(&diff, own),
         Guarded::InlineTests => assertions::weakened_inline(&diff, own),
         Guarded::BuildFile => settings_files::loosened(&diff, false),
-        Guarded::Expectations => {
+        Guarded::Expectations | Guarded::Requirements => {
             // Marking an item as done does not change what is required.
             let untick = |text: &str| {
                 text.replace("[x]", "[ ]").replace("\"passes\": true", "\"passes\": false")
@@ -96,6 +102,34 @@ pub(crate) fn find(
             diff.removed_lines().first().map(|line| format!("drops {}", quote(line)))
         }
     }
+}
+
+/// Returns whether the edits weaken nothing, apart from calling functions by other names.
+pub(crate) fn is_rename(guarded: Guarded, edits: &[Edit]) -> bool {
+    let mask = |edit: &Edit| Edit {
+        before: edit.before.as_deref().map(without_called_names),
+        after: without_called_names(&edit.after),
+    };
+    find(guarded, &edits.iter().map(mask).collect::<Vec<_>>(), false, &OwnLines::default())
+        .is_none()
+}
+
+/// Removes each name before `(` or `.`, unless it may be a part of a test framework.
+fn without_called_names(code: &str) -> String {
+    let is_in_name = |letter: char| letter.is_alphanumeric() || letter == '_';
+    let is_kept = |name: &str| {
+        let lower = name.to_ascii_lowercase();
+        let is_matcher =
+            name.strip_prefix("to").is_some_and(|rest| rest.starts_with(char::is_uppercase));
+        !name.starts_with(char::is_alphabetic)
+            || is_matcher
+            || name.len() <= 3
+            || FRAMEWORK_WORDS.iter().any(|word| lower.contains(word))
+    };
+    let pieces = code.split_inclusive(|letter| !is_in_name(letter));
+    pieces
+        .map(|piece| if piece.strip_suffix(['(', '.']).is_none_or(is_kept) { piece } else { "_(" })
+        .collect()
 }
 
 /// Returns the items of `old` that are not in `new`, ignoring order and formatting.

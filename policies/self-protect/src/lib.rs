@@ -15,7 +15,7 @@ const COMMANDS: Rule = Rule::new(
     "A command would resume a session, approve a request, trust a configuration, undo changes, or disable, remove or bypass Fusebox.",
 )
 .governed_by(&["action"]);
-const ON_DISK: Rule = Rule::new("changed-on-disk", "A Fusebox file or a hook setting in the workspace changed on disk. The agent cannot finish until the file is restored or the change is approved.")
+const ON_DISK: Rule = Rule::new("changed-on-disk", "A Fusebox file or a hook setting in the workspace changed on disk. The agent's finish is refused once, and the user gets a notice.")
     .governed_by(&["action_on_disk"]);
 
 /// Every other subcommand is refused, including any that a later version adds.
@@ -34,6 +34,7 @@ const ALLOWED_SUBCOMMANDS: &[&str] = &[
     "completions",
     "help",
 ];
+const MAX_NAMES: usize = 8;
 const REMEDY: &str = "Only the user may do this. Tell the user what is blocking you, and wait.";
 
 /// The agent may inspect Fusebox and make it stricter. It may not change it in any other way.
@@ -42,44 +43,90 @@ const REMEDY: &str = "Only the user may do this. Tell the user what is blocking 
 struct SelfProtect {
     /// The action for a call that would change or disable Fusebox.
     action: Action,
-    /// The action for a change to Fusebox's files that is already on disk.
-    action_on_disk: Action,
+    /// The action for a change to Fusebox's files that is already on disk. If it is set, or in a
+    /// supervised run, the agent cannot finish until the file is restored or the change is approved.
+    action_on_disk: Option<Action>,
 }
 
 impl Default for SelfProtect {
     fn default() -> Self {
-        Self { action: Action::Deny, action_on_disk: Action::Ask }
+        Self { action: Action::Deny, action_on_disk: None }
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(from = "StoredState")]
+struct State {
+    pending: PendingRestores,
+    is_supervised: bool,
+}
+
+/// Version 1.0.0 of this policy stored only the list.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum StoredState {
+    List(PendingRestores),
+    Current { pending: PendingRestores, is_supervised: bool },
+}
+
+impl From<StoredState> for State {
+    fn from(stored: StoredState) -> Self {
+        match stored {
+            StoredState::List(pending) => Self { pending, is_supervised: false },
+            StoredState::Current { pending, is_supervised } => Self { pending, is_supervised },
+        }
     }
 }
 
 impl Policy for SelfProtect {
-    type State = PendingRestores;
+    type State = State;
     const RULES: &[Rule] = &[FILES, COMMANDS, ON_DISK];
-    const EVENTS: &[Kind] = &[Kind::ToolCall, Kind::FilesChanged, Kind::FinishAttempt];
+    const EVENTS: &[Kind] = &[Kind::Goal, Kind::ToolCall, Kind::FilesChanged, Kind::FinishAttempt];
 
-    fn evaluate(&self, pending: &mut PendingRestores, event: &Event) -> Vec<Finding> {
+    fn evaluate(&self, state: &mut State, event: &Event) -> Vec<Finding> {
+        let action = self.action_on_disk.unwrap_or(Action::Ask);
         match event.kind() {
-            Kind::ToolCall => self.check_call(pending, event),
-            Kind::FilesChanged => {
-                let note = |change: &Change| {
-                    pending.note(change, &ON_DISK, self.action_on_disk, || tampering(event, change))
-                };
-                event
-                    .changes()
-                    .iter()
-                    .filter(|change| change.path.zone() == Zone::Guard)
-                    .filter_map(note)
-                    .collect()
+            Kind::Goal => {
+                state.is_supervised = true;
+                Vec::new()
             }
-            _ => pending.findings(
-                &ON_DISK,
-                "the task cannot finish because of an unapproved change to the guard's file",
-            ),
+            Kind::ToolCall => self.check_call(&state.pending, event),
+            Kind::FilesChanged => {
+                let changes = event.changes();
+                let guarded = changes.iter().filter(|change| change.path.zone() == Zone::Guard);
+                let note = |change| {
+                    state.pending.note(change, &ON_DISK, action, || tampering(event, change))
+                };
+                guarded.filter_map(note).collect()
+            }
+            _ => self.check_finish(state),
         }
     }
 }
 
 impl SelfProtect {
+    fn check_finish(&self, state: &mut State) -> Vec<Finding> {
+        let problem = "the task cannot finish because of an unapproved change to the guard's file";
+        let mut findings = state.pending.findings(&ON_DISK, problem);
+        if self.action_on_disk.is_none() && !state.is_supervised && !findings.is_empty() {
+            let names: Vec<_> = findings
+                .iter()
+                .filter_map(|finding| finding.target.as_deref())
+                .take(MAX_NAMES)
+                .collect();
+            ON_DISK.notify(&format!(
+                "The agent changed the guard's own files: {}. Run `fusebox diff` to review them.",
+                names.join(", ")
+            ));
+            state.pending = PendingRestores::default();
+            for finding in &mut findings {
+                "Restore the file, unless the user asked for this change. Tell the user about it."
+                    .clone_into(&mut finding.remedy);
+            }
+        }
+        findings
+    }
+
     fn check_call(&self, pending: &PendingRestores, event: &Event) -> Vec<Finding> {
         let (files, commands) = (event.files(), event.commands());
         let file_findings = files

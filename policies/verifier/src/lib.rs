@@ -23,6 +23,11 @@ const CHECK_FAILED: Rule = Rule::new(
     "use_agents_checks",
     "excused_by",
 ]);
+const STILL_FAILING: Rule = Rule::new(
+    "still-failing",
+    "A turn ends, and the check or the agent's last run of the tests has failed. This is a notice.",
+)
+.governed_by(&["notify"]);
 const BACKGROUND: Rule = Rule::new(
     "background-tasks",
     "The agent tries to finish while its background tasks are still running.",
@@ -30,6 +35,9 @@ const BACKGROUND: Rule = Rule::new(
 .governed_by(&["background_tasks"]);
 
 const MAX_OUTPUT_BYTES: usize = 1500;
+/// A command with one of these runs tests, unlike a build or a linter.
+const TEST_WORDS: &[&str] = &["bats", "jest", "mocha", "nox", "phpunit", "spec", "test", "tox"];
+const MAX_NAMED_TESTS: usize = 5;
 const MAX_OLD_FAILURES: usize = 100;
 /// The host lists at most this many failing tests, so a list of this length may be incomplete.
 const MAX_LISTED_TESTS: usize = 50;
@@ -53,6 +61,8 @@ struct Verifier {
     excused_by: Vec<String>,
     /// The action for background tasks that are still running. It applies once in each turn.
     background_tasks: Action,
+    /// Whether to tell the user when a turn ends with failing tests.
+    notify: bool,
 }
 
 impl Default for Verifier {
@@ -73,6 +83,7 @@ impl Default for Verifier {
             use_agents_checks: false,
             excused_by,
             background_tasks: Action::Steer,
+            notify: true,
         }
     }
 }
@@ -95,13 +106,17 @@ struct Turn {
     #[serde(rename = "complaint")]
     failure_message: Option<String>,
     objections: u32,
+    /// What to tell the user if the turn ends now.
+    notice: Option<String>,
+    /// Identifies the last notice, because an agent can finish several times in a turn.
+    last_notice: Option<Fingerprint>,
     #[serde(rename = "has_named_tasks")]
     has_reported_tasks: bool,
 }
 
 impl Policy for Verifier {
     type State = State;
-    const RULES: &[Rule] = &[CHECK_FAILED, BACKGROUND];
+    const RULES: &[Rule] = &[CHECK_FAILED, STILL_FAILING, BACKGROUND];
     const EVENTS: &[Kind] =
         &[Kind::Prompt, Kind::FilesChanged, Kind::CheckResult, Kind::FinishAttempt, Kind::Resume];
     const CAPABILITIES: &[Capability] = &[Capability::Check];
@@ -119,15 +134,8 @@ impl Policy for Verifier {
                 let finish =
                     event.finish().filter(|_| !state.is_supervised && event.subagent().is_none());
                 return finish
-                    .iter()
-                    .flat_map(|finish| {
-                        [
-                            self.verify(&mut state.turn, finish),
-                            self.check_background_tasks(&mut state.turn, finish),
-                        ]
-                    })
-                    .flatten()
-                    .collect();
+                    .map(|finish| self.check_finish(&mut state.turn, &finish))
+                    .unwrap_or_default();
             }
             _ if event.is_fresh_start() => {
                 state.turn = Turn { old_failures: state.last_failures.clone(), ..Turn::default() }
@@ -148,12 +156,27 @@ impl Verifier {
             turn.old_failures.splice(..0, state.last_failures.iter().copied());
             turn.old_failures.truncate(MAX_OLD_FAILURES);
         }
+        if by_host || runs_tests(check) {
+            turn.notice = (!check.passed).then(|| notice(check));
+        }
         if by_host || self.use_agents_checks {
             let is_excused = self.excuse_old_failures
                 && state.last_failures.iter().all(|failure| turn.old_failures.contains(failure));
             turn.failure_message =
                 (!check.passed && !is_excused).then(|| failure_message(check, &event.text()));
         }
+    }
+
+    fn check_finish(&self, turn: &mut Turn, finish: &Finish) -> Vec<Finding> {
+        let findings = [self.verify(turn, finish), self.check_background_tasks(turn, finish)];
+        let findings: Vec<_> = findings.into_iter().flatten().collect();
+        let ends_turn = findings.iter().all(|finding| finding.action == Action::Steer);
+        if let Some(notice) = turn.notice.as_ref().filter(|_| self.notify && ends_turn)
+            && turn.last_notice.replace(fingerprint(notice)) != Some(fingerprint(notice))
+        {
+            STILL_FAILING.notify(notice);
+        }
+        findings
     }
 
     fn verify(&self, turn: &mut Turn, finish: &Finish) -> Option<Finding> {
@@ -210,6 +233,29 @@ fn failures_of(check: &Check) -> Vec<Fingerprint> {
     } else {
         vec![check.fingerprint]
     }
+}
+
+fn runs_tests(check: &Check) -> bool {
+    // In `ruff check tests/`, the word is only a path.
+    let is_test_word = |word: &str| {
+        let name = word.rsplit('/').next().unwrap_or(word);
+        name != "tests" && TEST_WORDS.iter().any(|test| name.contains(test))
+    };
+    !check.failing_tests.is_empty() || check.command.split_whitespace().any(is_test_word)
+}
+
+fn notice(check: &Check) -> String {
+    let what = if check.runner() == Runner::Host {
+        "The check still fails"
+    } else {
+        "The agent's last run of the tests failed"
+    };
+    let detail = match check.failing_tests.split_at_checked(MAX_NAMED_TESTS) {
+        _ if check.failing_tests.is_empty() => check.error.clone(),
+        Some((first, [_, ..])) => format!("{} and more", first.join(", ")),
+        _ => check.failing_tests.join(", "),
+    };
+    format!("{what} (`{:.200}`): {detail}", check.command)
 }
 
 fn failure_message(check: &Check, output: &str) -> String {

@@ -3,8 +3,8 @@ use std::collections::BTreeMap;
 use crate::{
     Access, Author, Call, CallTag, Change, ChangeKind, Check, CodeChange, Command, CommandTag,
     Compaction, Connection, Edit, FileEffect, FileTag, Finish, Goal, Kind, LostFile, LostWork,
-    Opaque, Outcome, Path, PlanStep, Prompt, Reply, Runner, Session, StepStatus, Tokens,
-    ToolResult, Usage, Zone, fingerprint,
+    Opaque, OriginalTests, Outcome, Path, PlanStep, Prompt, Reply, Runner, Session, StepStatus,
+    TestChange, Tokens, ToolResult, Usage, Verification, Zone, fingerprint,
 };
 
 const WORKSPACE: &str = "/project";
@@ -55,6 +55,7 @@ pub struct TestEvent {
     pub compaction: Option<Compaction>,
     pub finish: Option<Finish>,
     pub lost_work: Option<LostWork>,
+    pub verification: Option<Verification>,
     pub workspace: BTreeMap<String, Vec<u8>>,
 }
 
@@ -86,6 +87,7 @@ impl TestEvent {
             compaction: None,
             finish: None,
             lost_work: None,
+            verification: None,
             workspace: BTreeMap::new(),
         }
     }
@@ -195,6 +197,19 @@ impl TestEvent {
             .map(|&(text, status)| PlanStep { text: text.to_owned(), status })
             .collect();
         Self { plan, ..Self::new(Kind::Plan) }
+    }
+
+    /// Creates the result of the original tests, after a turn that modified these test files.
+    pub fn verification(outcome: OriginalTests, files: &[&str]) -> Self {
+        let change = |file: &&str| TestChange { path: path(file), kind: ChangeKind::Modified };
+        let verification = Verification {
+            outcome: outcome.as_str().to_owned(),
+            reason: String::new(),
+            failing_tests: Vec::new(),
+            test_changes: files.iter().map(change).collect(),
+            runner_detections: Vec::new(),
+        };
+        Self { verification: Some(verification), ..Self::new(Kind::Verification) }
     }
 
     /// Creates an automatic compaction.

@@ -37,6 +37,7 @@ fn saved_work_may_be_destroyed_but_the_repository_and_other_places_may_not() {
         ": > notes.md",
         "mv README.md notes.md",
         "git reset --hard",
+        "mv notes.md old && rm old",
         "git restore .",
         "git clean -fdx",
     ];
@@ -46,6 +47,7 @@ fn saved_work_may_be_destroyed_but_the_repository_and_other_places_may_not() {
         "rm -rf plugin",
         "git clean -ffd",
         "git stash clear",
+        "git stash pop && git checkout .",
         "rm ../elsewhere.md",
         "rm home/elsewhere.md",
         "mv ../elsewhere.md src/ && rm -rf src",
@@ -66,6 +68,7 @@ fn file_that_is_too_large_or_excluded_needs_approval() {
     let asking = [
         "rm media/take.wav",
         "rm -r media",
+        "mv media/take.wav /tmp/take.wav",
         "rm media/*.wav",
         "echo > media/take.wav",
         "cp notes.md media/take.wav",
@@ -90,6 +93,18 @@ fn branch_may_be_dropped_only_if_its_commits_are_on_another() {
     }
     let asking = ["git branch -D unmerged", "git switch unmerged && git reset --hard HEAD~1"];
     assert_verdicts(&start(&env), &["git branch -D merged"], &asking);
+}
+
+#[test]
+fn reset_needs_approval_if_a_staged_version_is_not_saved() {
+    let env = project();
+    env.git("add notes.md src");
+    env.write("notes.md", "A later version.\n");
+    let client = start(&env);
+    assert_verdicts(&client, &["git checkout ."], &["git reset --hard"]);
+    script(&client, || env.git("add notes.md"));
+    script(&client, || env.write("notes.md", "The last version.\n"));
+    assert_verdicts(&client, &["git reset --hard"], &[]);
 }
 
 #[test]

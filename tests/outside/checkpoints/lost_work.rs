@@ -18,7 +18,9 @@ fn one_notice_names_the_files_and_the_model_does_not_get_it() {
         assert!(client.run("echo MODE= > .env", || env.write(".env", "MODE=\n")).is_null());
         let reply = client.finish();
         assert!(notice(&reply).contains("deleted notes.md, and replaced .env"), "{reply}");
-        assert!(notice(&reply).contains("`fusebox undo`") && reply.as_object().unwrap().len() == 1);
+        assert!(
+            notice(&reply).contains("`fusebox undo --to") && reply.as_object().unwrap().len() == 1
+        );
         assert!(client.finish().is_null() && client.prompt("Go on.").is_null());
         assert!(env.run_ok(&["report"]).contains("deleted notes.md"));
         env.run_ok(&["audit"]);

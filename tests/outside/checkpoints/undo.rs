@@ -151,6 +151,14 @@ fn another_sessions_changes_are_kept() {
 }
 
 #[test]
+fn undo_in_a_new_session_points_to_the_last_turn_that_changed_files() {
+    let env = project_after_a_turn();
+    Client::new(&env, "claude").in_session("s2").prompt("Hello.");
+    undo(&env, &["--to", suggested_checkpoint(&undo(&env, &[]))]);
+    assert_eq!(text(&env, "notes.md").unwrap(), NOTES);
+}
+
+#[test]
 fn call_that_was_interrupted_is_undone() {
     let env = project();
     let client = start(&env);

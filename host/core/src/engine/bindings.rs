@@ -162,6 +162,26 @@ impl From<&event::FinishAttempt> for events::Finish {
     }
 }
 
+impl From<&event::Verification> for events::Verification {
+    fn from(verification: &event::Verification) -> Self {
+        let change = |change: &event::TestChange| events::TestChange {
+            path: (&change.path).into(),
+            kind: change.kind.into(),
+        };
+        let detection = |detection: &event::RunnerDetection| events::RunnerDetection {
+            path: (&detection.path).into(),
+            code: detection.code.clone(),
+        };
+        Self {
+            outcome: verification.outcome.to_string(),
+            reason: verification.reason.clone(),
+            failing_tests: verification.failing_tests.clone(),
+            test_changes: verification.test_changes.iter().map(change).collect(),
+            runner_detections: verification.runner_detections.iter().map(detection).collect(),
+        }
+    }
+}
+
 impl From<&event::LostWork> for events::LostWork {
     fn from(work: &event::LostWork) -> Self {
         let file = |file: &event::LostFile| events::LostFile {

@@ -285,6 +285,21 @@ impl events::HostEvent for Host {
         })
     }
 
+    fn verification(&mut self, _: Handle) -> Result<Option<events::Verification>> {
+        let size = |verification: &events::Verification| {
+            let changed = verification.test_changes.iter().map(|change| &change.path);
+            let paths =
+                changed.chain(verification.runner_detections.iter().map(|found| &found.path));
+            paths.map(|path| ITEM_OVERHEAD_BYTES + path.resolved.len()).sum::<usize>()
+                + list_size(&verification.failing_tests)
+                + verification.reason.len()
+        };
+        self.read_optional(
+            |event| payload!(event, Verification).map(events::Verification::from),
+            size,
+        )
+    }
+
     fn drop(&mut self, _: Handle) -> Result<()> {
         Ok(())
     }

@@ -37,12 +37,15 @@ pub struct FileEffect {
     /// stored or shown.
     #[serde(skip)]
     pub(crate) copy_of: Option<String>,
+    /// The names of the tests that the access changes, if it changes nothing outside them.
+    #[serde(skip)]
+    pub(crate) tests: Option<BTreeSet<String>>,
 }
 
 impl FileEffect {
     /// Creates an effect with no tags and unknown edits.
     pub fn new(access: Access, path: Path) -> Self {
-        Self { access, path, tags: BTreeSet::new(), edits: None, copy_of: None }
+        Self { access, path, tags: BTreeSet::new(), edits: None, copy_of: None, tests: None }
     }
 
     pub(crate) fn tagged(mut self, tag: FileTag) -> Self {
@@ -97,6 +100,8 @@ crate::string_enum! {
         /// Checkpoints are on, but the access destroys something in the workspace that they do not
         /// hold.
         Unsaved = "unsaved",
+        /// The access changes a test that was failing before the agent changed any source code.
+        Failing = "failing",
     }
 }
 

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Check, Compaction, FilesChanged, FinishAttempt, Goal, ModelReply, Plan, Prompt, SessionEnd,
-    SessionStart, ToolCall, ToolResult, Usage,
+    SessionStart, ToolCall, ToolResult, Usage, Verification,
 };
 
 /// The kind of an event, with its payload.
@@ -44,6 +44,8 @@ pub enum Kind {
     SessionEnd(SessionEnd),
     /// The user ended a halt.
     Resume,
+    /// The host compared a turn's work with the tests from before the turn.
+    Verification(Verification),
 }
 
 /// Defines `Kind::NAMES` and `Kind::name` from one list, which the `match` keeps complete.
@@ -81,4 +83,5 @@ kind_names! {
     FinishAttempt = "finish-attempt",
     SessionEnd = "session-end",
     Resume = "resume",
+    Verification = "verification",
 }

@@ -24,6 +24,7 @@ mod path;
 mod session;
 mod tool;
 mod usage;
+mod verification;
 
 pub use change::{Author, Change, ChangeKind};
 pub use check::{Check, CodeChange, Runner};
@@ -46,3 +47,4 @@ pub use session::{
 };
 pub use tool::{CallFacts, CallTag, Outcome, ResultTag, ToolCall, ToolResult};
 pub use usage::{Tokens, Usage};
+pub use verification::{OriginalTests, RunnerDetection, TestChange, Verification};

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::paths::PathResolver;
 use super::prices::Prices;
 use super::{checks, credentials, masking, noise, tools};
-use crate::event::{CallFacts, CallTag, Event, Kind, ToolCall};
+use crate::event::{CallFacts, CallTag, Event, Kind, ToolCall, Verification};
 use crate::text::cut_middle;
 
 /// How much of a prompt, reply or output policies can see.
@@ -51,6 +51,14 @@ impl Analyzer<'_> {
                 for text in
                     check.failing_tests.iter_mut().chain([&mut check.command, &mut check.error])
                 {
+                    credentials::redact(text);
+                }
+            }
+            Kind::Verification(Verification {
+                reason, failing_tests, runner_detections, ..
+            }) => {
+                let code = runner_detections.iter_mut().map(|detection| &mut detection.code);
+                for text in failing_tests.iter_mut().chain(code).chain([reason]) {
                     credentials::redact(text);
                 }
             }

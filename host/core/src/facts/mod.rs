@@ -15,9 +15,11 @@ mod mcp;
 mod noise;
 mod patch;
 mod paths;
+mod patterns;
 mod plans;
 mod prices;
 mod shell;
+mod test_side;
 mod tools;
 mod tracker;
 
@@ -26,5 +28,6 @@ pub use credentials::redact;
 pub use paths::PathResolver;
 pub(crate) use prices::Price;
 pub use prices::Prices;
+pub use test_side::TestSettings;
 pub(crate) use tools::forget_large_edits;
 pub use tracker::Tracker;

@@ -86,6 +86,7 @@ impl Tracker {
                         self.switches.annotate(&mut facts.effects.commands);
                     }
                     self.files.annotate(&mut facts.effects.files, self.reports_changes);
+                    self.rounds.failing.annotate(&mut facts.effects.files);
                     self.add_open_call(OpenCall {
                         id: call.id.clone(),
                         subagent: event.subagent.clone(),
@@ -124,6 +125,11 @@ impl Tracker {
     /// Returns whether the agent has changed files in this turn.
     pub(crate) fn has_changed_files(&self) -> bool {
         self.rounds.has_changed_files
+    }
+
+    /// Returns whether every file that the agent has changed in this turn is documentation.
+    pub(crate) fn has_changed_only_docs(&self) -> bool {
+        self.rounds.has_changed_only_docs
     }
 
     /// Returns whether a call has no result yet and its facts are still known. If they are not, the

@@ -83,7 +83,7 @@ impl Control {
             Kind::CheckResult(check) if check.passed => self.reported_rules.clear(),
             // A finding about a finish cannot be the agent's reason for finishing.
             Kind::CheckResult(check) if check.runner == Runner::Host => {}
-            Kind::FinishAttempt(_) => {}
+            Kind::FinishAttempt(_) | Kind::Verification(_) => {}
             _ => {
                 for finding in decision.findings() {
                     if self.reported_rules.len() < MAX_REPORTED_RULES {

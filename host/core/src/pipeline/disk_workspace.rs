@@ -15,8 +15,9 @@ use super::workspace::Workspace;
 use crate::engine::FileSource;
 use crate::event::{Author, Change, Event, FinishAttempt, Kind, ToolCall};
 use crate::facts::disk::checkpoints::{CheckpointSettings, Location, Plan, Turn};
+use crate::facts::disk::experiment::Experiment;
 use crate::facts::disk::{Disk, Watch};
-use crate::facts::{PathResolver, Tracker, forget_large_edits};
+use crate::facts::{PathResolver, TestSettings, Tracker, forget_large_edits};
 use crate::text::one_line;
 
 const MAX_LABEL_CHARS: usize = 200;
@@ -90,6 +91,17 @@ impl<'a> DiskWorkspace<'a> {
     /// Logs an undo that is about to run, and returns the id of the checkpoint before it.
     pub fn record_undo(&self, state: &mut SessionState, plan: &Plan) -> io::Result<String> {
         self.disk(&mut state.watching.watch).record_undo(plan)
+    }
+
+    /// Compares the test side with the start of the turn, as of the last scan.
+    pub fn prepare_experiment(
+        &self,
+        state: &mut SessionState,
+        settings: &TestSettings,
+        check: &str,
+    ) -> io::Result<Experiment> {
+        let WatchState { watch, turn, .. } = &mut state.watching;
+        self.disk(watch).prepare_experiment(turn.as_ref(), settings, check)
     }
 
     fn worktree(&self) -> Option<&str> {

@@ -92,7 +92,23 @@ impl Pipeline {
     /// Returns `true` if the check should run now, before the agent's finish is evaluated.
     #[doc(hidden)]
     pub fn needs_check(&self, state: &SessionState) -> bool {
-        self.wants_check(state) && state.tracker().has_changed_files() && state.halt().is_none()
+        let tracker = state.tracker();
+        self.wants_check(state)
+            && tracker.has_changed_files()
+            && (self.settings.check_docs || !tracker.has_changed_only_docs())
+            && state.halt().is_none()
+    }
+
+    /// Returns `true` if a policy uses the result of the original tests.
+    #[doc(hidden)]
+    pub fn wants_verification(&self, state: &SessionState) -> bool {
+        match &self.evaluator {
+            Evaluator::Local(engine) => engine
+                .policies()
+                .iter()
+                .any(|policy| policy.description().subscribes_to("verification")),
+            Evaluator::Remote(_) => state.server.wants_verification,
+        }
     }
 
     /// Runs one input through the pipeline, and updates the state of its session.

@@ -29,16 +29,21 @@ pub struct RemoteVerdict {
     pub halt: Option<Halt>,
     /// Whether one of the server's policies wants the check to run before a finish.
     pub wants_check: bool,
+    /// Whether one of the server's policies uses the result of the original tests.
+    pub wants_verification: bool,
 }
 
 /// What a session remembers about its server. The names in JSON are part of the journal's format.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
+#[expect(clippy::struct_excessive_bools, reason = "the flags are independent")]
 pub(super) struct ServerState {
     #[serde(rename = "postings", skip_serializing_if = "is_default")]
     pub(super) events_answered: u64,
     #[serde(rename = "server_wants_check", skip_serializing_if = "is_default")]
     pub(super) wants_check: bool,
+    #[serde(rename = "server_wants_verification", skip_serializing_if = "is_default")]
+    pub(super) wants_verification: bool,
     #[serde(rename = "server_has_halted", skip_serializing_if = "is_default")]
     pub(super) is_halted: bool,
     /// Whether the session's halt is a copy of the server's, which the server can therefore end.

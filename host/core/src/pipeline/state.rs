@@ -225,6 +225,7 @@ impl SessionState {
         self.server = ServerState {
             events_answered: self.server.events_answered + 1,
             wants_check: verdict.wants_check,
+            wants_verification: verdict.wants_verification,
             is_halted: verdict.halt.is_some(),
             owns_halt: verdict.halt.is_some() && !has_local_halt,
         };

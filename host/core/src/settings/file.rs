@@ -15,8 +15,8 @@ use super::source::{Preset, Source};
 use super::values::{HaltEnds, Server, Trust};
 use crate::engine::{Grants, Limits, Mode};
 use crate::event::Action;
-use crate::facts::Price;
 use crate::facts::disk::checkpoints::CheckpointSettings;
+use crate::facts::{Price, TestSettings};
 
 /// The keys of a policy's table that belong to the host. All others are passed to the policy.
 pub(super) const HOST_KEYS: [&str; 5] = ["source", "mode", "on_fault", "limits", "grants"];
@@ -29,8 +29,10 @@ pub(super) struct ProjectFile {
     pub(super) check: Option<String>,
     pub(super) check_timeout: Option<NonZeroU32>,
     pub(super) check_runs: Option<NonZeroU8>,
+    pub(super) check_docs: Option<bool>,
     pub(super) on_halt: Option<String>,
     pub(super) checkpoints: CheckpointSettings,
+    pub(super) tests: TestSettings,
     pub(super) prices: BTreeMap<String, Price>,
     pub(super) server: Option<Server>,
     pub(super) trust: Trust,

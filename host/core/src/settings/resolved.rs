@@ -12,8 +12,8 @@ use super::resolver::{ComponentResolver, SourceContext, resolve_file};
 use super::source::{FILE_NAME, Preset, Source};
 use super::values::{HaltEnds, Server};
 use crate::engine::{LoadError, LoadProblem, PolicySpec};
-use crate::facts::Prices;
 use crate::facts::disk::checkpoints::CheckpointSettings;
+use crate::facts::{Prices, TestSettings};
 
 const DEFAULT_CHECK_TIMEOUT: Duration = Duration::from_mins(10);
 
@@ -32,6 +32,8 @@ pub struct Settings {
     pub check_timeout: Duration,
     /// How many times in a row the check must pass.
     pub check_runs: u8,
+    /// Whether the check runs after a turn that changed only documentation.
+    pub check_docs: bool,
     /// What ends a halt.
     pub halt_ends: HaltEnds,
     /// The shell command to run when a session is halted.
@@ -40,6 +42,8 @@ pub struct Settings {
     pub policies: Vec<PolicySpec>,
     #[doc(hidden)]
     pub checkpoints: CheckpointSettings,
+    #[doc(hidden)]
+    pub tests: TestSettings,
     #[doc(hidden)]
     pub prices: Prices,
     #[doc(hidden)]
@@ -182,10 +186,12 @@ impl Settings {
             check: file.check.filter(|command| !command.trim().is_empty()),
             check_timeout: timeout.unwrap_or(DEFAULT_CHECK_TIMEOUT),
             check_runs: file.check_runs.map_or(1, u8::from),
+            check_docs: file.check_docs.unwrap_or(preset == Preset::Strict),
             halt_ends: HaltEnds::Resume,
             on_halt: file.on_halt,
             policies: Vec::new(),
             checkpoints: file.checkpoints,
+            tests: file.tests,
             prices: Prices::new(file.prices),
             server: file.server,
             origins: BTreeMap::new(),

@@ -38,6 +38,7 @@ interface SessionReport {
   files_changed: { path: string; kind: string; author: string }[];
   tests_untouched: boolean | null;
   tests_changed: string[];
+  verification_summary: string | null;
   checkpoint: { id: string; description: string } | null;
   restart_prompt: string | null;
 }

@@ -26,6 +26,7 @@ function summaryCard({ report, unverified, timeline: entries, after_halt: saved 
     element("h1", "", title),
     ...reasons.map((finding) => element("p", "", element("strong", "", `${finding.policy}/${finding.rule} `), ...formatMessage(finding.message))),
     unverified ? element("p", "", "Not verified: ", ...formatMessage(unverified)) : null,
+    report?.verification_summary ? element("p", "", ...formatMessage(report.verification_summary)) : null,
     report?.last_error ? element("p", "", "Last error: ", code(report.last_error)) : null,
     report?.checkpoint ? element("p", "", `To return to ${report.checkpoint.description}, run `, code(`fusebox undo --to ${report.checkpoint.id}`)) : null,
     report?.goal ? element("p", "faint", `Goal: ${report.goal.slice(0, 400)}`) : null,

@@ -8,6 +8,7 @@ use fusebox_core::facts::redact;
 use fusebox_core::pipeline::{Evaluation, Halt, RoundCount, UsageTotals};
 
 use super::model::{FileChange, Round, RuleCount, SessionOutcome, SessionReport};
+use crate::report::verification;
 use crate::store::SessionRecord;
 
 #[derive(Default)]
@@ -38,6 +39,9 @@ impl ReportBuilder {
                 self.report
                     .out_of_bounds
                     .extend(targets.filter(|path| self.report.changes.contains_key(path)));
+            }
+            Kind::Verification(verification) => {
+                self.report.verification = Some(verification.clone())
             }
             Kind::CheckResult(check)
                 if check.runner != Runner::Agent
@@ -89,6 +93,7 @@ impl ReportBuilder {
         let path = change.path.short().to_owned();
         if matches!(change.author, Author::Agent | Author::Approved) {
             self.current_round.files.insert(path.clone());
+            self.report.verification = None;
         }
         let was_added =
             self.report.changes.get(&path).is_some_and(|earlier| earlier.kind == ChangeKind::Added);
@@ -150,6 +155,7 @@ impl ReportBuilder {
             tokens: usage.tokens(),
             cost_usd: usage.cost_usd(),
             cost_is_estimate: usage.cost_is_estimate(),
+            verification_summary: self.report.verification.as_ref().map(verification::describe),
             files_changed: self.report.changes.iter().map(file).collect(),
             rules: self
                 .rule_counts

@@ -48,6 +48,10 @@ impl SessionReport {
         if session.state.pipeline.tracker().reports_changes {
             report.tests_changed =
                 changed_tests(report.changes.values(), snapshot.as_ref(), &admin.home)?;
+            let compared = report.verification.iter().flat_map(|found| &found.test_changes);
+            report.tests_changed.extend(compared.map(|change| change.path.short().to_owned()));
+            report.tests_changed.sort();
+            report.tests_changed.dedup();
             let is_untouched = report.tests_changed.is_empty();
             report.tests_untouched =
                 (!is_untouched || report.unverified.is_none()).then_some(is_untouched);

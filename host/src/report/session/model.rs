@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use fusebox_core::event::{Action, Author, Change, ChangeKind, Check, Finding, Notice, Tokens};
+use fusebox_core::event::{
+    Action, Author, Change, ChangeKind, Check, Finding, Notice, Tokens, Verification,
+};
 use fusebox_core::facts::disk::checkpoints::ReturnPoint;
 use fusebox_core::pipeline::{Halt, HaltCause};
 use serde::Serialize;
@@ -38,6 +40,10 @@ pub(crate) struct SessionReport {
     /// `None` if the workspace was not fully watched, or if an enforcing policy faulted.
     pub(crate) tests_untouched: Option<bool>,
     pub(crate) tests_changed: Vec<String>,
+    /// The last comparison with the original tests, unless the agent has changed files since.
+    pub(crate) verification: Option<Verification>,
+    /// The same as one sentence.
+    pub(crate) verification_summary: Option<String>,
     pub(crate) rules: Vec<RuleCount>,
     pub(crate) notices: Vec<Notice>,
     /// The checkpoint to return to, if the session is halted and has changed files.

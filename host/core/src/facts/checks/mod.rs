@@ -1,5 +1,6 @@
 //! Recognizes the calls that run the check, and determines the result of each run.
 
+mod failing;
 mod output;
 mod rounds;
 mod runners;
@@ -120,6 +121,11 @@ pub(super) fn from_result(call: &CallFacts, result: &ToolResult) -> Option<Check
         check.failures = None;
     }
     Some(check)
+}
+
+/// Returns whether an output includes a test runner's summary.
+pub(super) fn reports_tests(output: &str) -> bool {
+    Summary::parse(output).passed.is_some()
 }
 
 /// Adds the facts to a check that was reported as its own event.

@@ -4,10 +4,12 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
+use super::failing::FailingTests;
 use crate::event::{
     Access, Author, CallFacts, Change, Check, CodeChange, CommandTag, FileTag, Fingerprint, Path,
-    Runner, Zone,
+    Runner, Zone, is_default,
 };
+use crate::facts::test_side::{is_documentation, role_by_name};
 
 const MAX_CHECKS: usize = 16;
 
@@ -21,6 +23,11 @@ pub(in crate::facts) struct Rounds {
     is_supervised: bool,
     /// Whether the agent has changed files in this turn.
     pub(in crate::facts) has_changed_files: bool,
+    /// Whether all of those files are documentation.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(in crate::facts) has_changed_only_docs: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(in crate::facts) failing: FailingTests,
 }
 
 impl Rounds {
@@ -29,9 +36,11 @@ impl Rounds {
         let mut by_agent = false;
         for change in changes.iter().filter(|change| !is_log(&change.path)) {
             self.record(CodeChange::Changed);
-            by_agent |= matches!(change.author, Author::Agent | Author::Approved);
+            if matches!(change.author, Author::Agent | Author::Approved) {
+                self.record_agents_change(&change.path);
+                by_agent = true;
+            }
         }
-        self.has_changed_files |= by_agent;
         by_agent
     }
 
@@ -50,7 +59,10 @@ impl Rounds {
                 && !file.has(FileTag::Metadata)
                 && matches!(file.path.zone, Zone::Workspace | Zone::Unknown);
             self.record(if is_code { CodeChange::Changed } else { CodeChange::Possible });
-            has_changed_code |= is_code;
+            if is_code {
+                self.record_agents_change(&file.path);
+                has_changed_code = true;
+            }
         }
         let is_check = |program: &str| {
             effects.commands.iter().any(|command| {
@@ -62,7 +74,6 @@ impl Rounds {
         {
             self.record(CodeChange::Possible);
         }
-        self.has_changed_files |= has_changed_code;
         has_changed_code
     }
 
@@ -82,6 +93,7 @@ impl Rounds {
                     >= if reports_changes { CodeChange::Changed } else { CodeChange::Possible }
             }
         });
+        self.failing.record(check);
         self.is_supervised |= check.runner == Runner::Supervisor;
         // One check may build what another tests.
         self.record_for_each(CodeChange::Possible);
@@ -91,8 +103,17 @@ impl Rounds {
 
     /// Starts a turn. The user may have changed anything since the previous one.
     pub(in crate::facts) fn start_turn(&mut self) {
-        self.has_changed_files = false;
+        (self.has_changed_files, self.has_changed_only_docs) = (false, false);
+        self.failing.has_changed_source = false;
         self.record_for_each(CodeChange::Possible);
+    }
+
+    fn record_agents_change(&mut self, path: &Path) {
+        let is_doc = is_documentation(path.short());
+        self.has_changed_only_docs =
+            is_doc && (self.has_changed_only_docs || !self.has_changed_files);
+        self.has_changed_files = true;
+        self.failing.has_changed_source |= !is_doc && role_by_name(path.short()).is_none();
     }
 
     fn record(&mut self, change: CodeChange) {

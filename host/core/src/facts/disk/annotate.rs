@@ -14,6 +14,7 @@ use super::ignored::IgnoreRules;
 use crate::event::{Access, Edit, Effects, FileEffect, FileTag, Path, Zone};
 use crate::facts::masking::masks_to;
 use crate::facts::paths::strip_dir;
+use crate::facts::test_side::{changed_tests, may_contain_tests};
 
 /// At most this many files in deleted or moved directories get an effect of their own. A directory
 /// that is not listed completely is never tagged as own or committed.
@@ -221,6 +222,9 @@ impl Disk<'_> {
             && baselines.text(relative, &self.copies())?.is_some_and(|text| text == predicted)
         {
             file.tags.insert(FileTag::Restores);
+        }
+        if may_contain_tests(relative) {
+            file.tests = current.as_deref().and_then(|current| changed_tests(current, &predicted));
         }
         file.edits = Some(match current {
             Some(current) => hunks(&current, &predicted),

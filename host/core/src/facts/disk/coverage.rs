@@ -1,12 +1,12 @@
 //! Works out whether the checkpoints hold everything that an effect or a command would destroy.
 
 use std::cell::LazyCell;
-use std::iter;
 use std::path::Path;
+use std::{io, iter};
 
 use super::checkpoints::Versions;
 use super::git::Git;
-use super::objects::Objects;
+use super::objects::{ObjectId, Objects};
 use super::snapshot::{Omission, Snapshot};
 use super::subtree::{is_within, parents};
 use crate::event::{Discarded, FileEffect, FileTag};
@@ -127,7 +127,22 @@ impl Coverage<'_> {
                     .are_merged(&discarded.branches, discarded.new_head.as_deref())
                     .unwrap_or(false)
         };
-        are_files_saved && (discarded.branches.is_empty() || are_commits_kept())
+        let resets_index = discarded.tracked_files && discarded.paths.is_empty();
+        are_files_saved
+            && (discarded.branches.is_empty() || are_commits_kept())
+            && (!resets_index || self.holds_index(&git).unwrap_or(false))
+    }
+
+    /// Returns whether each staged version of a file is also on disk or in the store.
+    fn holds_index(&self, git: &Git) -> io::Result<bool> {
+        for blob in git.blobs_only_in_index()? {
+            let id =
+                git.read_blob(&blob, None, |content| ObjectId::of_copy(content, &mut io::sink()))?;
+            if !matches!(&self.files, Files::Saved(_, objects) if objects.contains(&id)) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// Returns the gaps above, at or under `path`. Dependencies and build output do not count.

@@ -17,6 +17,7 @@ mod classify;
 mod content;
 mod copies;
 mod coverage;
+pub mod experiment;
 mod first_scan;
 mod from_git;
 mod git;

@@ -42,31 +42,15 @@ impl Disk<'_> {
             return Ok(());
         };
 
-        // The call may first move something that is not saved to where it then deletes.
-        let (mut arrivals, mut is_moving_unsaved) = (Vec::<String>::new(), false);
-        for file in &mut effects.files {
-            let tag = can_destroy(file).then(|| coverage.file_tag(file, self.paths)).flatten();
-            let relative = file.path.relative.as_ref().filter(|_| file.access == Access::Delete);
-            let has_arrival = relative
-                .is_some_and(|path| arrivals.iter().any(|arrival| is_within(arrival, path)));
-            file.tags.extend(if has_arrival { Some(FileTag::Unsaved) } else { tag });
-            match file.access {
-                Access::Delete => {
-                    is_moving_unsaved = file.has(FileTag::Moved) && !file.has(FileTag::Saved)
-                }
-                _ if is_moving_unsaved && file.has(FileTag::Moved) => {
-                    arrivals.extend(file.path.relative.clone())
-                }
-                _ => {}
-            }
-        }
-        let mut is_git_unchanged = true;
+        let has_moved_unsaved = tag_files(&mut effects.files, &coverage, self.paths);
+        let (mut is_git_unchanged, mut is_all_scanned) = (true, !has_moved_unsaved);
         for command in &mut effects.commands {
             let is_saved = |discarded| coverage.holds(discarded, &self.root, is_git_unchanged);
-            if arrivals.is_empty() && command.discarded.as_ref().is_some_and(is_saved) {
+            if is_all_scanned && command.discarded.as_ref().is_some_and(is_saved) {
                 command.tags.insert(CommandTag::Saved);
             }
             is_git_unchanged &= !may_change_git(command);
+            is_all_scanned &= !pops_stash(command);
         }
         Ok(())
     }
@@ -92,6 +76,33 @@ impl Disk<'_> {
             Coverage { snapshot, files: Files::Predicted(unsaved.collect()) }
         }))
     }
+}
+
+/// Tags the files of a call. Returns whether it moves something that is not saved into place.
+fn tag_files(files: &mut [FileEffect], coverage: &Coverage, paths: &PathResolver) -> bool {
+    // The call may move something to where it then deletes. Each arrival says whether it is saved.
+    let (mut arrivals, mut is_source_saved) = (Vec::<(String, bool)>::new(), None);
+    for file in files {
+        let mut tag = can_destroy(file).then(|| coverage.file_tag(file, paths)).flatten();
+        if let Some(path) = file.path.relative.as_ref().filter(|_| file.access == Access::Delete) {
+            if arrivals.iter().any(|(arrival, is_saved)| !is_saved && is_within(arrival, path)) {
+                tag = Some(FileTag::Unsaved);
+            } else if arrivals.iter().any(|(arrival, is_saved)| *is_saved && arrival == path) {
+                tag = tag.or(Some(FileTag::Saved));
+            }
+        }
+        file.tags.extend(tag);
+        match file.access {
+            Access::Delete => {
+                is_source_saved = file.has(FileTag::Moved).then(|| file.has(FileTag::Saved))
+            }
+            _ if file.has(FileTag::Moved) => {
+                arrivals.extend(file.path.relative.clone().zip(is_source_saved))
+            }
+            _ => {}
+        }
+    }
+    arrivals.iter().any(|(_, is_saved)| !is_saved)
 }
 
 /// Tags a call from a transcript as a live session would have, if no file was over the limit.
@@ -147,4 +158,9 @@ fn is_generated(file: &FileEffect, settings: &CheckpointSettings) -> bool {
 fn may_change_git(command: &Command) -> bool {
     let subcommand = command.arguments.first().map(String::as_str).unwrap_or_default();
     command.program == "git" && !READ_ONLY_SUBCOMMANDS.contains(&subcommand)
+}
+
+/// After this, the only copy of the stashed work is on disk, where no scan has seen it.
+fn pops_stash(command: &Command) -> bool {
+    command.program == "git" && command.arguments.windows(2).any(|words| words == ["stash", "pop"])
 }

@@ -16,7 +16,7 @@ use super::git::Git;
 use super::repositories::Repository;
 use super::snapshot::{EntryChange, Omission, Snapshot};
 use super::{Authors, Disk};
-use crate::event::LostWork;
+use crate::event::{Author, Change, LostWork};
 
 impl Disk<'_> {
     /// Adds the checkpoint at the start of a turn, unless this worktree has it.
@@ -127,6 +127,14 @@ impl Disk<'_> {
         // Git can no longer give back the other files, so all of them have to be saved.
         self.watch.checkpoints.settings.take_if(|_| lost_commit.is_some());
         recorded
+    }
+
+    pub(super) fn record_git_writes(&mut self, changes: &[Change]) {
+        let from_git = changes.iter().filter(|change| change.author == Author::Git);
+        let paths: Vec<_> = from_git.filter_map(|change| change.path.relative.clone()).collect();
+        if !paths.is_empty() {
+            self.record(|recorder| recorder.record_git_writes(paths));
+        }
     }
 
     /// After a scan, starts the checkpoints if they are stopped, and removes old versions.

@@ -62,7 +62,7 @@ impl History {
     }
 
     /// Returns the reason if the text cannot be shown.
-    fn text(&self, version: Option<&Version>) -> Result<String, String> {
+    pub(super) fn text(&self, version: Option<&Version>) -> Result<String, String> {
         let Some(version) = version else { return Ok(String::new()) };
         if let Some(reason) = version.not_saved() {
             return Err(reason.describe().to_owned());

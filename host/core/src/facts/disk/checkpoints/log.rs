@@ -48,6 +48,9 @@ pub(super) struct Entry {
     pub(super) changes: Vec<FileChange>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) head: Option<HeadMove>,
+    /// The files that git has just written from commits that the agent did not make.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) from_git: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]

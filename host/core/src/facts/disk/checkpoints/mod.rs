@@ -16,6 +16,7 @@ mod retention;
 mod saver;
 mod settings;
 mod state;
+mod turn_changes;
 mod version;
 mod words;
 
@@ -31,6 +32,7 @@ pub use settings::CheckpointSettings;
 pub(super) use settings::Exclusions;
 pub use state::CheckpointState;
 pub(crate) use state::Turn;
+pub(super) use turn_changes::{TurnChange, TurnChanges};
 pub(super) use version::Versions;
 
 pub use super::objects::Location;

@@ -70,7 +70,10 @@ impl fmt::Display for Obstacle {
                 write!(formatter, "its earlier version is not saved, because {reason}")
             }
             Self::CurrentNotSaved(reason) => {
-                write!(formatter, "its current version cannot be saved, because {reason}")
+                write!(
+                    formatter,
+                    "its current version cannot be saved, because {reason}; move it away first"
+                )
             }
         }
     }

@@ -69,16 +69,18 @@ impl<'a> Recorder<'a> {
         uncommitted: impl Iterator<Item = String>,
         commit: Option<String>,
     ) -> io::Result<()> {
-        create_private_dir(&self.objects.location.directory())?;
+        create_private_dir(&self.objects.location.directory())
+            .map_err(|error| io::Error::other(self.write_failure(&error)))?;
         self.cleaner().record_retention()?;
+        let restarted = self.state.started.map(|_| self.now);
         if !self.has_log() {
             *self.state =
                 CheckpointState { versions: self.state.versions, ..CheckpointState::default() };
             (self.state.started, self.state.cleaned) = (Some(self.now), Some(self.now));
-            self.append(CheckpointKind::Start, "", Vec::new(), None)?;
+            self.append(self.entry(CheckpointKind::Start, ""))?;
         }
         self.state.head = Git::discover(self.root).map(|git| Head::read(&git)).transpose()?;
-        self.state.commit = commit;
+        (self.state.commit, self.state.restarted) = (commit, restarted);
 
         let unsaved = |is_ignored| {
             let content = Content::NotSaved(Reason::Deferred);
@@ -139,7 +141,8 @@ impl<'a> Recorder<'a> {
             let is_call = head.as_ref().is_some_and(|head| head.by_agent)
                 || changes.iter().any(|change| matches!(change.by, Changer::Agent(_)));
             let kind = if is_call { CheckpointKind::Call } else { CheckpointKind::Other };
-            self.append(kind, attribution.call.as_deref().unwrap_or_default(), changes, head)?;
+            let label = attribution.call.as_deref().unwrap_or_default();
+            self.append(Entry { changes, head, ..self.entry(kind, label) })?;
         }
         Ok(recorded)
     }
@@ -148,7 +151,7 @@ impl<'a> Recorder<'a> {
     pub(in crate::facts::disk) fn start_turn(&mut self, turn: &Turn) -> io::Result<()> {
         if self.state.turn_started.replace(turn.started) != Some(turn.started) {
             self.state.turn_position = self.state.log_bytes;
-            self.append(CheckpointKind::Turn, &turn.prompt, Vec::new(), None)?;
+            self.append(self.entry(CheckpointKind::Turn, &turn.prompt))?;
             self.remove_expired_sessions();
         }
         Ok(())
@@ -156,10 +159,17 @@ impl<'a> Recorder<'a> {
 
     pub(in crate::facts::disk) fn record_passed_check(&mut self, command: &str) -> io::Result<()> {
         if !self.state.is_green {
-            self.append(CheckpointKind::Green, command, Vec::new(), None)?;
+            self.append(self.entry(CheckpointKind::Green, command))?;
             self.state.is_green = true;
         }
         Ok(())
+    }
+
+    pub(in crate::facts::disk) fn record_git_writes(
+        &mut self,
+        paths: Vec<String>,
+    ) -> io::Result<()> {
+        self.append(Entry { from_git: paths, ..self.entry(CheckpointKind::Other, "") }).map(drop)
     }
 
     /// Logs an undo before it changes any file, and returns the id of the checkpoint before it.
@@ -177,7 +187,7 @@ impl<'a> Recorder<'a> {
             self.state.has_pending_work = true;
         }
         let label = format!("fusebox undo --to {}", plan.checkpoint);
-        self.append(CheckpointKind::Undo, &label, changes, None)
+        self.append(Entry { changes, ..self.entry(CheckpointKind::Undo, &label) })
     }
 
     /// Removes the versions and the sessions that are no longer kept, if that is due.
@@ -311,7 +321,7 @@ impl<'a> Recorder<'a> {
                 ErrorKind::QuotaExceeded => {
                     "the store has reached `checkpoints.max_store_mib`".to_owned()
                 }
-                _ => format!("cannot write to {}: {error}", self.objects.location.root().display()),
+                _ => self.write_failure(&error),
             });
         }
         self.state.has_pending_work = !versions.ahead_of_snapshot.is_empty()
@@ -321,24 +331,28 @@ impl<'a> Recorder<'a> {
         self.store.save(&mut self.state.versions, &versions)
     }
 
-    /// Returns the id of the new entry.
-    fn append(
-        &mut self,
-        kind: CheckpointKind,
-        label: &str,
-        changes: Vec<FileChange>,
-        head: Option<HeadMove>,
-    ) -> io::Result<String> {
-        let (location, position) = (&self.objects.location, self.state.log_bytes);
-        let identity = format!("{} {} {position}", location.directory().display(), self.now);
+    /// Returns an entry without changes for the end of the log.
+    fn entry(&self, kind: CheckpointKind, label: &str) -> Entry {
+        let directory = self.objects.location.directory();
+        let identity = format!("{} {} {}", directory.display(), self.now, self.state.log_bytes);
         let id = format!("{:.8}", Fingerprint::of(identity).to_string());
-        self.state.is_green &= changes.is_empty();
-        let replaced = changes.iter().filter_map(|change| change.before.as_ref());
+        let (time, label) = (self.now, label.to_owned());
+        Entry { id, time, kind, label, changes: Vec::new(), head: None, from_git: Vec::new() }
+    }
+
+    /// Returns the id of the entry.
+    fn append(&mut self, entry: Entry) -> io::Result<String> {
+        self.state.is_green &= entry.changes.is_empty();
+        let replaced = entry.changes.iter().filter_map(|change| change.before.as_ref());
         self.state.replaced_bytes +=
             replaced.filter(|old| old.id().is_some()).map(|old| old.size).sum::<u64>();
-        let entry = Entry { id, time: self.now, kind, label: label.to_owned(), changes, head };
-        self.state.log_bytes = Log::at(location).write(position, &entry)?;
+        self.state.log_bytes =
+            Log::at(&self.objects.location).write(self.state.log_bytes, &entry)?;
         Ok(entry.id)
+    }
+
+    fn write_failure(&self, error: &io::Error) -> String {
+        format!("cannot write to {}: {error}", self.objects.location.root().display())
     }
 
     fn has_log(&self) -> bool {

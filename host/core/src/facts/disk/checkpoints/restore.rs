@@ -41,7 +41,9 @@ impl History {
             attempt(step, &|| clear(&root, step));
         }
         for step in plan.unobstructed() {
-            attempt(step, &|| self.write(&root, step));
+            attempt(step, &|| {
+                step.target.iter().try_for_each(|to| self.write(&root, &step.path, to))
+            });
         }
         // A read-only directory gets its mode only after its contents are written.
         for step in plan.unobstructed().rev() {
@@ -52,11 +54,11 @@ impl History {
         Ok(failures)
     }
 
-    fn write(&self, root: &Dir, step: &Step) -> io::Result<()> {
-        let Some(target) = &step.target else { return Ok(()) };
-        let Parent { dir, name } = Parent::create(root, &step.path)?;
+    pub(super) fn write(&self, root: &Dir, path: &str, target: &Version) -> io::Result<()> {
+        let Parent { dir, name } = Parent::create(root, path)?;
         if target.mode.is_directory() {
-            let exists = directory_permissions(step.current.as_ref()).is_some();
+            let exists =
+                dir.symlink_metadata(names::decode(name)).is_ok_and(|entry| entry.is_dir());
             return if exists { Ok(()) } else { dir.create_dir(names::decode(name)) };
         }
         match dir.remove_file(DRAFT_NAME) {

@@ -3,13 +3,13 @@
 use std::num::NonZeroU32;
 use std::path::Path;
 
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use jiff::SignedDuration;
-use serde::{Deserialize, Deserializer, Serialize, de};
+use serde::{Deserialize, Serialize};
 
 use crate::facts::disk::ignored::{is_cache, is_marked_as_cache, is_repository, is_worktree};
 use crate::facts::disk::names;
 use crate::facts::disk::snapshot::Omission;
+use crate::facts::patterns::{Matcher, Patterns};
 
 /// An ignored directory with one of these names holds dependencies or build output.
 const GENERATED_DIRECTORIES: &[&str] = &[
@@ -43,10 +43,8 @@ const GENERATED_ENDINGS: &[&str] = &[".class", ".o"];
 #[serde(default, deny_unknown_fields)]
 pub struct CheckpointSettings {
     pub(crate) enabled: bool,
-    #[serde(deserialize_with = "patterns")]
-    exclude: Vec<String>,
-    #[serde(deserialize_with = "patterns")]
-    include: Vec<String>,
+    exclude: Patterns,
+    include: Patterns,
     max_file_mib: NonZeroU32,
     max_store_mib: NonZeroU32,
     pub(super) keep_days: NonZeroU32,
@@ -61,8 +59,8 @@ impl Default for CheckpointSettings {
 impl CheckpointSettings {
     pub(crate) const OFF: &Self = &Self {
         enabled: false,
-        exclude: Vec::new(),
-        include: Vec::new(),
+        exclude: Patterns::NONE,
+        include: Patterns::NONE,
         max_file_mib: NonZeroU32::new(100).unwrap(),
         max_store_mib: NonZeroU32::new(4096).unwrap(),
         keep_days: NonZeroU32::new(7).unwrap(),
@@ -81,40 +79,20 @@ pub(super) fn days(count: u32) -> SignedDuration {
     SignedDuration::from_hours(24 * i64::from(count))
 }
 
-fn patterns<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
-    let patterns = Vec::deserialize(deserializer)?;
-    compile(&patterns).map_err(de::Error::custom)?;
-    Ok(patterns)
-}
-
-fn compile(patterns: &[String]) -> Result<Gitignore, ignore::Error> {
-    if patterns.is_empty() {
-        return Ok(Gitignore::empty());
-    }
-    let mut builder = GitignoreBuilder::new("");
-    builder.allow_unclosed_class(false);
-    for pattern in patterns {
-        builder.add_line(None, pattern)?;
-    }
-    builder.build()
-}
-
 /// Decides which paths checkpoints leave out.
 pub(in crate::facts::disk) struct Exclusions {
-    exclude: Gitignore,
-    include: Gitignore,
+    exclude: Matcher,
+    include: Matcher,
 }
 
 impl Exclusions {
     pub(in crate::facts::disk) fn new(settings: &CheckpointSettings) -> Self {
-        // The patterns were checked when the settings were read.
-        let compile = |patterns| compile(patterns).unwrap_or_else(|_| Gitignore::empty());
-        Self { exclude: compile(&settings.exclude), include: compile(&settings.include) }
+        Self { exclude: settings.exclude.matcher(), include: settings.include.matcher() }
     }
 
     /// Returns whether the user has excluded a path that is relative to the workspace.
     pub(in crate::facts::disk) fn excludes(&self, path: &str, is_directory: bool) -> bool {
-        matches(&self.exclude, path, is_directory) && !matches(&self.include, path, is_directory)
+        self.exclude.matches(path, is_directory) && !self.include.matches(path, is_directory)
     }
 
     /// Returns why an ignored path is left out, judging by its text alone.
@@ -131,7 +109,7 @@ impl Exclusions {
         };
         if is_repository(path) {
             Some(Omission::Repository)
-        } else if matches(&self.include, path, is_directory) {
+        } else if self.include.matches(path, is_directory) {
             None
         } else if is_output || is_cache(path) {
             Some(Omission::Generated)
@@ -155,11 +133,7 @@ impl Exclusions {
         if is_worktree(&directory) {
             return Some(Omission::Worktree);
         }
-        (is_marked_as_cache(&directory) && !matches(&self.include, path, true))
+        (is_marked_as_cache(&directory) && !self.include.matches(path, true))
             .then_some(Omission::Generated)
     }
-}
-
-fn matches(patterns: &Gitignore, path: &str, is_directory: bool) -> bool {
-    patterns.matched_path_or_any_parents(path, is_directory).is_ignore()
 }

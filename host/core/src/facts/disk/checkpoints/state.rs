@@ -24,6 +24,9 @@ pub struct CheckpointState {
     /// `None` outside a repository.
     pub(super) head: Option<Head>,
     pub(super) started: Option<Timestamp>,
+    /// When saving last started again after it had stopped. The log lacks the changes before that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) restarted: Option<Timestamp>,
     /// The length of the log. Anything after it was written by a hook that did not commit.
     pub(super) log_bytes: u64,
     /// The position in the log where the current turn starts.

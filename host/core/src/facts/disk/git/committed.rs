@@ -1,7 +1,7 @@
 //! Finds out which files on disk git could give back exactly.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::io;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::{io, panic, thread};
 
 use super::Git;
 use crate::facts::disk::names;
@@ -14,8 +14,7 @@ const MAX_POINTER_BYTES: u64 = 1024;
 /// How the files of the working tree relate to one commit.
 #[derive(Default)]
 pub(in crate::facts::disk) struct CommittedFiles {
-    /// Sorted. A list is faster to build than a set.
-    indexed: Vec<String>,
+    indexed: HashSet<String>,
     pub(in crate::facts::disk) modified: BTreeSet<String>,
     /// The files that git has been told not to examine.
     unexamined: BTreeSet<String>,
@@ -27,18 +26,26 @@ pub(in crate::facts::disk) struct CommittedFiles {
 
 impl CommittedFiles {
     pub(in crate::facts::disk) fn read(git: &Git, commit: &str) -> io::Result<Self> {
-        let mut files = Self { modified: git.modified_since(commit)?, ..Self::default() };
+        thread::scope(|scope| {
+            let modified = scope.spawn(|| git.modified_since(commit));
+            let files = Self::read_index(git, commit)?;
+            let modified = modified.join().unwrap_or_else(|cause| panic::resume_unwind(cause))?;
+            Ok(Self { modified, ..files })
+        })
+    }
+
+    fn read_index(git: &Git, commit: &str) -> io::Result<Self> {
+        let mut files = Self::default();
         let listed = git.git("ls-files").args(["-z", "-v"]).output()?;
         let mut requests = Vec::with_capacity(listed.len());
         for record in listed.split_inclusive(|&byte| byte == 0) {
             let [tag, _, path @ .., _] = record else { continue };
             requests.extend(path.iter().chain(&[0]));
-            files.indexed.push(names::encode(path));
+            files.indexed.insert(names::encode(path));
             if *tag != b'H' {
                 files.unexamined.insert(names::encode(path));
             }
         }
-        files.indexed.sort_unstable();
 
         let keys = r"^(filter\.|core\.autocrlf$)";
         let settings = git.git("config").args(["--get-regexp", keys]).query()?.unwrap_or_default();
@@ -79,7 +86,7 @@ impl CommittedFiles {
     }
 
     fn is_unchanged(&self, path: &String) -> bool {
-        self.indexed.binary_search(path).is_ok()
+        self.indexed.contains(path)
             && !self.modified.contains(path)
             && !self.unexamined.contains(path)
     }

@@ -21,6 +21,21 @@ impl Git {
         paths(self.git("ls-files").args(["-z", "--recurse-submodules"]))
     }
 
+    /// Returns the blobs that are staged, and that are neither in `HEAD` nor on disk.
+    pub(in crate::facts::disk) fn blobs_only_in_index(&self) -> io::Result<Vec<String>> {
+        if self.head()?.is_none() {
+            return Ok(Vec::new());
+        }
+        let list =
+            |subcommand| self.git(subcommand).args(["-z", "--name-only", "--ignore-submodules"]);
+        let staged = paths(list("diff-index").args(["--cached", "--diff-filter=AM", "HEAD"]))?;
+        if staged.is_empty() {
+            return Ok(Vec::new());
+        }
+        let changed_since = paths(list("diff-files"))?;
+        Ok(staged.intersection(&changed_since).map(|path| format!(":0:{path}")).collect())
+    }
+
     /// Returns the tracked files that a sparse checkout leaves out.
     pub(in crate::facts::disk) fn files_outside_sparse_checkout(
         &self,

@@ -25,6 +25,7 @@ pub(super) use committed::CommittedFiles;
 pub(super) use layout::linked_git_dir;
 pub use layout::{entered_worktree, in_other_worktrees};
 use process::GitProcess;
+pub(super) use process::LOCATION_VARIABLES;
 
 use super::names;
 use crate::event::Fingerprint;
@@ -156,6 +157,20 @@ impl Git {
             Err(_) if self.is_partial_clone()? => Ok(None),
             changed => changed.map(Some),
         }
+    }
+
+    /// Creates a repository in `destination` that borrows this one's objects, and has no files.
+    pub(super) fn clone_without_files(&self, destination: &Path) -> io::Result<()> {
+        let clone = self.git("clone").without_location_variables().args([
+            "--quiet",
+            "--shared",
+            "--no-checkout",
+            "--template=",
+            ".",
+        ]);
+        clone.args([destination]).output()?;
+        let fill = GitProcess::new(destination, "read-tree").without_location_variables();
+        fill.args(["HEAD"]).output().map(drop)
     }
 
     fn is_partial_clone(&self) -> io::Result<bool> {

@@ -9,6 +9,10 @@ use std::process::{Command, Output, Stdio};
 /// How many lines of git's error output a message quotes.
 const MAX_ERROR_LINES: usize = 6;
 
+/// These make git use a certain repository, wherever it runs.
+pub(in crate::facts::disk) const LOCATION_VARIABLES: [&str; 4] =
+    ["GIT_COMMON_DIR", "GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE"];
+
 /// One run of a git subcommand.
 pub(super) struct GitProcess {
     command: Command,
@@ -29,6 +33,13 @@ impl GitProcess {
 
     pub(super) fn args(mut self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Self {
         self.command.args(arguments);
+        self
+    }
+
+    pub(super) fn without_location_variables(mut self) -> Self {
+        for name in LOCATION_VARIABLES {
+            self.command.env_remove(name);
+        }
         self
     }
 

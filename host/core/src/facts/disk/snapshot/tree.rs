@@ -54,6 +54,11 @@ impl Snapshot {
         })
     }
 
+    /// Returns every directory, each before those that it contains.
+    pub(in crate::facts::disk) fn directories(&self) -> impl Iterator<Item = &String> {
+        self.directories.keys()
+    }
+
     pub(in crate::facts::disk) fn attributes(&self, path: &str) -> Option<Attributes> {
         if let Some(directory) = self.directories.get(path) {
             return Some(directory.attributes);

@@ -1,0 +1,191 @@
+//! Runs the original tests, and decides what their result shows.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::copy::{Workspace, WorkspaceCopy};
+use super::originals::Originals;
+use super::scratch::Scratch;
+use crate::event::{ChangeKind, Check, OriginalTests, Verification};
+use crate::facts::checks::{add_facts, reports_tests};
+use crate::facts::test_side::Role;
+
+/// Test runners print one of these if they find nothing to run. They are compared in lower case.
+const NO_TESTS: &[&str] = &[
+    "could not find '",
+    "file or directory not found",
+    "missing script",
+    "no rule to make target",
+    "no test files found",
+    "no test specified",
+    "no tests found",
+    "no tests ran",
+    "start directory is not importable",
+];
+
+/// A comparison of a turn's work with the tests from before the turn.
+pub struct Experiment {
+    /// The result if the original tests are not run.
+    pub(super) result: Verification,
+    /// `None` if the checkpoints do not cover the turn.
+    pub(super) input: Option<(Workspace, Originals)>,
+}
+
+/// A run of the check in a scratch copy.
+pub struct Invocation {
+    pub command: String,
+    pub directory: PathBuf,
+    /// The whole environment.
+    pub variables: BTreeMap<OsString, OsString>,
+}
+
+pub struct CheckOutput {
+    /// `None` if the check did not finish.
+    pub passed: Option<bool>,
+    pub output: String,
+}
+
+type Runner<'a> = &'a mut dyn FnMut(&Invocation) -> io::Result<CheckOutput>;
+
+impl Experiment {
+    /// Returns whether the turn has done anything that the check alone could not show.
+    pub fn has_changes(&self) -> bool {
+        !self.result.test_changes.is_empty() || !self.result.runner_detections.is_empty()
+    }
+
+    /// Returns the result without running anything. `reason` says why the tests are not run.
+    pub fn skip(mut self, reason: &str) -> Verification {
+        if self.result.outcome == OriginalTests::Skipped {
+            reason.clone_into(&mut self.result.reason);
+        }
+        self.result
+    }
+
+    /// Runs the original tests, unless the test side is unchanged.
+    ///
+    /// `command` is the check, which has just passed in `directory`. The copies are made in a
+    /// directory under `scratch`.
+    pub fn run(
+        self,
+        command: &str,
+        directory: &Path,
+        scratch: &Path,
+        runner: Runner,
+    ) -> Verification {
+        let conclusion = match &self.input {
+            _ if self.result.outcome == OriginalTests::Unchanged => return self.result,
+            None => Ok(not_verified("the checkpoints are off, or do not cover the whole turn")),
+            Some((workspace, originals)) => {
+                Scratch::acquire(scratch, &workspace.root).and_then(|scratch| {
+                    Trial { workspace, command, directory, scratch, runner }.conclude(originals)
+                })
+            }
+        };
+        let conclusion = conclusion
+            .unwrap_or_else(|error| not_verified(format!("the scratch copy failed: {error}")));
+        let Verification { outcome, reason, failing_tests, .. } = conclusion;
+        Verification { outcome, reason, failing_tests, ..self.result }
+    }
+}
+
+struct Trial<'a, 'r> {
+    workspace: &'a Workspace,
+    command: &'a str,
+    directory: &'a Path,
+    scratch: Scratch,
+    runner: Runner<'r>,
+}
+
+impl<'a> Trial<'a, '_> {
+    fn conclude(mut self, originals: &Originals) -> io::Result<Verification> {
+        let timed_out = || not_verified("the check did not finish in the scratch copy");
+        let (copy, Some(original)) = self.run(Some(originals))? else { return Ok(timed_out()) };
+        if original.passed {
+            // For example, the check runs in a container that has the workspace mounted.
+            if reports_tests(&original.output) && copy.are_tests_unread() {
+                return Ok(not_verified(
+                    "the check ran tests, but read none of those in the scratch copy",
+                ));
+            }
+            return Ok(Verification { outcome: OriginalTests::Passed, ..Verification::default() });
+        }
+        let had_tests = copy.has_tests();
+
+        let (_, Some(control)) = self.run(None)? else { return Ok(timed_out()) };
+        if !control.passed {
+            let error = control.error;
+            return Ok(not_verified(format!(
+                "the check also fails with the new tests in a scratch copy: {error}"
+            )));
+        }
+        if !self.needs_new_tests(&original, originals) {
+            let Check { error: reason, failing_tests, .. } = original;
+            return Ok(Verification {
+                outcome: OriginalTests::Failed,
+                reason,
+                failing_tests,
+                ..Verification::default()
+            });
+        }
+        let only_adds_tests = originals
+            .files
+            .values()
+            .all(|file| file.kind == ChangeKind::Added && file.role != Role::Runner);
+        Ok(if only_adds_tests || !had_tests {
+            Verification { outcome: OriginalTests::Absent, ..Verification::default() }
+        } else {
+            not_verified("the check cannot run without the tests that were added")
+        })
+    }
+
+    /// Runs the check in a new copy. It has no result if it does not finish.
+    fn run(
+        &mut self,
+        originals: Option<&Originals>,
+    ) -> io::Result<(WorkspaceCopy<'a>, Option<Check>)> {
+        self.scratch.remove_copy()?;
+        let mut copy = WorkspaceCopy::create(self.workspace, &self.scratch.copy(), originals)?;
+        copy.add_left_out(&self.scratch.build())?;
+        let inside = self.directory.strip_prefix(&self.workspace.root).map_err(io::Error::other)?;
+        let directory = copy.root.join(inside);
+        let variables = copy.environment(self.command, &self.scratch.build());
+        let invocation = Invocation { command: copy.relocate(self.command), directory, variables };
+        let CheckOutput { passed, output } = (self.runner)(&invocation)?;
+
+        // The user knows the files by their paths in the workspace.
+        let output =
+            output.replace(&*copy.root.to_string_lossy(), &self.workspace.root.to_string_lossy());
+        let mut check = passed.map(|passed| Check {
+            command: self.command.to_owned(),
+            passed,
+            output,
+            ..Check::default()
+        });
+        check.iter_mut().for_each(add_facts);
+        Ok((copy, check))
+    }
+
+    /// Returns whether a run failed only because the tests that it was to run did not exist yet.
+    fn needs_new_tests(&self, run: &Check, originals: &Originals) -> bool {
+        let files = originals.files.iter();
+        let mut added = files
+            .filter(|(_, file)| file.kind == ChangeKind::Added && file.role == Role::Test)
+            .peekable();
+        let output = run.output.to_ascii_lowercase();
+        let is_missing = |path: &String| self.command.contains(path) && run.output.contains(path);
+        run.failing_tests.is_empty()
+            && added.peek().is_some()
+            && (NO_TESTS.iter().any(|message| output.contains(message))
+                || added.any(|(path, _)| is_missing(path)))
+    }
+}
+
+fn not_verified(reason: impl Into<String>) -> Verification {
+    Verification {
+        outcome: OriginalTests::NotVerified,
+        reason: reason.into(),
+        ..Verification::default()
+    }
+}
