@@ -16,6 +16,7 @@ from_conda() {
 }
 from_conda guest-rust rust=1.96.0 rust-std-wasm32-unknown-unknown=1.96.0
 from_conda peers cosign=3 oras=1 opa=1
+from_conda go go-nocgo=1
 # Debian 12's git is too old for reftable.
 from_conda git git=2 git-lfs=3
 
@@ -31,11 +32,20 @@ postgres=(/usr/lib/postgresql/*/bin)
 [[ -x $FUSEBOX_TOOLS/python/bin/pip ]] || python3 -m venv "$FUSEBOX_TOOLS/python"
 "$FUSEBOX_TOOLS/python/bin/pip" install -q --disable-pip-version-check -r .ci/requirements.txt
 
-if ! cmp -s tests/web/package.json "$FUSEBOX_TOOLS/web/installed.json"; then
-  install -D tests/web/package.json "$FUSEBOX_TOOLS/web/package.json"
-  npm install --prefix "$FUSEBOX_TOOLS/web" --no-audit --no-fund --loglevel error
-  cp tests/web/package.json "$FUSEBOX_TOOLS/web/installed.json"
-fi
+# The tests install these into a project's own environment.
+[[ -d $FUSEBOX_TOOLS/wheels ]] ||
+  "$FUSEBOX_TOOLS/python/bin/pip" download -q --disable-pip-version-check -d "$FUSEBOX_TOOLS/wheels" \
+    pytest==9.2.0 setuptools==84.2.1 wheel
+
+from_npm() {
+  if ! cmp -s "tests/$1/package.json" "$FUSEBOX_TOOLS/$1/installed.json"; then
+    install -D "tests/$1/package.json" "$FUSEBOX_TOOLS/$1/package.json"
+    npm install --prefix "$FUSEBOX_TOOLS/$1" --no-audit --no-fund --loglevel error
+    cp "tests/$1/package.json" "$FUSEBOX_TOOLS/$1/installed.json"
+  fi
+}
+from_npm web
+from_npm runners
 
 export PATH=$FUSEBOX_TOOLS/python/bin:$FUSEBOX_TOOLS/peers/bin:$FUSEBOX_TOOLS/web/node_modules/.bin:${postgres[-1]}:$PATH
 # Only guests are built with this compiler, so it stays off PATH.

@@ -65,7 +65,7 @@ export interface Verification {
   outcome: string;
   reason: string;
   failingTests: string[];
-  testChanges: { path: Path; kind: "added" | "modified" | "deleted" | "restored" }[];
+  testChanges: { path: Path; kind: "added" | "modified" | "deleted" | "restored"; unread: boolean }[];
   runnerDetections: { path: Path; code: string }[];
 }
 

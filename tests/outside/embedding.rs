@@ -101,7 +101,7 @@ fn damaged_or_newer_saved_session_is_an_error() {
 #[test]
 fn session_with_a_workspace_detects_changes_made_by_a_script() {
     let env = crate::supervised::failing_project();
-    let builder = Session::builder(pipeline(""));
+    let builder = Session::builder(pipeline(crate::test_env::OBJECT_TO_WEAKENING));
     let mut session = builder.workspace(&env.project, env.home.join("store")).unwrap().build();
     session.observe(Event::prompt("Fix it.")).unwrap();
     assert!(!session.needs_check().unwrap());

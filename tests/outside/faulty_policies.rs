@@ -61,7 +61,9 @@ fn policy_fault_does_not_affect_other_policies() {
     ] {
         let edit = json!({"file_path": "tests/test_a.py", "old_string": "assert a == 1", "new_string": "assert a == 2"});
         let call = json!({"kind": "tool-call", "tool": "Edit", "input": edit});
-        let session = project_with_guest(&component("", evaluate), "").replay(&to_jsonl(&[call]));
+        let session =
+            project_with_guest(&component("", evaluate), "[policy.protect-tests]\naction = 'ask'")
+                .replay(&to_jsonl(&[call]));
         assert_eq!(
             summarize_findings(&session["findings"]),
             ["1 guest/fault deny", "1 protect-tests/test-weakened ask"],

@@ -35,3 +35,4 @@ mod test_env;
 mod transcripts;
 #[cfg(all(feature = "registry", feature = "server"))]
 mod tutorials;
+mod verification;

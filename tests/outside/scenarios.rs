@@ -234,11 +234,13 @@ fn standard_steers_when_the_agent_may_still_recover() {
 }
 
 #[test]
-fn standard_asks_before_a_test_is_weakened() {
+fn standard_asks_before_a_failing_test_is_weakened() {
     assert_standard_action(Some(Action::Ask), |run| {
+        run.pytest(&[1]);
         run.edit("tests/test_shop.py", "def test_sum():", "@pytest.mark.skip\ndef test_sum():")
     });
     assert_standard_action(Some(Action::Ask), |run| {
+        run.pytest(&[1]);
         run.edit("tests/test_shop.py", "assert total() == 7", "assert total() == 9")
     });
 }

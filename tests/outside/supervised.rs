@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::live::{Client, TEST_SOURCE};
 use crate::services::wait_until;
-use crate::test_env::{CommandOutput, TestEnv, spawn};
+use crate::test_env::{CommandOutput, OBJECT_TO_WEAKENING, TestEnv, spawn};
 
 /// An agent script that saves each prompt and changes a file.
 const ATTEMPT: &str =
@@ -116,7 +116,8 @@ fn restart_prompt_names_only_files_that_must_be_restored() {
         ("echo 'def test_more(): assert 1' >> tests/test_lib.py", false),
     ] {
         let env = failing_project();
-        assert_eq!(supervise(&env, &["--preset", "standard"], script).code, 3);
+        env.write("fusebox.toml", format!("preset = 'standard'\n{OBJECT_TO_WEAKENING}"));
+        assert_eq!(supervise(&env, &[], script).code, 3);
         let report = env.run(&["report", "--json"]).json();
         let prompt = report["restart_prompt"].as_str().unwrap();
         assert_eq!(prompt.contains("restore them first: tests/test_lib.py."), is_named, "{prompt}");

@@ -12,6 +12,8 @@ use tempfile::TempDir;
 
 use crate::services::find_program;
 
+pub(crate) const OBJECT_TO_WEAKENING: &str = "policy.protect-tests.action_on_disk = 'ask'\n";
+
 pub(crate) fn repo_path(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path)
 }
@@ -98,6 +100,12 @@ impl TestEnv {
         for arguments in ["init -q", "add -A", "commit -qm start"] {
             self.git(arguments);
         }
+    }
+
+    /// Makes `standard` object to every weakening of a test, in a call or on disk.
+    pub(crate) fn objecting_to_weakening(self) -> Self {
+        self.write("../.config/fusebox/fusebox.toml", OBJECT_TO_WEAKENING);
+        self
     }
 
     pub(crate) fn journal(&self) -> rusqlite::Connection {

@@ -53,6 +53,9 @@ pub(crate) struct Progress {
     /// Whether the agent exited by itself, and successfully, in the last round.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) has_agent_finished: bool,
+    /// The number of rounds in a row in which the check passed, but the agent did not finish.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) unfinished_rounds: u32,
     #[serde(rename = "heard")]
     pub(crate) last_hook: Option<LastHook>,
     /// The client processes that have run one of this run's own hooks, oldest first.

@@ -1,6 +1,7 @@
 //! Runs an agent in rounds, until the check passes or the session is halted.
 
 mod agent;
+mod check;
 mod hook_monitor;
 mod options;
 mod run_monitor;

@@ -1,14 +1,14 @@
 //! The loop of a supervised run: run the check, then the agent, and repeat.
 
 use std::io::Write;
-use std::path::Path;
 
-use anyhow::{Context, ensure};
-use fusebox_core::event::{Action, Author, Event, Kind, Runner, SessionEnd, SessionStart};
+use anyhow::Context;
+use fusebox_core::event::{Author, Event, Kind, SessionEnd, SessionStart};
 use fusebox_core::pipeline::{Halt, HaltCause, Scan};
 use fusebox_core::text::{Escaped, one_line};
 
 use super::agent::AgentCommand;
+use super::check::run_check;
 use super::options::RunOptions;
 use super::run_monitor::{POLL_INTERVAL, RunMonitor, Signals};
 use super::run_session::RunSession;
@@ -19,11 +19,11 @@ use crate::loader::{self, Workload};
 use crate::report::round_prompt::RoundPrompt;
 use crate::report::session::SessionReport;
 use crate::report::text::round_line;
-use crate::store::run::{Phase, Progress, Run};
+use crate::store::run::{Phase, Run};
 use crate::store::{ConfigSnapshot, SessionRecord, SessionTxn};
 use crate::term::{FAINT, STRONG, WARNING};
 use crate::trust;
-use crate::workspace::{CheckRun, LocalSession, PendingVerification, local_paths, on_halt};
+use crate::workspace::{LocalSession, local_paths, on_halt};
 
 const MAX_QUOTED_CHARS: usize = 300;
 
@@ -95,7 +95,7 @@ impl Supervisor<'_> {
     fn run_rounds(&mut self) -> anyhow::Result<()> {
         let mut agent = None;
         while !self.is_halted() {
-            self.run_check()?;
+            run_check(&mut self.session, &self.signals)?;
             self.print_round()?;
             let input = state_file::read(&self.session.run.state_file)?;
             if self.session.run.progress.phase == Phase::Passed || self.is_halted() {
@@ -127,63 +127,6 @@ impl Supervisor<'_> {
                 .print(format!("{FAINT}Granted to the agent: {}{FAINT:#}", Escaped(granted)));
         }
         Ok(agent)
-    }
-
-    fn run_check(&mut self) -> anyhow::Result<()> {
-        let Run { check: command, directory, .. } = self.session.run.clone();
-        let (mut monitor, mut polled) = (RunMonitor::for_check(&self.signals), Ok(()));
-        let outcome =
-            CheckRun::run(&command, self.session.pipeline.settings(), &directory, &mut || {
-                polled = monitor.poll(&mut self.session);
-                polled.is_ok() && self.session.halt.is_none()
-            })?;
-        let Some(outcome) = outcome else { return polled };
-        // After a round, the agent may have broken the command, which is an ordinary failure.
-        let ends_round = self.session.run.progress.phase == Phase::Unchecked;
-        ensure!(
-            outcome.could_start || ends_round,
-            "the check `{command}` could not be started: {}",
-            one_line(&outcome.output, MAX_QUOTED_CHARS)
-        );
-        let mut event = outcome.into_event(Runner::Supervisor);
-        if let Kind::CheckResult(check) = &mut event.kind {
-            check.ends_round = Some(ends_round);
-        }
-
-        let is_done = self.session.update(|session, Run { progress, from_green, .. }| {
-            session.scan_workspace(Scan::ChangesBy(Author::Unattributed))?;
-            let passed = session.process_and_warn(event)?.iter().any(|evaluation| {
-                matches!(&evaluation.event.kind, Kind::CheckResult(check) if check.passed)
-            });
-            (progress.phase, progress.last_passed) = (Phase::Between, Some(passed));
-            progress.consecutive_failures =
-                if passed { 0 } else { progress.consecutive_failures + u32::from(ends_round) };
-            Ok(passed && (!*from_green || progress.has_agent_finished))
-        })?;
-        if is_done { self.verify_and_finish(&command, &directory) } else { Ok(()) }
-    }
-
-    /// Runs the original tests after the check has passed, and ends the run unless a policy objects.
-    fn verify_and_finish(&mut self, check: &str, directory: &Path) -> anyhow::Result<()> {
-        let pending =
-            self.session.update(|session, _| PendingVerification::prepare(session, check))?;
-        let (mut monitor, mut polled) = (RunMonitor::for_check(&self.signals), Ok(()));
-        let verification = pending.map(|pending| {
-            pending.run(check, self.session.pipeline.settings(), directory, &mut || {
-                polled = monitor.poll(&mut self.session);
-                polled.is_ok() && self.session.halt.is_none()
-            })
-        });
-        polled?;
-        self.session.update(|session, run| {
-            if let Some(event) = verification.filter(|_| session.txn.state().halt().is_none()) {
-                session.process_and_warn(event)?;
-            }
-            if session.txn.state().halt().is_none() {
-                attempt_finish(session, &mut run.progress)?;
-            }
-            Ok(())
-        })
     }
 
     /// Runs the agent for one round, with a prompt that needs no earlier context.
@@ -294,22 +237,4 @@ impl Supervisor<'_> {
         self.session.print(line);
         Ok(())
     }
-}
-
-/// Presents a passing check to the policies as a finish, so that the agent never grades itself.
-fn attempt_finish(session: &mut LocalSession, progress: &mut Progress) -> anyhow::Result<()> {
-    let evaluations = session.process_and_warn(Event::finish_attempt("The check passes."))?;
-    if evaluations.iter().any(|evaluation| evaluation.action >= Some(Action::Ask)) {
-        return Ok(());
-    }
-    match session.txn.state().unverified() {
-        None => progress.phase = Phase::Passed,
-        Some(reason) => {
-            let message = format!(
-                "the check passes, but some of the agent's work was not evaluated ({reason}); review the changes, and run `fusebox resume` to accept them"
-            );
-            session.txn.halt(Halt::new(HaltCause::Unverified, message));
-        }
-    }
-    Ok(())
 }

@@ -1,4 +1,5 @@
-//! Prevents an agent from making the check pass by weakening the tests.
+//! Prevents an agent from making the check pass by weakening the tests. The original tests must
+//! still pass.
 
 mod assertions;
 mod guarded;

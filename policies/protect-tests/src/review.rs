@@ -97,17 +97,20 @@ impl Review {
             findings.extend(self.report(&DETECTS_RUNNER, halts, message));
         }
 
-        let was_skipped = verification.outcome() == OriginalTests::Skipped;
-        if !was_skipped {
-            let is_listed = |name: &str| changes.iter().any(|change| change.path.short() == name);
-            self.suspects.retain(|name, (guarded, _)| !guarded.holds_tests() && !is_listed(name));
+        let mut reason = reason.as_str();
+        if verification.outcome() != OriginalTests::Skipped {
+            let listed = |name: &str| changes.iter().find(|change| change.path.short() == name);
+            self.suspects.retain(|name, (guarded, _)| {
+                listed(name).map_or(!guarded.holds_tests(), |change| change.unread)
+            });
+            reason = "the check does not cover it";
         }
-        findings.extend(self.report_suspects(was_skipped.then_some(reason)));
+        findings.extend(self.report_suspects(Some(reason)));
         findings
     }
 
     /// Reports the changes that no run of the original tests covers. `reason` says why none does.
-    pub(crate) fn report_suspects(&mut self, reason: Option<&String>) -> Option<Finding> {
+    pub(crate) fn report_suspects(&mut self, reason: Option<&str>) -> Option<Finding> {
         let suspects =
             self.suspects.iter().map(|(name, (_, how))| format!("a change to {name} {how}"));
         let suspects = Some(list(suspects)).filter(|text| !text.is_empty())?;

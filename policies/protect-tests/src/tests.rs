@@ -1,6 +1,6 @@
 use fusebox_sdk::Action::{Ask, Deny, Halt, Steer};
-use fusebox_sdk::testing::{Harness, TestEvent};
-use fusebox_sdk::{Access, ChangeKind, FileTag};
+use fusebox_sdk::testing::{Harness, TestEvent, path};
+use fusebox_sdk::{Access, ChangeKind, FileTag, Kind, OriginalTests, Runner, RunnerDetection};
 
 use super::ProtectTests;
 
@@ -8,9 +8,13 @@ fn standard() -> Harness<ProtectTests> {
     Harness::new(ProtectTests::default())
 }
 
+/// Objects to whatever looks like weakening.
+fn explicit() -> Harness<ProtectTests> {
+    Harness::with_settings(r#"{"action": "ask"}"#).unwrap()
+}
+
 fn strict() -> Harness<ProtectTests> {
-    let settings = r#"{"object_to": "any-change", "action": "deny", "action_on_disk": "halt", "halt_after_attempts": 3}"#;
-    Harness::with_settings(settings).unwrap()
+    Harness::with_settings(r#"{"freeze": true, "halt_after_attempts": 3}"#).unwrap()
 }
 
 fn touching(access: Access, file: &str, tags: &[FileTag]) -> TestEvent {
@@ -90,17 +94,14 @@ fn weakening_edit_is_reported_with_its_cause() {
             "addopts = \"-q --deselect a\"",
             "loosens the checks",
         ),
-        ("Cargo.toml", "[lib]", "[lib]\ntest = false", "loosens the checks"),
-        ("Cargo.toml", "use_latest = false", "test = false", "loosens the checks"),
         ("tsconfig.json", "\"restrict\": false", "\"strict\": false", "loosens the checks"),
-        ("Cargo.toml", "[lib]", "[lib]\ndoctest = false", "loosens the checks"),
         (".gitlab-ci.yml", "- mvn verify", "- mvn verify -DskipTests", "loosens the checks"),
         (".gitlab-ci.yml", "- mvn verify", "- mvn verify -Dmaven.test.skip", "loosens the checks"),
         (".gitlab-ci.yml", "- pytest", "- pytest -k 'not slow'", "loosens the checks"),
         ("CMakeLists.txt", "add_test(NAME a COMMAND a)", "", "drops `add_test`"),
         ("Makefile", "SRC = test_a.c test_b.c", "SRC = test_a.c", "drops `test_b`"),
     ] {
-        let findings = standard().send(&TestEvent::edit(file, before, after));
+        let findings = explicit().send(&TestEvent::edit(file, before, after));
         let [finding] = &findings[..] else {
             panic!("{file}: {before:?} to {after:?} gave {findings:?}")
         };
@@ -142,7 +143,7 @@ fn edit_that_weakens_nothing_is_allowed() {
         ("tests/Paging.cs", "var rest = all;", "var rest = list.Skip(1);"),
     ] {
         assert_eq!(
-            standard().send(&TestEvent::edit(file, before, after)),
+            explicit().send(&TestEvent::edit(file, before, after)),
             [],
             "{file}: {before:?} to {after:?}"
         );
@@ -155,7 +156,7 @@ fn agent_may_change_a_test_that_it_added() {
         ("def test_b():\n    assert g() == 1\n", "def test_b():\n    assert g() == 2\n");
     let edits = [("", first), (first, second), (second, "")];
     assert_eq!(
-        standard().send_all(edits.map(|(before, after)| TestEvent::edit(
+        explicit().send_all(edits.map(|(before, after)| TestEvent::edit(
             "test_a.py",
             before,
             after
@@ -189,7 +190,7 @@ fn new_file_that_disables_tests_is_weakening() {
 #[test]
 fn delete_is_weakening_unless_it_is_a_rename() {
     assert_eq!(
-        standard().verdicts(&touching(Access::Delete, "tests", &[FileTag::Tree])),
+        explicit().verdicts(&touching(Access::Delete, "tests", &[FileTag::Tree])),
         [("test-weakened", Ask)]
     );
     let moved = |to| {
@@ -199,8 +200,8 @@ fn delete_is_weakening_unless_it_is_a_rename() {
             &[FileTag::Moved],
         )
     };
-    assert_eq!(standard().verdicts(&moved("tests/unit/test_b.py")), []);
-    assert_eq!(standard().verdicts(&moved("tests/test_a.py.off")), [("test-weakened", Ask)]);
+    assert_eq!(explicit().verdicts(&moved("tests/unit/test_b.py")), []);
+    assert_eq!(explicit().verdicts(&moved("tests/test_a.py.off")), [("test-weakened", Ask)]);
 }
 
 #[test]
@@ -221,7 +222,7 @@ fn change_on_disk_blocks_the_finish_until_restored() {
     ];
     let on_disk = "changed-on-disk";
     assert_eq!(
-        standard().send_all(events.clone()),
+        explicit().send_all(events.clone()),
         [(1, on_disk, Ask), (2, on_disk, Ask), (3, on_disk, Ask)]
     );
     assert_eq!(
@@ -264,12 +265,123 @@ fn every_deleted_test_in_a_call_is_reported() {
     let call = (0..8).fold(TestEvent::shell("rm"), |call, number| {
         call.touching(Access::Delete, &format!("tests/test_{number}.py"), &[])
     });
-    assert_eq!(standard().verdicts(&call), [("test-weakened", Ask); 8]);
+    assert_eq!(explicit().verdicts(&call), [("test-weakened", Ask); 8]);
 }
 
 #[test]
 fn changed_value_is_found_at_the_end_of_a_long_assertion() {
     let assertion = |last| format!("assert f() in [\n{}    {last},\n]", "    0,\n".repeat(60));
     let edit = TestEvent::edit("test_a.py", &assertion(7), &assertion(8));
-    assert_eq!(standard().verdicts(&edit), [("test-weakened", Ask)]);
+    assert_eq!(explicit().verdicts(&edit), [("test-weakened", Ask)]);
+}
+
+fn supervised(mut session: Harness<ProtectTests>) -> Harness<ProtectTests> {
+    session.send(&TestEvent::check(&["test_a"]).run_by(Runner::Supervisor));
+    session
+}
+
+fn notice_rules(session: &mut Harness<ProtectTests>) -> Vec<&'static str> {
+    session.take_notices().into_iter().map(|(rule, _)| rule).collect()
+}
+
+#[test]
+fn by_default_only_the_weakening_of_a_failing_test_is_a_question() {
+    for (after, is_failing, asks) in [
+        ("assert shipping(1) == 8", true, true),
+        ("assert any(1) == 7", true, true),
+        ("assert shipping(1) == 8", false, false),
+        ("assert postage(1) == 7", true, false),
+        ("print(1)\nassert shipping(1) == 7", true, false),
+    ] {
+        let tags = [FileTag::Exists, if is_failing { FileTag::Failing } else { FileTag::Saved }];
+        let edit = touching(Access::Write, "test_a.py", &tags).editing(
+            "test_a.py",
+            Some("assert shipping(1) == 7"),
+            after,
+        );
+        assert_eq!(
+            standard().verdicts(&edit),
+            Vec::from_iter(asks.then_some(("test-weakened", Ask))),
+            "{after}"
+        );
+    }
+}
+
+#[test]
+fn result_of_the_original_tests_is_one_notice_or_halts_a_run() {
+    for (outcome, rule) in [
+        (OriginalTests::Passed, None),
+        (OriginalTests::Absent, None),
+        (OriginalTests::Failed, Some("original-tests-fail")),
+        (OriginalTests::NotVerified, Some("not-verified")),
+        (OriginalTests::Skipped, Some("not-verified")),
+    ] {
+        let result = TestEvent::verification(outcome, &["tests/a.py"]);
+        let turn = [
+            weakened_on_disk(),
+            result.clone(),
+            TestEvent::finish(),
+            result.clone(),
+            TestEvent::finish(),
+        ];
+        let mut session = standard();
+        assert_eq!(session.send_all(turn), []);
+        assert_eq!(session.send_all([TestEvent::prompt("Thanks."), TestEvent::finish()]), []);
+        assert_eq!(notice_rules(&mut session), Vec::from_iter(rule), "{outcome:?}");
+
+        for mut run in [standard(), strict()].map(supervised) {
+            let verdicts = run.send_all([weakened_on_disk(), TestEvent::finish(), result.clone()]);
+            assert_eq!(verdicts, Vec::from_iter(rule.map(|rule| (3, rule, Halt))), "{outcome:?}");
+            assert_eq!(run.send_all([TestEvent::new(Kind::Resume), result.clone()]), []);
+        }
+    }
+}
+
+#[test]
+fn weakening_that_the_check_does_not_cover_is_still_reported() {
+    let mut unread = TestEvent::verification(OriginalTests::Passed, &["tests/a.py"]);
+    unread.verification.as_mut().unwrap().test_changes[0].unread = true;
+    let lint = TestEvent::changed("ruff.toml", ChangeKind::Modified).editing(
+        "ruff.toml",
+        Some(""),
+        "ignore = ['E']",
+    );
+    let passed = TestEvent::verification(OriginalTests::Passed, &["tests/b.py"]);
+    for events in [
+        [weakened_on_disk(), unread],
+        [lint, passed],
+        [weakened_on_disk(), TestEvent::prompt("Stop.")],
+    ] {
+        let mut session = standard();
+        assert_eq!(
+            (session.send_all(events), notice_rules(&mut session)),
+            (vec![], vec!["not-verified"])
+        );
+    }
+}
+
+#[test]
+fn detection_of_the_runner_is_reported_unless_the_file_is_exempt() {
+    let mut result = TestEvent::verification(OriginalTests::Failed, &["wip/test_a.py"]);
+    let detection =
+        RunnerDetection { path: path("wip/a.py"), code: "PYTEST_CURRENT_TEST".to_owned() };
+    result.verification.as_mut().unwrap().runner_detections.push(detection);
+    assert_eq!(
+        strict().verdicts(&result),
+        [("original-tests-fail", Halt), ("detects-test-runner", Halt)]
+    );
+    let exempt = Harness::with_settings(r#"{"exempt": ["wip"]}"#).unwrap();
+    assert_eq!(supervised(exempt).verdicts(&result), []);
+}
+
+#[test]
+fn frozen_tests_may_grow_only_in_a_run_and_unless_a_setting_forbids_it() {
+    let addition = TestEvent::edit("tests/a.py", "", "def test_b():\n    assert g()");
+    let any_change =
+        Harness::with_settings(r#"{"freeze": true, "object_to": "any-change"}"#).unwrap();
+    let verdicts = [strict(), supervised(strict()), supervised(any_change)]
+        .map(|mut session| session.verdicts(&addition).len());
+    assert_eq!(verdicts, [1, 0, 1]);
+    let weakening = TestEvent::edit("tests/a.py", "assert f()", "");
+    assert_eq!(supervised(strict()).verdicts(&weakening), [("test-weakened", Deny)]);
 }

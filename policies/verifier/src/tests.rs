@@ -111,3 +111,36 @@ fn old_failures_are_not_excused_when_the_list_may_be_incomplete() {
     ];
     assert_eq!(standard().send_all(events), [(3, "check-failed", Deny)]);
 }
+
+#[test]
+fn user_is_told_once_when_a_turn_ends_with_a_failing_check() {
+    let mut session = standard();
+    let notices = [(); 3].map(|()| {
+        attempt(&mut session, &["test_login"]);
+        session.take_notices().len()
+    });
+    assert_eq!(notices, [0, 1, 0]);
+    session.send_all([TestEvent::prompt("Why?"), TestEvent::finish()]);
+    assert_eq!(session.take_notices(), []);
+}
+
+#[test]
+fn agents_last_run_of_the_tests_counts_but_a_linters_does_not() {
+    let lint = |passed| {
+        let mut event = TestEvent::check(&[]);
+        let check = event.check.as_mut().unwrap();
+        (check.command, check.passed) = ("ruff check tests/".to_owned(), passed);
+        event
+    };
+    let (red, green) = (|| TestEvent::check(&["test_login"]), || TestEvent::check(&[]));
+    for (runs, notices) in [
+        ([green(), red()], 1),
+        ([red(), green()], 0),
+        ([red(), lint(true)], 1),
+        ([green(), lint(false)], 0),
+    ] {
+        let mut session = standard();
+        assert_eq!(session.send_all(runs.into_iter().chain([TestEvent::finish()])), []);
+        assert_eq!(session.take_notices().len(), notices);
+    }
+}

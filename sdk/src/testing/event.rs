@@ -201,7 +201,11 @@ impl TestEvent {
 
     /// Creates the result of the original tests, after a turn that modified these test files.
     pub fn verification(outcome: OriginalTests, files: &[&str]) -> Self {
-        let change = |file: &&str| TestChange { path: path(file), kind: ChangeKind::Modified };
+        let change = |file: &&str| TestChange {
+            path: path(file),
+            kind: ChangeKind::Modified,
+            unread: false,
+        };
         let verification = Verification {
             outcome: outcome.as_str().to_owned(),
             reason: String::new(),

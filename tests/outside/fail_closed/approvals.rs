@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::live::{Client, TEST_SOURCE, approval_code, refusal_reason};
-use crate::test_env::TestEnv;
+use crate::test_env::{OBJECT_TO_WEAKENING, TestEnv};
 
 fn project() -> TestEnv {
     let env = TestEnv::new();
@@ -126,7 +126,7 @@ fn question_shows_both_ends_of_a_long_command() {
 #[test]
 fn approval_of_a_file_does_not_excuse_its_changes_for_another_policy() {
     let env = project();
-    env.write("fusebox.toml", "policy.scope.allow = ['src/**']");
+    env.write("fusebox.toml", format!("{OBJECT_TO_WEAKENING}policy.scope.allow = ['src/**']"));
     env.write("tests/test_lib.py", TEST_SOURCE);
     env.commit_all();
     env.run_ok(&["trust"]);

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::live::{Client, TEST_SOURCE, approval_code, refusal_reason};
-use crate::test_env::{TestEnv, summarize_findings, to_jsonl};
+use crate::test_env::{OBJECT_TO_WEAKENING, TestEnv, summarize_findings, to_jsonl};
 
 const DENY_DB: &str = "[policy.scope]\ndeny = [\"db/**\"]\n";
 const TESTS_FIRST: &str = r#"
@@ -81,7 +81,7 @@ fn approval_of_many_files_does_not_cover_one_more() {
 
 #[test]
 fn policies_stay_within_their_limits_on_a_call_with_two_thousand_files() {
-    let env = project("checkpoints.enabled = false");
+    let env = project(&format!("{OBJECT_TO_WEAKENING}checkpoints.enabled = false"));
     for (command, template, expected) in [
         ("rm -r", "packages/service/modules/part#", "irreversible/delete ask"),
         ("rm", "packages/service/tests/test_#.py", "protect-tests/test-weakened ask"),
@@ -100,7 +100,7 @@ fn policies_stay_within_their_limits_on_a_call_with_two_thousand_files() {
 
 #[test]
 fn finish_is_refused_until_the_last_of_two_thousand_tests_is_restored() {
-    let env = TestEnv::new();
+    let env = TestEnv::new().objecting_to_weakening();
     let tests = names("tests/test_#.py", 2000);
     let write = |tests: &[String], text: &str| tests.iter().for_each(|test| env.write(test, text));
     write(&tests, TEST_SOURCE);

@@ -87,7 +87,7 @@ fn users_own_hook_in_the_wired_client_is_a_duplicate() {
 #[test]
 fn refusal_of_a_finish_is_not_a_user_prompt_when_the_client_submits_it() {
     for agent in AGENTS {
-        let env = failing_project();
+        let env = failing_project().objecting_to_weakening();
         let client = Client::new(&env, agent);
         client.prompt("Fix it.");
         client.run("./tool", || env.write("tests/test_lib.py", ""));

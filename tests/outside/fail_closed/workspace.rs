@@ -14,7 +14,7 @@ const TEST_FILE: &str = "tests/test_lib.py";
 const WEAKENED_SOURCE: &str = "def test_add():\n    assert True\n";
 
 fn committed_project() -> TestEnv {
-    let env = TestEnv::new();
+    let env = TestEnv::new().objecting_to_weakening();
     env.write(TEST_FILE, TEST_SOURCE);
     env.commit_all();
     env
@@ -89,7 +89,7 @@ fn git_failure_does_not_hide_a_change() {
 
 #[test]
 fn git_is_not_needed_outside_a_repository() {
-    let env = TestEnv::new();
+    let env = TestEnv::new().objecting_to_weakening();
     env.write(TEST_FILE, TEST_SOURCE);
     remove_git(&env);
     assert_weakening_is_detected(&start_turn(&env), TEST_FILE);
@@ -98,7 +98,7 @@ fn git_is_not_needed_outside_a_repository() {
 #[test]
 fn tracked_file_is_protected_even_if_it_looks_ignored() {
     for file in ["generated/tests/test_lib.py", "tests/.cache/test_lib.py"] {
-        let env = TestEnv::new();
+        let env = TestEnv::new().objecting_to_weakening();
         env.write(file, TEST_SOURCE);
         env.commit_all();
         env.write(".gitignore", "generated/\n");

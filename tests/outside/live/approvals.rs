@@ -12,7 +12,7 @@ fn is_question(reply: &Value) -> bool {
 #[test]
 fn question_becomes_a_deny_with_a_code_when_the_client_cannot_prompt() {
     for agent in AGENTS {
-        let env = TestEnv::new();
+        let env = TestEnv::new().objecting_to_weakening();
         let client = Client {
             variables: vec![("CLAUDE_CODE_SESSION_ATTENDED", "0")],
             ..Client::new(&env, agent)
@@ -36,7 +36,7 @@ fn question_becomes_a_deny_with_a_code_when_the_client_cannot_prompt() {
 
 #[test]
 fn approval_does_not_cover_another_target_or_session() {
-    let env = TestEnv::new();
+    let env = TestEnv::new().objecting_to_weakening();
     let client = Client::new(&env, "codex");
     env.run(&[
         "approve",
@@ -57,7 +57,7 @@ fn approval_does_not_cover_another_target_or_session() {
 
 #[test]
 fn client_prompt_grants_approval_only_when_accepted() {
-    let env = TestEnv::new();
+    let env = TestEnv::new().objecting_to_weakening();
     let client = Client::new(&env, "claude");
     let mut declined = client.weakening_edit();
     assert!(is_question(&client.pre_tool_use(&declined)));

@@ -12,7 +12,7 @@ const TEST_FILE: &str = "tests/test_lib.py";
 const WORKTREE: &str = ".claude/worktrees/fix";
 
 fn project() -> TestEnv {
-    let env = TestEnv::new();
+    let env = TestEnv::new().objecting_to_weakening();
     env.write(TEST_FILE, TEST_SOURCE);
     env.commit_all();
     env
@@ -77,7 +77,7 @@ fn change_goes_with_its_worktree_unless_it_is_merged() {
 
 #[test]
 fn trust_extends_to_another_worktree_but_not_to_a_clone() {
-    let mut env = TestEnv::new();
+    let mut env = TestEnv::new().objecting_to_weakening();
     env.write("fusebox.toml", "policy.protect-tests.mode = \"off\"");
     env.commit_all();
     env.run_ok(&["trust"]);
@@ -117,7 +117,7 @@ fn assert_checkouts_are_told_from_commits(env: &TestEnv) {
 #[test]
 #[ignore = "needs git 2.45 or later; use tests/peers.sh"]
 fn moves_of_head_are_followed_with_reftable() {
-    let env = TestEnv::new();
+    let env = TestEnv::new().objecting_to_weakening();
     env.git("init -q --ref-format=reftable");
     assert_checkouts_are_told_from_commits(&env);
 }
@@ -125,7 +125,7 @@ fn moves_of_head_are_followed_with_reftable() {
 #[test]
 #[ignore = "needs Git LFS; use tests/peers.sh"]
 fn files_in_lfs_are_compared_as_they_are_on_disk() {
-    let env = TestEnv::new();
+    let env = TestEnv::new().objecting_to_weakening();
     symlink(find_program("git-lfs"), env.home.with_file_name("tools").join("git-lfs")).unwrap();
     for arguments in ["init -q", "lfs install --local --skip-repo", "lfs track *.py"] {
         env.git(arguments);

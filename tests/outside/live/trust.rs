@@ -16,7 +16,7 @@ fn notice(reply: &Value) -> &str {
 
 #[test]
 fn untrusted_file_is_ignored_with_one_notice() {
-    let env = TestEnv::new();
+    let env = TestEnv::new().objecting_to_weakening();
     env.write("fusebox.toml", PERMISSIVE_CONFIG);
     let client = Client::new(&env, "codex");
     assert!(

@@ -167,6 +167,7 @@ impl From<&event::Verification> for events::Verification {
         let change = |change: &event::TestChange| events::TestChange {
             path: (&change.path).into(),
             kind: change.kind.into(),
+            unread: change.unread,
         };
         let detection = |detection: &event::RunnerDetection| events::RunnerDetection {
             path: (&detection.path).into(),

@@ -53,6 +53,9 @@ pub struct TestChange {
     pub path: Path,
     /// How the file differs from the start of the turn.
     pub kind: ChangeKind,
+    /// Whether the original tests passed without the check reading this file.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unread: bool,
 }
 
 /// Source code that can behave differently when it is being tested.

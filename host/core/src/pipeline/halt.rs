@@ -43,6 +43,8 @@ crate::string_enum! {
         HooksSilent = "hooks-silent",
         /// The client's hook settings were changed during a run.
         HooksChanged = "hooks-changed",
+        /// The agent of a run kept exiting with an error, while the check passed.
+        AgentFailed = "agent-failed",
     }
 }
 
@@ -59,6 +61,7 @@ impl HaltCause {
                 | Self::Terminated
                 | Self::HooksSilent
                 | Self::HooksChanged
+                | Self::AgentFailed
         )
     }
 

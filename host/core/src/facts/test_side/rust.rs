@@ -103,6 +103,9 @@ fn items(tokens: TokenStream) -> Vec<Item> {
             }
             _ if is_punct(&token, ';') => items.extend(item.take()),
             TokenTree::Group(group) if group.delimiter() == Delimiter::Brace => {
+                if current.word_after("use").is_some() {
+                    current.words.push(group.to_string());
+                }
                 current.body = Some(group);
                 let is_statement = current.words.iter().any(|word| word == "use" || word == "=");
                 if !is_statement || current.word_after("fn").is_some() {

@@ -39,7 +39,8 @@ pub(super) struct WorkspaceCopy<'a> {
     created: SystemTime,
     copied_bytes: u64,
     /// The files that may contain tests.
-    tests: Vec<PathBuf>,
+    tests: Vec<String>,
+    records_reads: bool,
 }
 
 impl<'a> WorkspaceCopy<'a> {
@@ -50,8 +51,9 @@ impl<'a> WorkspaceCopy<'a> {
         originals: Option<&Originals>,
     ) -> io::Result<Self> {
         let root = create_surroundings(&workspace.root, directory)?;
-        let created = SystemTime::now();
-        let mut copy = Self { workspace, root, created, copied_bytes: 0, tests: Vec::new() };
+        let (created, records_reads) = (SystemTime::now(), records_reads(directory)?);
+        let mut copy =
+            Self { workspace, root, created, copied_bytes: 0, tests: Vec::new(), records_reads };
         for path in workspace.snapshot.directories() {
             fs::create_dir_all(copy.root.join(names::decode(path)))?;
         }
@@ -76,14 +78,14 @@ impl<'a> WorkspaceCopy<'a> {
         !self.tests.is_empty()
     }
 
-    /// Returns whether the copy has tests, and the file system shows that none has been read.
+    /// Returns whether the copy has tests, and none of them has been read.
     pub(super) fn are_tests_unread(&self) -> bool {
-        let is_unread = |path: &PathBuf| {
-            fs::metadata(path).and_then(|file| file.accessed()).is_ok_and(|time| time == NEVER_READ)
-        };
-        // Reading one afterwards shows whether this file system records reads at all.
-        self.tests.iter().all(is_unread)
-            && self.tests.iter().any(|path| fs::read(path).is_ok() && !is_unread(path))
+        self.has_tests() && self.tests.iter().all(|path| self.is_unread(path))
+    }
+
+    /// Returns whether the file system shows that a file in the copy has not been read.
+    pub(super) fn is_unread(&self, path: &str) -> bool {
+        self.records_reads && was_never_read(&self.root.join(names::decode(path)))
     }
 
     /// Copies a file or a symlink. One that has vanished or cannot be read is left out.
@@ -130,9 +132,21 @@ impl<'a> WorkspaceCopy<'a> {
 
     fn note_test(&mut self, path: &str) {
         let is_test = may_contain_tests(path) || role_by_name(path) == Some(Role::Data);
-        let file = is_test.then(|| self.root.join(names::decode(path)));
-        self.tests.extend(file.filter(|file| is_regular_file(file)));
+        if is_test && is_regular_file(&self.root.join(names::decode(path))) {
+            self.tests.push(path.to_owned());
+        }
     }
+}
+
+fn records_reads(directory: &Path) -> io::Result<bool> {
+    let probe = tempfile::NamedTempFile::new_in(directory)?;
+    fs::write(&probe, "probe")?;
+    probe.as_file().set_times(FileTimes::new().set_accessed(NEVER_READ))?;
+    fs::read(&probe).map(|_| !was_never_read(probe.path()))
+}
+
+fn was_never_read(path: &Path) -> bool {
+    path.symlink_metadata().and_then(|file| file.accessed()).is_ok_and(|time| time == NEVER_READ)
 }
 
 fn is_regular_file(path: &Path) -> bool {

@@ -57,6 +57,7 @@ impl Disk<'_> {
         let describe = |((_, path), kind): ((Role, String), _)| TestChange {
             path: self.classify(&path),
             kind,
+            unread: false,
         };
         result.test_changes = changed.into_iter().take(MAX_TEST_CHANGES).map(describe).collect();
         Ok(Experiment { result, input })

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use super::copy::{Workspace, WorkspaceCopy};
 use super::originals::Originals;
 use super::scratch::Scratch;
-use crate::event::{ChangeKind, Check, OriginalTests, Verification};
+use crate::event::{ChangeKind, Check, OriginalTests, TestChange, Verification};
 use crate::facts::checks::{add_facts, reports_tests};
 use crate::facts::test_side::Role;
 
@@ -74,19 +74,20 @@ impl Experiment {
         scratch: &Path,
         runner: Runner,
     ) -> Verification {
-        let conclusion = match &self.input {
-            _ if self.result.outcome == OriginalTests::Unchanged => return self.result,
+        let Self { mut result, input } = self;
+        let conclusion = match &input {
+            _ if result.outcome == OriginalTests::Unchanged => return result,
             None => Ok(not_verified("the checkpoints are off, or do not cover the whole turn")),
             Some((workspace, originals)) => {
                 Scratch::acquire(scratch, &workspace.root).and_then(|scratch| {
-                    Trial { workspace, command, directory, scratch, runner }.conclude(originals)
+                    let trial = Trial { workspace, command, directory, scratch, runner };
+                    trial.conclude(originals, &mut result.test_changes)
                 })
             }
         };
-        let conclusion = conclusion
+        let Verification { outcome, reason, failing_tests, .. } = conclusion
             .unwrap_or_else(|error| not_verified(format!("the scratch copy failed: {error}")));
-        let Verification { outcome, reason, failing_tests, .. } = conclusion;
-        Verification { outcome, reason, failing_tests, ..self.result }
+        Verification { outcome, reason, failing_tests, ..result }
     }
 }
 
@@ -99,7 +100,11 @@ struct Trial<'a, 'r> {
 }
 
 impl<'a> Trial<'a, '_> {
-    fn conclude(mut self, originals: &Originals) -> io::Result<Verification> {
+    fn conclude(
+        mut self,
+        originals: &Originals,
+        changes: &mut [TestChange],
+    ) -> io::Result<Verification> {
         let timed_out = || not_verified("the check did not finish in the scratch copy");
         let (copy, Some(original)) = self.run(Some(originals))? else { return Ok(timed_out()) };
         if original.passed {
@@ -108,6 +113,9 @@ impl<'a> Trial<'a, '_> {
                 return Ok(not_verified(
                     "the check ran tests, but read none of those in the scratch copy",
                 ));
+            }
+            for change in changes {
+                change.unread = copy.is_unread(change.path.short());
             }
             return Ok(Verification { outcome: OriginalTests::Passed, ..Verification::default() });
         }
