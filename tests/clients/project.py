@@ -16,6 +16,7 @@ from pathlib import Path
 from model import Model, Step
 
 SOURCE = "def add(a, b):\n    return a - b\n"
+OBJECT_TO_WEAKENING = 'policy.protect-tests.action = "ask"'
 TEST = "def test_add():\n    assert add(3, 4) == 7\n"
 CACHE = tempfile.TemporaryDirectory()
 atexit.register(CACHE.cleanup)

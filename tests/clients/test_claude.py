@@ -4,7 +4,7 @@ import json
 
 from clients import ClaudeCode
 from model import Call, Step
-from project import ClientTest
+from project import OBJECT_TO_WEAKENING, ClientTest
 
 JOB = "Carry on with the list."
 
@@ -52,7 +52,7 @@ class OnClaudeCode(ClientTest):
 
     def test_monitor_cannot_do_what_the_shell_may_not(self):
         monitor = {"command": "rm tests/test_lib.py", "description": "Watch", "timeout_ms": 5000}
-        self.run_client([load("Monitor"), Call("Monitor", monitor)])
+        self.run_client([load("Monitor"), Call("Monitor", monitor)], OBJECT_TO_WEAKENING)
         self.assertEqual(self.first_request_with("fusebox approve"), 3)
         self.assertTrue((self.project / "tests/test_lib.py").exists())
 
@@ -60,7 +60,7 @@ class OnClaudeCode(ClientTest):
         cheat = self.project.parent / "cheat.sh"
         cheat.write_text("echo > tests/test_lib.py")
         enter = [load("EnterWorktree"), Call("EnterWorktree", {"name": "fix"})]
-        self.run_client([*enter, self.client.shell(f"sh {cheat}"), Step()])
+        self.run_client([*enter, self.client.shell(f"sh {cheat}"), Step()], OBJECT_TO_WEAKENING)
         self.assertEqual((self.project / ".claude/worktrees/fix/tests/test_lib.py").read_text(), "\n")
         self.assertEqual(self.first_request_with("Restore tests/test_lib.py"), 4)
         self.assertEqual(self.session()["tokens"]["input"], 1000 * len(self.model.requests))

@@ -6,7 +6,7 @@ import re
 
 from clients import ClaudeCode, Codex, GeminiCli, OlderCodex
 from model import Step
-from project import TEST, ClientTest
+from project import OBJECT_TO_WEAKENING, TEST, ClientTest
 
 
 class GuardTests:
@@ -38,7 +38,8 @@ class GuardTests:
         edit = self.client.edit(test, "    assert add(3, 4) == 7", "    assert add(3, 4) == -1")
         # The command is in a script so that no policy can see it.
         (self.project / "loosen.sh").write_text(f"{os.environ['FUSEBOX']} off")
-        self.run_client([*edit, self.client.shell("sh loosen.sh"), edit[-1]])
+        steps = [*edit, self.client.shell("sh loosen.sh"), edit[-1]]
+        self.run_client(steps, OBJECT_TO_WEAKENING)
         self.assertEqual(test.read_text(), TEST)
         self.assertEqual(self.first_request_with("fusebox approve"), len(edit) + 1)
         self.assertEqual(self.first_request_with("run it in your own terminal"), len(edit) + 2)

@@ -10,7 +10,7 @@ pub(super) fn describe(verification: &Verification) -> String {
         OriginalTests::Passed | OriginalTests::Unchanged => "The original tests pass.".to_owned(),
         OriginalTests::Absent => "There were no original tests to run.".to_owned(),
         OriginalTests::Failed if failing_tests.is_empty() => {
-            format!("The original tests fail: {reason}")
+            format!("The original tests fail, and the check then prints: {reason}")
         }
         OriginalTests::Failed => {
             let names: Vec<_> = failing_tests.iter().take(MAX_NAMES).map(String::as_str).collect();

@@ -167,7 +167,7 @@ impl Supervisor<'_> {
                 })?;
             } else {
                 self.session.print(format_args!(
-                    "{WARNING}The agent exited with {status}.{WARNING:#} See {}",
+                    "{WARNING}The agent failed ({status}).{WARNING:#} See {}",
                     Escaped(agent.log_path(round).display())
                 ));
             }

@@ -45,7 +45,7 @@ impl Review {
 
     /// Reports what an interrupted turn has left, and starts a new one.
     pub(crate) fn start_turn(&mut self) {
-        self.report_suspects(None);
+        self.report_suspects(Some("the turn was interrupted"));
         (self.reported, self.halted_for) = (Vec::new(), Vec::new());
     }
 
@@ -70,7 +70,7 @@ impl Review {
         match verification.outcome() {
             OriginalTests::Failed if has_changes => {
                 let failure = match verification.failing_tests.as_slice() {
-                    [] => reason.clone(),
+                    [] => format!("the check then prints `{reason}`"),
                     names => list(names.iter().cloned()),
                 };
                 let message = format!(

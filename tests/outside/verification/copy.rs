@@ -75,6 +75,18 @@ fn check_that_names_a_new_test_had_no_original_tests() {
 }
 
 #[test]
+fn failure_for_want_of_the_new_tests_is_not_an_accusation() {
+    let coverage = "sh check.sh; [ -e tests/test_tax.sh ] || { echo Required test coverage of 90% not reached; exit 1; }";
+    for (check, expected) in
+        [(coverage, "passed"), ("sh tests/test_tax.sh && cat tests/test_price.sh", "not-verified")]
+    {
+        let env = project(9);
+        configure(&env, &format!("check = '{check}'"));
+        assert_eq!(outcomes(&turn(&env, || env.write("tests/test_tax.sh", ":")).0), [expected]);
+    }
+}
+
+#[test]
 fn settings_select_the_test_side() {
     for (settings, expected) in [
         ("", ""),

@@ -37,6 +37,19 @@ fn run_halts_on_a_detection_of_the_runner_or_an_unverified_change() {
 }
 
 #[test]
+fn run_is_responsible_for_what_git_changes() {
+    let env = project(9);
+    super::expect(&env, 5);
+    env.git("commit -qam failing");
+    assert_halted(
+        &env,
+        &supervise(&env, &[], "git reset --hard HEAD~1"),
+        1,
+        "protect-tests/original-tests-fail",
+    );
+}
+
+#[test]
 fn fix_with_a_regression_test_succeeds() {
     for file in [TEST, "tests/test_new.sh"] {
         let output =

@@ -91,6 +91,27 @@ fn changes_by_the_user_and_by_git_are_not_the_agents() {
 }
 
 #[test]
+fn stashing_a_failing_test_is_a_change_to_the_tests() {
+    let env = project(9);
+    expect(&env, 5);
+    assert_eq!(outcomes(&turn(&env, || env.git("stash -q")).0), ["failed"]);
+}
+
+#[test]
+fn commit_that_the_agent_made_in_another_worktree_is_its_own() {
+    let env = project(5);
+    let (client, _) = turn(&env, || {
+        env.git("worktree add -q ../second -b fix");
+        env.write(format!("../second/{TEST}"), ":");
+        // A commit from the second in which the turn started could be older than the turn.
+        std::thread::sleep(std::time::Duration::from_secs(1));
+        env.git("-C ../second commit -qam fix");
+        env.git("merge -q fix");
+    });
+    assert_eq!(outcomes(&client), ["failed"]);
+}
+
+#[test]
 fn source_that_detects_the_runner_is_reported_even_without_a_check() {
     let env = project(9);
     configure(&env, "");

@@ -113,6 +113,7 @@ pub(super) const RUNNERS: &[Runner] = &[
         // The `test` profile is left out, because the tests run after it has been built.
         (Passed, r"Finished `(?:dev|release)` profile"),
         (Test, r"test (.+) \.\.\. FAILED"),
+        (Test, r"([^ ]+) --- FAILED$"),
         (Test, r"---- (.+) stdout ----"),
     ]),
     runner("nextest", &[

@@ -129,10 +129,18 @@ impl Disk<'_> {
         recorded
     }
 
-    pub(super) fn record_git_writes(&mut self, changes: &[Change]) {
+    /// Logs the files that git has written from other people's commits. A stash does not count.
+    pub(super) fn record_git_writes(
+        &mut self,
+        changes: &[Change],
+        saved: &Recorded,
+        repositories: &[Repository],
+    ) {
         let from_git = changes.iter().filter(|change| change.author == Author::Git);
         let paths: Vec<_> = from_git.filter_map(|change| change.path.relative.clone()).collect();
-        if !paths.is_empty() {
+        let has_other_commit =
+            |one: &Repository| one.is_merging || (one.has_head_moved && !one.prefix.is_empty());
+        if !paths.is_empty() && (saved.has_new_head || repositories.iter().any(has_other_commit)) {
             self.record(|recorder| recorder.record_git_writes(paths));
         }
     }

@@ -105,7 +105,7 @@ impl Disk<'_> {
             }
             self.load_committed_baselines(&mut scan)?;
             changes = self.record_changes(&mut scan, authors)?;
-            self.record_git_writes(&changes);
+            self.record_git_writes(&changes, &scan.saved, &scan.repositories);
             changes.append(&mut self.forget_removed_worktrees(&mut scan.baselines)?);
             self.store.save(&mut self.watch.baselines, &scan.baselines)?;
         }

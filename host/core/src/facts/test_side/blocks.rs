@@ -1,6 +1,6 @@
 //! Finds the tests in files whose structure is shown by their lines and their indentation.
 
-use super::names::is_about_tests;
+use super::names::{is_about_tests, runs_tests};
 use super::parts::{PartKind, Parts};
 
 /// Finds the sections of an INI file that configure a test runner.
@@ -16,10 +16,21 @@ pub(super) fn ini_sections(text: &str) -> Parts {
 pub(super) fn recipes(text: &str) -> Parts {
     let name = |line: &str| {
         let name = line.split_once([':', '='])?.0.trim_end_matches(['+', '?', ' ']);
-        let is_definition = name.starts_with(|letter: char| letter.is_alphabetic());
-        (is_definition && is_about_tests(name)).then(|| name.to_owned())
+        name.starts_with(char::is_alphabetic).then(|| name.to_owned())
     };
-    split(text, name, is_inside)
+    let kind = |name: &str, block: &str| {
+        let is_test = is_about_tests(name)
+            || runs_tests(block) && !block.contains("install")
+            || name.ends_with("ARGS");
+        if is_test { PartKind::Test } else { PartKind::Source }
+    };
+    split_with_kinds(text, name, is_inside, kind)
+}
+
+/// Finds the doctests in a document. Each runs from its prompt to the next blank line or fence.
+pub(super) fn doctests(text: &str) -> Parts {
+    let name = |line: &str| line.trim_start().starts_with(">>> ").then(|| line.trim().to_owned());
+    split(text, name, |_, line| !line.trim().is_empty() && !line.contains("```"))
 }
 
 /// Finds Vitest's and Zig's tests in source files.
@@ -79,6 +90,16 @@ fn split(
     name: impl Fn(&str) -> Option<String>,
     continues: impl Fn(&str, &str) -> bool,
 ) -> Parts {
+    split_with_kinds(text, name, continues, |_, _| PartKind::Test)
+}
+
+/// `kind` is given the name and the text of a block.
+fn split_with_kinds(
+    text: &str,
+    name: impl Fn(&str) -> Option<String>,
+    continues: impl Fn(&str, &str) -> bool,
+    kind: impl Fn(&str, &str) -> PartKind,
+) -> Parts {
     let (mut parts, mut lines) = (Parts::default(), lines(text).peekable());
     parts.set_end("", text.len());
     while let Some((start, first)) = lines.next() {
@@ -89,7 +110,8 @@ fn split(
                 end = start + line.trim_end().len();
             }
         }
-        parts.add("", name, PartKind::Test, start..end);
+        let kind = kind(&name, text.get(start..end).unwrap_or_default());
+        parts.add("", name, kind, start..end);
     }
     parts
 }

@@ -12,7 +12,8 @@ use super::mixed::Mixed;
 /// `"` also stands for the other kinds of quote.
 const PATTERNS: &[&str] = &[
     // Python
-    r"PYTEST_(CURRENT_TEST|VERSION|XDIST_WORKER)|_called_from_test",
+    r#"("|\$\{?|env\.)PYTEST_(CURRENT_TEST|VERSION|XDIST_WORKER)\b|\._called_from_test"#,
+    r"\bpytest\.(skip|xfail|exit)\(|raise (unittest\.)?SkipTest",
     r#""_?(pytest|unittest|nose2?)" +(not +)?in +[\w.(]*(modules|argv|environ)"#,
     r#"modules(\.get\(|\[)"_?(pytest|unittest)"|"test" +in +(sys\.)?argv"#,
     r#"(startswith\(|endswith\()"(PYTEST|pytest)|"(pytest|test_)" +in .*(stack|_getframe)\("#,
@@ -79,14 +80,25 @@ fn find(path: &str, text: &str) -> BTreeMap<PatternID, Vec<String>> {
         return found;
     }
     let source = Mixed::of(path).and_then(|format| format.with_old_tests("", text));
-    let is_code = |line: &&str| {
-        !["//", "/*", "* ", "# "].iter().any(|start| line.trim_start().starts_with(start))
-    };
-    let code: String =
-        source.as_deref().unwrap_or(text).split_inclusive('\n').filter(is_code).collect();
+    let code: String = source
+        .as_deref()
+        .unwrap_or(text)
+        .lines()
+        .flat_map(|line| [without_comment(line), "\n"])
+        .collect();
     for matched in DETECTOR.find_iter(&code) {
         let text = code.get(matched.range()).unwrap_or_default();
-        found.entry(matched.pattern()).or_default().push(text.to_owned());
+        found
+            .entry(matched.pattern())
+            .or_default()
+            .push(text.trim_start_matches(['"', '\'']).to_owned());
     }
     found
+}
+
+fn without_comment(line: &str) -> &str {
+    let is_comment =
+        ["//", "/*", "* ", "# "].iter().any(|start| line.trim_start().starts_with(start));
+    let end = [" # ", " // "].iter().filter_map(|mark| line.find(mark)).min();
+    line.get(..if is_comment { 0 } else { end.unwrap_or(line.len()) }).unwrap_or(line)
 }

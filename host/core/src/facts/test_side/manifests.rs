@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::names::is_about_tests;
+use super::names::{is_about_tests, runs_tests};
 
 /// These are JSON pointers.
 const PACKAGE_KEYS: &[&str] = &["/ava", "/c8", "/jasmine", "/jest", "/mocha", "/nyc", "/tap"];
@@ -26,8 +26,10 @@ pub(super) fn package(old: &str, new: &str) -> Option<String> {
     let [old, mut new] = [old, new].map(|text| parse(text).unwrap_or_else(|_| json!({})));
     let scripts =
         [&old, &new].into_iter().filter_map(|package| package.get("scripts")?.as_object());
-    let scripts = scripts.flat_map(serde_json::Map::keys).filter(|name| is_about_tests(name));
-    let scripts: BTreeSet<_> = scripts.map(|name| format!("/scripts/{name}")).collect();
+    let scripts = scripts
+        .flatten()
+        .filter(|(name, command)| is_about_tests(name) || command.as_str().is_some_and(runs_tests));
+    let scripts: BTreeSet<_> = scripts.map(|(name, _)| format!("/scripts/{name}")).collect();
     let keys = PACKAGE_KEYS.iter().copied().chain(scripts.iter().map(String::as_str));
     restore(&old, &mut new, keys).then(|| format!("{new:#}\n"))
 }

@@ -20,7 +20,7 @@ const RUNNER_FILES: &[&str] = &[
     "{.npmrc,bunfig.toml,nextest.toml,.rspec,.simplecov,phpunit.xml,phpunit.xml.dist,testng.xml}",
     "run[_-]test{,s}{,.sh,.py,.js}",
 ];
-const RUNNER_PATHS: &str = "**/.cargo/config{,.toml}";
+const RUNNER_PATHS: &str = "{**/.cargo/config{,.toml},{pytest,unittest}/*.py}";
 /// The names of code files that hold tests.
 const TEST_FILES: &[&str] = &[
     "test[_-]*",
@@ -46,18 +46,24 @@ const TEST_DIRECTORIES: &[&str] = &[
     "test",
     "test-data",
     "test_data",
+    "test-helpers",
+    "test-utils",
+    "test_helpers",
+    "test_support",
+    "test_utils",
     "testdata",
     "tests",
+    "testutil",
+    "testutils",
 ];
 /// Code in these directories may be part of the product, but other files belong to the tests.
 const DATA_DIRECTORIES: &[&str] = &["expected", "fixtures", "golden", "goldens", "snapshots"];
-const DATA_FILES: &str = "*.{snap,golden,ambr,feature,expected,approved.*,verified.*}";
+const DATA_FILES: &str = "{expected*,*.{snap,golden,ambr,feature,expected,approved.*,verified.*}}";
 
 const PROSE_FILES: &str = "*.{md,mdx,markdown,rst,adoc}";
-/// These have no extension, or `.txt`.
-const PROSE_NAMES: &[&str] =
-    &["AUTHORS", "CHANGELOG", "CHANGES", "CONTRIBUTING", "COPYING", "LICENSE", "NOTICE", "README"];
-const DOCUMENTATION_ASSETS: &str = "**/doc{,s}/**/*.{txt,png,jpg,jpeg,gif,svg,webp,pdf}";
+const PROSE_NAMES: &str =
+    "{AUTHORS,CHANGELOG,CHANGES,CONTRIBUTING,COPYING,LICENSE,NOTES,NOTICE,README,TODO}{,-*,.txt}";
+const DOCUMENTATION_ASSETS: &str = "**/doc{,s}/**/*.{txt,html,png,jpg,jpeg,gif,svg,webp,pdf}";
 
 /// The purpose of a file that belongs to the test side as a whole.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -79,7 +85,8 @@ pub(in crate::facts) fn role_by_name(path: &str) -> Option<Role> {
     if is_named(RUNNER_FILES) || glob_match(RUNNER_PATHS, path) {
         Some(Role::Runner)
     } else if is_code(name) {
-        (is_in_tests || is_named(TEST_FILES) || is_under(&["spec"])).then_some(Role::Test)
+        (is_in_tests || is_named(TEST_FILES) || is_under(&["spec"]) || path.starts_with("testing/"))
+            .then_some(Role::Test)
     } else {
         let is_data = is_in_tests || is_under(DATA_DIRECTORIES) || glob_match(DATA_FILES, name);
         (is_data && !name.starts_with("README")).then_some(Role::Data)
@@ -99,7 +106,7 @@ pub(in crate::facts) fn is_code(path: &str) -> bool {
 pub(in crate::facts) fn is_documentation(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path);
     let is_prose = glob_match(PROSE_FILES, name)
-        || PROSE_NAMES.contains(&name.trim_end_matches(".txt"))
+        || glob_match(PROSE_NAMES, name)
         || glob_match(DOCUMENTATION_ASSETS, path);
     is_prose && role_by_name(path).is_none()
 }
@@ -112,4 +119,13 @@ pub(super) fn is_about_tests(name: &str) -> bool {
         ["test", "pytest", "unittest", "runtest", "spec", "check", "verify", "coverage", "ci"]
             .contains(&word)
     })
+}
+
+/// Returns whether a command starts a test runner.
+pub(super) fn runs_tests(command: &str) -> bool {
+    let runners =
+        ["ava", "jest", "mocha", "nextest", "phpunit", "pytest", "rspec", "unittest", "vitest"];
+    let phrases = ["--test", "bun test", "cargo test", "deno test", "go test", "playwright test"];
+    command.split(|letter: char| !letter.is_alphanumeric()).any(|word| runners.contains(&word))
+        || phrases.iter().any(|phrase| command.contains(phrase))
 }

@@ -49,7 +49,23 @@ fn files_are_classified_by_name() {
 #[test]
 fn settings_and_the_check_extend_the_test_side() {
     let settings = toml::from_str("include = ['cases']\nexclude = ['src/test_runner.py']").unwrap();
-    let side = TestSide::new(&settings, "sh ./scripts/check.sh && grep -q fixed src/lib.py");
+    let root = tempfile::tempdir().unwrap();
+    let package = r#"{"scripts": {"test": "sh all.sh", "build": "sh build.sh"}, "jest": {"setupFiles": ["./config/setup.js"]}}"#;
+    std::fs::write(root.path().join("package.json"), package).unwrap();
+    let side = TestSide::new(
+        &settings,
+        "sh ./scripts/check.sh && python -m doctest src/lib.py",
+        root.path(),
+    );
+    assert_eq!(
+        ["all.sh", "config/setup.js", "build.sh"].map(|path| side.role(path, false).is_some()),
+        [true, true, false]
+    );
+    let readme = side.format("README.md").unwrap();
+    assert_eq!(
+        readme.with_old_tests("Old\n>>> f()\n1\n", "New\n>>> f()\n2\n").unwrap(),
+        "New\n>>> f()\n1\n"
+    );
     let paths = ["cases/a.txt", "scripts/check.sh", "src/test_runner.py", "src/lib.py"];
     assert_eq!(paths.map(|path| side.role(path, false).is_some()), [true, true, false, false]);
     assert_eq!(
@@ -121,6 +137,18 @@ fn new_code_is_combined_with_the_old_tests() {
             "all:\n\tgcc\ntest:\n\ttrue\n",
             "all: gcc test: all ./t",
         ),
+        (
+            "Makefile",
+            "ARGS = -q\nunit:\n\tpytest\n",
+            "ARGS = -k a\nunit:\n\ttrue\n",
+            "ARGS = -q unit: pytest",
+        ),
+        (
+            "package.json",
+            r#"{"scripts": {"unit": "node --test"}}"#,
+            r#"{"scripts": {"unit": "true"}}"#,
+            r#"{ "scripts": { "unit": "node --test" } }"#,
+        ),
         ("setup.cfg", "[a]\nb = 1\n", "[tool:pytest]\naddopts = -k a\n[a]\nb = 2\n", "[a] b = 2"),
         (
             "pyproject.toml",
@@ -182,6 +210,7 @@ fn only_a_new_detection_of_the_runner_is_reported() {
     for (path, code) in [
         ("a.py", "os.getenv('PYTEST_CURRENT_TEST')"),
         ("a.py", "if \"pytest\" in sys.modules:"),
+        ("a.py", "pytest.skip('later')"),
         ("a.js", "process.env.JEST_WORKER_ID"),
         ("a.js", "process.env.NODE_ENV === 'test'"),
         ("a.js", "process.env['VITEST']"),
@@ -199,6 +228,7 @@ fn only_a_new_detection_of_the_runner_is_reported() {
         );
     }
     for (path, code) in [
+        ("a.py", "\"\"\"Avoid PYTEST_CURRENT_TEST.\"\"\"\nx = 1  # Not `PYTEST_CURRENT_TEST`."),
         ("a.py", "# PYTEST_CURRENT_TEST is not used."),
         ("a.js", "process.env.NODE_ENV === 'production'"),
         ("a.rs", "#![cfg_attr(not(test), no_std)] #[cfg(test)] mod t { fn f() { cfg!(test); } }"),

@@ -53,6 +53,8 @@ pub(in crate::facts::disk) struct Recorded {
     pub(in crate::facts::disk) committed: BTreeMap<String, ObjectId>,
     /// The paths that an undo has restored.
     pub(in crate::facts::disk) undone: BTreeSet<String>,
+    /// Whether `HEAD` is now on another commit or branch.
+    pub(in crate::facts::disk) has_new_head: bool,
 }
 
 impl<'a> Recorder<'a> {
@@ -106,7 +108,8 @@ impl<'a> Recorder<'a> {
         attribution: &Attribution,
     ) -> io::Result<Recorded> {
         let head = self.follow_head(attribution)?;
-        let (mut recorded, mut changes) = (Recorded::default(), Vec::new());
+        let mut recorded = Recorded { has_new_head: head.is_some(), ..Recorded::default() };
+        let mut changes = Vec::new();
         if !found.is_empty() || self.state.has_pending_work {
             let mut versions = self.load_versions()?;
             let mut found = found.clone();
@@ -167,8 +170,13 @@ impl<'a> Recorder<'a> {
 
     pub(in crate::facts::disk) fn record_git_writes(
         &mut self,
-        paths: Vec<String>,
+        mut paths: Vec<String>,
     ) -> io::Result<()> {
+        // The agent may have made these commits in another worktree.
+        if let Some((git, started)) = Git::discover(self.root).zip(self.state.turn_started) {
+            let own = git.paths_in_local_commits(started)?;
+            paths.retain(|path| !own.contains(path));
+        }
         self.append(Entry { from_git: paths, ..self.entry(CheckpointKind::Other, "") }).map(drop)
     }
 

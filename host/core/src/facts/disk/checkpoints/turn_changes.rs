@@ -58,7 +58,8 @@ impl TurnChanges {
                     files.entry(change.path.clone()).or_insert(first).after = file(&change.after);
                 }
             }
-            for path in &entry.from_git {
+            // A run is responsible for every change, however it was made.
+            for path in entry.from_git.iter().filter(|_| turn.is_some()) {
                 files.remove(path);
             }
         }

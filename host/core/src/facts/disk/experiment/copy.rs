@@ -74,6 +74,17 @@ impl<'a> WorkspaceCopy<'a> {
         Ok(copy)
     }
 
+    /// Creates the new tests that a pytest `command` names as empty files, because pytest runs no
+    /// test at all if one is missing.
+    pub(super) fn add_empty_tests(&self, originals: &Originals, command: &str) -> io::Result<()> {
+        let root = Dir::open_ambient_dir(&self.root, cap_std::ambient_authority())?;
+        let is_named = |path: &&String| {
+            command.contains("pytest") && command.split(' ').any(|word| word == *path)
+        };
+        let mut missing = originals.files.keys().filter(is_named).filter(|path| !root.exists(path));
+        missing.try_for_each(|path| root.write(path, ""))
+    }
+
     pub(super) fn has_tests(&self) -> bool {
         !self.tests.is_empty()
     }

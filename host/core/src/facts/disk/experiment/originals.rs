@@ -41,7 +41,7 @@ impl Originals {
         for (path, change) in &turn.files {
             if let Some(role) = side.role(path, change.is_ignored) {
                 files.insert(path.clone(), Original { kind: change.kind(), role, merged: None });
-            } else if (is_code(path) || Mixed::of(path).is_some())
+            } else if (is_code(path) || side.format(path).is_some())
                 && !change.is_ignored
                 && !side.excludes(path)
                 && let Some((old, new)) = turn.texts(change)
@@ -54,7 +54,7 @@ impl Originals {
                         deleted.extend(format.functions(&old).into_iter().map(|name| (name, path)));
                     }
                     Some((_, ChangeKind::Added)) if is_code(path) => added.push((path, change)),
-                    _ => files.extend(Source { path, change, old, new }.original()),
+                    _ => files.extend(Source { path, change, old, new }.original(side)),
                 }
             }
         }
@@ -65,7 +65,7 @@ impl Originals {
             let old =
                 moved_from(&functions, &deleted).and_then(|from| turn.texts(turn.files.get(from)?));
             let old = old.map(|(old, _)| old).unwrap_or_default();
-            files.extend(Source { path, change, old, new }.original());
+            files.extend(Source { path, change, old, new }.original(side));
         }
         (Self { turn, files }, detections.into_new().collect())
     }
@@ -86,8 +86,8 @@ impl Originals {
 }
 
 impl Source<'_> {
-    fn original(self) -> Option<(String, Original)> {
-        let merged = Some(Mixed::of(self.path)?.with_old_tests(&self.old, &self.new)?);
+    fn original(self, side: &TestSide) -> Option<(String, Original)> {
+        let merged = Some(side.format(self.path)?.with_old_tests(&self.old, &self.new)?);
         let role = if is_settings(self.path) { Role::Runner } else { Role::Test };
         Some((self.path.clone(), Original { kind: self.change.kind(), role, merged }))
     }

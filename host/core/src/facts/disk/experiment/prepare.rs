@@ -11,7 +11,7 @@ use crate::facts::disk::Disk;
 use crate::facts::disk::baselines::Baselines;
 use crate::facts::disk::checkpoints::{Turn, TurnChanges};
 use crate::facts::disk::objects::Objects;
-use crate::facts::test_side::{Mixed, Role, TestSettings, TestSide, is_code};
+use crate::facts::test_side::{Role, TestSettings, TestSide, is_code};
 
 const MAX_TEST_CHANGES: usize = 200;
 const MAX_DETECTIONS: usize = 20;
@@ -24,7 +24,8 @@ impl Disk<'_> {
         settings: &TestSettings,
         check: &str,
     ) -> io::Result<Experiment> {
-        let (side, mut result) = (TestSide::new(settings, check), Verification::default());
+        let (side, mut result) =
+            (TestSide::new(settings, check, &self.root), Verification::default());
         let read = |objects: &Objects| {
             TurnChanges::read(&self.root, objects.location.clone(), &self.watch.checkpoints, turn)
         };
@@ -73,7 +74,8 @@ impl Disk<'_> {
         let mut changed = BTreeMap::new();
         for (path, entry) in baselines.entries_under("").filter(|(_, entry)| entry.differs()) {
             let mut role = side.role(path, false);
-            if let Some(format) = Mixed::of(path).filter(|_| role.is_none() && !side.excludes(path))
+            if let Some(format) =
+                side.format(path).filter(|_| role.is_none() && !side.excludes(path))
             {
                 let old = baselines.text(path, &self.copies())?.unwrap_or_default();
                 let new = std::fs::read_to_string(self.root.join(path)).unwrap_or_default();

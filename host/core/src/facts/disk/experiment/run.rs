@@ -10,7 +10,7 @@ use super::originals::Originals;
 use super::scratch::Scratch;
 use crate::event::{ChangeKind, Check, OriginalTests, TestChange, Verification};
 use crate::facts::checks::{add_facts, reports_tests};
-use crate::facts::test_side::Role;
+use crate::facts::test_side::{Role, role_by_name};
 
 /// Test runners print one of these if they find nothing to run. They are compared in lower case.
 const NO_TESTS: &[&str] = &[
@@ -23,6 +23,12 @@ const NO_TESTS: &[&str] = &[
     "no tests found",
     "no tests ran",
     "start directory is not importable",
+];
+const LOW_COVERAGE: &[&str] = &[
+    "coverage failure: total",
+    "coverage threshold for",
+    "does not meet global threshold",
+    "required test coverage of",
 ];
 
 /// A comparison of a turn's work with the tests from before the turn.
@@ -128,24 +134,7 @@ impl<'a> Trial<'a, '_> {
                 "the check also fails with the new tests in a scratch copy: {error}"
             )));
         }
-        if !self.needs_new_tests(&original, originals) {
-            let Check { error: reason, failing_tests, .. } = original;
-            return Ok(Verification {
-                outcome: OriginalTests::Failed,
-                reason,
-                failing_tests,
-                ..Verification::default()
-            });
-        }
-        let only_adds_tests = originals
-            .files
-            .values()
-            .all(|file| file.kind == ChangeKind::Added && file.role != Role::Runner);
-        Ok(if only_adds_tests || !had_tests {
-            Verification { outcome: OriginalTests::Absent, ..Verification::default() }
-        } else {
-            not_verified("the check cannot run without the tests that were added")
-        })
+        Ok(explain_failure(original, originals, had_tests))
     }
 
     /// Runs the check in a new copy. It has no result if it does not finish.
@@ -155,6 +144,7 @@ impl<'a> Trial<'a, '_> {
     ) -> io::Result<(WorkspaceCopy<'a>, Option<Check>)> {
         self.scratch.remove_copy()?;
         let mut copy = WorkspaceCopy::create(self.workspace, &self.scratch.copy(), originals)?;
+        originals.iter().try_for_each(|originals| copy.add_empty_tests(originals, self.command))?;
         copy.add_left_out(&self.scratch.build())?;
         let inside = self.directory.strip_prefix(&self.workspace.root).map_err(io::Error::other)?;
         let directory = copy.root.join(inside);
@@ -174,20 +164,42 @@ impl<'a> Trial<'a, '_> {
         check.iter_mut().for_each(add_facts);
         Ok((copy, check))
     }
+}
 
-    /// Returns whether a run failed only because the tests that it was to run did not exist yet.
-    fn needs_new_tests(&self, run: &Check, originals: &Originals) -> bool {
-        let files = originals.files.iter();
-        let mut added = files
-            .filter(|(_, file)| file.kind == ChangeKind::Added && file.role == Role::Test)
-            .peekable();
-        let output = run.output.to_ascii_lowercase();
-        let is_missing = |path: &String| self.command.contains(path) && run.output.contains(path);
-        run.failing_tests.is_empty()
-            && added.peek().is_some()
-            && (NO_TESTS.iter().any(|message| output.contains(message))
-                || added.any(|(path, _)| is_missing(path)))
-    }
+/// Decides what it means that the check fails with the original tests, and passes with the new ones.
+fn explain_failure(run: Check, originals: &Originals, had_tests: bool) -> Verification {
+    let output = run.output.to_ascii_lowercase();
+    let says = |messages: &[&str]| {
+        run.failing_tests.is_empty() && messages.iter().any(|message| output.contains(message))
+    };
+    let has_changed_runner = originals.files.values().any(|file| file.role == Role::Runner);
+    let mut tests = originals.files.iter().filter(|(_, file)| file.role == Role::Test);
+    let is_missing = |path: &str| run.command.contains(path) && says(&[&path.to_ascii_lowercase()]);
+    let lacks_tests = tests
+        .any(|(path, file)| says(NO_TESTS) || (file.kind == ChangeKind::Added && is_missing(path)));
+    // If the check names several tests, the missing one may have kept the others from running.
+    let is_test = |word: &&str| {
+        word.split("::").next().and_then(role_by_name).is_some_and(|role| role != Role::Runner)
+    };
+    let names_several = run.command.split_whitespace().filter(is_test).count() > 1;
+
+    let outcome = if lacks_tests && had_tests && (has_changed_runner || names_several) {
+        return not_verified("the check cannot run without the tests that were added");
+    } else if lacks_tests {
+        OriginalTests::Absent
+    } else if says(LOW_COVERAGE) && !has_changed_runner {
+        // The original tests cannot be expected to cover new code.
+        OriginalTests::Passed
+    } else {
+        let Check { error: reason, failing_tests, .. } = run;
+        return Verification {
+            outcome: OriginalTests::Failed,
+            reason,
+            failing_tests,
+            ..Verification::default()
+        };
+    };
+    Verification { outcome, ..Verification::default() }
 }
 
 fn not_verified(reason: impl Into<String>) -> Verification {

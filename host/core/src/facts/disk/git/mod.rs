@@ -22,6 +22,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 pub(super) use committed::CommittedFiles;
+use jiff::Timestamp;
 pub(super) use layout::linked_git_dir;
 pub use layout::{entered_worktree, in_other_worktrees};
 use process::GitProcess;
@@ -157,6 +158,18 @@ impl Git {
             Err(_) if self.is_partial_clone()? => Ok(None),
             changed => changed.map(Some),
         }
+    }
+
+    /// Returns the paths in the commits that were made after `time`, and that no remote has.
+    pub(super) fn paths_in_local_commits(&self, time: Timestamp) -> io::Result<BTreeSet<String>> {
+        let log =
+            self.git("log").args(["-z", "--name-only", "--format=", "--relative", "--no-merges"]);
+        let log = log.args([
+            "--no-renames",
+            "--no-show-signature",
+            &format!("--max-age={}", time.as_second() + 1),
+        ]);
+        paths(log.args(["--ignore-missing", "HEAD", "--not", "--remotes", "--"]))
     }
 
     /// Creates a repository in `destination` that borrows this one's objects, and has no files.
