@@ -390,6 +390,7 @@ fn save_pending(
     pending.sort_by_cached_key(|(path, current)| {
         (current.is_ignored && path.contains('/'), path.matches('/').count())
     });
+    saver.store_in_parallel(dir, pending.iter().map(|(path, _)| path.as_str()));
     for (path, current) in pending {
         current.version = saver.save(dir, path, path)?;
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Cursor, ErrorKind, Read};
 
 use cap_std::fs::{Dir, Metadata};
+use rayon::prelude::*;
 
 use super::settings::{CheckpointSettings, Exclusions};
 use super::version::{Content, Reason, Version};
@@ -17,6 +18,10 @@ use crate::facts::disk::objects::{ObjectId, Objects};
 /// These limit the work of one scan, so that a hook meets its deadline.
 const MAX_BYTES_PER_SCAN: u64 = 512 << 20;
 const MAX_FILES_PER_SCAN: usize = 20_000;
+/// Threads save time only for many small files, for which system calls are most of the work.
+const MIN_PARALLEL_FILES: usize = 32;
+const MAX_PARALLEL_FILES: usize = 1000;
+const MAX_PARALLEL_FILE_BYTES: u64 = 128 << 10;
 
 pub(super) struct Saver<'a> {
     objects: &'a Objects,
@@ -67,6 +72,27 @@ impl<'a> Saver<'a> {
         };
         let stamp = metadata_fingerprint(&metadata);
         Ok(content.map(|content| Version { mode, size, stamp, content }))
+    }
+
+    /// Stores the first small files on all cores, so that [`Self::save`] finds their content.
+    ///
+    /// This does nothing unless they all fit, so the order of `save` still decides what is kept.
+    pub(super) fn store_in_parallel<'p>(&self, dir: &Dir, paths: impl Iterator<Item = &'p str>) {
+        let included = paths.filter(|path| !self.exclusions.excludes(path, false));
+        let names: Vec<_> = included.take(MAX_PARALLEL_FILES).map(names::decode).collect();
+        let max_bytes = MAX_PARALLEL_FILE_BYTES.min(self.max_file_bytes);
+        let is_small = |file: &Metadata| file.is_file() && file.len() <= max_bytes;
+        if names.len() >= MIN_PARALLEL_FILES
+            && self.objects.has_room_for(2 * names.len() as u64 * MAX_PARALLEL_FILE_BYTES)
+        {
+            // `save` meets any error again, and reports it.
+            let objects = self.objects;
+            names.par_iter().for_each(|name| {
+                if dir.symlink_metadata(name).is_ok_and(|file| is_small(&file)) {
+                    dir.open(name).and_then(|file| objects.insert(file, max_bytes)).ok();
+                }
+            });
+        }
     }
 
     /// Returns the versions that `files` have in `commit`. Each file comes with its mode on disk,

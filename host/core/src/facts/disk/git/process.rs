@@ -26,6 +26,8 @@ impl GitProcess {
             .args(["--no-optional-locks", "--no-replace-objects", "--literal-pathspecs"])
             .args(["-c", "core.fsmonitor=false", subcommand])
             .env("GIT_NO_LAZY_FETCH", "1")
+            // Otherwise some queries make a system call for each record that they print.
+            .env("GIT_FLUSH", "0")
             .current_dir(directory)
             .stdin(Stdio::null());
         Self { command, subcommand }
