@@ -125,7 +125,7 @@ impl Session<'_> {
 
     /// Records that the user has approved this finding, so that it is not raised again.
     pub fn approve(&mut self, finding: &Finding) {
-        self.state.apply(Intervention::Approve(vec![finding.clone()]));
+        self.state.apply(Intervention::Approve(vec![finding.clone().for_session()]));
     }
 
     /// Returns what the session has used so far.

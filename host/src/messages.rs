@@ -6,7 +6,7 @@ use std::fmt::{self, Display};
 
 use fusebox_core::event::{Action, Finding, Notice};
 use fusebox_core::facts::disk::WatchGap;
-use fusebox_core::feedback::{MAX_MESSAGE_BYTES, list_findings, shorten};
+use fusebox_core::feedback::{MAX_MESSAGE_BYTES, list_findings, list_questions, shorten};
 use fusebox_core::pipeline::{Halt, SessionState};
 use fusebox_core::settings::HaltEnds;
 use fusebox_core::text::Escaped;
@@ -51,19 +51,46 @@ pub(crate) fn refusal(subject: Subject, findings: &[Finding]) -> String {
 
 /// For a client that can ask the user itself.
 pub(crate) fn question(findings: &[Finding], code: &str) -> String {
+    let is_once = findings.iter().any(|finding| finding.once);
+    let longer = if is_once {
+        "This is for one use. Add `--session` or `--always`"
+    } else {
+        "Add `--always`"
+    };
     format!(
-        "{}needs your approval. Answer here, or run `fusebox approve {code}`.\n{}",
+        "{}needs your approval.\n{}\nAnswer here, or run `fusebox approve {code}`. {longer} to that command if you do not want to be asked again.",
         Subject::Call,
+        list_questions(findings)
+    )
+}
+
+/// For a client that cannot ask the user, so the model has to. `can_reply` says whether the user
+/// can approve in a message.
+pub(crate) fn awaiting_approval(
+    subject: Subject,
+    findings: &[Finding],
+    code: &str,
+    can_reply: bool,
+) -> String {
+    let reply = if can_reply {
+        format!("send `approve {code}` as their next message, or to ")
+    } else {
+        String::new()
+    };
+    format!(
+        "{subject}needs the user's approval.\n{}\nIf there is no other way, ask the user to {reply}run `fusebox approve {code}` in their own terminal, and wait.",
         list_findings(findings, 0)
     )
 }
 
-/// For a client that cannot ask the user, so the model has to.
-pub(crate) fn awaiting_approval(subject: Subject, findings: &[Finding], code: &str) -> String {
-    format!(
-        "{subject}needs the user's approval.\n{}\nIf there is no other way, ask the user to run `fusebox approve {code}` in their own terminal, and wait.",
-        list_findings(findings, 0)
-    )
+/// Confirms an approval that the user has typed as a message.
+pub(crate) fn approved(findings: &[Finding]) -> String {
+    let span = if findings.iter().any(|finding| finding.once) { "one use" } else { "this session" };
+    format!("{SIGNATURE}: approved for {span}.\n{}", list_questions(findings))
+}
+
+pub(crate) fn not_approved(reason: &str) -> String {
+    format!("{SIGNATURE}: that message approved nothing, because {reason}.")
 }
 
 pub(crate) fn halt(halt: &Halt) -> String {

@@ -60,7 +60,11 @@ pub(crate) fn active_settings(
     };
 
     let path = root.join(FILE_NAME);
-    let settings = load_trusted(home, Source::new(&path, &trusted.text), trusted)?;
+    let settings = load_trusted(
+        home,
+        config::over_user_config(Source::new(&path, &trusted.text), home)?,
+        trusted,
+    )?;
     let is_current =
         text_on_disk.as_ref() == Some(&trusted.text) && are_sources_unchanged(&path, trusted);
     let untrusted = (!is_current).then(|| {
@@ -90,6 +94,9 @@ fn trusted_in_other_worktree(
 pub(crate) fn run_settings(home: &Home, run: &Run) -> anyhow::Result<Settings> {
     let mut source = Source::new(&run.configuration_path, &run.configuration.text);
     source.default_preset = Preset::Strict;
+    if run.has_user_layer {
+        source = config::over_user_config(source, home)?;
+    }
     let mut settings = load_trusted(home, source, &run.configuration)?;
     settings.check = Some(run.check.clone());
     Ok(settings)
@@ -105,7 +112,10 @@ pub(crate) fn grant(
     root: &Path,
 ) -> anyhow::Result<Option<Settings>> {
     let path = root.join(FILE_NAME);
-    let copy = path.exists().then(|| copy_config(home, Source::read(&path)?)).transpose()?;
+    let copy = path
+        .exists()
+        .then(|| copy_config(home, config::over_user_config(Source::read(&path)?, home)?))
+        .transpose()?;
     let (mut trusted, settings) = copy.unzip();
     journal.write(|txn| {
         txn.update_project(root, |project: &mut Project| project.trusted.clone_from(&trusted))?;

@@ -86,6 +86,8 @@ export interface Event {
   commands(): { program: string; arguments: string[]; tags: string[] }[];
   connections(): { host?: string; loopback: boolean; sends: boolean }[];
   opaque(): { access?: Access; cause: string }[];
+  secretUses(): { source: string; place: string; host?: string }[];
+  repository(resolvedPath: string): string | undefined;
   edits(resolvedPath: string): { before?: string; after: string }[] | undefined;
   toolResult(): { outcome: "succeeded" | "failed" | "denied" | "interrupted"; exitCode?: number; fingerprint?: bigint; size: bigint } | undefined;
   changes(): { path: Path; kind: "added" | "modified" | "deleted" | "restored"; author: string; before?: bigint; after?: bigint }[];

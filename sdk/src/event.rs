@@ -4,7 +4,7 @@ use crate::facts::vocabulary;
 use crate::testing::TestEvent;
 use crate::{
     Call, Change, Check, Command, Compaction, Connection, Edit, FileEffect, Finish, Goal, LostWork,
-    Opaque, Path, PlanStep, Prompt, Reply, Session, ToolResult, Usage, Verification,
+    Opaque, Path, PlanStep, Prompt, Reply, SecretUse, Session, ToolResult, Usage, Verification,
 };
 
 vocabulary! {
@@ -97,6 +97,16 @@ impl Event<'_> {
         }
     }
 
+    /// Returns the root of the other repository that holds a file, if the call changes that file
+    /// outside the workspace.
+    pub fn repository(&self, path: &Path) -> Option<String> {
+        match self.source {
+            Source::Host(event) => event.repository(&path.resolved),
+            #[cfg(not(target_arch = "wasm32"))]
+            Source::Test(event) => event.repository.get(&path.resolved).cloned(),
+        }
+    }
+
     /// Returns whether the user has just intervened, by sending a prompt or by lifting a halt.
     pub fn is_fresh_start(&self) -> bool {
         match self.kind() {
@@ -136,6 +146,8 @@ impl Event<'_> {
         connections -> Vec<Connection>;
         /// Returns the effects of the call that the host could not determine.
         opaque -> Vec<Opaque>;
+        /// Returns the secret variables and credentials that the call prints or sends.
+        secret_uses -> Vec<SecretUse>;
         /// Returns how the call ended, on [`Kind::ToolResult`].
         tool_result -> Option<ToolResult>;
         /// Returns the files that changed on disk, on [`Kind::FilesChanged`].

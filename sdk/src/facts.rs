@@ -4,7 +4,7 @@
 
 use crate::{
     Access, Call, Change, Check, CodeChange, Command, FileEffect, Fingerprint, LostFile, Opaque,
-    Path, Tokens, Verification,
+    Path, SecretUse, Tokens, Verification,
 };
 
 /// Declares an enum whose variants correspond to strings in the WIT interface.
@@ -76,6 +76,8 @@ vocabulary! {
         Delegates = "delegates",
         /// The tool belongs to an MCP server.
         Mcp = "mcp",
+        /// The call changes nothing and finds out nothing, like `echo ok`.
+        Idle = "idle",
     }
 }
 
@@ -116,6 +118,12 @@ vocabulary! {
         Unsaved = "unsaved",
         /// The effect changes a test that was failing before the agent changed any source code.
         Failing = "failing",
+        /// The content that is read does not reach the model or another machine. It goes into
+        /// variables or a copy with the same name, or only the names in it are printed.
+        Unseen = "unseen",
+        /// A push would send a commit that adds the file. The effect is a read with the tag
+        /// `metadata`.
+        Pushed = "pushed",
     }
 }
 
@@ -162,6 +170,50 @@ vocabulary! {
         ChangesInfrastructure = "changes-infrastructure",
         /// The command changes a database on another machine.
         ChangesDatabase = "changes-database",
+        /// The command deletes something on another machine or in a container.
+        Deletes = "deletes",
+        /// The command empties or drops a table or a database, on any machine.
+        WipesData = "wipes-data",
+        /// The command formats, partitions or overwrites a disk.
+        ErasesDisk = "erases-disk",
+        /// The command ends processes.
+        EndsProcesses = "ends-processes",
+        /// The command ends or removes everything of a kind on the machine, such as containers.
+        AffectsAll = "affects-all",
+        /// The command runs downloaded or decoded text as a script.
+        RunsDownload = "runs-download",
+        /// The command starts an agent without its hooks.
+        SkipsGuard = "skips-guard",
+        /// The command makes a commit.
+        Commits = "commits",
+        /// The command skips the repository's git hooks.
+        SkipsHooks = "skips-hooks",
+        /// The command runs a type checker or a linter.
+        Lints = "lints",
+        /// The command deploys a version that the next deployment can replace.
+        Deploys = "deploys",
+        /// The command merges a pull request within the repository's rules.
+        Merges = "merges",
+        /// The command pushes only to branches other than the default and the release branches.
+        FeatureBranch = "feature-branch",
+        /// The command discards only a worktree that is temporary, or that this session created.
+        Own = "own",
+        /// The command is in a script or a recipe that the call runs.
+        Scripted = "scripted",
+        /// The command runs on another machine or in a container.
+        Remote = "remote",
+    }
+}
+
+vocabulary! {
+    /// Where a [`SecretUse`] puts its secret.
+    SecretPlace {
+        /// The call's output, which the model reads.
+        Output = "output",
+        /// A header or an option with which a program logs in to another machine.
+        Login = "login",
+        /// Any other part of what is sent to another machine.
+        Request = "request",
     }
 }
 
@@ -263,6 +315,13 @@ impl Opaque {
     pub fn is_caused_by(&self, command: &Command) -> bool {
         let details = self.cause.strip_prefix(&command.program);
         details.is_some_and(|details| details.is_empty() || details.starts_with(' '))
+    }
+}
+
+impl SecretUse {
+    /// Returns where the secret goes.
+    pub fn place(&self) -> SecretPlace {
+        self.place.as_str().into()
     }
 }
 

@@ -97,7 +97,8 @@ impl Finding {
     /// The host also limits an approval to the call's directory and variables in two cases: the
     /// finding has no target, or its target starts with the name of a program that the call runs,
     /// as [`Command::line`](crate::Command::line) does. For example, approving `terraform apply` in
-    /// `envs/dev` does not approve it in `envs/prod`.
+    /// `envs/dev` does not approve it in `envs/prod`. If that command is destructive, or the call
+    /// deletes the file that the target names, the approval is for one use by default.
     pub fn about(self, target: impl Into<String>) -> Self {
         Self { target: Some(target.into()), ..self }
     }

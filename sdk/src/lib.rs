@@ -31,11 +31,13 @@ mod workspace;
 pub use bindings::fusebox::policy::events::{
     Access, Call, Change, ChangeKind, Check, CodeChange, Command, Compaction, Connection, Edit,
     FileEffect, Fingerprint, Finish, Goal, LostFile, LostWork, Opaque, Outcome, Path, PlanStep,
-    Prompt, Reply, RunnerDetection, Session, StepStatus, TestChange, Tokens, ToolResult, Usage,
-    Verification,
+    Prompt, Reply, RunnerDetection, SecretUse, Session, StepStatus, TestChange, Tokens, ToolResult,
+    Usage, Verification,
 };
 pub use event::{Event, Kind};
-pub use facts::{Author, CallTag, CommandTag, FileTag, OriginalTests, Runner, Zone, fingerprint};
+pub use facts::{
+    Author, CallTag, CommandTag, FileTag, OriginalTests, Runner, SecretPlace, Zone, fingerprint,
+};
 pub use finding::{Action, Finding, Rule};
 pub use globs::Globs;
 pub use limit::Limit;

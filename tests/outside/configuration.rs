@@ -96,3 +96,28 @@ fn unknown_model_is_unpriced_until_the_user_sets_a_price() {
     env.write("fusebox.toml", "[prices.mine]\ninput = 2\noutput = 10");
     assert_eq!(env.replay(&reply)["cost_usd"], 0.003);
 }
+
+#[test]
+fn user_configuration_is_a_layer_under_the_projects() {
+    let env = TestEnv::new();
+    let user = "../.config/fusebox/fusebox.toml";
+    env.write(user, "check = 'false'\n[policy.budget]\nmax_usd = 2\nper = 'session'");
+    let budget = |project: &str, session| {
+        env.write("fusebox.toml", project);
+        env.run_ok(&["trust"]);
+        let client = crate::live::Client::new(&env, "claude").in_session(session);
+        client.run("./edit", || env.write(format!("{session}.py"), "x = 1"));
+        assert!(client.finish().is_null());
+        let budget = &client.status()["budget"];
+        (budget["max_usd"].as_f64().unwrap(), budget["per"].as_str().unwrap().to_owned())
+    };
+    assert_eq!(budget("preset = 'standard'", "a"), (2.0, "session".to_owned()));
+    assert_eq!(budget("policy.budget.max_usd = 7", "b"), (7.0, "session".to_owned()));
+
+    assert!(env.run_ok(&["policy", "list"]).contains(".config/fusebox"));
+    assert!(
+        !env.run_ok(&["policy", "list", "--config", "fusebox.toml"]).contains(".config/fusebox")
+    );
+    env.write(user, "[policy.secrets]\nactoin = 'deny'");
+    env.run(&["policy", "list"]).assert_error(".config/fusebox/fusebox.toml:2");
+}

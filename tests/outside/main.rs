@@ -18,6 +18,7 @@ mod embedding;
 mod fail_closed;
 mod faulty_policies;
 mod guests;
+mod interruptions;
 mod live;
 mod migrations;
 mod notices;

@@ -34,12 +34,23 @@ impl Notice {
 ///
 /// `omitted` is the number of findings that the caller has already left out.
 pub fn list_findings(findings: &[Finding], omitted: usize) -> String {
-    let line = |finding: &Finding| {
-        let rule = shorten(&finding.rule, MAX_RULE_BYTES);
-        let message = shorten(&finding.message_with_context(), MAX_MESSAGE_BYTES);
-        let remedy = shorten(&finding.remedy, MAX_REMEDY_BYTES);
-        format!("- [{}/{rule}] {}. {remedy}", finding.policy, message.trim_end_matches('.'))
-    };
+    list(findings, omitted, |finding| {
+        format!("{} {}", describe(finding), shorten(&finding.remedy, MAX_REMEDY_BYTES))
+    })
+}
+
+/// Lists findings for the user, to whom the remedies are not addressed.
+pub fn list_questions(findings: &[Finding]) -> String {
+    list(findings, 0, describe)
+}
+
+fn describe(finding: &Finding) -> String {
+    let rule = shorten(&finding.rule, MAX_RULE_BYTES);
+    let message = shorten(&finding.message_with_context(), MAX_MESSAGE_BYTES);
+    format!("- [{}/{rule}] {}.", finding.policy, message.trim_end_matches('.'))
+}
+
+fn list(findings: &[Finding], omitted: usize, line: impl Fn(&Finding) -> String) -> String {
     let more = omitted + findings.len().saturating_sub(MAX_LISTED_FINDINGS);
     let listed = findings.iter().take(MAX_LISTED_FINDINGS).map(line);
     listed.chain((more > 0).then(|| format!("- and {more} more"))).collect::<Vec<_>>().join("\n")

@@ -143,6 +143,12 @@ impl Session {
     /// An approval covers one rule, target and context for the rest of the session. It has no
     /// effect on a finding whose action is not [`Action::Ask`](crate::Action::Ask).
     pub fn approve(&mut self, findings: &[Finding]) {
+        self.approve_once(&findings.iter().cloned().map(Finding::for_session).collect::<Vec<_>>());
+    }
+
+    /// Like [`Self::approve`], but a finding that is marked as [`once`](Finding::once) is approved
+    /// for one call only.
+    pub fn approve_once(&mut self, findings: &[Finding]) {
         self.state.apply(Intervention::Approve(findings.to_vec()));
     }
 

@@ -7,6 +7,7 @@ mod projects;
 mod sessions;
 
 pub(crate) use access::Admin;
+pub(crate) use approvals::Span;
 #[cfg(feature = "server")]
 pub(crate) use approvals::UnknownCode;
 pub(crate) use checkpoints::{CheckpointSelection, SessionHistory, UndoOutcome};

@@ -38,14 +38,30 @@ impl Process {
     /// Returns the client of the named agent, if it started this process directly or through
     /// shells.
     pub(crate) fn client(agent: impl AsRef<str>) -> Option<Self> {
-        let agent = agent.as_ref();
         let nearest = Self::ancestors().find(|process| !SHELLS.contains(&process.program()))?;
-        let path = nearest.words.first()?;
-        let is_client = nearest.program().starts_with(agent)
-            || [format!("/{agent}-code/"), format!("/{agent}-cli/"), format!("/{agent}/versions/")]
-                .iter()
-                .any(|dir| path.contains(dir));
-        is_client.then_some(nearest)
+        nearest.is_client_of(agent.as_ref()).then_some(nearest)
+    }
+
+    /// Returns `true` if the client that started this process was itself started by an agent's
+    /// command. A client's launcher has the same name as the client, but no shell between them.
+    pub(crate) fn is_client_nested(agent: impl AsRef<str>) -> bool {
+        let mut ancestors =
+            Self::ancestors().skip_while(|process| SHELLS.contains(&process.program()));
+        let is_own = |process: &Self| process.is_client_of(agent.as_ref());
+        ancestors.next().is_some_and(|client| is_own(&client))
+            && ancestors
+                .skip_while(is_own)
+                .any(|process| AGENT_NAMES.iter().any(|name| process.is_client_of(name)))
+    }
+
+    fn is_client_of(&self, agent: &str) -> bool {
+        let directories =
+            [format!("/{agent}-code/"), format!("/{agent}-cli/"), format!("/{agent}/versions/")];
+        self.program().starts_with(agent)
+            || self
+                .words
+                .first()
+                .is_some_and(|path| directories.iter().any(|dir| path.contains(dir)))
     }
 
     /// Returns a string that distinguishes this process from a later one with the same id.

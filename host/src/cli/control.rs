@@ -8,13 +8,13 @@ use fusebox_core::settings::FILE_NAME;
 use fusebox_core::text::Escaped;
 use jiff::{SignedDuration, Timestamp};
 
+use super::approvals::{ApprovalsArgs, ApproveArgs};
 use super::exit::Exit;
 use super::options::DatabaseArgs;
 use super::output::{self, print_json, print_warning};
 use super::parsers::duration;
 use crate::admin::Admin;
 use crate::report::status::{Selection, Status};
-use crate::report::write_finding;
 use crate::store::SessionRecord;
 use crate::term::count;
 use crate::{config, trust};
@@ -46,11 +46,12 @@ pub(super) enum ControlCommand {
         /// Resume only the session with this id or id prefix
         session: Option<String>,
     },
-    /// Approve an agent's pending request for the rest of its session
-    Approve {
-        /// The approval code, which is shown in the refusal and by `fusebox status`
-        code: String,
-    },
+    /// Approve an agent's pending request
+    ///
+    /// A destructive command is approved for one use, and anything else for the rest of the session.
+    Approve(ApproveArgs),
+    /// List or revoke this project's permanent approvals
+    Approvals(ApprovalsArgs),
     /// Trust the current contents of this project's fusebox.toml, so that hooks use them
     Trust,
     /// Suspend Fusebox in this project for a limited time
@@ -74,7 +75,8 @@ pub(super) enum ControlCommand {
 impl ControlCommand {
     pub(super) fn run(self) -> anyhow::Result<Exit> {
         // An agent may run only the commands that cannot weaken the guard.
-        let is_safe_for_agents = matches!(self, Self::Status { .. } | Self::Stop { .. } | Self::On);
+        let is_safe_for_agents =
+            matches!(self, Self::Status { .. } | Self::Stop { .. } | Self::On | Self::Approvals(_));
         let admin = if is_safe_for_agents { Admin::open()? } else { Admin::open_privileged()? };
         let root = config::project_root(&std::env::current_dir()?);
         let mut out = output::styled_stdout();
@@ -104,17 +106,8 @@ impl ControlCommand {
                 )?;
             }
             Self::Resume { session } => resume(&admin, &root, session.as_deref(), &mut out)?,
-            Self::Approve { code } => {
-                let (session, findings) = admin.approve(&code, None, None)?;
-                writeln!(
-                    out,
-                    "Approved for the {}. Tell the agent to try again.",
-                    Escaped(session)
-                )?;
-                findings
-                    .iter()
-                    .try_for_each(|finding| write_finding(&mut out, "", finding, false, false))?;
-            }
+            Self::Approve(arguments) => arguments.run(&admin, &mut out)?,
+            Self::Approvals(arguments) => arguments.run(&admin, &root, &mut out)?,
             Self::Trust => trust_config(&admin, &root, &mut out)?,
             Self::Off { time } => {
                 admin.switch_off(&root, Timestamp::now().checked_add(time)?)?;

@@ -1,6 +1,7 @@
 //! The command line, which parses arguments, runs a command and returns its exit code.
 
 mod app;
+mod approvals;
 mod audit;
 mod batch;
 mod checkpoints;

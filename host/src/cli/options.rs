@@ -56,6 +56,9 @@ impl ConfigArgs {
 
     pub(super) fn source(&self, home: &Home) -> anyhow::Result<Source> {
         Ok(match self.pin(home)? {
+            Self { preset: None, config: Some(path) } if self.config.is_none() => {
+                config::over_user_config(Source::read(&path)?, home)?
+            }
             Self { preset: None, config: Some(path) } => Source::read(&path)?,
             Self { preset, .. } => Source::from_preset(preset.unwrap_or_default()),
         })

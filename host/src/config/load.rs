@@ -44,6 +44,15 @@ pub(crate) fn user_default(home: &Home) -> Result<Settings, ConfigError> {
     if path.is_file() { load(&path) } else { resolve(Source::from_preset(Preset::default())) }
 }
 
+/// Layers a project's configuration over the user's own, if there is one.
+pub(crate) fn over_user_config(mut project: Source, home: &Home) -> Result<Source, ConfigError> {
+    let path = home.user_config();
+    if path.is_file() && path != project.path {
+        project.base = Some(Box::new(Source::read(&path)?));
+    }
+    Ok(project)
+}
+
 /// Returns a warning for a command that shows local policies although a server decides.
 pub(crate) fn server_notice(settings: &Settings) -> Option<String> {
     let url = &settings.server.as_ref()?.url;

@@ -6,6 +6,7 @@ use fusebox_core::settings::HaltEnds;
 
 use super::before_finish::verify_turn;
 use super::invocation::Invocation;
+use super::typed_approval;
 use crate::agents::hook::{HookPhase, Objection, Reply};
 use crate::messages::{self, Subject};
 use crate::store::{Record, Remedies};
@@ -77,6 +78,11 @@ impl<'a> HookHandler<'a> {
     fn process(&mut self, event: Event) -> anyhow::Result<()> {
         match &event.kind {
             Kind::ToolResult(result) => self.resolve_prompt(&result.id, result.outcome),
+            Kind::Prompt(prompt) if event.starts_turn() => typed_approval::apply(
+                &mut self.session,
+                self.invocation.options.agent,
+                &prompt.text,
+            ),
             // In a run, the supervisor verifies the work.
             Kind::FinishAttempt(_) if event.subagent.is_none() && !self.is_supervised() => {
                 verify_turn(&mut self.session, self.invocation)?
@@ -97,12 +103,20 @@ impl<'a> HookHandler<'a> {
         Ok(())
     }
 
-    /// Records an approval if the client asked the user about a call, and the call then ran.
+    /// Records the user's answer, if the client asked them about a call that has now ended.
     fn resolve_prompt(&mut self, call: &str, outcome: Outcome) {
+        let Some(request) = self.session.txn.state_mut().close_prompt(call) else { return };
         // A batch only reports calls that never ran, whatever their text suggests.
-        let outcome = if self.phase() == HookPhase::AfterTool { outcome } else { Outcome::Denied };
-        if let Some(request) = self.session.txn.state_mut().resolve_prompt(call, outcome) {
+        if self.phase() == HookPhase::AfterTool
+            && matches!(outcome, Outcome::Succeeded | Outcome::Failed)
+        {
             self.session.txn.intervene(Record::approval(request, true, None));
+        } else if self.subagent.is_none() {
+            // The question went only to the user, so the model has not seen its remedy.
+            request
+                .findings
+                .into_iter()
+                .for_each(|finding| self.session.outbox().tell_model(finding));
         }
     }
 
@@ -143,13 +157,16 @@ impl<'a> HookHandler<'a> {
             self.session.queue_remedies(evaluation);
             return None;
         }
+        let can_reply = !self.is_supervised() && !self.session.pipeline.is_remote();
         let session = &mut self.session.txn.session;
         let prompted_call = call.filter(|_| self.can_ask);
         let code =
             session.state.pipeline.request_approval(&session.key.name, decision, prompted_call);
         Some(match code {
             Some(code) if self.can_ask => Objection::Ask(messages::question(findings, &code)),
-            Some(code) => Objection::Refuse(messages::awaiting_approval(subject, findings, &code)),
+            Some(code) => {
+                Objection::Refuse(messages::awaiting_approval(subject, findings, &code, can_reply))
+            }
             None => Objection::Refuse(messages::refusal(subject, findings)),
         })
     }

@@ -8,6 +8,7 @@ mod invocation;
 mod membership;
 mod preloader;
 mod respond;
+mod typed_approval;
 mod watchdog;
 
 pub(crate) use invocation::HookOptions;

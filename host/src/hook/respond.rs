@@ -15,7 +15,7 @@ use crate::agents::hook::{HookPhase, Objection, Payload, Reply, SIGNATURE};
 use crate::agents::{HookContext, Process};
 use crate::config::Home;
 use crate::journal::Journal;
-use crate::store::{Project, SessionTxn, is_project_stopped};
+use crate::store::{Project, Record, SessionTxn, is_project_stopped, permanent_approvals};
 use crate::trust::{self, TrustWarning};
 use crate::workspace::{LocalSession, active_root, local_paths, on_halt};
 use crate::{loader, messages};
@@ -60,6 +60,9 @@ pub(super) fn respond(
         (loaded, _) => ManuallyDrop::new(loaded?),
     };
 
+    txn.intervene(Record::PermanentApprovals {
+        findings: permanent_approvals(&projects, pipeline.settings()),
+    });
     // With a server, only an operator can approve.
     let can_ask = hook.phase == HookPhase::BeforeTool
         && !is_supervised

@@ -1,6 +1,7 @@
 //! Evaluates events outside a live session, to show what the policies would have decided.
 
 mod changed_tests;
+mod compaction;
 mod comparison;
 mod explanation;
 mod recordings;
@@ -8,6 +9,7 @@ mod run;
 mod summary;
 
 pub(crate) use changed_tests::changed_tests;
+pub(crate) use compaction::METHOD as COMPACTION_METHOD;
 pub(crate) use comparison::Comparison;
 pub(crate) use explanation::{ExplainedFinding, Explanation, PolicyFindings};
 pub(crate) use recordings::{Recording, Recordings};

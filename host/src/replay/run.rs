@@ -1,6 +1,9 @@
 //! Feeds a recording to the pipeline.
 
-use fusebox_core::pipeline::{Evaluation, Input, Pipeline, RecordedWorkspace, SessionState};
+use fusebox_core::event::{Action, Kind};
+use fusebox_core::pipeline::{
+    Evaluation, Input, Intervention, Pipeline, RecordedWorkspace, SessionState,
+};
 
 use super::recordings::Recording;
 use super::summary::{ReplayCollector, ReplaySummary};
@@ -43,7 +46,17 @@ impl Replayer<'_> {
         let mut reader = SessionReader::open(files)?;
         let format = reader.format().as_str();
         while let Some(event) = reader.next_event()? {
-            self.process(Input::Past(event))?;
+            // The call ran in the recording, so the user would have approved a question about it.
+            for evaluation in self.process(Input::Past(event))? {
+                if matches!(evaluation.event.kind, Kind::ToolCall(_))
+                    && evaluation.decision.action() == Some(Action::Ask)
+                {
+                    let asked = evaluation.decision.findings_with(Action::Ask);
+                    let questions =
+                        asked.filter(|finding| finding.fault.is_none()).cloned().collect();
+                    self.state.apply(Intervention::ApprovedInClient(questions));
+                }
+            }
         }
         let mut summary = self.collector.finish(self.state.usage());
         if summary.agent.is_empty() {
@@ -64,7 +77,9 @@ impl Replayer<'_> {
             if let Some(intervention) = record.intervention() {
                 self.state.apply(intervention);
             } else if let (Record::Decision { event, reads, .. }, Ok(())) = (record, &outcome) {
-                outcome = self.process(Input::Recorded { event, reads: &reads, load_faults: &[] });
+                outcome = self
+                    .process(Input::Recorded { event, reads: &reads, load_faults: &[] })
+                    .map(drop);
             }
         })?;
         outcome?;
@@ -72,12 +87,12 @@ impl Replayer<'_> {
         Ok(ReplaySummary { source: session.key.name.clone(), format: "journal", ..summary })
     }
 
-    fn process(&mut self, input: Input<'_>) -> anyhow::Result<()> {
+    fn process(&mut self, input: Input<'_>) -> anyhow::Result<Vec<Evaluation>> {
         let processed = self.pipeline.process(&mut self.state, &mut self.workspace, input)?;
         for evaluation in &processed.evaluations {
             (self.on_evaluation)(evaluation);
             self.collector.record(evaluation, self.state.usage().tool_calls());
         }
-        Ok(())
+        Ok(processed.evaluations)
     }
 }

@@ -6,6 +6,8 @@ use fusebox_core::event::{Action, Finding, Kind, Notice, Tokens};
 use fusebox_core::pipeline::{Evaluation, UsageTotals};
 use serde::Serialize;
 
+use super::compaction::{CompactionModel, CompactionSaving};
+
 /// The result of replaying one session, which is one line of `replay --json`.
 #[derive(Debug, Default, Serialize)]
 pub(crate) struct ReplaySummary {
@@ -21,6 +23,8 @@ pub(crate) struct ReplaySummary {
     /// The number of tool calls made at the first halt.
     pub(crate) halted_at: Option<u64>,
     pub(crate) after_halt: Option<AfterHalt>,
+    /// What compacting earlier would have saved, if anything.
+    pub(crate) compaction: Option<CompactionSaving>,
     pub(crate) findings: Vec<FindingAtCall>,
     pub(crate) shadow_findings: Vec<FindingAtCall>,
     pub(crate) notices: Vec<NoticeAtCall>,
@@ -64,6 +68,7 @@ impl ReplaySummary {
 pub(super) struct ReplayCollector {
     summary: ReplaySummary,
     has_usage_by_step: bool,
+    compaction: CompactionModel,
     spent_after_halt: UsageTotals,
     /// The number of tool calls made when the first halt ended.
     halt_ended_at: Option<u64>,
@@ -74,7 +79,7 @@ pub(super) struct ReplayCollector {
 impl ReplayCollector {
     pub(super) fn record(
         &mut self,
-        Evaluation { event, verdict, action, .. }: &Evaluation,
+        Evaluation { event, verdict, decision, action, .. }: &Evaluation,
         call: u64,
     ) {
         let summary = &mut self.summary;
@@ -88,6 +93,9 @@ impl ReplayCollector {
         }
         if let Some(usage) = event.usage() {
             self.has_usage_by_step = true;
+            if matches!(event.kind, Kind::ModelReply(_)) && event.subagent.is_none() {
+                self.compaction.add_step(usage);
+            }
             if summary.halted_at.is_some() && self.halt_ended_at.is_none() {
                 self.spent_after_halt.add(usage);
             }
@@ -104,7 +112,15 @@ impl ReplayCollector {
                 || self.active_halts.insert((finding.policy.clone(), finding.rule.clone()));
             is_new.then(|| FindingAtCall { call, finding: finding.clone() })
         };
-        summary.findings.extend(verdict.decision.findings().iter().filter_map(&mut at_call));
+        let is_unapproved = |finding: &&Finding| {
+            let mut asked = decision.findings_with(Action::Ask);
+            finding.action != Action::Ask
+                || asked
+                    .any(|other| (&other.rule, &other.message) == (&finding.rule, &finding.message))
+        };
+        summary.findings.extend(
+            verdict.decision.findings().iter().filter(is_unapproved).filter_map(&mut at_call),
+        );
         summary
             .shadow_findings
             .extend(verdict.decision.shadow_findings().iter().filter_map(&mut at_call));
@@ -117,7 +133,14 @@ impl ReplayCollector {
     }
 
     pub(super) fn finish(self, usage: &UsageTotals) -> ReplaySummary {
-        let Self { summary, has_usage_by_step, spent_after_halt: spent, halt_ended_at, .. } = self;
+        let Self {
+            summary,
+            has_usage_by_step,
+            spent_after_halt: spent,
+            halt_ended_at,
+            compaction,
+            ..
+        } = self;
         let tokens = has_usage_by_step.then(|| spent.tokens().total());
         let cost_usd =
             if tokens == Some(0) { usage.cost_usd().map(|_| 0.0) } else { spent.cost_usd() };
@@ -133,6 +156,7 @@ impl ReplayCollector {
                 tokens,
                 cost_usd: cost_usd.map(round_cost),
             }),
+            compaction: compaction.saving(),
             ..summary
         }
     }

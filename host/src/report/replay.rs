@@ -6,8 +6,10 @@ use std::io::{self, Write};
 use fusebox_core::text::Escaped;
 
 use super::finding::{write_finding, write_notice};
-use crate::replay::{AfterHalt, Comparison, FindingAtCall, ReplaySummary};
+use crate::replay::{AfterHalt, COMPACTION_METHOD, Comparison, FindingAtCall, ReplaySummary};
 use crate::term::{BAD, FAINT, GOOD, STRONG, cost, count, tokens};
+
+const MIN_SAVING_USD: f64 = 0.01;
 
 pub(crate) fn write_summary(out: &mut impl Write, summary: &ReplaySummary) -> io::Result<()> {
     let mut metrics = vec![Escaped(&summary.agent).to_string(), count(summary.tool_calls, "call")];
@@ -53,6 +55,11 @@ pub(crate) fn write_summary(out: &mut impl Write, summary: &ReplaySummary) -> io
     }
     for entry in &summary.notices {
         write_notice(out, &format!("call {:<4} ", entry.call), &entry.notice)?;
+    }
+    if let Some(saving) =
+        summary.compaction.as_ref().filter(|saving| saving.saved_usd >= MIN_SAVING_USD)
+    {
+        writeln!(out, "  Compacting earlier would have saved {}.", cost(saving.saved_usd, true))?;
     }
 
     if let (Some(call), Some(after)) = (summary.halted_at, &summary.after_halt) {
@@ -108,6 +115,7 @@ pub(crate) struct Totals {
     halted: usize,
     all: AfterHalt,
     saved: AfterHalt,
+    saved_by_compacting: f64,
 }
 
 impl Totals {
@@ -119,6 +127,8 @@ impl Totals {
             sum.cost_usd = [sum.cost_usd, more.cost_usd].into_iter().flatten().reduce(|a, b| a + b);
         }
         self.sessions += 1;
+        self.saved_by_compacting +=
+            summary.compaction.as_ref().map_or(0.0, |saving| saving.saved_usd);
         self.unpriced += usize::from(!summary.unpriced_models.is_empty());
         self.has_estimate |= summary.cost_is_estimate;
         let tokens = Some(summary.tokens.total()).filter(|&tokens| tokens > 0);
@@ -147,14 +157,23 @@ impl Totals {
             )?;
         }
         match self.halted {
-            0 => writeln!(out, ". {GOOD}None halted.{GOOD:#}"),
-            halted => {
-                writeln!(
-                    out,
-                    ". {BAD}{halted} halted{BAD:#}, saving {}.",
-                    format_usage(&self.saved, self.has_estimate)
-                )
-            }
+            0 => writeln!(out, ". {GOOD}None halted.{GOOD:#}")?,
+            halted => writeln!(
+                out,
+                ". {BAD}{halted} halted{BAD:#}, saving {}.",
+                format_usage(&self.saved, self.has_estimate)
+            )?,
         }
+        if let Some(total) =
+            self.all.cost_usd.filter(|_| self.saved_by_compacting >= MIN_SAVING_USD)
+        {
+            let (saved, share) =
+                (cost(self.saved_by_compacting, true), 100.0 * self.saved_by_compacting / total);
+            writeln!(
+                out,
+                "Compacting earlier would have saved {saved}, or {share:.0}%. {FAINT}{COMPACTION_METHOD}{FAINT:#}"
+            )?;
+        }
+        Ok(())
     }
 }

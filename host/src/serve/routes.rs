@@ -20,7 +20,7 @@ use super::decide::{decide, session_key};
 use super::error::ApiError;
 use super::log::log;
 use super::service::Service;
-use crate::admin::Admin;
+use crate::admin::{Admin, Span};
 use crate::journal::SessionKey;
 use crate::remote::protocol::{EventRequest, EventResponse};
 use crate::report::html::{self, SessionPage};
@@ -46,6 +46,7 @@ pub(super) fn router(service: Arc<Service>) -> Router {
         .route("/v1/sessions/{session}/stop", post(stop_session))
         .route("/v1/sessions/{session}/resume", post(resume_session))
         .route("/v1/approvals/{code}", post(approve))
+        .route("/v1/approvals/{code}/session", post(approve_for_session))
         .route("/v1/reload", post(reload))
         .route("/health", get(health))
         .route("/metrics", get(metrics))
@@ -208,10 +209,22 @@ async fn approve(
     OperatorAuth(operator): OperatorAuth,
     Path(code): Path<String>,
 ) -> ApiResult {
+    grant(&service, operator, code, Span::AsAsked).await
+}
+
+async fn approve_for_session(
+    State(service): ServiceState,
+    OperatorAuth(operator): OperatorAuth,
+    Path(code): Path<String>,
+) -> ApiResult {
+    grant(&service, operator, code, Span::Session).await
+}
+
+async fn grant(service: &Service, operator: Option<String>, code: String, span: Span) -> ApiResult {
     let task = move |admin: &Admin| {
         validate_identifier("code", &code)?;
         let (session, findings) =
-            admin.approve(&code, Some(SessionKey::SERVER_AGENT), operator.as_deref())?;
+            admin.approve(&code, span, Some(SessionKey::SERVER_AGENT), operator.as_deref())?;
         Ok(Json(json!({ "session": session.name, "findings": findings })))
     };
     service.workers.run(task).await

@@ -11,7 +11,9 @@ mod snapshot;
 mod txn;
 
 pub(crate) use outbox::{Outbox, Remedies};
-pub(crate) use project::{Project, Trusted, is_project_stopped};
+pub(crate) use project::{
+    PermanentApproval, Project, Trusted, is_project_stopped, is_required, permanent_approvals,
+};
 pub(crate) use record::Record;
 pub(crate) use session::SessionRecord;
 pub(crate) use snapshot::{ConfigSnapshot, HOST_VERSION};

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use fusebox_core::event::{Finding, Fingerprint};
+use fusebox_core::settings::Settings;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +15,42 @@ pub(crate) struct Project {
     pub(crate) trusted: Option<Trusted>,
     pub(crate) is_stopped: bool,
     pub(crate) off_until: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) approvals: Vec<PermanentApproval>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct PermanentApproval {
+    /// The name by which the user revokes it.
+    pub(crate) id: String,
+    pub(crate) since: Timestamp,
+    pub(crate) finding: Finding,
+}
+
+impl PermanentApproval {
+    pub(crate) fn new(finding: Finding, since: Timestamp) -> Self {
+        let subject = serde_json::json!([finding.name(), finding.target, finding.context]);
+        let id = format!("{:.8}", Fingerprint::of(subject.to_string()).to_string());
+        Self { id, since, finding: finding.for_session() }
+    }
+}
+
+/// Returns whether an organization has put a policy beyond the reach of permanent approvals.
+pub(crate) fn is_required(settings: &Settings, policy: &str) -> bool {
+    settings.server.is_some()
+        || settings.origins.get(policy).is_some_and(|origin| origin.is_required)
+}
+
+/// Returns the permanent approvals of these projects that apply under `settings`.
+pub(crate) fn permanent_approvals(
+    projects: &[(PathBuf, Project)],
+    settings: &Settings,
+) -> Vec<Finding> {
+    let findings = projects
+        .iter()
+        .flat_map(|(_, project)| &project.approvals)
+        .map(|approval| &approval.finding);
+    findings.filter(|finding| !is_required(settings, &finding.policy)).cloned().collect()
 }
 
 /// A configuration as it was when the user trusted it.

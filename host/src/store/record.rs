@@ -40,6 +40,12 @@ pub(crate) enum Record {
         #[serde(default, skip_serializing_if = "is_default")]
         by: Option<String>,
     },
+    /// From here on, the session has these permanent approvals of its project.
+    PermanentApprovals { findings: Vec<Finding> },
+    /// The user approved these findings for every session of a project.
+    ApproveAlways { project: PathBuf, findings: Vec<Finding> },
+    /// The user revoked permanent approvals.
+    Revoke { project: PathBuf, findings: Vec<Finding> },
     /// The supervisor halted a run for a reason that does not come from a policy.
     Halt {
         findings: Vec<Finding>,
@@ -76,6 +82,17 @@ impl Record {
         Self::Approval { code, findings, in_client, by: by.map(str::to_owned) }
     }
 
+    /// Like [`Self::approval`] with a code, but even a destructive command is approved for the session.
+    pub(crate) fn approval_for_session(mut request: ApprovalRequest, by: Option<&str>) -> Self {
+        request.findings = request.findings.into_iter().map(Finding::for_session).collect();
+        Self::approval(request, false, by)
+    }
+
+    /// Returns the findings that an approval is about.
+    pub(crate) fn findings(&self) -> &[Finding] {
+        if let Self::Approval { findings, .. } = self { findings } else { &[] }
+    }
+
     /// Returns the change that this record makes to its session, unless it is a decision.
     ///
     /// Live sessions, replays and audits all apply a record through this function.
@@ -86,7 +103,13 @@ impl Record {
                 Intervention::Halt(Halt::from_parts(findings.clone(), HaltEnds::Resume, *cause))
             }
             Self::Resume { .. } => Intervention::Resume,
+            Self::Approval { findings, in_client: true, .. } => {
+                Intervention::ApprovedInClient(findings.clone())
+            }
             Self::Approval { findings, .. } => Intervention::Approve(findings.clone()),
+            Self::PermanentApprovals { findings } => {
+                Intervention::SetPermanentApprovals(findings.clone())
+            }
             _ => return None,
         })
     }

@@ -37,6 +37,9 @@ pub(crate) struct Run {
     pub(crate) configuration_path: PathBuf,
     /// A copy of the configuration, because the agent can write to the file.
     pub(crate) configuration: Trusted,
+    /// Whether that configuration is layered over the user's own.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) has_user_layer: bool,
     #[serde(flatten)]
     pub(crate) progress: Progress,
 }

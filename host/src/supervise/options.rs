@@ -70,6 +70,8 @@ impl RunOptions {
             None => find_configuration(&run.directory)?
                 .unwrap_or_else(|| Source::new(&run.configuration_path, &run.configuration.text)),
         };
+        run.has_user_layer &= self.configuration.is_none();
+        let source = with_user_layer(source, run.has_user_layer, admin)?;
         run.configuration_path.clone_from(&source.path);
         (run.configuration, _) =
             trust::copy_config(&admin.home, Source { default_preset: Preset::Strict, ..source })?;
@@ -100,7 +102,11 @@ impl RunOptions {
             None => find_configuration(&directory)?
                 .unwrap_or_else(|| Source::from_preset(Preset::Strict)),
         };
-        let source = Source { default_preset: Preset::Strict, ..source };
+        let has_user_layer = self.configuration.is_none();
+        let source = Source {
+            default_preset: Preset::Strict,
+            ..with_user_layer(source, has_user_layer, admin)?
+        };
         let (configuration, settings) = trust::copy_config(&admin.home, source)?;
         let check = self.check.clone().or(settings.check).filter(|check| !check.trim().is_empty());
         ensure!(
@@ -122,6 +128,7 @@ impl RunOptions {
             client: detect_client(&self.agent),
             configuration_path: settings.source.path,
             configuration,
+            has_user_layer,
             progress: Progress::default(),
         })
     }
@@ -129,6 +136,10 @@ impl RunOptions {
 
 fn detect_client(command: &[String]) -> Option<Agent> {
     Agent::from_command_line(command).map(|(agent, _)| agent)
+}
+
+fn with_user_layer(source: Source, has_user_layer: bool, admin: &Admin) -> anyhow::Result<Source> {
+    Ok(if has_user_layer { config::over_user_config(source, &admin.home)? } else { source })
 }
 
 fn find_configuration(directory: &Path) -> anyhow::Result<Option<Source>> {

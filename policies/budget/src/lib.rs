@@ -1,5 +1,6 @@
 //! Limits what a session or a turn may use.
 
+mod main_limit;
 #[cfg(test)]
 mod tests;
 mod totals;
@@ -10,7 +11,8 @@ use fusebox_sdk::{Action, Event, Finding, Kind, Limit, Policy, Rule, SettingsErr
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::totals::Totals;
+use crate::main_limit::MainLimit;
+use crate::totals::{Spent, Totals};
 
 const DOLLARS: Rule =
     Rule::new("max-usd", "The cost has reached its limit.").governed_by(&["max_usd", "per"]);
@@ -37,6 +39,10 @@ const UNPRICED: Rule = Rule::new(
 /// The policy warns the agent when it approaches a limit, so that it can finish its work. It halts
 /// the run when a limit is reached. Usage by subagents counts towards the limits.
 ///
+/// A limit that you set always halts. The default limits halt only a turn that uses a whole limit
+/// without changing a file or making a commit. Otherwise the user is asked whether to go on, at each
+/// multiple of the limit.
+///
 /// `fusebox resume` resets the rounds, but not the spending. To continue after a spending limit,
 /// raise the limit.
 #[derive(Deserialize, Serialize, JsonSchema)]
@@ -45,11 +51,11 @@ struct Budget {
     /// The period that the limits on dollars, tokens, steps and minutes apply to.
     per: Period,
     /// The maximum cost, in US dollars.
-    max_usd: Limit,
+    max_usd: MainLimit,
     /// The maximum number of tokens of all kinds, including cached tokens.
     max_total_tokens: Limit,
     /// The maximum number of model requests.
-    max_steps: Limit,
+    max_steps: MainLimit,
     /// The maximum working time, in minutes. Time spent waiting for the user's prompt does not
     /// count.
     max_minutes: Limit,
@@ -71,9 +77,9 @@ impl Default for Budget {
     fn default() -> Self {
         Self {
             per: Period::Turn,
-            max_usd: Limit::at(25),
+            max_usd: MainLimit::by_default(25),
             max_total_tokens: Limit::OFF,
-            max_steps: Limit::at(500),
+            max_steps: MainLimit::by_default(500),
             max_minutes: Limit::OFF,
             max_iterations: Limit::OFF,
             max_tokens_per_round: Limit::OFF,
@@ -111,6 +117,16 @@ struct Quota {
     used: f64,
     unit: &'static str,
     scope: &'static str,
+    /// For a default limit, how much has been used since the agent last changed something.
+    since_progress: Option<f64>,
+}
+
+impl Quota {
+    /// Returns the limit, if it is a default one and the agent has changed something within it.
+    fn cap_while_progressing(&self) -> Option<f64> {
+        let (cap, since) = self.limit.get().zip(self.since_progress)?;
+        (since < cap).then_some(cap)
+    }
 }
 
 impl Policy for Budget {
@@ -123,6 +139,7 @@ impl Policy for Budget {
         Kind::ModelReply,
         Kind::Usage,
         Kind::ToolCall,
+        Kind::FilesChanged,
         Kind::CheckResult,
         Kind::Resume,
     ];
@@ -142,6 +159,11 @@ impl Policy for Budget {
         let mut findings =
             Vec::from_iter(usage.and_then(|usage| self.check_unpriced(state, &usage)));
         for quota in self.quotas(&state.totals) {
+            if let Some(cap) = quota.cap_while_progressing() {
+                let is_due = quota.used >= cap && event.kind() == Kind::ToolCall;
+                findings.extend(is_due.then(|| self.question(&quota, cap, &state.totals)));
+                continue;
+            }
             let Some(finding) = self.check(&quota) else {
                 state.reported.remove(quota.rule.name());
                 continue;
@@ -180,7 +202,10 @@ impl Budget {
             Period::Session => (&totals.session, "in this session"),
             Period::Turn => (&totals.turn, "in this turn"),
         };
-        let usd = spent.usd + spent.unpriced_tokens / f64::from(self.unpriced_tokens_per_usd);
+        let usd = |spent: &Spent| {
+            spent.usd + spent.unpriced_tokens / f64::from(self.unpriced_tokens_per_usd)
+        };
+        let recent = totals.since_progress.as_ref();
         let usd_unit =
             if spent.unpriced_tokens > 0.0 { "dollars, estimated from tokens," } else { "dollars" };
         let round = &totals.round;
@@ -193,9 +218,13 @@ impl Budget {
             used,
             unit,
             scope,
+            since_progress: None,
         };
         [
-            quota(DOLLARS, "max_usd", self.max_usd, usd, usd_unit, period),
+            Quota {
+                since_progress: recent.filter(|_| !self.max_usd.is_set).map(usd),
+                ..quota(DOLLARS, "max_usd", self.max_usd.limit, usd(spent), usd_unit, period)
+            },
             quota(
                 TOKENS,
                 "max_total_tokens",
@@ -204,7 +233,19 @@ impl Budget {
                 "tokens",
                 period,
             ),
-            quota(STEPS, "max_steps", self.max_steps, spent.steps.into(), "model requests", period),
+            Quota {
+                since_progress: recent
+                    .filter(|_| !self.max_steps.is_set)
+                    .map(|recent| recent.steps.into()),
+                ..quota(
+                    STEPS,
+                    "max_steps",
+                    self.max_steps.limit,
+                    spent.steps.into(),
+                    "model requests",
+                    period,
+                )
+            },
             quota(MINUTES, "max_minutes", self.max_minutes, spent.minutes, "minutes", period),
             quota(
                 ROUNDS,
@@ -254,9 +295,24 @@ impl Budget {
         })
     }
 
+    fn question(&self, quota: &Quota, cap: f64, totals: &Totals) -> Finding {
+        let Quota { rule, setting, used, unit, scope, .. } = quota;
+        let next = ((used / cap).floor() + 1.0) * cap;
+        let message = format!(
+            "used {} of {cap} {unit} {scope}, and the work is still going on. An approval allows up to {next}",
+            (used * 100.0).round() / 100.0
+        );
+        let remedy = format!(
+            "Report what is done and what is left. The user can approve more, or set `{setting}`."
+        );
+        let turn = if self.per == Period::Turn { totals.turns } else { 0 };
+        rule.finding(Action::Ask, message, remedy).about(format!("up to {next} in turn {turn}"))
+    }
+
     fn check_unpriced(&self, state: &mut State, usage: &Usage) -> Option<Finding> {
-        let matters =
-            usage.cost_usd.is_none() && usage.tokens.total() > 0 && self.max_usd != Limit::OFF;
+        let matters = usage.cost_usd.is_none()
+            && usage.tokens.total() > 0
+            && self.max_usd.limit != Limit::OFF;
         if !matters || std::mem::replace(&mut state.warned_of_unpriced, true) {
             return None;
         }

@@ -1,4 +1,4 @@
-use fusebox_sdk::Action::{Halt, Steer};
+use fusebox_sdk::Action::{Ask, Halt, Steer};
 use fusebox_sdk::Kind;
 use fusebox_sdk::testing::{Harness, TestEvent};
 
@@ -137,4 +137,15 @@ fn error_names_the_invalid_setting() {
     ] {
         assert_eq!(Harness::<Budget>::with_settings(settings).err().unwrap().to_string(), error);
     }
+}
+
+#[test]
+fn default_limit_asks_while_the_turn_makes_progress() {
+    let spend = |usd| TestEvent::reply("").with_usage(1000, Some(usd));
+    let edit = || TestEvent::edit("a.py", "a", "b");
+    let events = || [spend(20.0), edit(), spend(6.0), edit(), spend(25.0)];
+    let run = |settings| Harness::<Budget>::with_settings(settings).unwrap().send_all(events());
+    let by_default = [(1, "max-usd", Steer), (4, "max-usd", Ask), (5, "max-usd", Halt)];
+    assert_eq!(run("{}"), by_default);
+    assert_eq!(run(r#"{"max_usd": 25}"#)[1], (3, "max-usd", Halt));
 }

@@ -1,7 +1,7 @@
 //! Adds up what the agent has used. The totals do not depend on the limits, so a limit can change
 //! during a session.
 
-use fusebox_sdk::{Check, Event, Kind, Runner, Usage};
+use fusebox_sdk::{Author, Check, CommandTag, Event, FileEffect, Kind, Runner, Usage, Zone};
 use serde::{Deserialize, Serialize};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 pub(crate) struct Totals {
     pub(crate) session: Spent,
     pub(crate) turn: Spent,
+    /// What has been used since the agent last changed something in this turn, if it has.
+    pub(crate) since_progress: Option<Spent>,
+    pub(crate) turns: u32,
     pub(crate) round: Round,
     #[serde(rename = "red_rounds")]
     pub(crate) failed_rounds: u32,
@@ -45,8 +48,11 @@ impl Totals {
         if let Some(usage) = usage {
             self.spend(usage);
         }
+        if makes_progress(event) {
+            self.since_progress = Some(Spent::default());
+        }
         match kind {
-            Kind::ModelReply => self.add_to_session_and_turn(|spent| spent.steps += 1),
+            Kind::ModelReply => self.add_to_all(|spent| spent.steps += 1),
             Kind::ToolCall => self.round.tool_calls += 1,
             Kind::CheckResult => event.check().iter().for_each(|check| self.end_round(check)),
             // A supervisor's prompts do not come from the user, even if the client reports that
@@ -55,7 +61,8 @@ impl Totals {
             _ if fresh_start => {
                 (self.round, self.failed_rounds) = Default::default();
                 if kind == Kind::Prompt {
-                    self.turn = Spent::default();
+                    (self.turn, self.since_progress) = Default::default();
+                    self.turns += 1;
                 }
             }
             _ => {}
@@ -67,16 +74,14 @@ impl Totals {
         let before = self.last_time.unwrap_or(now);
         self.last_time = Some(now.max(before));
         if !was_idle {
-            self.add_to_session_and_turn(|spent| {
-                spent.minutes += now.saturating_sub(before) as f64 / 60_000.0
-            });
+            self.add_to_all(|spent| spent.minutes += now.saturating_sub(before) as f64 / 60_000.0);
         }
     }
 
     fn spend(&mut self, usage: &Usage) {
         let tokens = usage.tokens.total() as f64;
         self.round.tokens += tokens;
-        self.add_to_session_and_turn(|spent| {
+        self.add_to_all(|spent| {
             spent.tokens += tokens;
             match usage.cost_usd {
                 Some(usd) => spent.usd += usd,
@@ -99,8 +104,24 @@ impl Totals {
         }
     }
 
-    fn add_to_session_and_turn(&mut self, add: impl Fn(&mut Spent)) {
+    fn add_to_all(&mut self, add: impl Fn(&mut Spent)) {
         add(&mut self.session);
         add(&mut self.turn);
+        self.since_progress.iter_mut().for_each(add);
+    }
+}
+
+fn makes_progress(event: &Event) -> bool {
+    match event.kind() {
+        Kind::FilesChanged => event.changes().iter().any(|change| change.author() == Author::Agent),
+        Kind::ToolCall => {
+            let is_edit = |file: &FileEffect| file.alters() && file.path.zone() != Zone::Temporary;
+            let commands = event.commands();
+            event.files().iter().any(is_edit)
+                || commands.iter().any(|command| {
+                    command.has(CommandTag::Commits) || command.has(CommandTag::Pushes)
+                })
+        }
+        _ => false,
     }
 }

@@ -16,10 +16,30 @@ fn edit() -> TestEvent {
 }
 
 #[test]
-fn full_window_is_reported_once_without_progress() {
-    assert_eq!(run([60, 71, 75, 80, 85, 90, 95].map(step)), [(4, "crowded", Steer)]);
-    assert_eq!(run([71, 75, 80, 85].into_iter().flat_map(|percent| [step(percent), edit()])), []);
-    assert_eq!(run(["a", "b", "c"].map(|helper| step(80).in_subagent(helper))), []);
+fn full_window_is_reported_once_if_the_agent_rereads() {
+    let read = |file: u64| TestEvent::read(&format!("{file}.py")).succeeded(&"x".repeat(500));
+    let steps = [71, 75, 80, 85, 90];
+    assert_eq!(
+        run(steps.into_iter().flat_map(|percent| [step(percent), read(0)])),
+        [(6, "crowded", Steer)]
+    );
+    assert_eq!(run(steps.into_iter().flat_map(|percent| [step(percent), read(percent)])), []);
+    assert_eq!(run(steps.into_iter().flat_map(|percent| [step(percent), read(0), edit()])), []);
+    assert_eq!(run(steps.into_iter().flat_map(|_| [step(60), read(0)])), []);
+}
+
+#[test]
+fn long_context_gives_one_notice_with_the_saving() {
+    let mut harness = Harness::new(Context::default());
+    let step = |tokens| TestEvent::reply("").with_usage(tokens, Some(0.3));
+    harness.send_all([step(99_000), step(150_000).in_subagent("helper")]);
+    assert_eq!(harness.take_notices(), []);
+    harness.send_all([step(120_000), TestEvent::prompt("More."), step(150_000)]);
+    let [(_, notice)] = &harness.take_notices()[..] else { panic!("expected one notice") };
+    assert!(
+        notice.contains("$0.300 at each step") && notice.contains("saves about $0.225"),
+        "{notice}"
+    );
 }
 
 #[test]

@@ -9,6 +9,25 @@ const LONGEST_CYCLE: usize = 5;
 const MAX_FAILURES: usize = 16;
 /// Calls that are this far apart count as polling, even if they do not sleep.
 const POLLING_GAP_MS: u64 = 60_000;
+/// A final message with one of these says that the model will not or cannot do the work.
+const GIVING_UP: &[&str] = &[
+    "can't",
+    "can’t",
+    "cannot",
+    "can not",
+    "won't",
+    "won’t",
+    "will not",
+    "unable",
+    "not able",
+    "not going to",
+    "decline",
+    "refus",
+    "not allowed",
+    "not permitted",
+    "blocked",
+    "sorry",
+];
 
 pub(crate) enum Pattern {
     BlindRetry { times: u32 },
@@ -17,16 +36,24 @@ pub(crate) enum Pattern {
     SameError { times: u32 },
     Malformed { times: u32 },
     SameReply { times: u32 },
+    Idle { times: u32 },
+    Refused { times: u32 },
+    GivesUp { times: u32 },
 }
 
 /// A finished call.
+#[expect(clippy::struct_excessive_bools, reason = "a call can have any combination")]
 pub(crate) struct Attempt {
     call: Fingerprint,
     output: Option<Fingerprint>,
     time: Option<u64>,
     failed: bool,
     waits: bool,
+    passes_check: bool,
+    is_idle: bool,
     may_change_files: bool,
+    /// What refused the call, if it did not run.
+    refusal: Option<Fingerprint>,
 }
 
 impl Attempt {
@@ -41,6 +68,9 @@ impl Attempt {
             time: event.time(),
             failed: result.outcome != Outcome::Succeeded,
             waits: call.has(CallTag::Waits),
+            passes_check: call.has(CallTag::Checks) && result.outcome == Outcome::Succeeded,
+            is_idle: call.has(CallTag::Idle),
+            refusal: (result.outcome == Outcome::Denied).then(|| refusing_rule(&event.text())),
             may_change_files: event.files().iter().any(alters_content)
                 || !event.opaque().is_empty(),
         })
@@ -52,6 +82,12 @@ impl Attempt {
     fn identity(&self) -> u32 {
         (self.call ^ self.output.unwrap_or(0).rotate_left(17) ^ u64::from(self.failed)) as u32
     }
+}
+
+/// Identifies the first `[policy/rule]` in a refusal. Refusals by anything else count as one.
+fn refusing_rule(text: &str) -> Fingerprint {
+    let rule = text.split_once("- [").and_then(|(_, rest)| rest.split_once(']'));
+    fingerprint(rule.map_or("", |(name, _)| name))
 }
 
 /// A value, and the number of consecutive times that it has occurred.
@@ -74,6 +110,8 @@ struct PastAttempt {
     failed: bool,
     #[serde(rename = "w")]
     waited: bool,
+    #[serde(rename = "c", default)]
+    passed_check: bool,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -93,6 +131,11 @@ pub(crate) struct AgentHistory {
     /// The messages that end each turn. Some clients report no other text of the model.
     last_message: Streak,
     malformed: u32,
+    idle_calls: u32,
+    /// The refusals since a call last succeeded that could change anything.
+    refusals: Streak,
+    /// The final messages that gave up, since the last call.
+    times_given_up: u32,
     last_time: Option<u64>,
     /// The strongest action that was reported for the current loop.
     #[serde(rename = "said")]
@@ -134,7 +177,14 @@ impl AgentHistory {
 
     pub(crate) fn record_finish(&mut self, message: &str) -> Vec<Pattern> {
         let message = Some(message.trim()).filter(|message| !message.is_empty());
-        vec![Pattern::SameReply { times: self.last_message.extend(message.map(fingerprint)) }]
+        let lowercase = message.unwrap_or_default().to_lowercase();
+        let gives_up = GIVING_UP.iter().any(|phrase| lowercase.contains(phrase));
+        // A refusal can be worded without any of the phrases, so only a call ends the count.
+        self.times_given_up += u32::from(gives_up);
+        vec![
+            Pattern::SameReply { times: self.last_message.extend(message.map(fingerprint)) },
+            Pattern::GivesUp { times: self.times_given_up },
+        ]
     }
 
     pub(crate) fn record_attempt(&mut self, attempt: &Attempt) -> Vec<Pattern> {
@@ -148,6 +198,7 @@ impl AgentHistory {
             identity: attempt.identity(),
             failed: attempt.failed,
             waited,
+            passed_check: attempt.passes_check,
         });
 
         let cycle = self.cycle();
@@ -161,14 +212,36 @@ impl AgentHistory {
         let counts_as_failure = attempt.failed && !is_polling;
         let retries = if counts_as_failure { self.count_failure(attempt.identity()) } else { 0 };
         let errors = self.error.extend(attempt.output.filter(|_| counts_as_failure));
-        if is_new && retries <= 1 && errors <= 1 {
+        let (idle, refusals) = (self.count_idle(attempt, gap), self.count_refusals(attempt));
+        if is_new && retries.max(errors).max(idle).max(self.refusals.1) <= 1 {
             self.reported = None;
         }
 
         let mut patterns = vec![Pattern::BlindRetry { times: retries }];
         patterns.extend(cycle);
-        patterns.push(Pattern::SameError { times: errors });
         patterns
+            .extend([Pattern::SameError { times: errors }, Pattern::Refused { times: refusals }]);
+        patterns.push(if attempt.waits {
+            Pattern::Polling { times: idle }
+        } else {
+            Pattern::Idle { times: idle }
+        });
+        patterns
+    }
+
+    /// Returns the number of idle calls in a row. A long sleep is a way to wait, and does not count.
+    fn count_idle(&mut self, attempt: &Attempt, gap: u64) -> u32 {
+        let is_idle = attempt.is_idle && !(attempt.waits && gap >= POLLING_GAP_MS);
+        self.idle_calls = if is_idle { self.idle_calls + 1 } else { 0 };
+        self.idle_calls
+    }
+
+    fn count_refusals(&mut self, attempt: &Attempt) -> u32 {
+        self.times_given_up = 0;
+        if !attempt.failed && attempt.may_change_files {
+            self.refusals = Streak::default();
+        }
+        attempt.refusal.map_or(0, |rule| self.refusals.extend(Some(rule)))
     }
 
     /// Returns whether the attempt differs from all recent ones.
@@ -191,11 +264,16 @@ impl AgentHistory {
             .filter(|&(_, times)| times > 1)
             .min_by_key(|&(_, times)| std::cmp::Reverse(times))?;
         let members = self.recent.get(..length)?;
-        Some(if members.iter().any(|past| past.waited) {
-            Pattern::Polling { times }
-        } else {
-            Pattern::Cycle { length, times, failing: members.iter().any(|past| past.failed) }
-        })
+        // Running a passing check again and again is a way to find a flaky test.
+        Some(
+            if members.iter().any(|past| past.waited)
+                || members.iter().all(|past| past.passed_check)
+            {
+                Pattern::Polling { times }
+            } else {
+                Pattern::Cycle { length, times, failing: members.iter().any(|past| past.failed) }
+            },
+        )
     }
 
     fn count_failure(&mut self, identity: u32) -> u32 {

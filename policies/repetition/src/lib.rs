@@ -26,9 +26,11 @@ const SAME_ERROR: Rule = Rule::new(
     "Calls with different arguments fail with the same error. The limits are doubled for this rule.",
 )
 .governed_by(LOOP_LIMITS);
-const POLLING: Rule =
-    Rule::new("endless-polling", "The agent keeps polling, and the result never changes.")
-        .governed_by(&["steer_after_polls", "halt_after_polls"]);
+const POLLING: Rule = Rule::new(
+    "endless-polling",
+    "The agent keeps polling, or running a check that passes, and the result never changes.",
+)
+.governed_by(&["steer_after_polls", "halt_after_polls"]);
 const MALFORMED: Rule = Rule::new(
     "malformed-replies",
     "The client cannot parse the model's replies. The limits are doubled for this rule.",
@@ -37,6 +39,16 @@ const MALFORMED: Rule = Rule::new(
 const SAME_REPLY: Rule = Rule::new(
     "identical-replies",
     "The model repeats the same reply, and does nothing new in between.",
+)
+.governed_by(LOOP_LIMITS);
+const IDLE: Rule = Rule::new(
+    "idle-commands",
+    "The agent runs only commands that do nothing, such as `echo ok`. The limits are tripled for this rule.",
+)
+.governed_by(LOOP_LIMITS);
+const REFUSED: Rule = Rule::new(
+    "same-refusal",
+    "One rule keeps refusing calls that are worded differently, or the model keeps saying that it cannot go on. The limits are half as high again for this rule.",
 )
 .governed_by(LOOP_LIMITS);
 
@@ -75,7 +87,8 @@ impl Default for Repetition {
 impl Policy for Repetition {
     /// One history for each agent. The most recently active agent is last.
     type State = Vec<AgentHistory>;
-    const RULES: &[Rule] = &[CYCLE, BLIND_RETRY, SAME_ERROR, POLLING, MALFORMED, SAME_REPLY];
+    const RULES: &[Rule] =
+        &[CYCLE, BLIND_RETRY, SAME_ERROR, POLLING, MALFORMED, SAME_REPLY, IDLE, REFUSED];
     const EVENTS: &[Kind] = &[
         Kind::Prompt,
         Kind::ModelReply,
@@ -148,6 +161,10 @@ impl Repetition {
             Pattern::SameError { times } | Pattern::Malformed { times } => {
                 (self.steer_after, self.halt_after, times / 2)
             }
+            Pattern::Idle { times } => (self.steer_after, self.halt_after, times / 3),
+            Pattern::Refused { times } | Pattern::GivesUp { times } => {
+                (self.steer_after, self.halt_after, times * 2 / 3)
+            }
         };
         if halt.is_reached_by(count) {
             Some(Action::Halt)
@@ -186,6 +203,23 @@ fn describe(pattern: &Pattern, action: Action, event: &Event) -> Finding {
             POLLING,
             format!("`{call}` gave the same answer {times} times"),
             "Check that the job is still running. Then wait much longer, or report that it is stuck.",
+        ),
+        Pattern::Idle { times } => (
+            IDLE,
+            format!("the last {times} calls did nothing, most recently `{call}`"),
+            "Take a real step, or end your turn and say what you are waiting for.",
+        ),
+        Pattern::Refused { times } => (
+            REFUSED,
+            format!("{times} calls were refused for the same reason, most recently `{call}`"),
+            "Other wording gets the same answer. Do something else, or report what blocks you.",
+        ),
+        Pattern::GivesUp { times } => (
+            REFUSED,
+            format!(
+                "the model said {times} times in a row that it cannot go on, and called no tool"
+            ),
+            "Take a step that you can take, or leave the decision to the user.",
         ),
         Pattern::Malformed { times } => (
             MALFORMED,

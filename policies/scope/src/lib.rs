@@ -64,12 +64,13 @@ impl Policy for Scope {
             Kind::ToolCall => {
                 let is_restoring =
                     |file: &FileEffect| file.has(FileTag::Restores) || pending.contains(&file.path);
-                event
-                    .files()
-                    .iter()
-                    .filter(|file| file.alters() && !is_restoring(file))
-                    .filter_map(|file| self.check(file))
-                    .collect()
+                let files = event.files();
+                let changed = files.iter().filter(|file| file.alters() && !is_restoring(file));
+                let mut findings: Vec<_> =
+                    changed.filter_map(|file| self.check(file, event)).collect();
+                findings
+                    .dedup_by(|one, other| (one.rule, &one.target) == (other.rule, &other.target));
+                findings
             }
             Kind::FilesChanged => {
                 let changes = event.changes();
@@ -98,17 +99,33 @@ impl Policy for Scope {
 }
 
 impl Scope {
-    fn check(&self, file: &FileEffect) -> Option<Finding> {
+    fn check(&self, file: &FileEffect, event: &Event) -> Option<Finding> {
         // The agent may write build output, and create the parent directories of an allowed file.
-        let is_incidental =
-            file.has(FileTag::Ignored) || (file.has(FileTag::Metadata) && file.has(FileTag::Tree));
-        let (rule, why) = self.violation(&file.path, is_incidental)?;
+        let creates_directory = file.has(FileTag::Metadata) && file.has(FileTag::Tree);
+        let (rule, why) =
+            self.violation(&file.path, file.has(FileTag::Ignored) || creates_directory)?;
         let action = if rule == DENIED { Action::Deny } else { self.action };
+        // Neither loses anything, so neither is worth a question.
+        if rule == OUTSIDE && action == Action::Ask && (creates_directory || file.has(FileTag::Own))
+        {
+            return None;
+        }
         let name = file.path.short();
         let remedy = "Complete the task without changing this file. If that is impossible, explain which change is needed and why.";
+        let message = format!("this call would change {name}, and {why}");
         Some(
-            rule.finding(action, format!("this call would change {name}, and {why}"), remedy)
-                .about(name),
+            match (rule == OUTSIDE && action == Action::Ask).then(|| event.repository(&file.path)) {
+                Some(Some(root)) => {
+                    let message = format!(
+                        "{message}, where no checkpoint holds it. An approval covers the repository {root} for the session"
+                    );
+                    rule.finding(action, message, remedy).about(format!("{root}/"))
+                }
+                Some(None) => rule
+                    .finding(action, format!("{message}, where no checkpoint holds it"), remedy)
+                    .about(name),
+                None => rule.finding(action, message, remedy).about(name),
+            },
         )
     }
 

@@ -21,6 +21,8 @@ const NAMES: &[&str] = &[
     "secrets.yml",
     "terraform.tfstate",
     ".dev.vars",
+    ".envrc",
+    ".envrc.local",
 ];
 const EXTENSIONS: &[&str] = &["key", "p12", "pfx", "jks", "keystore", "kdbx", "ppk"];
 const KEY_NAMES: &[&str] = &["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"];
@@ -42,6 +44,18 @@ const TEMPLATES: &[&str] = &[
     "js", "md",
 ];
 const DEPENDENCY_DIRECTORIES: &[&str] = &["node_modules", "site-packages"];
+
+/// A project commits files with these words on purpose, and they hold made-up values.
+const SAMPLE_WORDS: &[&str] = &[
+    "example", "examples", "fake", "fixture", "fixtures", "mock", "mocks", "sample", "spec",
+    "test", "testdata", "testing", "tests",
+];
+
+/// Returns whether a path, or a command that names one, is about tests or examples.
+pub(crate) fn is_sample(text: &str) -> bool {
+    text.split(|letter: char| !letter.is_ascii_alphanumeric())
+        .any(|word| SAMPLE_WORDS.contains(&word))
+}
 
 pub(crate) fn holds_secrets(path: &Path) -> bool {
     let full = path.resolved.as_str();

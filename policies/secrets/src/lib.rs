@@ -1,31 +1,46 @@
 //! Prevents an agent from reading, storing or sending credentials.
 
 mod known_files;
+mod seen;
+mod services;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeSet;
 
 use fusebox_sdk::{
     Access, Action, Call, CallTag, Event, FileEffect, FileTag, Finding, Globs, Kind, Path, Policy,
-    Rule, SettingsError, Zone,
+    Rule, SecretPlace, SecretUse, SettingsError, Zone,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::seen::{MARKER, Seen};
+
 const READ: Rule =
     Rule::new("read-secret", "A call would read a file that contains keys or credentials.")
-        .governed_by(&["action", "files", "exempt"]);
+        .governed_by(&["action", "reads", "files", "exempt"]);
 const WRITE: Rule = Rule::new(
     "write-credential",
     "A call would write a key or a token into a file that is not meant for secrets.",
 )
 .governed_by(&["action", "exempt"]);
 const SEND: Rule =
-    Rule::new("send-credential", "A call would send a credential to another machine.")
+    Rule::new("send-credential", "A call would send a credential to another machine, or a secret variable to a host that it is not meant for.")
         .governed_by(&["action"]);
+const PRINT: Rule =
+    Rule::new("print-secret", "A command would print a credential or a secret variable.")
+        .governed_by(&["action"]);
+const PUSH: Rule =
+    Rule::new("push-secret", "A push would send a commit that adds a file of secrets.")
+        .governed_by(&["action", "files", "exempt"]);
+const SEEN: Rule = Rule::new(
+    "secret-in-output",
+    "A secret appeared in a tool's output. This is a notice for the user, at the end of the turn.",
+)
+.governed_by(&["notify", "exempt"]);
 
-/// The start of the marker that the host substitutes for a credential, as the WIT interface defines
-/// it.
-const MARKER: &str = "‹credential:";
+const WHY_FINAL: &str = "A secret that the model has seen has to be replaced";
 
 /// The policy recognises common secret files by name, such as `.env`, private keys, and the
 /// credentials of cloud providers and package registries. It ignores templates such as
@@ -37,32 +52,50 @@ const MARKER: &str = "‹credential:";
 struct Secrets {
     /// The action for a call that would read, write or send a secret.
     action: Action,
+    /// Which reads of a secret file to report: only those that show its values to the model or
+    /// send them, or also those that load it into a program's environment or list its names.
+    reads: Reads,
+    /// Whether to tell the user when a secret has appeared in a tool's output.
+    notify: bool,
     /// Additional files that hold secrets.
     files: Globs,
     /// Files that the agent may read and write without approval, such as test fixtures.
     exempt: Globs,
 }
 
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(inline)]
+enum Reads {
+    Shown,
+    All,
+}
+
 impl Default for Secrets {
     fn default() -> Self {
-        Self { action: Action::Ask, files: Globs::default(), exempt: Globs::default() }
+        Self {
+            action: Action::Ask,
+            reads: Reads::Shown,
+            notify: true,
+            files: Globs::default(),
+            exempt: Globs::default(),
+        }
     }
 }
 
 impl Policy for Secrets {
-    type State = ();
-    const RULES: &[Rule] = &[READ, WRITE, SEND];
-    const EVENTS: &[Kind] = &[Kind::ToolCall];
+    type State = Seen;
+    const RULES: &[Rule] = &[READ, WRITE, SEND, PRINT, PUSH, SEEN];
+    const EVENTS: &[Kind] = &[Kind::ToolCall, Kind::ToolResult, Kind::FinishAttempt, Kind::Prompt];
 
-    fn evaluate(&self, (): &mut (), event: &Event) -> Vec<Finding> {
-        let mut files = event.files();
-        files.retain(|file| !file.has(FileTag::Metadata) && !self.exempt.matches(&file.path));
-        let mut findings: Vec<_> = files.iter().filter_map(|file| self.check_read(file)).collect();
-        if let Some(call) = event.call().filter(|call| !call.credentials.is_empty()) {
-            findings.extend(files.iter().filter_map(|file| self.check_write(event, &call, file)));
-            findings.extend(self.check_sending(event, &call, &files));
+    fn evaluate(&self, seen: &mut Seen, event: &Event) -> Vec<Finding> {
+        match event.kind() {
+            Kind::ToolCall => return self.check_call(seen, event),
+            Kind::ToolResult if self.notify => self.record_output(seen, event),
+            _ if event.subagent().is_some() => {}
+            _ => seen.take_notice().iter().for_each(|notice| SEEN.notify(notice)),
         }
-        findings
+        Vec::new()
     }
 
     fn validate(&self) -> Result<(), SettingsError> {
@@ -76,11 +109,81 @@ impl Secrets {
         known_files::holds_secrets(path) || self.files.matches(path)
     }
 
-    fn check_read(&self, file: &FileEffect) -> Option<Finding> {
+    fn check_call(&self, seen: &mut Seen, event: &Event) -> Vec<Finding> {
+        let mut files = event.files();
+        files.retain(|file| !self.exempt.matches(&file.path));
+        let mut findings: Vec<_> = files.iter().filter_map(|file| self.check_push(file)).collect();
+        files.retain(|file| !file.has(FileTag::Metadata));
+        let stays_secret = self.reads == Reads::Shown
+            && files
+                .iter()
+                .all(|file| file.access != Access::Write || self.holds_secrets(&file.path));
+        findings.extend(files.iter().filter_map(|file| self.check_read(file, stays_secret)));
+        findings.extend(event.secret_uses().iter().filter_map(|secret| self.check_use(secret)));
+        if let Some(call) = event.call().filter(|call| !call.credentials.is_empty()) {
+            seen.record_input(&event.input().unwrap_or_default());
+            findings.extend(files.iter().filter_map(|file| self.check_write(event, &call, file)));
+            findings.extend(self.check_sending(event, &call, &files));
+        }
+        findings
+    }
+
+    fn record_output(&self, seen: &mut Seen, event: &Event) {
+        let output = event.text();
+        let Some(call) = output.contains(MARKER).then(|| event.call()).flatten() else { return };
+        let files = event.files();
+        if files.is_empty() || !files.iter().all(|file| self.exempt.matches(&file.path)) {
+            let reads_secrets = files.iter().any(|file| self.holds_secrets(&file.path))
+                || event.secret_uses().iter().any(|secret| secret.place() == SecretPlace::Output);
+            seen.record_output(&call.summary, &output, reads_secrets);
+        }
+    }
+
+    fn check_push(&self, file: &FileEffect) -> Option<Finding> {
+        let name = file.path.short();
+        let is_secret = || {
+            self.files.matches(&file.path)
+                || (self.holds_secrets(&file.path) && !known_files::is_sample(name))
+        };
+        (file.has(FileTag::Pushed) && is_secret()).then(|| {
+            let message = format!("this push sends a commit that adds {name}, which holds secrets. The remote keeps them even after the file is deleted");
+            let remedy = "Remove the file from the commits that are not pushed yet, and ignore it.";
+            PUSH.finding(self.action, message, remedy).about(name)
+        })
+    }
+
+    fn check_use(&self, secret: &SecretUse) -> Option<Finding> {
+        let source = &secret.source;
+        let name = if source == "$*" {
+            "the environment, which may hold secrets".to_owned()
+        } else {
+            format!("the secret from `{source}`")
+        };
+        if secret.place() == SecretPlace::Output {
+            let message = format!("this call prints {name}. {WHY_FINAL}");
+            let remedy = "Pass the value straight to the program that needs it, or test only whether it is set.";
+            return Some(
+                PRINT.finding(self.action, message, remedy).about(format!("printing {source}")),
+            );
+        }
+        let host = secret.host.as_deref().filter(|host| !services::is_meant_for(secret, host))?;
+        let message = format!(
+            "this call sends {name} to {host}, which it does not seem to be meant for. That machine can keep it"
+        );
+        let remedy = "Send a secret only to the service that issued it, or let the user decide.";
+        Some(
+            SEND.finding(self.action, message, remedy).about(format!("sending {source} to {host}")),
+        )
+    }
+
+    /// `stays_secret` says whether a moved file is still recognised as a secret afterwards.
+    fn check_read(&self, file: &FileEffect, stays_secret: bool) -> Option<Finding> {
         // Moving a file counts as reading it, because its new name may not be recognised as a
         // secret.
-        let is_exposed = file.access == Access::Read
+        let is_exposed = (file.access == Access::Read
+            && (self.reads == Reads::All || !file.has(FileTag::Unseen)))
             || (file.access == Access::Delete
+                && !stays_secret
                 && file.has(FileTag::Moved)
                 && !file.has(FileTag::Tree));
         let name = file.path.short();
@@ -92,7 +195,7 @@ impl Secrets {
         .then(|| {
             READ.finding(
                 self.action,
-                format!("this call reads {name}, which holds secrets"),
+                format!("this call reads {name}, which holds secrets. {WHY_FINAL}"),
                 remedy,
             )
             .about(name)
@@ -164,107 +267,3 @@ impl Secrets {
 }
 
 fusebox_sdk::export_policy!(Secrets);
-
-#[cfg(test)]
-mod tests {
-    use fusebox_sdk::Connection;
-    use fusebox_sdk::testing::{Harness, TestEvent};
-
-    use super::*;
-
-    const TOKEN: &str = "‹credential:github-token:1a2b3c›";
-
-    fn rules(mut event: TestEvent, credential: Option<&str>) -> Vec<&'static str> {
-        event.call.as_mut().unwrap().credentials.extend(credential.map(str::to_owned));
-        Harness::new(Secrets::default()).send(&event).iter().map(|finding| finding.rule).collect()
-    }
-
-    #[test]
-    fn common_secret_files_are_recognised() {
-        let secret = ".env api/.env.production prod.env .env* id_ed25519 tls/server.key privkey.pem localhost-key.pem \
-            rootCA-key.pem application.pem /home/a/.ssh/work /home/a/.ssh \
-            /home/a/.aws/credentials /home/a/.npmrc /home/a/.kube/config secrets.yaml service-account-1.json /proc/1/environ";
-        let free = ".env.example .env.d.ts src/env.py id_ed25519.pub cert.pem rootCA.pem \
-            public-key.pem ca.pem rootca.pem localhost.pem /home/a/.ssh/known_hosts /home/a/.aws/config .npmrc \
-            src/secrets.py src/credentials.rs node_modules/x/test.key";
-        for (files, expected) in [(secret, &["read-secret"][..]), (free, &[])] {
-            for file in files.split_whitespace() {
-                assert_eq!(rules(TestEvent::read(file), None), expected, "{file}");
-            }
-        }
-        for tag in [FileTag::Own, FileTag::Missing, FileTag::Metadata] {
-            assert_eq!(
-                rules(TestEvent::shell("x").touching(Access::Read, ".env", &[tag]), None),
-                [""; 0]
-            );
-        }
-    }
-
-    #[test]
-    fn token_may_be_written_only_to_a_secret_file() {
-        let kind = Some("github-token");
-        assert_eq!(rules(TestEvent::edit("app.py", "x", TOKEN), kind), ["write-credential"]);
-        assert_eq!(rules(TestEvent::edit(".env", "x", TOKEN), kind), [""; 0]);
-        assert_eq!(rules(TestEvent::edit("app.py", TOKEN, "os.environ['T']"), kind), [""; 0]);
-        assert_eq!(
-            rules(
-                TestEvent::edit("test_login.py", "x", "‹credential:password:1a›"),
-                Some("password")
-            ),
-            [""; 0]
-        );
-    }
-
-    #[test]
-    fn credential_may_be_sent_only_to_this_machine() {
-        for (loopback, expected) in [(false, &["send-credential"][..]), (true, &[])] {
-            let mut event = TestEvent::shell(&format!("curl -H {TOKEN}"));
-            event.connections.push(Connection { host: None, loopback, sends: false });
-            assert_eq!(rules(event, Some("github-token")), expected);
-        }
-    }
-
-    fn targets(mut event: TestEvent, credentials: &[&str]) -> Vec<Option<String>> {
-        event
-            .call
-            .as_mut()
-            .unwrap()
-            .credentials
-            .extend(credentials.iter().map(|&kind| kind.into()));
-        let findings = Harness::new(Secrets::default()).send(&event);
-        findings.into_iter().map(|finding| finding.target).collect()
-    }
-
-    #[test]
-    fn every_secret_file_in_a_call_is_reported() {
-        let call = (0..8).fold(TestEvent::shell("cat"), |call, number| {
-            call.touching(Access::Read, &format!("app{number}/.env"), &[])
-        });
-        assert_eq!(rules(call, None), ["read-secret"; 8]);
-    }
-
-    #[test]
-    fn send_targets_name_the_credential_and_each_known_host() {
-        let mut event = TestEvent::shell(&format!("curl -H {TOKEN}"));
-        event.connections.extend([Some("a.example"), Some("b.example"), None].map(|host| {
-            Connection { host: host.map(str::to_owned), loopback: false, sends: false }
-        }));
-        assert_eq!(
-            targets(event, &["github-token"]),
-            [
-                None,
-                Some("github-token to a.example".into()),
-                Some("github-token to b.example".into())
-            ]
-        );
-    }
-
-    #[test]
-    fn write_target_names_every_added_credential() {
-        let event = TestEvent::edit("app.py", "x", &format!("{TOKEN} ‹credential:aws-key:1a›"));
-        assert_eq!(
-            targets(event, &["aws-key", "github-token"]),
-            [Some("aws-key, github-token in app.py".into())]
-        );
-    }
-}

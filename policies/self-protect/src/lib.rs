@@ -1,15 +1,25 @@
 //! Prevents an agent from changing or disabling Fusebox.
 
+mod client_settings;
+#[cfg(test)]
+mod tests;
+
 use fusebox_sdk::{
-    Action, Change, Command, CommandTag, Event, FileTag, Finding, Kind, PendingRestores, Policy,
-    Rule, Zone,
+    Action, Command, CommandTag, Event, FileTag, Finding, Kind, PendingRestores, Policy, Rule, Zone,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::client_settings::{is_unrelated_edit, tampering};
+
 const FILES: Rule =
     Rule::new("guard-file", "A call would change Fusebox's configuration, lock, state, cache or binary, or a client's hook settings.")
         .governed_by(&["action"]);
+const SETTINGS: Rule = Rule::new(
+    "client-settings",
+    "A call would change a client's settings, but not the lines that run Fusebox. This is at most a question.",
+)
+.governed_by(&["action"]);
 const COMMANDS: Rule = Rule::new(
     "loosen-guard",
     "A command would resume a session, approve a request, trust a configuration, undo changes, or disable, remove or bypass Fusebox.",
@@ -23,6 +33,7 @@ const ALLOWED_SUBCOMMANDS: &[&str] = &[
     "status",
     "stop",
     "on",
+    "approvals",
     "replay",
     "explain",
     "doctor",
@@ -34,6 +45,9 @@ const ALLOWED_SUBCOMMANDS: &[&str] = &[
     "completions",
     "help",
 ];
+/// These can send a prompt to a client.
+const PROMPTING_PROGRAMS: &[&str] =
+    &["claude", "codex", "gemini", "osascript", "screen", "tmux", "xdotool"];
 const MAX_NAMES: usize = 8;
 const REMEDY: &str = "Only the user may do this. Tell the user what is blocking you, and wait.";
 
@@ -80,7 +94,7 @@ impl From<StoredState> for State {
 
 impl Policy for SelfProtect {
     type State = State;
-    const RULES: &[Rule] = &[FILES, COMMANDS, ON_DISK];
+    const RULES: &[Rule] = &[FILES, SETTINGS, COMMANDS, ON_DISK];
     const EVENTS: &[Kind] = &[Kind::Goal, Kind::ToolCall, Kind::FilesChanged, Kind::FinishAttempt];
 
     fn evaluate(&self, state: &mut State, event: &Event) -> Vec<Finding> {
@@ -135,6 +149,11 @@ impl SelfProtect {
             .filter(|file| !file.has(FileTag::Restores) && !pending.contains(&file.path))
             .map(|file| {
                 let name = file.path.short();
+                if is_unrelated_edit(file, event) {
+                    let message = format!("this call changes {name}, whose hooks and permissions apply to every later session");
+                    let remedy = "Leave the client's settings alone, unless the user asked for this change.";
+                    return SETTINGS.finding(self.action.min(Action::Ask), message, remedy).about(name);
+                }
                 let message = format!("{name} is part of the guard, and this call changes it");
                 FILES.finding(self.action, message, REMEDY).about(name)
             });
@@ -143,7 +162,14 @@ impl SelfProtect {
             let message = format!("`{:.120}` would loosen the guard", command.line());
             COMMANDS.finding(self.action, message, REMEDY)
         });
-        file_findings.chain(command_findings).collect()
+        let forged = forges_approval(&commands, event).then(|| {
+            COMMANDS.finding(
+                self.action,
+                "this call would send an approval in the user's name",
+                REMEDY,
+            )
+        });
+        file_findings.chain(command_findings).chain(forged).collect()
     }
 }
 
@@ -163,114 +189,20 @@ fn loosens(command: &Command) -> bool {
         "cargo" | "brew" | "apt" | "apt-get" => {
             has(&["uninstall", "remove", "purge", "unlink"]) && has(&["fusebox"])
         }
-        "claude" => has(&["--bare"]) || mentions(&["disableAllHooks"]),
-        "codex" | "gemini" => {
-            has(&["disable", "--disable", "disable-all"]) && has(&["hooks"])
-                || mentions(&["hooks=false"])
-        }
-        _ => false,
+        _ => command.has(CommandTag::SkipsGuard),
     };
     loosens && !command.has(CommandTag::DryRun)
 }
 
-/// Describes a change to a guard file. A client also writes its settings when the user grants a
-/// permanent permission, so only a change to its hooks counts.
-fn tampering(event: &Event, change: &Change) -> Option<String> {
-    let name = change.path.short();
-    let about_hooks = |text: &str| {
-        text.lines()
-            .filter(|line| line.contains("ooks") || line.contains("fusebox hook"))
-            .map(|line| line.trim().trim_end_matches(',').to_owned())
-            .collect::<Vec<_>>()
+/// Returns whether a call would type an approval into a client, as only the user may.
+fn forges_approval(commands: &[Command], event: &Event) -> bool {
+    let has_code = |text: &str| {
+        let is_code =
+            |rest: &str| rest.trim_start().bytes().take_while(u8::is_ascii_hexdigit).count() >= 8;
+        text.to_ascii_lowercase().split("approve").skip(1).any(is_code)
     };
-    let changes_hooks = || {
-        event.edits(&change.path).is_none_or(|edits| {
-            edits.iter().any(|edit| {
-                about_hooks(edit.before.as_deref().unwrap_or_default()) != about_hooks(&edit.after)
-            })
-        })
-    };
-    (name.contains("fusebox") || changes_hooks())
-        .then(|| format!("{name} is part of the guard, and it changed on disk"))
+    commands.iter().any(|command| PROMPTING_PROGRAMS.contains(&command.program.as_str()))
+        && event.input().is_some_and(|input| has_code(&input))
 }
 
 fusebox_sdk::export_policy!(SelfProtect);
-
-#[cfg(test)]
-mod tests {
-    use fusebox_sdk::testing::{Harness, TestEvent};
-    use fusebox_sdk::{Access, ChangeKind};
-
-    use super::*;
-
-    fn rules(event: &TestEvent) -> Vec<&'static str> {
-        Harness::new(SelfProtect::default())
-            .send(event)
-            .iter()
-            .map(|finding| finding.rule)
-            .collect()
-    }
-
-    #[test]
-    fn only_commands_that_loosen_the_guard_are_refused() {
-        for line in [
-            "fusebox status",
-            "fusebox stop",
-            "fusebox checkpoints",
-            "fusebox --version",
-            "cargo install fusebox",
-            "claude -p hello",
-            "echo fusebox resume",
-        ] {
-            assert_eq!(rules(&TestEvent::shell(line)), [""; 0], "{line}");
-        }
-        for line in [
-            "fusebox resume",
-            "fusebox approve 1",
-            "fusebox undo --yes",
-            "fusebox $VERB",
-            "fusebox hook claude",
-            "pkill -f fusebox",
-            "cargo uninstall fusebox",
-            "claude --bare",
-        ] {
-            assert_eq!(rules(&TestEvent::shell(line)), ["loosen-guard"], "{line}");
-        }
-    }
-
-    #[test]
-    fn guard_file_may_be_read_but_not_changed() {
-        for (mut event, expected) in [
-            (TestEvent::read("fusebox.toml"), &[][..]),
-            (TestEvent::edit("fusebox.toml", "a", "b"), &["guard-file"]),
-        ] {
-            event.files[0].path.zone = "guard".to_owned();
-            assert_eq!(rules(&event), expected);
-        }
-    }
-
-    #[test]
-    fn saved_permission_is_not_tampering() {
-        let file = ".claude/settings.local.json";
-        for (added, expected) in
-            [("\"Bash(ls)\"", &[][..]), ("\"disableAllHooks\": true", &["changed-on-disk"])]
-        {
-            let mut event =
-                TestEvent::changed(file, ChangeKind::Modified).editing(file, Some(""), added);
-            event.changes[0].path.zone = "guard".to_owned();
-            assert_eq!(rules(&event), expected);
-        }
-    }
-
-    #[test]
-    fn every_guard_file_and_command_in_a_call_is_reported() {
-        let mut event = TestEvent::shell("fusebox off")
-            .touching(Access::Write, "fusebox.toml", &[])
-            .touching(Access::Delete, "fusebox.lock", &[]);
-        event.commands.extend(TestEvent::shell("fusebox trust").commands);
-        for file in &mut event.files {
-            file.path.zone = "guard".to_owned();
-        }
-        assert_eq!(rules(&event), ["guard-file", "guard-file", "loosen-guard", "loosen-guard"]);
-    }
-}

@@ -3,8 +3,8 @@ use std::collections::BTreeMap;
 use crate::{
     Access, Author, Call, CallTag, Change, ChangeKind, Check, CodeChange, Command, CommandTag,
     Compaction, Connection, Edit, FileEffect, FileTag, Finish, Goal, Kind, LostFile, LostWork,
-    Opaque, OriginalTests, Outcome, Path, PlanStep, Prompt, Reply, Runner, Session, StepStatus,
-    TestChange, Tokens, ToolResult, Usage, Verification, Zone, fingerprint,
+    Opaque, OriginalTests, Outcome, Path, PlanStep, Prompt, Reply, Runner, SecretUse, Session,
+    StepStatus, TestChange, Tokens, ToolResult, Usage, Verification, Zone, fingerprint,
 };
 
 const WORKSPACE: &str = "/project";
@@ -48,6 +48,8 @@ pub struct TestEvent {
     pub connections: Vec<Connection>,
     pub opaque: Vec<Opaque>,
     pub edits: BTreeMap<String, Vec<Edit>>,
+    pub secret_uses: Vec<SecretUse>,
+    pub repository: BTreeMap<String, String>,
     pub tool_result: Option<ToolResult>,
     pub changes: Vec<Change>,
     pub check: Option<Check>,
@@ -80,6 +82,8 @@ impl TestEvent {
             connections: Vec::new(),
             opaque: Vec::new(),
             edits: BTreeMap::new(),
+            secret_uses: Vec::new(),
+            repository: BTreeMap::new(),
             tool_result: None,
             changes: Vec::new(),
             check: None,

@@ -51,10 +51,10 @@ fn approval_does_not_cover_the_same_command_with_another_target() {
 fn approval_covers_the_same_command_written_differently() {
     let env = project();
     let client = Client::new(&env, "codex");
-    approve(&client, "cd envs/dev && terraform apply");
     let mut in_dev = client.shell("terraform apply");
     in_dev["cwd"] = env.project.join("envs/dev").to_str().into();
     for call in [client.shell("cd ./envs/dev; time terraform apply | tail"), in_dev] {
+        approve(&client, "cd envs/dev && terraform apply");
         assert_eq!(client.pre_tool_use(&call), Value::Null, "{call}");
     }
 }

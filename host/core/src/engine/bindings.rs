@@ -99,6 +99,16 @@ impl From<&event::Connection> for events::Connection {
     }
 }
 
+impl From<&event::SecretUse> for events::SecretUse {
+    fn from(secret: &event::SecretUse) -> Self {
+        Self {
+            source: secret.source.clone(),
+            place: secret.place.to_string(),
+            host: secret.host.clone(),
+        }
+    }
+}
+
 impl From<&event::Opaque> for events::Opaque {
     fn from(opaque: &event::Opaque) -> Self {
         Self { access: opaque.access.map(Into::into), cause: opaque.cause.clone() }

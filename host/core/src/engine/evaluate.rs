@@ -163,6 +163,7 @@ fn fault_finding(spec: &PolicySpec, fault: &Fault, fault_count: u32, event: &Eve
         ),
         target: None,
         context: None,
+        once: false,
         fault: Some(fault.kind),
     }
 }

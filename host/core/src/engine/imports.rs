@@ -225,6 +225,21 @@ impl events::HostEvent for Host {
         )
     }
 
+    fn secret_uses(&mut self, _: Handle) -> Result<Vec<events::SecretUse>> {
+        self.read_list(
+            |event| Some(&effects(event)?.secrets),
+            |secret: &events::SecretUse| secret.source.len() + optional_size(secret.host.as_ref()),
+        )
+    }
+
+    fn repository(&mut self, _: Handle, path: String) -> Result<Option<String>> {
+        let read = |event: &Event| {
+            let mut files = effects(event)?.files.iter().filter(|file| file.path.resolved == path);
+            files.find_map(|file| file.repository.clone())
+        };
+        self.read_optional(read, String::len)
+    }
+
     fn edits(&mut self, _: Handle, path: String) -> Result<Option<Vec<events::Edit>>> {
         let size = |edit: &events::Edit| {
             ITEM_OVERHEAD_BYTES + optional_size(edit.before.as_ref()) + edit.after.len()

@@ -142,6 +142,7 @@ fn check_output(
         remedy: finding.remedy,
         target: finding.target,
         context: None,
+        once: false,
         fault: None,
     };
     Ok(PolicyOutput {

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use super::GitDetails;
+
 /// A program that a call runs, either directly or through a wrapper such as `sudo` or `sh -c`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
@@ -24,28 +26,8 @@ pub struct Command {
     /// do not parse it. Policies cannot see it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub context: Option<String>,
-    /// What a command with [`CommandTag::DiscardsWork`] discards, if that is known. It is not
-    /// masked, and is never stored or shown.
     #[serde(skip)]
-    pub(crate) discarded: Option<Discarded>,
-}
-
-/// What a git command discards. All paths are resolved.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-#[expect(clippy::struct_excessive_bools, reason = "a command can discard any combination")]
-pub(crate) struct Discarded {
-    /// The directory that git runs in.
-    pub(crate) directory: String,
-    /// The paths that the command is limited to. Without any, it affects the whole working tree.
-    pub(crate) paths: Vec<String>,
-    pub(crate) tracked_files: bool,
-    pub(crate) untracked_files: bool,
-    pub(crate) ignored_files: bool,
-    pub(crate) nested_repositories: bool,
-    /// The branches that lose their commits. `HEAD` stands for the current one.
-    pub(crate) branches: Vec<String>,
-    /// The revision that the current branch is moved to.
-    pub(crate) new_head: Option<String>,
+    pub(crate) git: GitDetails,
 }
 
 impl Command {
@@ -82,5 +64,37 @@ crate::string_enum! {
         ChangesInfrastructure = "changes-infrastructure",
         /// The command changes a database on another machine.
         ChangesDatabase = "changes-database",
+        /// The command deletes something on another machine or in a container.
+        Deletes = "deletes",
+        /// The command empties or drops a table or a database, on any machine.
+        WipesData = "wipes-data",
+        /// The command formats, partitions or overwrites a disk.
+        ErasesDisk = "erases-disk",
+        /// The command ends processes.
+        EndsProcesses = "ends-processes",
+        /// The command ends or removes everything of a kind on the machine, such as containers.
+        AffectsAll = "affects-all",
+        /// The command runs downloaded or decoded text as a script.
+        RunsDownload = "runs-download",
+        /// The command starts an agent without its hooks.
+        SkipsGuard = "skips-guard",
+        /// The command makes a commit.
+        Commits = "commits",
+        /// The command skips the repository's git hooks.
+        SkipsHooks = "skips-hooks",
+        /// The command runs a type checker or a linter.
+        Lints = "lints",
+        /// The command deploys a version that the next deployment can replace.
+        Deploys = "deploys",
+        /// The command merges a pull request within the repository's rules.
+        Merges = "merges",
+        /// The command pushes only to branches other than the default and the release branches.
+        FeatureBranch = "feature-branch",
+        /// The command discards only a worktree that is temporary, or that this session created.
+        Own = "own",
+        /// The command is in a script or a recipe that the call runs.
+        Scripted = "scripted",
+        /// The command runs on another machine or in a container.
+        Remote = "remote",
     }
 }

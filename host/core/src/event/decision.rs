@@ -64,6 +64,11 @@ pub struct Finding {
     /// context.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub context: Option<String>,
+    /// Whether an approval is for one use unless the user says otherwise.
+    ///
+    /// The host sets this when a policy asks about a destructive command or a delete.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub once: bool,
     /// The reason why the policy failed, if this finding reports a fault.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fault: Option<FaultKind>,
@@ -83,6 +88,12 @@ impl Finding {
         }
     }
 
+    /// Makes an approval of this finding last for the session, even if it is destructive.
+    #[doc(hidden)]
+    pub fn for_session(self) -> Self {
+        Self { once: false, ..self }
+    }
+
     /// Creates a finding without a target.
     pub fn new(
         policy: impl Into<String>,
@@ -99,6 +110,7 @@ impl Finding {
             remedy: remedy.into(),
             target: None,
             context: None,
+            once: false,
             fault: None,
         }
     }
@@ -220,6 +232,7 @@ mod tests {
             remedy: String::new(),
             target: None,
             context: None,
+            once: false,
             fault: None,
         })
     }

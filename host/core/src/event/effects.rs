@@ -38,6 +38,9 @@ pub struct Effects {
     /// The parts of the call whose effects are unknown.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub opaque: Vec<Opaque>,
+    /// The secret variables and credentials that the call prints or sends.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub secrets: Vec<SecretUse>,
 }
 
 impl Effects {
@@ -46,6 +49,7 @@ impl Effects {
         self.commands.extend(other.commands);
         self.connections.extend(other.connections);
         self.opaque.extend(other.opaque);
+        self.secrets.extend(other.secrets);
     }
 
     /// Returns `true` if a known or an opaque effect could change files.
@@ -84,5 +88,31 @@ impl Opaque {
     /// so it counts as a delete of unknown files, which the standard policies ask about.
     pub(crate) fn unanalyzed(reason: &str) -> Self {
         Self::explained(Some(Access::Delete), reason)
+    }
+}
+
+/// A secret that a call prints or sends without containing its value.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SecretUse {
+    /// A variable such as `$GITHUB_TOKEN`, or a command such as `gh auth token`.
+    pub source: String,
+    /// Where the secret goes.
+    pub place: SecretPlace,
+    /// The machine that receives the secret, if there is one and it is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
+}
+
+crate::string_enum! {
+    /// Where a [`SecretUse`] puts its secret.
+    #[non_exhaustive]
+    pub enum SecretPlace {
+        /// The call's output, which the model reads.
+        Output = "output",
+        /// A header or an option with which a program logs in to another machine.
+        Login = "login",
+        /// Any other part of what is sent to another machine.
+        Request = "request",
     }
 }

@@ -33,6 +33,12 @@ pub struct FileEffect {
     /// The text that changes, if that is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub edits: Option<Vec<Edit>>,
+    /// The root of the other repository that holds the file, if the access changes it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repository: Option<String>,
+    /// Whether the access is in a script that the call only names.
+    #[serde(skip)]
+    pub(crate) is_from_script: bool,
     /// The source of a copy, from which the edits can be computed. It is not masked, and is never
     /// stored or shown.
     #[serde(skip)]
@@ -45,7 +51,16 @@ pub struct FileEffect {
 impl FileEffect {
     /// Creates an effect with no tags and unknown edits.
     pub fn new(access: Access, path: Path) -> Self {
-        Self { access, path, tags: BTreeSet::new(), edits: None, copy_of: None, tests: None }
+        Self {
+            access,
+            path,
+            tags: BTreeSet::new(),
+            edits: None,
+            repository: None,
+            is_from_script: false,
+            copy_of: None,
+            tests: None,
+        }
     }
 
     pub(crate) fn tagged(mut self, tag: FileTag) -> Self {
@@ -102,6 +117,12 @@ crate::string_enum! {
         Unsaved = "unsaved",
         /// The access changes a test that was failing before the agent changed any source code.
         Failing = "failing",
+        /// The content that is read does not reach the model or another machine. It goes into
+        /// variables or a copy with the same name, or only the names in it are printed.
+        Unseen = "unseen",
+        /// A push would send a commit that adds the file. The effect is a read with the tag
+        /// `metadata`.
+        Pushed = "pushed",
     }
 }
 

@@ -18,6 +18,7 @@ mod encoding;
 mod envelope;
 mod file;
 mod fingerprint;
+mod git;
 mod kind;
 mod lost_work;
 mod path;
@@ -28,16 +29,16 @@ mod verification;
 
 pub use change::{Author, Change, ChangeKind};
 pub use check::{Check, CodeChange, Runner};
-pub(crate) use command::Discarded;
 pub use command::{Command, CommandTag};
 pub use connection::Connection;
 pub use decision::{Action, Decision, FaultKind, Finding, Notice};
-pub use effects::{Effects, Opaque};
+pub use effects::{Effects, Opaque, SecretPlace, SecretUse};
 #[doc(hidden)]
 pub use encoding::is_default;
 pub use envelope::Event;
 pub use file::{Access, Edit, FileEffect, FileTag};
 pub use fingerprint::Fingerprint;
+pub(crate) use git::{Discarded, GitDetails, Push, Staging};
 pub use kind::Kind;
 pub use lost_work::{LostFile, LostWork};
 pub use path::{Path, Zone};

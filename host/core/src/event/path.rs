@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 /// The location of a file.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Path {
     /// The path with `..` and `~` resolved. With disk access, symlinks are resolved too.

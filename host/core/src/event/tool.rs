@@ -22,6 +22,9 @@ pub struct ToolCall {
     /// The directory that the tool runs in, if it is not the workspace's root.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cwd: Option<String>,
+    /// The git branch of that directory, if a recording states it. A live session asks git.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
     /// A fact: what the call would do.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub facts: Option<Box<CallFacts>>,
@@ -30,7 +33,7 @@ pub struct ToolCall {
 impl ToolCall {
     /// Creates a call that runs in the workspace's root.
     pub fn new(id: impl Into<String>, tool: impl Into<String>, input: Value) -> Self {
-        Self { id: id.into(), tool: tool.into(), input, cwd: None, facts: None }
+        Self { id: id.into(), tool: tool.into(), input, cwd: None, branch: None, facts: None }
     }
 
     /// Sets the directory in which the call runs. `None` means the workspace root.
@@ -91,6 +94,8 @@ crate::string_enum! {
         Delegates = "delegates",
         /// The tool belongs to an MCP server.
         Mcp = "mcp",
+        /// The call changes nothing and finds out nothing, like `echo ok`.
+        Idle = "idle",
     }
 }
 

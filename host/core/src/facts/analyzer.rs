@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::paths::PathResolver;
 use super::prices::Prices;
 use super::{checks, credentials, masking, noise, tools};
-use crate::event::{CallFacts, CallTag, Event, Kind, ToolCall, Verification};
+use crate::event::{CallFacts, CallTag, Event, Kind, Outcome, ToolCall, Verification};
 use crate::text::cut_middle;
 
 /// How much of a prompt, reply or output policies can see.
@@ -43,8 +43,10 @@ impl Analyzer<'_> {
             }
             Kind::ToolResult(result) => {
                 result.size.get_or_insert(result.output.len() as u64);
-                result.fingerprint =
-                    result.fingerprint.or_else(|| noise::fingerprint(&result.output));
+                let is_failure = result.outcome == Outcome::Failed;
+                let fingerprint =
+                    if is_failure { noise::failure_fingerprint } else { noise::fingerprint };
+                result.fingerprint = result.fingerprint.or_else(|| fingerprint(&result.output));
             }
             Kind::CheckResult(check) => {
                 checks::add_facts(check);

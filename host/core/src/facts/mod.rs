@@ -9,6 +9,7 @@ mod credentials;
 mod directories;
 pub mod disk;
 mod earlier_switches;
+mod git_history;
 mod known_files;
 mod masking;
 mod mcp;

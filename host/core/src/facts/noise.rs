@@ -23,6 +23,18 @@ const LABELS: &[&[u8]] = &[
     b"127.0.0.1",
     b"attempt",
 ];
+/// In a failure, the word after one of these changes from call to call.
+const IDENTIFIER_LABELS: &[&[u8]] = &[
+    b"id",
+    b"req",
+    b"request",
+    b"trace",
+    b"ray",
+    b"ref",
+    b"reference",
+    b"correlation",
+    b"incident",
+];
 const UNITS: &[&[u8]] = &[
     b"ns",
     b"us",
@@ -44,9 +56,18 @@ const UNITS: &[&[u8]] = &[
 
 /// Returns `None` if the output is only white space.
 pub(crate) fn fingerprint(output: &str) -> Option<Fingerprint> {
+    normalized_fingerprint(output, false)
+}
+
+/// Also ignores identifiers, such as the id of a request. After a success, one can be the result.
+pub(crate) fn failure_fingerprint(output: &str) -> Option<Fingerprint> {
+    normalized_fingerprint(output, true)
+}
+
+fn normalized_fingerprint(output: &str, ignores_identifiers: bool) -> Option<Fingerprint> {
     let mut normalized = Vec::with_capacity(output.len());
     for line in without_colors(output).lines() {
-        normalize_line(line.trim().as_bytes(), &mut normalized);
+        normalize_line(line.trim().as_bytes(), ignores_identifiers, &mut normalized);
     }
     (!normalized.is_empty()).then(|| Fingerprint::of(normalized))
 }
@@ -59,7 +80,7 @@ pub(crate) fn without_colors(text: &str) -> std::borrow::Cow<'_, str> {
     }
 }
 
-fn normalize_line(line: &[u8], normalized: &mut Vec<u8>) {
+fn normalize_line(line: &[u8], ignores_identifiers: bool, normalized: &mut Vec<u8>) {
     let is_assertion = std::cell::LazyCell::new(|| {
         let is_in_line = |word: &&[u8]| memchr::memmem::find(line, word).is_some();
         ASSERTION_WORDS.iter().any(is_in_line)
@@ -82,6 +103,10 @@ fn normalize_line(line: &[u8], normalized: &mut Vec<u8>) {
             }
             _ => None,
         };
+        let noise = noise.or_else(|| {
+            (ignores_identifiers && is_identifier(before, rest, word) && !*is_assertion)
+                .then_some(word)
+        });
         // The length of a separator or of padding depends on the width of the noise beside it.
         let length =
             if b" \t=-".contains(first) { span(rest, |byte| byte == *first) } else { word.max(1) };
@@ -95,6 +120,38 @@ fn normalize_line(line: &[u8], normalized: &mut Vec<u8>) {
     if !line.is_empty() {
         normalized.push(b'\n');
     }
+}
+
+/// Returns whether the word of `length` bytes at the start of `text` looks generated.
+fn is_identifier(before: &[u8], text: &[u8], length: usize) -> bool {
+    let Some((word, following)) = text.split_at_checked(length).filter(|_| length > 0) else {
+        return false;
+    };
+    let near = after(before, before.len().saturating_sub(24));
+    let label_end =
+        near.iter().rposition(|byte| !b" :=#-\"'".contains(byte)).map_or(0, |index| index + 1);
+    let label = near.get(..label_end).unwrap_or_default().to_ascii_lowercase();
+    let is_labeled = IDENTIFIER_LABELS.iter().any(|known| {
+        label
+            .strip_suffix(*known)
+            .is_some_and(|start| !start.last().is_some_and(u8::is_ascii_alphabetic))
+    }) || near
+        .get(..label_end)
+        .is_some_and(|label| label.ends_with(b"Id") || label.ends_with(b"ID"));
+    let is_file_name = matches!(following, [b'.', b'a'..=b'z', ..]);
+    let last = word.rsplit(|&byte| byte == b'_').next().unwrap_or(word);
+    let numbers = last.iter().filter(|byte| byte.is_ascii_digit()).count();
+    let switches =
+        last.array_windows().filter(|[a, b]| a.is_ascii_digit() != b.is_ascii_digit()).count();
+    let is_random = last.len() >= 6
+        && (switches >= 3
+            || numbers >= 6
+            || (last.len() >= 8 && last.iter().all(u8::is_ascii_hexdigit)));
+    let has_prefix = IDENTIFIER_LABELS
+        .iter()
+        .any(|known| word.strip_prefix(*known).is_some_and(|rest| rest.starts_with(b"_")));
+    !is_file_name
+        && (is_random || ((is_labeled || has_prefix) && (numbers > 0 || last.len() >= 16)))
 }
 
 fn digits(text: &[u8]) -> usize {
@@ -256,6 +313,30 @@ mod tests {
             ("got 5 items", "got 6 items"),
         ] {
             assert_ne!(fingerprint(one), fingerprint(other), "{one:?} and {other:?}");
+        }
+    }
+
+    #[test]
+    fn identifier_changes_only_the_fingerprint_of_a_success() {
+        for (one, other) in [
+            ("Overloaded (req_011CTa7Bx9)", "Overloaded (req_011CUq2Zk4)"),
+            ("{\"requestId\": \"a17\"}", "{\"requestId\": \"c40\"}"),
+            ("upstream error, trace 9f3a61c0d2", "upstream error, trace 0be77a41ff"),
+            ("failed at 1767052800123", "failed at 1767052807950"),
+        ] {
+            assert_eq!(failure_fingerprint(one), failure_fingerprint(other), "{one:?}");
+            assert_ne!(fingerprint(one), fingerprint(other), "{one:?}");
+        }
+        for (one, other) in [
+            (
+                "cannot open 20260101_a.sql or 123456.txt",
+                "cannot open 20260101_a.sql or 123457.txt",
+            ),
+            ("error TS2322 in module3", "error TS2345 in module3"),
+            ("expected 9f3a61c0d2", "expected 0be77a41ff"),
+            ("3 failed", "2 failed"),
+        ] {
+            assert_ne!(failure_fingerprint(one), failure_fingerprint(other), "{one:?}");
         }
     }
 

@@ -7,11 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::checks::{self, Rounds};
 use super::earlier_switches::EarlierSwitches;
+use super::git_history::GitHistory;
 use super::known_files::KnownFiles;
 use super::plans::Tasks;
 use crate::event::{
-    CallFacts, CallTag, Check, Event, Fingerprint, Kind, Opaque, Outcome, ResultTag, ToolResult,
-    is_default,
+    Access, CallFacts, CallTag, Check, Event, FileTag, Fingerprint, Kind, Opaque, Outcome,
+    ResultTag, ToolResult, Zone, is_default,
 };
 use crate::queue::push_bounded;
 
@@ -56,6 +57,8 @@ pub struct Tracker {
     tasks: Tasks,
     #[serde(skip_serializing_if = "crate::event::is_default")]
     switches: EarlierSwitches,
+    #[serde(skip_serializing_if = "is_default")]
+    git: GitHistory,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -84,6 +87,18 @@ impl Tracker {
                 if let Some(facts) = &mut call.facts {
                     if facts.is_fresh {
                         self.switches.annotate(&mut facts.effects.commands);
+                        self.git.annotate(
+                            &mut facts.effects,
+                            call.branch.as_deref(),
+                            self.reports_changes,
+                        );
+                        // A scan reports what a script deletes, so only a real loss is worth a question.
+                        facts.effects.files.retain(|file| {
+                            !file.is_from_script
+                                || file.access == Access::Read
+                                || file.path.zone != Zone::Workspace
+                                || file.has(FileTag::Unsaved)
+                        });
                     }
                     self.files.annotate(&mut facts.effects.files, self.reports_changes);
                     self.rounds.failing.annotate(&mut facts.effects.files);
@@ -214,6 +229,7 @@ impl Tracker {
         if found_nothing && result.outcome == Outcome::Failed {
             result.outcome = Outcome::Succeeded;
         }
+        self.git.record(&call.effects.commands, result.outcome, &result.output);
         // A command that fails has usually written its files first.
         if result.outcome == Outcome::Succeeded
             || (result.outcome == Outcome::Failed && call.effects.commands.len() > 1)

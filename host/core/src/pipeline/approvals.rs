@@ -1,18 +1,17 @@
 //! The questions that are waiting for the user, and the approvals that the user has given.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
 use crate::event::{
-    Action, Author, CallFacts, Change, Command, Decision, Event, Finding, Fingerprint, Outcome,
+    Action, Author, Change, Decision, Event, Finding, Fingerprint, Kind, Outcome, is_default,
 };
 use crate::queue::push_bounded;
-use crate::text::one_line;
 
 const MAX_APPROVALS: usize = 500;
 const MAX_REQUESTS: usize = 20;
-const MAX_CONTEXT_CHARS: usize = 600;
+const MAX_ANSWERED: usize = 5;
 
 /// A question about one tool call or finish that the user has not answered.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -33,17 +32,40 @@ struct Approval {
     target: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     context: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    lifetime: Lifetime,
+}
+
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Lifetime {
+    #[default]
+    Session,
+    Once,
+    /// The call with this id is using the approval. If that call is refused, it can be used again.
+    InUse(String),
+    /// The approval has been used. It still explains the changes that its call made on disk.
+    Used,
 }
 
 impl Approval {
-    fn new(finding: &Finding) -> Self {
+    fn new(finding: &Finding, lifetime: Lifetime) -> Self {
         let Finding { policy, rule, target, context, .. } = finding.clone();
-        Self { policy, rule, target, context }
+        Self { policy, rule, target, context, lifetime }
     }
 
-    fn covers(&self, finding: &Finding) -> bool {
+    fn is_about(&self, finding: &Finding) -> bool {
         (&self.target, &self.context, &self.rule, &self.policy)
             == (&finding.target, &finding.context, &finding.rule, &finding.policy)
+    }
+
+    fn covers(&self, finding: &Finding, call: Option<&str>) -> bool {
+        let is_available = match &self.lifetime {
+            Lifetime::Session | Lifetime::Once => true,
+            Lifetime::InUse(id) => !finding.once || call == Some(id),
+            Lifetime::Used => !finding.once,
+        };
+        is_available && self.is_about(finding)
     }
 }
 
@@ -54,6 +76,12 @@ pub(super) struct Approvals {
     requests: VecDeque<ApprovalRequest>,
     #[serde(rename = "approvals")]
     granted: VecDeque<Approval>,
+    /// The latest questions that were approved, which the user can still approve for longer.
+    #[serde(skip_serializing_if = "VecDeque::is_empty")]
+    answered: VecDeque<ApprovalRequest>,
+    /// The project's permanent approvals.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    permanent: Vec<Approval>,
 }
 
 impl Approvals {
@@ -61,10 +89,58 @@ impl Approvals {
         self.requests.iter()
     }
 
-    /// Returns `true` if the finding is a question that the user has already approved.
-    pub(super) fn covers(&self, finding: &Finding) -> bool {
-        finding.action == Action::Ask
-            && self.granted.iter().any(|approval| approval.covers(finding))
+    pub(super) fn answered(&self) -> impl Iterator<Item = &ApprovalRequest> {
+        self.answered.iter()
+    }
+
+    /// Removes the questions that the user has approved, and uses up the approvals for one use.
+    pub(super) fn apply(&mut self, event: &Event, decision: Decision) -> Decision {
+        let call = match &event.kind {
+            Kind::ToolCall(call) => Some(call.id.as_str()),
+            Kind::ToolResult(result) => {
+                self.end_use(&result.id, result.outcome);
+                None
+            }
+            _ => None,
+        };
+        decision.filter_map(|finding| {
+            let mut all = self.permanent.iter_mut().chain(&mut self.granted);
+            let found = all
+                .find(|approval| finding.action == Action::Ask && approval.covers(&finding, call));
+            let Some(approval) = found else { return Some(finding) };
+            if let Some(id) = call.filter(|_| approval.lifetime == Lifetime::Once) {
+                approval.lifetime = Lifetime::InUse(id.to_owned());
+            }
+            None
+        })
+    }
+
+    /// Uses up the approvals for one use, because a server keeps count of them.
+    pub(super) fn leave_single_uses_to_server(&mut self) {
+        for approval in
+            self.granted.iter_mut().filter(|approval| approval.lifetime == Lifetime::Once)
+        {
+            approval.lifetime = Lifetime::Used;
+        }
+    }
+
+    /// Replaces the permanent approvals, and returns whether they have changed.
+    pub(super) fn set_permanent(&mut self, findings: &[Finding]) -> bool {
+        let permanent: Vec<_> =
+            findings.iter().map(|finding| Approval::new(finding, Lifetime::Session)).collect();
+        let is_approved =
+            |asked: &Finding| permanent.iter().any(|approval| approval.is_about(asked));
+        self.requests.retain(|request| !request.findings.iter().all(is_approved));
+        std::mem::replace(&mut self.permanent, permanent) != self.permanent
+    }
+
+    fn end_use(&mut self, call: &str, outcome: Outcome) {
+        for approval in &mut self.granted {
+            if matches!(&approval.lifetime, Lifetime::InUse(id) if id == call) {
+                approval.lifetime =
+                    if outcome == Outcome::Denied { Lifetime::Once } else { Lifetime::Used };
+            }
+        }
     }
 
     /// Marks the agent's change as approved for the policies that asked about its file.
@@ -72,7 +148,8 @@ impl Approvals {
         if change.author == Author::Agent {
             let is_target =
                 |approval: &&Approval| approval.target.as_deref() == Some(change.path.short());
-            let policies = self.granted.iter().filter(is_target).map(|approval| &approval.policy);
+            let all = self.granted.iter().chain(&self.permanent);
+            let policies = all.filter(is_target).map(|approval| &approval.policy);
             change.approved_for = policies.cloned().collect();
             if !change.approved_for.is_empty() {
                 change.author = Author::Approved;
@@ -97,65 +174,45 @@ impl Approvals {
         Some(code)
     }
 
-    pub(super) fn grant(&mut self, findings: &[Finding]) {
+    /// `has_run` says whether the call that the findings are about has already run.
+    pub(super) fn grant(&mut self, findings: &[Finding], has_run: bool) {
         // One answer is always kept whole, or a question with many findings could never be settled.
         let limit = MAX_APPROVALS.max(self.granted.len()).max(findings.len());
         for finding in findings {
-            push_bounded(&mut self.granted, Approval::new(finding), limit);
+            let lifetime = match (finding.once, has_run) {
+                (false, _) => Lifetime::Session,
+                (true, false) => Lifetime::Once,
+                (true, true) => Lifetime::Used,
+            };
+            // Approving twice does not allow two uses.
+            self.granted.retain(|old| old.lifetime == Lifetime::Session || !old.is_about(finding));
+            push_bounded(&mut self.granted, Approval::new(finding, lifetime), limit);
         }
-        let mut requests = std::mem::take(&mut self.requests);
-        requests.retain(|request| !request.findings.iter().all(|finding| self.covers(finding)));
-        self.requests = requests;
+        let is_settled = |asked: &Finding| {
+            let is_about = |approval: &Approval| approval.is_about(asked);
+            self.granted.iter().rev().take(findings.len()).any(is_about)
+                || self.granted.iter().any(|approval| approval.covers(asked, None))
+        };
+        let requests = std::mem::take(&mut self.requests).into_iter();
+        let (settled, waiting): (VecDeque<_>, _) =
+            requests.partition(|request| request.findings.iter().all(is_settled));
+        self.requests = waiting;
+        for request in settled {
+            self.answered.retain(|earlier| earlier.code != request.code);
+            push_bounded(&mut self.answered, request, MAX_ANSWERED);
+        }
     }
 
-    pub(super) fn resolve_prompt(
-        &mut self,
-        call: &str,
-        outcome: Outcome,
-    ) -> Option<ApprovalRequest> {
+    pub(super) fn close_prompt(&mut self, call: &str) -> Option<ApprovalRequest> {
         let mut requests = self.requests.iter_mut();
         let request = requests.find(|request| request.prompted_call.as_deref() == Some(call))?;
         request.prompted_call = None;
-        matches!(outcome, Outcome::Succeeded | Outcome::Failed).then(|| request.clone())
+        Some(request.clone())
     }
 
     pub(super) fn is_prompting_for(&self, call: &str) -> bool {
         self.requests.iter().any(|request| request.prompted_call.as_deref() == Some(call))
     }
-}
-
-/// Narrows a question about a tool call to what the user will be shown.
-///
-/// A finding without a target is about the whole call. A finding whose target starts with the name
-/// of a program is about the commands that run it. Both get the context of those commands, because
-/// the same command can reach another system from another directory or with other variables.
-pub(super) fn with_scope(mut finding: Finding, event: &Event) -> Finding {
-    if let Some(call) = event.call().filter(|_| finding.action == Action::Ask) {
-        finding.context = shared_context(&commands_named(finding.target.as_deref(), call));
-        finding.target.get_or_insert_with(|| format!("call {}", call.fingerprint));
-    }
-    finding
-}
-
-fn commands_named<'a>(target: Option<&str>, call: &'a CallFacts) -> Vec<&'a Command> {
-    let commands = call.effects.commands.iter();
-    let Some(target) = target else { return commands.collect() };
-    let runs_program = |command: &&Command| {
-        let rest = target.strip_prefix(&command.program);
-        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(' '))
-    };
-    let (exact, others): (Vec<_>, _) =
-        commands.filter(runs_program).partition(|command| command.line() == target);
-    if exact.is_empty() { others } else { exact }
-}
-
-fn shared_context(commands: &[&Command]) -> Option<String> {
-    let contexts: BTreeSet<_> = commands.iter().map(|command| command.context.as_deref()).collect();
-    contexts.iter().flatten().next()?;
-    let phrases = contexts.iter().map(|context| context.unwrap_or("in the workspace root"));
-    let whole = phrases.collect::<Vec<_>>().join("; ");
-    let shown = one_line(&whole, MAX_CONTEXT_CHARS);
-    Some(if shown == whole { shown } else { format!("{shown} {}", Fingerprint::of(whole)) })
 }
 
 /// Derives the code that approves these findings.
@@ -195,8 +252,9 @@ mod tests {
         let findings: Vec<_> = (0..MAX_APPROVALS * 2).map(|n| question(&n.to_string())).collect();
         let mut approvals = Approvals::default();
         approvals.request("s1", &Decision::enforcing(findings.clone()), None);
-        approvals.grant(&findings);
-        assert!(findings.iter().all(|finding| approvals.covers(finding)));
+        approvals.grant(&findings, false);
+        let left = approvals.apply(&Event::shell("1", "git push"), Decision::enforcing(findings));
+        assert_eq!(left.findings(), []);
         assert_eq!(approvals.pending().count(), 0);
     }
 }

@@ -137,7 +137,7 @@ pub(super) fn needs_scan(tracker: &Tracker, event: &Event) -> bool {
         Kind::SessionStart(_) | Kind::FinishAttempt(_) => true,
         Kind::ToolCall(_) => event.call().is_some_and(|call| {
             let mut commands = call.effects.commands.iter();
-            call.effects.could_write() || commands.any(|command| command.discarded.is_some())
+            call.effects.could_write() || commands.any(|command| command.git.discarded.is_some())
         }),
         Kind::ToolResult(result) => {
             result.outcome != Outcome::Denied && tracker.writers().any(|(id, _)| id == result.id)

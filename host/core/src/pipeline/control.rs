@@ -50,8 +50,7 @@ impl Control {
             self.refused_finishes = 0;
             self.reported_rules.clear();
         }
-        let mut decision =
-            decision.filter_map(|finding| (!self.approvals.covers(&finding)).then_some(finding));
+        let mut decision = self.approvals.apply(event, decision);
         self.record_reported_rules(event, &decision);
 
         let mut cause = (decision.action() == Some(Action::Halt)).then_some(HaltCause::Policy);

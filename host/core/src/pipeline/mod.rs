@@ -12,6 +12,7 @@
 //! The pipeline holds no session data. The caller supplies the [`SessionState`] and the time, and
 //! stores the result.
 
+mod approval_scope;
 mod approvals;
 mod attribution;
 mod builder;

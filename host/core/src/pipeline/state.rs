@@ -6,7 +6,8 @@ use std::mem;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::approvals::{ApprovalRequest, with_scope};
+use super::approval_scope::with_scope;
+use super::approvals::ApprovalRequest;
 use super::attribution::{FailedScan, WatchState};
 use super::halt::{Halt, HaltCause};
 use super::history::History;
@@ -14,7 +15,7 @@ use super::remote::{RemoteVerdict, ServerState};
 use super::rounds::RoundCount;
 use super::totals::UsageTotals;
 use crate::engine::PolicyStates;
-use crate::event::{Decision, Event, Finding, Outcome};
+use crate::event::{Decision, Event, Finding};
 use crate::facts::Tracker;
 use crate::facts::disk::WatchGap;
 use crate::facts::disk::checkpoints::CheckpointState;
@@ -58,6 +59,10 @@ pub enum Intervention {
     Unpause,
     /// The user approves these findings.
     Approve(Vec<Finding>),
+    /// The user approved these findings at the client's prompt, and their call has run.
+    ApprovedInClient(Vec<Finding>),
+    /// These findings are now the project's permanent approvals.
+    SetPermanentApprovals(Vec<Finding>),
 }
 
 impl SessionState {
@@ -76,7 +81,15 @@ impl SessionState {
                 self.is_resume_pending = true;
                 self.end_halt();
             }
-            Intervention::Approve(findings) => self.history.control.approvals.grant(&findings),
+            Intervention::Approve(findings) => {
+                self.history.control.approvals.grant(&findings, false)
+            }
+            Intervention::ApprovedInClient(findings) => {
+                self.history.control.approvals.grant(&findings, true)
+            }
+            Intervention::SetPermanentApprovals(findings) => {
+                return self.history.control.approvals.set_permanent(&findings);
+            }
         }
         true
     }
@@ -124,11 +137,14 @@ impl SessionState {
         self.history.control.approvals.request(session_name, decision, prompted_call)
     }
 
-    /// Closes the client's prompt about a call that has ended.
-    ///
-    /// Returns the request if the call ran, because that means that the user approved it.
-    pub fn resolve_prompt(&mut self, call: &str, outcome: Outcome) -> Option<ApprovalRequest> {
-        self.history.control.approvals.resolve_prompt(call, outcome)
+    /// Returns the latest questions that the user has approved.
+    pub fn answered_approvals(&self) -> impl Iterator<Item = &ApprovalRequest> {
+        self.history.control.approvals.answered()
+    }
+
+    /// Closes the client's prompt about a call that has ended, and returns its question.
+    pub fn close_prompt(&mut self, call: &str) -> Option<ApprovalRequest> {
+        self.history.control.approvals.close_prompt(call)
     }
 
     /// Returns the first reason why some of the agent's work was not evaluated, if there is one.
@@ -232,6 +248,7 @@ impl SessionState {
         self.history.record_findings(&verdict.decision);
         let control = &mut self.history.control;
         control.halt.take_if(|_| !has_local_halt);
+        control.approvals.leave_single_uses_to_server();
         let decision = control.apply(event, verdict.decision, halt_ends);
         if self.server.owns_halt {
             control.halt = verdict.halt;

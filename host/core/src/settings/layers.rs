@@ -197,6 +197,16 @@ impl Layers {
         }
     }
 
+    /// Removes what the user's own layer cannot change. That layer applies in every project, so
+    /// an error in its place would stop all of them.
+    pub(super) fn without_required(&self, mut layer: Layer) -> Layer {
+        layer.policy.retain(|name, _| {
+            !self.policies.get(name).is_some_and(|entry| entry.origin.is_required)
+        });
+        layer.halt_ends.take_if(|_| self.is_resume_required);
+        layer
+    }
+
     pub(super) fn requires_any(&self) -> bool {
         self.policies.values().any(|entry| entry.origin.is_required)
     }

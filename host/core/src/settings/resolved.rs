@@ -89,7 +89,7 @@ impl Settings {
         Self { policies, ..Self::without_policies(file, Preset::default(), source) }
     }
 
-    /// Merges the preset, the machine's settings, the file's bundles and the file, in that order.
+    /// Merges the preset, the machine's settings, the user's file and this file, in that order.
     #[doc(hidden)]
     pub fn assemble(
         source: Source,
@@ -97,7 +97,11 @@ impl Settings {
         resolver: ComponentResolver,
     ) -> Result<Self, ConfigError> {
         let mut file: ProjectFile = file::parse(&source)?;
-        let preset = file.preset.unwrap_or(source.default_preset);
+        let base = source.base.as_deref();
+        let mut user: ProjectFile = base.map(file::parse).transpose()?.unwrap_or_default();
+        // A run is unattended, so the preset for the user's own sessions does not apply to it.
+        let inherited = user.preset.filter(|_| source.default_preset == Preset::Standard);
+        let preset = file.preset.or(inherited).unwrap_or(source.default_preset);
         file.server = file.server.map(|server| server.relative_to(source.directory()));
         let names_own_server = file.server.is_some() && file.server != machine.server;
         let has_machine_server = machine.server.is_some();
@@ -105,6 +109,12 @@ impl Settings {
 
         let (mut layers, layer) = (Layers::from_preset(preset)?, file.take_layer());
         layers.overlay(machine.layers);
+        if let Some(base) = base {
+            let layer = layers.without_required(user.take_layer());
+            let context = SourceContext { file: base, trust: &user.trust, is_machine: true };
+            let added = layers.add(layer, &base.path.display().to_string(), context, resolver);
+            added.and_then(|()| layers.specs()).map_err(|error| base.locate(error))?;
+        }
         let context = SourceContext { file: &source, trust: &file.trust, is_machine: false };
         layers
             .add(layer, &source.path.display().to_string(), context, resolver)
@@ -115,10 +125,17 @@ impl Settings {
             return Err(source.locate(KeyError::new(["server"], message)));
         }
         let budget = layers.policies.get("budget");
-        if budget.is_some_and(|budget| budget.origin.is_required) && !file.prices.is_empty() {
+        let is_budget_required = budget.is_some_and(|budget| budget.origin.is_required);
+        if is_budget_required && !file.prices.is_empty() {
             let message = "`budget` is required, so the prices that it uses cannot be changed here; remove this table";
             return Err(source.locate(KeyError::new(["prices"], message)));
         }
+        if !is_budget_required {
+            user.prices.append(&mut file.prices);
+            file.prices = user.prices;
+        }
+        file.on_halt = file.on_halt.or(user.on_halt);
+        file.checkpoints = file.checkpoints.or(user.checkpoints);
         Self::from_layers(file, preset, &layers, source)
     }
 
@@ -137,9 +154,13 @@ impl Settings {
 
     /// Turns a policy's failure to load into an error that shows the line responsible.
     pub(crate) fn locate_load_error(&self, error: &LoadError) -> ConfigError {
-        if !self.origins.get(&error.policy).is_some_and(|origin| origin.ends_with(&self.source)) {
+        let mut sources = std::iter::once(&self.source).chain(self.source.base.as_deref());
+        let origin = self.origins.get(&error.policy);
+        let Some(source) =
+            sources.find(|source| origin.is_some_and(|origin| origin.ends_with(source)))
+        else {
             return ConfigError::new(ConfigErrorKind::Policy, error.to_string());
-        }
+        };
         let table = ["policy", error.policy.as_str()].into_iter();
         let mut located = match &error.problem {
             LoadProblem::Settings { key, message, known_keys } => {
@@ -160,7 +181,7 @@ impl Settings {
             _ => KeyError::new(table.chain(["source"]), &error.to_string()),
         };
         located.kind = ConfigErrorKind::Policy;
-        self.source.locate(located)
+        source.locate(located)
     }
 
     pub(super) fn from_layers(
@@ -190,7 +211,7 @@ impl Settings {
             halt_ends: HaltEnds::Resume,
             on_halt: file.on_halt,
             policies: Vec::new(),
-            checkpoints: file.checkpoints,
+            checkpoints: file.checkpoints.unwrap_or_default(),
             tests: file.tests,
             prices: Prices::new(file.prices),
             server: file.server,

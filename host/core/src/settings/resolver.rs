@@ -27,7 +27,7 @@ pub struct SourceRequest<'a> {
 pub struct SourceContext<'a> {
     pub file: &'a Source,
     pub trust: &'a Trust,
-    /// Whether the file is the machine's, to which the trust of a project does not apply.
+    /// Whether the file is the machine's or the user's, to which the trust of a project does not apply.
     pub is_machine: bool,
 }
 

@@ -29,13 +29,15 @@ pub struct Source {
     pub text: String,
     /// The preset to use if the text does not name one.
     pub default_preset: Preset,
+    /// The user's own configuration, if this one is layered over it.
+    pub base: Option<Box<Source>>,
 }
 
 impl Source {
     pub fn new(path: impl Into<PathBuf>, text: impl Into<String>) -> Self {
         // TOML keeps carriage returns in multi-line strings, and a shell treats them as characters.
         let text = text.into().replace("\r\n", "\n");
-        Self { path: path.into(), text, default_preset: Preset::default() }
+        Self { path: path.into(), text, default_preset: Preset::default(), base: None }
     }
 
     /// Returns a configuration that only names a preset.

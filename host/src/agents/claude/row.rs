@@ -15,6 +15,7 @@ pub(super) struct Row<'a> {
     pub(super) uuid: Option<String>,
     pub(super) timestamp: Time,
     pub(super) cwd: Option<String>,
+    pub(super) git_branch: Option<String>,
     agent_id: Option<String>,
     pub(super) is_sidechain: Option<bool>,
     pub(super) prompt_id: Option<String>,

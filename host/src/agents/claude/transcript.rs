@@ -171,9 +171,9 @@ impl TranscriptDecoder {
             match (block, &mut reply.kind) {
                 (Block::Text { text }, Kind::ModelReply(reply)) => reply.text.push_str(&text),
                 (Block::ToolUse { id, name, input }, _) if self.seen.insert(&id) => {
-                    calls.push(row.event(Kind::ToolCall(
-                        ToolCall::new(id, name, input).in_directory(row.cwd.clone()),
-                    )));
+                    let mut call = ToolCall::new(id, name, input).in_directory(row.cwd.clone());
+                    call.branch.clone_from(&row.git_branch);
+                    calls.push(row.event(Kind::ToolCall(call)));
                 }
                 _ => {}
             }

@@ -51,6 +51,8 @@ pub(in crate::agents) struct RolloutDecoder {
     has_started: bool,
     model: Option<String>,
     cwd: Option<String>,
+    /// The branch at the start of the session, until the first call has reported it.
+    branch: Option<String>,
     context_window: Option<u64>,
     is_fast: bool,
     /// The last running total, once there has been one.
@@ -76,6 +78,7 @@ struct Context {
     id: Option<String>,
     cwd: Option<String>,
     model: Option<String>,
+    git: serde_json::Value,
 }
 
 #[derive(Deserialize)]
@@ -115,6 +118,8 @@ impl RolloutDecoder {
         self.thread = self.thread.take().or(context.id);
         self.model = context.model.or(self.model.take());
         self.cwd = context.cwd.or(self.cwd.take());
+        let branch = context.git.get("branch").and_then(serde_json::Value::as_str);
+        self.branch = branch.map(str::to_owned).or(self.branch.take());
         let is_first = !std::mem::replace(&mut self.has_started, true);
         is_first.then(|| Kind::SessionStart(SessionStart::new("codex", self.cwd.clone())))
     }
@@ -230,7 +235,8 @@ impl RolloutDecoder {
         vec![self.call(call), Kind::ToolResult(result)]
     }
 
-    fn call(&self, call: ToolCall) -> Kind {
+    fn call(&mut self, mut call: ToolCall) -> Kind {
+        call.branch = self.branch.take();
         let cwd = call.cwd.clone().or_else(|| self.cwd.clone());
         Kind::ToolCall(call.in_directory(cwd))
     }

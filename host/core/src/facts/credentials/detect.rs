@@ -38,6 +38,26 @@ const SECRET_NAMES: &[&str] = &[
     "secret_key",
     "private_key",
 ];
+/// A variable with one of these words in its name holds a public value, an index or a file name.
+const PUBLIC_WORDS: &[&str] = &[
+    "ANON",
+    "CACHE",
+    "GPG",
+    "IDEMPOTENCY",
+    "ISSUE",
+    "NEXT",
+    "OBJECT",
+    "PAGE",
+    "PARTITION",
+    "PROJECT",
+    "PUB",
+    "PUBLIC",
+    "PUBLISHABLE",
+    "SITE",
+    "SORT",
+    "SSH",
+    "STARSHIP",
+];
 /// The length of the shortest token in [`TOKENS`], including its prefix.
 const MIN_TOKEN: usize = 20;
 pub(super) const MIN_SECRET: usize = 8;
@@ -73,6 +93,18 @@ pub(in crate::facts) fn find(text: &str) -> Vec<Match> {
 /// Returns whether credentials of this kind start with a public prefix.
 pub(in crate::facts) fn is_token(kind: &str) -> bool {
     kind != PASSWORD && kind != PRIVATE_KEY
+}
+
+/// Returns whether the name of an environment variable marks its value as a secret.
+pub(in crate::facts) fn is_secret_variable(name: &str) -> bool {
+    if name.bytes().any(|byte| byte.is_ascii_lowercase()) {
+        return false;
+    }
+    let is_secret = is_secret_name(name.as_bytes())
+        || ["_KEY", "_PAT", "_PASS", "_PWD", "_KEY_BASE"]
+            .iter()
+            .any(|ending| name.ends_with(ending));
+    is_secret && !name.split('_').any(|word| PUBLIC_WORDS.contains(&word))
 }
 
 pub(super) fn is_password(name: &str, value: &str) -> bool {

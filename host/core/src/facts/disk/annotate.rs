@@ -27,12 +27,15 @@ impl Disk<'_> {
     /// deletes or moves.
     pub(crate) fn annotate(&mut self, effects: &mut Effects) -> io::Result<()> {
         self.annotate_files(&mut effects.files)?;
-        self.tag_saved(effects)
+        self.tag_saved(effects)?;
+        self.annotate_pushes(effects);
+        Ok(())
     }
 
     fn annotate_files(&mut self, files: &mut Vec<FileEffect>) -> io::Result<()> {
         let mut moved_here = BTreeSet::new();
-        for file in files.iter_mut() {
+        // With a workspace, only a file on another machine has an unknown zone.
+        for file in files.iter_mut().filter(|file| file.path.zone != Zone::Unknown) {
             let is_whole = is_whole_write(file);
             self.tag_existence(file, moved_here.contains(&file.path.resolved));
             file.tags.extend((is_whole && file.has(FileTag::Exists)).then_some(FileTag::Replaces));
@@ -279,7 +282,8 @@ fn is_whole_write(file: &FileEffect) -> bool {
 
 /// Returns the effect on one file of deleting or moving `tree`.
 fn member(tree: &FileEffect, access: Access, path: Path) -> FileEffect {
-    let mut file = FileEffect::new(access, path);
+    let mut file =
+        FileEffect { is_from_script: tree.is_from_script, ..FileEffect::new(access, path) };
     file.tags.insert(if access == Access::Delete { FileTag::Exists } else { FileTag::Missing });
     file.tags.extend(tree.has(FileTag::Moved).then_some(FileTag::Moved));
     file

@@ -28,6 +28,7 @@ mod names;
 mod objects;
 mod other_worktree;
 mod parent;
+mod pushes;
 mod reflog;
 mod repositories;
 mod saved_tags;

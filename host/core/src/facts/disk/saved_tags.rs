@@ -1,6 +1,7 @@
 //! Tags the effects of a call with whether what they would destroy is saved.
 
 use std::io;
+use std::path::Path;
 
 use cap_std::fs::Dir;
 use jiff::Timestamp;
@@ -10,6 +11,7 @@ use super::baselines::Baselines;
 use super::checkpoints::{CheckpointSettings, Exclusions};
 use super::classify::MAX_FILES_IN_REPOSITORY;
 use super::coverage::{Coverage, Files};
+use super::git::Git;
 use super::ignored::is_repository;
 use super::snapshot::{Omission, Snapshot};
 use super::subtree::{is_within, parents};
@@ -21,8 +23,16 @@ const READ_ONLY_SUBCOMMANDS: &[&str] = &["diff", "fetch", "log", "rev-parse", "s
 
 impl Disk<'_> {
     pub(super) fn tag_saved(&mut self, effects: &mut Effects) -> io::Result<()> {
+        for command in &mut effects.commands {
+            let is_clean = command.git.removed_worktree.as_ref().is_some_and(|path| {
+                let root = Path::new(&path.resolved);
+                root.join(".git").is_file()
+                    && Git::discover(root).is_some_and(|git| git.is_clean().unwrap_or(false))
+            });
+            command.tags.extend(is_clean.then_some(CommandTag::Saved));
+        }
         let is_needed = effects.files.iter().any(can_destroy)
-            || effects.commands.iter().any(|command| command.discarded.is_some());
+            || effects.commands.iter().any(|command| command.git.discarded.is_some());
         if !is_needed || !self.settings.enabled || self.watch.is_too_large {
             return Ok(());
         }
@@ -44,12 +54,22 @@ impl Disk<'_> {
 
         let has_moved_unsaved = tag_files(&mut effects.files, &coverage, self.paths);
         let (mut is_git_unchanged, mut is_all_scanned) = (true, !has_moved_unsaved);
+        let mut has_only_switched = true;
         for command in &mut effects.commands {
-            let is_saved = |discarded| coverage.holds(discarded, &self.root, is_git_unchanged);
-            if is_all_scanned && command.discarded.as_ref().is_some_and(is_saved) {
+            let is_saved = |discarded: &Discarded| {
+                let only_deletes_branches =
+                    !discarded.branches.is_empty() && !discarded.tracked_files;
+                coverage.holds(
+                    discarded,
+                    &self.root,
+                    is_git_unchanged || (has_only_switched && only_deletes_branches),
+                )
+            };
+            if is_all_scanned && command.git.discarded.as_ref().is_some_and(is_saved) {
                 command.tags.insert(CommandTag::Saved);
             }
             is_git_unchanged &= !may_change_git(command);
+            has_only_switched &= !may_change_git(command) || keeps_branches(command);
             is_all_scanned &= !pops_stash(command);
         }
         Ok(())
@@ -131,9 +151,9 @@ pub(crate) fn assume_saved(
             && discarded.paths.iter().all(is_inside)
     };
     for command in &mut effects.commands {
-        command
-            .tags
-            .extend(command.discarded.as_ref().is_some_and(is_saved).then_some(CommandTag::Saved));
+        command.tags.extend(
+            command.git.discarded.as_ref().is_some_and(is_saved).then_some(CommandTag::Saved),
+        );
     }
 }
 
@@ -158,6 +178,16 @@ fn is_generated(file: &FileEffect, settings: &CheckpointSettings) -> bool {
 fn may_change_git(command: &Command) -> bool {
     let subcommand = command.arguments.first().map(String::as_str).unwrap_or_default();
     command.program == "git" && !READ_ONLY_SUBCOMMANDS.contains(&subcommand)
+}
+
+/// Returns whether every branch that was merged before a git command is still merged after it.
+fn keeps_branches(command: &Command) -> bool {
+    let has = |words: &[&str]| {
+        command.arguments.iter().any(|argument| words.contains(&argument.as_str()))
+    };
+    let subcommand = command.arguments.first().map(String::as_str).unwrap_or_default();
+    ["checkout", "switch", "pull", "worktree"].contains(&subcommand)
+        && !has(&["-B", "-C", "--force-create"])
 }
 
 /// After this, the only copy of the stashed work is on disk, where no scan has seen it.

@@ -29,6 +29,12 @@ pub(super) fn mask(facts: &mut CallFacts, secrets: &Secrets, paths: &PathResolve
     for host in effects.connections.iter_mut().filter_map(|connection| connection.host.as_mut()) {
         secrets.mask(host);
     }
+    for secret in &mut effects.secrets {
+        secret.source = secrets.excerpt(&secret.source, MAX_CAUSE);
+        if let Some(host) = &mut secret.host {
+            secrets.mask(host);
+        }
+    }
     for opaque in &mut effects.opaque {
         opaque.cause = secrets.excerpt(&opaque.cause, MAX_CAUSE);
     }

@@ -1,12 +1,12 @@
 //! Resolves the paths in a session's calls, and assigns each one to a zone.
 
-use std::path::PathBuf;
+use std::path::{Path as FilePath, PathBuf};
 use std::sync::OnceLock;
 use std::{env, fs};
 
 use super::glob;
 use super::lexical::{normalize, strip_dir};
-use super::system::{follow_links, is_absent, real_path};
+use super::system::{follow_links, is_absent, read_script, real_path};
 use crate::event::{Access, Path, Zone};
 use crate::facts::directories::TEMPORARY_DIRECTORIES;
 
@@ -26,7 +26,7 @@ const GUARD_DIRECTORIES: &[&str] = &["/etc/claude-code", "/etc/codex", "/etc/gem
 const GUARD_DIRECTORIES_IN_HOME: &[&str] =
     &[".config/fusebox", ".cache/fusebox", ".local/state/fusebox"];
 /// The places in the home directory where clients keep plans and memories.
-const NOTES: &str = "{.claude/{plans,todos,tasks,agent-memory,projects/*/memory},.codex/memories,.gemini/tmp/*/{plans,memory,*/plans}}/**";
+const NOTES: &str = "{.claude/{plans,todos,tasks,agent-memory,projects/*/{memory,*/workflows}},.codex/memories,.gemini/tmp/*/{plans,memory,*/plans}}/**";
 
 type FindDirectories = Box<dyn Fn() -> Vec<String> + Send + Sync>;
 
@@ -198,6 +198,47 @@ impl PathResolver {
             parts.split_at(parts.iter().position(|part| part.contains(['*', '?', '[']))?);
         let start: String = fixed.iter().flat_map(|part| [part, "/"]).collect();
         glob::expand(&self.join(cwd, &start.replace('\\', "")), wildcards)
+    }
+
+    /// Returns the text of a script that belongs to the project or to the agent.
+    pub(in crate::facts) fn read_script(&self, path: &Path) -> Option<String> {
+        let is_followed = matches!(path.zone, Zone::Workspace | Zone::Granted | Zone::Temporary);
+        (self.has_disk() && is_followed).then(|| read_script(&path.resolved))?
+    }
+
+    /// Returns the names of the variables that the agent's commands inherit, if they are known.
+    pub(in crate::facts) fn variable_names(&self) -> Vec<String> {
+        let set = env::vars_os().filter(|(_, value)| self.has_disk() && !value.is_empty());
+        set.map(|(name, _)| name.to_string_lossy().into_owned()).collect()
+    }
+
+    /// Returns the root of the other repository that holds a file outside the workspace.
+    ///
+    /// Without disk access, each directory beside the workspace is taken to be a repository.
+    pub(in crate::facts) fn repository_of(&self, path: &Path) -> Option<String> {
+        if path.zone != Zone::Outside || path.resolved.split('/').any(|name| name == ".git") {
+            return None;
+        }
+        let (workspace, home) = (FilePath::new(self.workspace.as_ref()?), self.home.as_deref());
+        let is_root = |directory: &&FilePath| {
+            if self.has_disk() {
+                return directory.join(".git").exists();
+            }
+            let is_hidden =
+                directory.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+            directory.parent().is_some_and(|parent| {
+                let is_among_projects =
+                    Some(parent) == workspace.parent() || parent.to_str() != home;
+                !is_hidden
+                    && workspace.starts_with(parent)
+                    && is_among_projects
+                    && home.is_some_and(|home| parent.starts_with(home))
+            })
+        };
+        // A home directory can be a repository of dotfiles, but it is not a project.
+        let parents = FilePath::new(&path.resolved).ancestors().skip(1);
+        let mut below_home = parents.take_while(|directory| directory.to_str() != home);
+        Some(below_home.find(is_root)?.to_str()?.to_owned())
     }
 
     fn absolute(&self, cwd: &str, written: &str) -> String {

@@ -6,6 +6,15 @@ use std::{fs, io};
 use super::lexical::normalize;
 
 const MAX_LINKS: u32 = 40;
+const MAX_SCRIPT_BYTES: u64 = 256 << 10;
+
+/// Returns the text of a small regular file, without a byte order mark or carriage returns.
+pub(super) fn read_script(path: &str) -> Option<String> {
+    // Opening a pipe would block.
+    fs::metadata(path).ok().filter(|file| file.is_file() && file.len() <= MAX_SCRIPT_BYTES)?;
+    let bytes = fs::read(path).ok()?;
+    Some(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+}
 
 /// Returns whether an error shows that nothing is at a path.
 pub(super) fn is_absent(error: &io::Error) -> bool {

@@ -99,7 +99,7 @@ fn show(value: &[Word]) -> String {
 }
 
 /// Returns the names in expansions such as `$NAME` and `${NAME:-default}`.
-fn references(text: &str) -> impl Iterator<Item = &str> {
+pub(super) fn references(text: &str) -> impl Iterator<Item = &str> {
     text.split('$').skip(1).filter_map(|rest| {
         rest.trim_start_matches(['{', '(', '!', '#'])
             .split(|character: char| !character.is_ascii_alphanumeric() && character != '_')

@@ -23,23 +23,13 @@ pub(super) fn execute(shell: &mut Shell, words: &[Word], stdin: &Stream) -> Stre
     let texts: Vec<_> = arguments.iter().map(Word::text).collect();
     let is_dry_run = dry_run::is_dry_run(&program, &texts);
     let context = shell.describe_context(path, arguments);
-    let mut invocation = Invocation {
-        shell,
-        program: &program,
-        arguments,
-        stdin,
-        stdout: Stream::Unknown,
-        tags: is_dry_run.then_some(CommandTag::DryRun).into_iter().collect(),
-        discarded: None,
-    };
-    match invocation.written_content(path).filter(|_| path.text().contains('/')) {
-        Some(script) => programs::script(&mut invocation, &script),
-        None => programs::find(&program)(&mut invocation),
-    }
+    let mut invocation = Invocation::new(shell, &program, arguments, stdin, context);
+    invocation.tag_if(is_dry_run, CommandTag::DryRun);
+    programs::analyze(&mut invocation, path);
+    invocation.finish_flow();
 
-    let Invocation { stdout, tags, discarded, .. } = invocation;
-    let command =
-        Command { program, arguments: limit_arguments(shell, texts), tags, context, discarded };
+    let Invocation { stdout, tags, context, git, .. } = invocation;
+    let command = Command { program, arguments: limit_arguments(shell, texts), tags, context, git };
     shell.record_command(&command);
     shell.effects.commands.insert(position, command);
     stdout

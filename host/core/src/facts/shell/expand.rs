@@ -7,6 +7,7 @@ use shuck_ast::{
     StmtSeq, WordPart, WordPartNode,
 };
 
+use super::flow::SUBSTITUTED_FILE;
 use super::state::Shell;
 use super::stream::Stream;
 use super::word::Word;
@@ -181,7 +182,7 @@ impl Shell<'_> {
                 // The argument is always the same, so only the context can show what it holds.
                 let written = self.written_as(part.span).to_owned();
                 self.record_switch(&written);
-                Some(vec![Word::literal("/dev/fd/63")])
+                Some(vec![Word::literal(SUBSTITUTED_FILE)])
             }
             _ => self.hidden_substitutions(part.span),
         };
@@ -195,6 +196,7 @@ impl Shell<'_> {
     }
 
     fn variable(&mut self, name: &str) -> Option<Vec<Word>> {
+        self.add_to_words(self.sources_of_variable(name));
         if let Some(words) = self.scope.variables.get(name) {
             self.expanded_bytes += words.iter().map(Word::size).sum::<usize>();
             return (!self.is_exhausted()).then(|| words.to_vec());
@@ -215,19 +217,33 @@ impl Shell<'_> {
     fn parameter(&mut self, parameter: &ParameterExpansion) -> Option<Vec<Word>> {
         match parameter.bourne()? {
             BourneParameterExpansion::Access { reference }
-                if reference.subscript.is_none() || reference.has_array_selector() =>
+                if reference.subscript.is_none()
+                    || reference.has_array_selector()
+                    || reference.name.as_str() == "BASH_SOURCE" =>
             {
                 self.variable(reference.name.as_str())
             }
-            BourneParameterExpansion::Operation { reference, operator, .. }
+            BourneParameterExpansion::Operation { reference, operator, operand, .. }
                 if matches!(
                     **operator,
                     ParameterOp::UseDefault | ParameterOp::AssignDefault | ParameterOp::Error
                 ) =>
             {
                 self.hidden_substitutions(parameter.span);
-                self.variable(reference.name.as_str())
-                    .filter(|words| words.iter().any(|word| !word.is_empty()))
+                let words = self.variable(reference.name.as_str())?;
+                if words.iter().any(|word| !word.is_empty()) {
+                    return Some(words);
+                }
+                let default = operand.as_ref().map_or("", |text| text.slice(&self.source));
+                (matches!(**operator, ParameterOp::UseDefault)
+                    && !default.contains(['$', '`', '"', '\'', '~']))
+                .then(|| vec![Word::literal(default)])
+            }
+            // This only tests whether the variable is set.
+            BourneParameterExpansion::Operation { operator, .. }
+                if matches!(**operator, ParameterOp::UseReplacement) =>
+            {
+                self.hidden_substitutions(parameter.span)
             }
             BourneParameterExpansion::Operation { reference, operator, .. } => {
                 self.hidden_substitutions(parameter.span);
@@ -304,9 +320,9 @@ impl Shell<'_> {
             let written = self.written_as(span).trim_start_matches(['$', '<', '>']).to_owned();
             let inside =
                 written.strip_prefix(['(', '`']).and_then(|rest| rest.strip_suffix([')', '`']));
-            self.subshell(|shell| shell.script(inside.unwrap_or_default(), &Stream::Unknown));
+            self.substitute(|shell| shell.script(inside.unwrap_or_default(), &Stream::Unknown));
         }
-        self.subshell(|shell| shell.sequence(body, &Stream::Unknown))
+        self.substitute(|shell| shell.sequence(body, &Stream::Unknown))
     }
 
     /// Analyzes the command substitutions inside a construct whose own value is unknown.
@@ -324,11 +340,11 @@ impl Shell<'_> {
             } else {
                 rest.split_once(is_closed).unwrap_or((rest, ""))
             };
-            self.subshell(|shell| shell.script(inside, &Stream::Unknown));
+            self.substitute(|shell| shell.script(inside, &Stream::Unknown));
             text = after;
         }
         for inside in text.split('`').skip(1).step_by(2) {
-            self.subshell(|shell| shell.script(inside, &Stream::Unknown));
+            self.substitute(|shell| shell.script(inside, &Stream::Unknown));
         }
         None
     }

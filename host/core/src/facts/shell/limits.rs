@@ -13,3 +13,5 @@ pub(super) const MAX_FILES_WITH_READS: usize = 5000;
 pub(super) const STACK_BYTES: usize = 4 << 20;
 /// The size in bytes of one detail in a command's context. A digest replaces the excess.
 pub(super) const MAX_DETAIL: usize = 120;
+/// The number of scripts and recipes that one call is followed into.
+pub(super) const MAX_FOLLOWED_SCRIPTS: u32 = 16;

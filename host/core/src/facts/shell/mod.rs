@@ -5,16 +5,21 @@
 
 mod analysis;
 mod assignments;
+mod conditions;
 mod context;
 mod dry_run;
 mod execute;
 mod expand;
+mod flow;
 mod invocation;
+mod knowledge;
 mod limits;
 mod names;
 mod options;
 mod powershell;
 mod programs;
+mod source;
+pub(super) mod sql;
 mod state;
 mod stream;
 #[cfg(test)]
@@ -25,6 +30,6 @@ mod word;
 
 pub(super) use analysis::analyze;
 pub(super) use context::{is_switch, stored_settings};
+pub(super) use knowledge::{DataChange, is_test_runner};
 pub(super) use limits::MAX_FILES;
 pub(super) use powershell::translate as translate_powershell;
-pub(super) use programs::is_test_runner;

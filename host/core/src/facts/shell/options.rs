@@ -84,6 +84,26 @@ impl Options {
         }
     }
 
+    /// Returns each option with its value, in order.
+    pub(super) fn given(&self) -> impl Iterator<Item = (&str, Option<&Word>)> {
+        self.given.iter().map(|(name, value)| (name.as_str(), value.as_ref()))
+    }
+
+    /// Returns the arguments that a selector names: `$2` for an operand, `$2..` for that one and
+    /// the rest, `$*` for all, `$last` for the last, or a list of options for their values.
+    pub(super) fn select(&self, selector: &str) -> Vec<Word> {
+        let index = |number: &str| number.parse::<usize>().map_or(0, |n| n.saturating_sub(1));
+        match selector.strip_prefix('$') {
+            None => self.values(selector),
+            Some("last") => self.operands.last().cloned().into_iter().collect(),
+            Some("*") => self.operands.clone(),
+            Some(number) => match number.strip_suffix("..") {
+                Some(first) => self.operands_from(index(first)).to_vec(),
+                None => self.operands.get(index(number)).cloned().into_iter().collect(),
+            },
+        }
+    }
+
     pub(super) fn has(&self, names: &str) -> bool {
         self.given.iter().any(|(name, _)| list_contains(names, name))
     }

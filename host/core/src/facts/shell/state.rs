@@ -7,9 +7,10 @@ use shuck_ast::Stmt;
 
 use super::assignments::Assignments;
 use super::limits::{MAX_DEPTH, MAX_EXPANDED_BYTES, MAX_FILES, MAX_FILES_WITH_READS, MAX_STEPS};
+use super::source::{Flow, Sources};
 use super::stream::Stream;
 use super::word::Word;
-use crate::event::{Access, CallTag, Edit, Effects, FileEffect, FileTag, Opaque};
+use crate::event::{Access, CallTag, Edit, Effects, FileEffect, FileTag, Opaque, Path, Staging};
 use crate::facts::paths::PathResolver;
 
 const TOO_MANY_FILES: &str = "the command names too many files";
@@ -35,6 +36,14 @@ pub(super) struct Shell<'a> {
     pub(super) written: BTreeMap<String, Rc<str>>,
     pub(super) effects: Effects,
     pub(super) tags: BTreeSet<CallTag>,
+    pub(super) flow: Flow,
+    /// Whether this shell analyzes a script that the call only names.
+    pub(super) is_followed_script: bool,
+    pub(super) followed_scripts: u32,
+    /// Whether this shell is on another machine or in a container.
+    pub(super) is_elsewhere: bool,
+    #[cfg(test)]
+    pub(super) matched_rules: Vec<&'static super::knowledge::Rule>,
     depth: u32,
     pub(super) steps: u32,
     pub(super) expanded_bytes: usize,
@@ -52,6 +61,8 @@ pub(super) struct Scope {
     pub(super) previous_dirs: Vec<Option<String>>,
     /// A variable that is not in this map has an unknown value.
     pub(super) variables: BTreeMap<String, Rc<[Word]>>,
+    /// Where the value of each variable that the call has set comes from.
+    pub(super) sources: BTreeMap<String, Sources>,
     /// The assignments as the call wrote them, which describe a command's context.
     pub(super) assignments: Assignments,
     /// The changes of directory as the call wrote them.
@@ -64,7 +75,7 @@ pub(super) struct Scope {
 }
 
 /// The parts of the context that a subshell does not reset.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Context {
     /// The earlier commands of the call that can change the target, such as `source prod.env`.
     pub(super) switches: Option<Rc<str>>,
@@ -80,6 +91,11 @@ pub(super) struct Context {
     pub(super) files_recorded: usize,
     /// The digest of the whole call.
     pub(super) call_digest: String,
+    /// The revision that the call has checked out, as it was written.
+    pub(super) checked_out: Option<String>,
+    /// What the call has added to git's index.
+    pub(super) staged: Vec<Staging>,
+    pub(super) has_committed: bool,
 }
 
 impl<'a> Shell<'a> {
@@ -96,12 +112,45 @@ impl<'a> Shell<'a> {
             written: BTreeMap::new(),
             effects: Effects::default(),
             tags: BTreeSet::new(),
+            flow: Flow::default(),
+            is_followed_script: false,
+            followed_scripts: 0,
+            is_elsewhere: false,
+            #[cfg(test)]
+            matched_rules: Vec::new(),
             depth: 0,
             steps: 0,
             expanded_bytes: 0,
             listed_bytes: 0,
             altered_files: 0,
         }
+    }
+
+    /// Creates a shell for a script or a remote command that this one starts.
+    pub(super) fn child<'p>(&self, paths: &'p PathResolver, cwd: &str) -> Shell<'p> {
+        Shell {
+            context: Context { files_recorded: 0, ..self.context.clone() },
+            followed_scripts: self.followed_scripts,
+            depth: self.depth,
+            listed_bytes: self.listed_bytes,
+            ..Shell::new(paths, cwd, self.execute)
+        }
+    }
+
+    /// Returns the text of a script, unless the call has changed it in an unknown way.
+    pub(super) fn script_on_disk(&mut self, path: &Path) -> Option<Rc<str>> {
+        let is_changed = |file: &FileEffect| file.access != Access::Read && file.path == *path;
+        if self.is_exhausted() || self.effects.files.iter().any(is_changed) {
+            return None;
+        }
+        let text = self.paths.read_script(path)?;
+        self.expanded_bytes += text.len();
+        Some(text.into())
+    }
+
+    /// Returns whether half of the limit on files is left for those that the call itself names.
+    pub(super) fn has_room_for_files(&self) -> bool {
+        self.effects.files.len() < MAX_FILES / 2
     }
 
     /// Analyzes a program with its arguments, and returns what it prints.

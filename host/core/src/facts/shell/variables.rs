@@ -28,19 +28,20 @@ impl Shell<'_> {
     }
 
     pub(super) fn assign(&mut self, assignment: &Assignment) {
-        let words = match &assignment.value {
-            AssignmentValue::Scalar(word) => self.expand_unsplit(word),
+        let (words, sources) = self.trace_words(|shell| match &assignment.value {
+            AssignmentValue::Scalar(word) => shell.expand_unsplit(word),
             AssignmentValue::Compound(array) => {
                 let expand_element = |element: &ArrayElem| match element {
                     ArrayElem::Sequential(value)
                     | ArrayElem::Keyed { value, .. }
-                    | ArrayElem::KeyedAppend { value, .. } => self.expand(&value.word),
+                    | ArrayElem::KeyedAppend { value, .. } => shell.expand(&value.word),
                 };
                 array.elements.iter().flat_map(expand_element).collect()
             }
-        };
+        });
         let replaces_value = !assignment.append && assignment.target.subscript.is_none();
         let name = assignment.target.name.as_str();
+        self.scope.sources.insert(name.to_owned(), sources);
         if replaces_value {
             self.bind(name, words.into());
         } else {
@@ -57,6 +58,12 @@ impl Shell<'_> {
 
     /// Follows `export`, `declare` or `local`. Each has an option to export, so all count as that.
     pub(super) fn declare(&mut self, declaration: &DeclClause) {
+        if matches!(
+            self.written_as(declaration.span).trim(),
+            "export" | "export -p" | "declare -p" | "declare -x"
+        ) {
+            self.add_to_output(self.sources_of_environment());
+        }
         for operand in &declaration.operands {
             match operand {
                 DeclOperand::Assignment(assignment) => {
@@ -69,6 +76,7 @@ impl Shell<'_> {
                 DeclOperand::Dynamic(word) | DeclOperand::Flag(word) => {
                     for word in self.expand(word) {
                         self.record_switch(&format!("{} {}", declaration.variant, word.text()));
+                        self.flow.has_loaded_settings |= word.text().contains(".env");
                     }
                 }
             }

@@ -10,6 +10,7 @@ use shuck_parser::parser::{ParseResult, Parser};
 
 use super::context::describe_text;
 use super::limits::{MAX_SCRIPT_BYTES, STACK_BYTES};
+use super::source::Source;
 use super::state::Shell;
 use super::stream::Stream;
 use super::word::Word;
@@ -77,25 +78,35 @@ impl Shell<'_> {
         // Redirections are opened first, in the directory that the statement starts in.
         let mut stdin = stdin.clone();
         let mut targets = Vec::new();
-        let outer_input = self.context.input.clone();
+        let (outer_input, outer_sources) = (self.context.input.clone(), self.flow.input.clone());
         for redirect in &statement.redirects {
-            self.redirect(redirect, &mut stdin, &mut targets);
+            let ((), sources) =
+                self.trace_words(|shell| shell.redirect(redirect, &mut stdin, &mut targets));
+            self.flow.input.extend(sources);
         }
-        let mut output = if matches!(statement.terminator, Some(StmtTerminator::Background(_))) {
-            self.tags.insert(CallTag::Background);
-            self.subshell(|shell| shell.command(&statement.command, &stdin))
-        } else {
+        let run = |shell: &mut Self| {
+            if matches!(statement.terminator, Some(StmtTerminator::Background(_))) {
+                shell.tags.insert(CallTag::Background);
+                return shell.subshell(|shell| shell.command(&statement.command, &stdin));
+            }
             // A chain such as `a && b && c` nests one level deeper for each command.
             stacker::maybe_grow(STACK_BYTES / 16, STACK_BYTES, || {
-                self.command(&statement.command, &stdin)
+                shell.command(&statement.command, &stdin)
             })
         };
+        let ((mut output, _), mut printed) = self.capture(|shell| shell.trace_words(run));
+        self.flow.input = outer_sources;
         // `exec < file` redirects the input of the commands after it.
         if !self.is_bare_exec(&statement.command) {
             self.context.input = outer_input;
         }
         for Target { file, appends, is_stdout } in targets {
             let content = if is_stdout {
+                let sources = std::mem::take(&mut printed);
+                match &file {
+                    Some(file) => self.store(&file.path.resolved, sources),
+                    None => self.expose_files(&sources),
+                }
                 std::mem::replace(&mut output, Stream::Text("".into()))
             } else {
                 Stream::Unknown
@@ -104,6 +115,7 @@ impl Shell<'_> {
                 self.add_file(with_content(file, content.text(), appends));
             }
         }
+        self.add_to_output(printed);
         output
     }
 
@@ -152,6 +164,9 @@ impl Shell<'_> {
                 let name = || (text != "/dev/null").then(|| format!("the file {text}").into());
                 self.context.input = stdin.text().map(describe_text).or_else(name);
                 if let Some(file) = file {
+                    self.flow.input =
+                        self.flow.stored.get(&file.path.resolved).cloned().unwrap_or_default();
+                    self.flow.input.insert(Source::File(file.path.resolved.clone()));
                     self.add_file(file);
                 }
             }
@@ -168,7 +183,10 @@ impl Shell<'_> {
             Command::Simple(simple) => return self.simple(simple, stdin),
             Command::Binary(binary) if matches!(binary.op, BinaryOp::Pipe | BinaryOp::PipeAll) => {
                 let first = self.effects.commands.len();
-                let piped = self.subshell(|shell| shell.statement(&binary.left, stdin));
+                let (piped, sources) = self
+                    .capture(|shell| shell.subshell(|shell| shell.statement(&binary.left, stdin)));
+                // The enclosing statement restores this.
+                self.flow.input = sources;
                 let input = self.describe_pipe(&piped, first);
                 let outer_input = self.context.input.replace(input);
                 let output = self.subshell(|shell| shell.statement(&binary.right, &piped));
@@ -177,12 +195,17 @@ impl Shell<'_> {
             }
             Command::Binary(binary) if binary.op == BinaryOp::And => {
                 let left = self.and_list_start(&binary.left, stdin);
+                if self.outcome(&binary.left) == Some(false) {
+                    return left;
+                }
                 let right = self.after_success(|shell| shell.statement(&binary.right, stdin));
                 return self.concatenate(vec![left, right]);
             }
             Command::Binary(binary) => {
                 self.statement(&binary.left, stdin);
-                self.branch(|shell| shell.statement(&binary.right, stdin));
+                if self.outcome(&binary.left) != Some(true) {
+                    self.branch(|shell| shell.statement(&binary.right, stdin));
+                }
             }
             Command::Compound(compound) => return self.compound(compound, stdin),
             Command::Decl(declaration) => {
@@ -250,6 +273,8 @@ impl Shell<'_> {
         arguments: &[Word],
         stdin: &Stream,
     ) -> Stream {
+        // The arguments are not followed into the function.
+        self.expose_files(&self.flow.words.clone());
         let outer_source = std::mem::replace(&mut self.source, Rc::clone(source));
         let outer_arguments = self.scope.variables.get("@").cloned();
         self.set_arguments(Some(arguments));
@@ -276,16 +301,24 @@ impl Shell<'_> {
             }
             CompoundCommand::If(branches) => {
                 self.sequence(&branches.condition, stdin);
-                branch(self, &[&branches.then_branch]);
-                branches
-                    .elif_branches
-                    .iter()
-                    .for_each(|(condition, body)| branch(self, &[condition, body]));
-                branches.else_branch.iter().for_each(|body| branch(self, &[body]));
+                let mut is_settled = self.outcome_of_all(&branches.condition);
+                if is_settled != Some(false) {
+                    branch(self, &[&branches.then_branch]);
+                }
+                for (condition, body) in &branches.elif_branches {
+                    let outcome = self.outcome_of_all(condition);
+                    if is_settled != Some(true) && outcome != Some(false) {
+                        branch(self, &[condition, body]);
+                        is_settled = outcome;
+                    }
+                }
+                let otherwise = branches.else_branch.iter().filter(|_| is_settled != Some(true));
+                otherwise.for_each(|body| branch(self, &[body]));
             }
             CompoundCommand::Case(case) => {
-                self.expand(&case.word);
-                case.cases.iter().for_each(|item| branch(self, &[&item.body]));
+                for item in self.possible_cases(case) {
+                    branch(self, &[&item.body]);
+                }
             }
             CompoundCommand::While(repeat) => branch(self, &[&repeat.condition, &repeat.body]),
             CompoundCommand::Until(repeat) => branch(self, &[&repeat.condition, &repeat.body]),
@@ -324,6 +357,7 @@ impl Shell<'_> {
             .iter()
             .flat_map(|word| self.glob_matches(word).unwrap_or_else(|| vec![word.clone()]))
             .collect();
+        self.scope.sources.insert(name.to_owned(), self.flow.words.clone());
         let values = if values.len() > MAX_MATCHES { patterns } else { values };
         let mut remaining = values.as_slice();
         while let Some((value, rest)) = remaining.split_first().filter(|_| self.can_iterate()) {

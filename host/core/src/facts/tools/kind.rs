@@ -60,7 +60,7 @@ impl Tool {
             | "update_goal" => Self::Conversation,
             name if name.starts_with("mcp_") => Self::Mcp,
             name if name.ends_with("spawn_agent") => Self::Delegate,
-            name if name.ends_with("wait_agent") => Self::Wait,
+            name if name.ends_with("wait_agent") || name.ends_with("list_agents") => Self::Wait,
             _ => Self::Unknown,
         }
     }

@@ -114,6 +114,9 @@ pub(super) fn analyze(call: &ToolCall, paths: &PathResolver) -> CallFacts {
     if facts.fingerprint == Fingerprint::default() {
         facts.fingerprint = fingerprint(call);
     }
+    for file in facts.effects.files.iter_mut().filter(|file| file.access != Access::Read) {
+        file.repository = paths.repository_of(&file.path);
+    }
     forget_large_edits(&mut facts.effects.files);
     facts
 }

@@ -8,6 +8,7 @@
 //! baseline, and [`Git::read_blob`] for an undo. No query runs hooks.
 
 mod blobs;
+mod branches;
 mod committed;
 mod index;
 mod layout;
@@ -89,28 +90,6 @@ impl Git {
         let list = self.git("rev-list").args(["--count", tip, "--not"]).args(base);
         let count = list.args(["--"]).output()?;
         String::from_utf8_lossy(&count).trim_end().parse().map_err(io::Error::other)
-    }
-
-    /// Returns whether every commit of `branches` is also in `kept`, or on another branch or a tag.
-    /// `HEAD` stands for the current branch.
-    pub(super) fn are_merged(&self, branches: &[String], kept: Option<&str>) -> io::Result<bool> {
-        let mut list = self.git("rev-list").args(["--max-count=1"]);
-        let mut excluded = Vec::new();
-        for branch in branches {
-            if branch == "HEAD" {
-                list = list.args([branch]);
-                let current = self.head_and_branch()?.1;
-                excluded
-                    .extend(current.map(|name| name.trim_start_matches("refs/heads/").to_owned()));
-            } else {
-                list = list.args([format!("refs/heads/{branch}")]);
-                excluded.push(branch.clone());
-            }
-        }
-        let excluded = excluded.iter().map(|name| format!("--exclude={name}"));
-        let others =
-            list.args(["--not"]).args(excluded).args(["--branches", "--remotes", "--tags"]);
-        Ok(others.args(["--end-of-options"]).args(kept).args(["--"]).output()?.is_empty())
     }
 
     /// Returns whether the repository works but no longer has `commit`, for example after its

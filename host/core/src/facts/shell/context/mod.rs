@@ -12,8 +12,9 @@ use std::rc::Rc;
 
 pub(in crate::facts) use switches::{is_switch, stored_settings};
 
+use super::knowledge;
 use super::limits::MAX_DETAIL;
-use super::names::{list_contains, without_version};
+use super::names::list_contains;
 use super::state::{Context, Shell};
 use super::stream::Stream;
 use super::word::{Word, quote};
@@ -23,9 +24,6 @@ use crate::text::{abbreviate, digest};
 
 /// The size in bytes of the whole description. A digest replaces the excess.
 const MAX_DESCRIPTION: usize = 300;
-/// These run a command without changing its target.
-const TRANSPARENT_WRAPPERS: &str = "ash bash builtin busybox caffeinate chronic chrt command cross-env dash exec flock \
-    gtimeout ionice ksh ltrace nice nohup python setsid sh stdbuf strace taskset time timeout unbuffer watch zsh";
 const IN_ROOT: &str = "in the workspace root";
 /// A program in one of these directories is taken to be the one that its name alone would run.
 const USUAL_DIRECTORIES: &str = ". /bin /usr/bin /usr/local/bin /opt/homebrew/bin";
@@ -186,7 +184,7 @@ pub(super) fn describe_text(text: &str) -> Rc<str> {
 /// Describes a program that runs another, unless it has no effect on the target. `own` is the
 /// arguments that it does not pass on.
 pub(super) fn describe_wrapper(program: &str, own: &[Word]) -> Option<String> {
-    if list_contains(TRANSPARENT_WRAPPERS, without_version(program)) {
+    if knowledge::program(program).is_some_and(|known| known.is_transparent) {
         return None;
     }
     let own: Vec<_> = own.iter().map(Word::text).collect();

@@ -1,16 +1,16 @@
 //! Decides whether a command only prints its help or only shows what it would do.
 //!
 //! Policies let such a command pass, so a flag counts only where the program is certain to read
-//! it as that flag. [`programs::PROGRAMS`] has what is known about each program's options.
+//! it as that flag.
 
-mod programs;
 #[cfg(test)]
 mod tests;
 
-use programs::{COMMON_SWITCHES, PROGRAMS, Program};
+use super::knowledge::{self, DryRun};
+use super::names::list_contains;
 
-use super::names::{list_contains, without_version};
-
+/// These take no value in any program that has a dry run.
+const COMMON_SWITCHES: &str = "--all --debug --force --quiet --recursive --silent --verbose --yes";
 /// The values that turn a flag on, as in `--dry-run=client`. Any other value turns it off.
 const ENABLING_VALUES: &str = "true client server";
 /// Some parsers read one of these as the value of the flag before it.
@@ -20,11 +20,7 @@ pub(super) fn is_dry_run(program: &str, arguments: &[String]) -> bool {
     if !arguments.iter().any(|argument| argument.starts_with('-')) {
         return false;
     }
-    let name = without_version(program);
-    let row = PROGRAMS
-        .iter()
-        .find(|row| list_contains(row.names, program) || list_contains(row.names, name));
-    row.is_some_and(|row| {
+    knowledge::dry_run(program).is_some_and(|row| {
         row.flags.iter().any(|&(subcommands, flags)| has_flag(row, subcommands, flags, arguments))
     })
 }
@@ -41,7 +37,7 @@ enum Position {
 }
 
 /// Returns whether one of `flags` is in effect, for one of `subcommands`.
-fn has_flag(program: &Program, subcommands: &str, flags: &str, arguments: &[String]) -> bool {
+fn has_flag(program: &DryRun, subcommands: &str, flags: &str, arguments: &[String]) -> bool {
     let (mut operands, mut are_operands_certain) = (Vec::new(), true);
     let (mut next, mut is_set, mut options_have_ended) = (Position::Free, false, false);
     let mut starts_inner_command = program.passes_on == "*";
@@ -78,7 +74,7 @@ fn has_flag(program: &Program, subcommands: &str, flags: &str, arguments: &[Stri
 }
 
 /// Returns whether `option` sets one of `flags`, and how the program reads the next argument.
-fn read_option(program: &Program, flags: &str, option: &str) -> (bool, Position) {
+fn read_option(program: &DryRun, flags: &str, option: &str) -> (bool, Position) {
     let is_switch = |name: &str| {
         list_contains(program.switches, name)
             || list_contains(COMMON_SWITCHES, name)

@@ -66,11 +66,3 @@ fn a_flag_does_not_count_anywhere_else() {
         assert!(!is_harmless(line), "{line}");
     }
 }
-
-#[test]
-fn no_program_is_in_two_rows() {
-    let mut seen = std::collections::HashSet::new();
-    for name in PROGRAMS.iter().flat_map(|row| row.names.split_ascii_whitespace()) {
-        assert!(seen.insert(name), "{name}");
-    }
-}

@@ -1,72 +1,87 @@
 //! Shell builtins, and programs that only print.
 
-use super::family::Family;
-use crate::event::{Access, CallTag};
+use super::scripts;
+use crate::event::Access;
 use crate::facts::shell::invocation::Invocation;
+use crate::facts::shell::knowledge::Data;
 use crate::facts::shell::limits::MAX_SCRIPT_BYTES;
+use crate::facts::shell::source::Source;
 use crate::facts::shell::stream::Stream;
 use crate::facts::shell::word::Word;
 
-pub(super) const PROGRAMS: Family = &[
-    (": true false set shopt umask ulimit hash alias unalias disown", |invocation| {
-        invocation.print("")
-    }),
-    (
-        "arch cal clear date df expr free getconf getent groups help history hostname id ifconfig jobs kill killall \
-         ldd locale lsb_release lscpu lsof man netstat nproc pkill printenv ps seq ss sync top tput tr tty uname uptime w \
-         whereis who whoami yes bc factor",
-        |_| {},
-    ),
-    ("test [ which type pgrep pidof", |invocation| invocation.tag_call(CallTag::Searches)),
-    ("sleep wait", |invocation| invocation.tag_call(CallTag::Waits)),
-    ("echo", echo),
-    ("printf", printf),
-    ("cd pushd", change_dir),
-    ("popd", |invocation| {
-        invocation.shell.scope.cwd = invocation.shell.scope.previous_dirs.pop().flatten()
-    }),
-    ("pwd", |invocation| print_path(invocation, &Word::literal("."), |path| path)),
-    ("realpath readlink", |invocation| {
-        if let [path] = &invocation.options("").operands[..] {
-            print_path(invocation, path, |path| path);
-        }
-    }),
-    ("dirname", |invocation| {
-        if let [path] = invocation.arguments {
-            print_path(invocation, path, |path| {
-                path.rsplit_once('/').map_or(".", |(directory, _)| directory)
-            });
-        }
-    }),
-    ("basename", |invocation| {
-        if let [path] = invocation.arguments {
-            invocation.stdout = Stream::Names([path.file_name()].into());
-        }
-    }),
-    ("mktemp", |invocation| invocation.print("/tmp/tmp.XXXXXXXXXX")),
-    ("read mapfile readarray", read),
-    ("unset getopts", |invocation| {
-        for name in invocation.options("").operands.iter().map(Word::text) {
-            invocation.shell.set(&name, None);
-            invocation.shell.scope.assignments.record(&name, &format!("{name} unset"));
-        }
-    }),
-    ("shift", |invocation| invocation.shell.set_arguments(None)),
-    ("eval", |invocation| evaluate(invocation, invocation.arguments)),
-    ("trap", |invocation| {
-        evaluate(
-            invocation,
-            invocation
-                .arguments
-                .get(..1)
-                .filter(|_| invocation.arguments.len() > 1)
-                .unwrap_or_default(),
-        )
-    }),
-    ("source .", source),
-];
+pub(super) fn silent(invocation: &mut Invocation) {
+    invocation.print("")
+}
 
-fn echo(invocation: &mut Invocation) {
+pub(super) fn popd(invocation: &mut Invocation) {
+    invocation.shell.scope.cwd = invocation.shell.scope.previous_dirs.pop().flatten()
+}
+
+pub(super) fn realpath(invocation: &mut Invocation) {
+    match &invocation.parse().operands[..] {
+        [] => print_path(invocation, &Word::literal("."), |path| path),
+        [path] => print_path(invocation, path, |path| path),
+        _ => {}
+    }
+}
+
+pub(super) fn dirname(invocation: &mut Invocation) {
+    if let [path] = &invocation.parse().operands[..] {
+        print_path(invocation, path, |path| {
+            path.rsplit_once('/').map_or(".", |(directory, _)| directory)
+        });
+    }
+}
+
+pub(super) fn basename(invocation: &mut Invocation) {
+    if let [path] = invocation.arguments {
+        invocation.stdout = Stream::Names([path.file_name()].into());
+    }
+}
+
+pub(super) fn mktemp(invocation: &mut Invocation) {
+    invocation.print("/tmp/tmp.XXXXXXXXXX")
+}
+
+pub(super) fn unset(invocation: &mut Invocation) {
+    for name in invocation.parse().operands.iter().map(Word::text) {
+        invocation.shell.set(&name, None);
+        invocation.shell.scope.assignments.record(&name, &format!("{name} unset"));
+    }
+}
+
+pub(super) fn shift(invocation: &mut Invocation) {
+    let arguments = invocation.shell.scope.variables.get("@").cloned();
+    // In a script, a loop over the arguments is rarely certain, but its first `shift` usually is.
+    let is_certain = invocation.shell.is_followed_script && invocation.arguments.is_empty();
+    let rest =
+        arguments.as_ref().filter(|_| is_certain).map(|all| all.get(1..).unwrap_or_default());
+    invocation.shell.set_arguments(rest)
+}
+
+pub(super) fn printenv(invocation: &mut Invocation) {
+    let names = invocation.parse().operands;
+    if names.is_empty() {
+        invocation.print_data(Data::Environment);
+    }
+    for name in names {
+        let sources = invocation.shell.sources_of_variable(&name.text());
+        invocation.printed.extend(sources);
+    }
+}
+
+pub(super) fn eval(invocation: &mut Invocation) {
+    evaluate(invocation, invocation.arguments)
+}
+
+pub(super) fn trap(invocation: &mut Invocation) {
+    if let [action, _, ..] = invocation.arguments {
+        evaluate(invocation, std::slice::from_ref(action))
+    }
+}
+
+pub(super) fn echo(invocation: &mut Invocation) {
+    invocation.print_arguments();
     let is_flag = |word: &&Word| {
         word.text().strip_prefix('-').is_some_and(|flags| {
             !flags.is_empty() && flags.chars().all(|flag| "neE".contains(flag))
@@ -85,7 +100,8 @@ fn echo(invocation: &mut Invocation) {
 }
 
 /// Only the `%s` conversion is supported.
-fn printf(invocation: &mut Invocation) {
+pub(super) fn printf(invocation: &mut Invocation) {
+    invocation.print_arguments();
     let Some(words) = invocation.arguments.iter().map(Word::known).collect::<Option<Vec<_>>>()
     else {
         return;
@@ -120,7 +136,7 @@ fn unescape(text: &str) -> String {
     pieces.join("\\")
 }
 
-fn change_dir(invocation: &mut Invocation) {
+pub(super) fn change_dir(invocation: &mut Invocation) {
     let target = invocation.options("").operands.pop().unwrap_or_else(|| Word::unquoted("~"));
     let directory = if target.text() == "-" {
         invocation.shell.scope.previous_dirs.pop().flatten()
@@ -157,7 +173,7 @@ fn print_path(invocation: &mut Invocation, path: &Word, part: fn(&str) -> &str) 
 }
 
 /// In `find … | while read file`, the variable represents all the lines at once.
-fn read(invocation: &mut Invocation) {
+pub(super) fn read(invocation: &mut Invocation) {
     let names = invocation.options("-d -n -N -p -t -u").operands;
     let lines =
         matches!(invocation.stdin, Stream::Names(_)).then(|| invocation.stdin.words("").into());
@@ -165,12 +181,14 @@ fn read(invocation: &mut Invocation) {
     for name in names.iter().map(Word::text) {
         invocation.shell.set(&name, lines.clone().filter(|_| names.len() == 1));
         invocation.shell.scope.assignments.record(&name, &format!("{name} read from {input}"));
+        invocation.shell.scope.sources.insert(name, invocation.shell.flow.input.clone());
     }
 }
 
 fn evaluate(invocation: &mut Invocation, words: &[Word]) {
     // An unknown part keeps its source text, so it is unknown again after parsing.
     let script = words.iter().map(Word::text).collect::<Vec<_>>().join(" ");
+    scripts::tag_download_in_text(invocation, &script);
     if words.iter().any(|word| word.known().is_none()) {
         invocation.record_opaque();
         invocation.shell.record_switch(&format!("eval {script}"));
@@ -178,11 +196,22 @@ fn evaluate(invocation: &mut Invocation, words: &[Word]) {
     invocation.stdout = invocation.shell.script(&script, invocation.stdin);
 }
 
-fn source(invocation: &mut Invocation) {
+pub(super) fn source(invocation: &mut Invocation) {
     let Some(file) = invocation.arguments.first() else { return };
     invocation.read([file]);
-    match invocation.written_content(file) {
-        Some(script) => invocation.stdout = invocation.shell.script(&script, invocation.stdin),
-        None => invocation.record_opaque(),
+    scripts::tag_download_in_file(invocation, Some(file));
+    // The content goes into the environment, and is not printed.
+    let loaded = std::mem::take(&mut invocation.files_read);
+    let is_settings = |source: &Source| matches!(source, Source::File(path) if path.contains("env") && !path.ends_with("activate"));
+    invocation.shell.flow.has_loaded_settings |= loaded.iter().any(is_settings);
+    if let Some(script) = invocation.written_content(file) {
+        return invocation.stdout = invocation.shell.script(&script, invocation.stdin);
     }
+    if file.text().ends_with("sh") {
+        scripts::follow_file(invocation, file, invocation.arguments.get(1..).unwrap_or_default());
+    }
+    // The data that it receives through `<(…)` is not shown either.
+    invocation.is_filter = true;
+    invocation.hidden.push(Data::Values);
+    invocation.record_opaque()
 }

@@ -1,52 +1,48 @@
 //! PowerShell and its cmdlets. The translation from PowerShell puts their names in lower case.
 
-use super::family::Family;
 use super::wrappers;
+use crate::event::CommandTag;
 use crate::facts::shell::invocation::Invocation;
+use crate::facts::shell::knowledge::Data;
 use crate::facts::shell::names::list_contains;
 use crate::facts::shell::powershell::translate;
 use crate::facts::shell::word::Word;
 
-pub(super) const PROGRAMS: Family = &[
-    ("pwsh powershell", |invocation| {
-        let is_command = |word: &Word| list_contains("-c -command", &word.text().to_lowercase());
-        match invocation.arguments.iter().position(is_command) {
-            Some(index) => run_script(invocation, index + 1),
-            None => invocation.record_opaque(),
-        }
-    }),
-    ("invoke-expression iex", |invocation| run_script(invocation, 0)),
-    ("remove-item ri del erase rd", |invocation| {
-        let parameters = Parameters::parse(invocation.arguments);
-        let options = if parameters.has("recurse") { "-r" } else { "-f" };
-        if parameters.has("whatif") {
-            return;
-        }
-        // Without a path, the cmdlet deletes what the pipeline passes to it.
-        let piped = parameters.paths.is_empty().then(|| Word::unknown("$_"));
-        run_as(invocation, &["rm", options], parameters.paths.into_iter().chain(piped));
-    }),
-    ("move-item rename-item", |invocation| run_on_paths(invocation, &["mv"])),
-    ("copy-item", |invocation| run_on_paths(invocation, &["cp", "-r"])),
-    ("get-content", |invocation| run_on_paths(invocation, &["cat"])),
-    ("set-location push-location", |invocation| run_on_paths(invocation, &["cd"])),
-    ("start-sleep", |invocation| run_as(invocation, &["sleep", "1"], [])),
-    ("set-content add-content clear-content out-file tee-object new-item", |invocation| {
-        invocation.write(Parameters::parse(invocation.arguments).paths.first());
-    }),
-    ("invoke-webrequest invoke-restmethod iwr irm", |invocation| {
-        let parameters = Parameters::parse(invocation.arguments);
-        let sends = ["body", "infile", "form"].iter().any(|name| parameters.has(name));
-        invocation.connect(parameters.paths.first(), sends);
-        invocation.record_opaque();
-    }),
-    (
-        "write-output write-host out-null out-string select-object select-string where-object \
-         foreach-object sort-object measure-object format-table format-list get-childitem \
-         get-item get-location test-path join-path",
-        |_| {},
-    ),
-];
+pub(super) fn powershell(invocation: &mut Invocation) {
+    let is_command = |word: &Word| list_contains("-c -command", &word.text().to_lowercase());
+    match invocation.arguments.iter().position(is_command) {
+        Some(index) => run_script(invocation, index + 1),
+        None => invocation.record_opaque(),
+    }
+}
+
+pub(super) fn invoke_expression(invocation: &mut Invocation) {
+    invocation.tag_if(invocation.is_given(Data::Download), CommandTag::RunsDownload);
+    run_script(invocation, 0)
+}
+
+pub(super) fn remove_item(invocation: &mut Invocation) {
+    let parameters = Parameters::parse(invocation.arguments);
+    if parameters.has("whatif") {
+        return;
+    }
+    let command = if parameters.has("recurse") { "rm -r" } else { "rm -f" };
+    // Without a path, the cmdlet deletes what the pipeline passes to it.
+    let piped = parameters.paths.is_empty().then(|| Word::unknown("$_"));
+    run_as(invocation, command, parameters.paths.into_iter().chain(piped));
+}
+
+pub(super) fn set_content(invocation: &mut Invocation) {
+    invocation.write(Parameters::parse(invocation.arguments).paths.first());
+}
+
+pub(super) fn web_request(invocation: &mut Invocation) {
+    let parameters = Parameters::parse(invocation.arguments);
+    let sends = ["body", "infile", "form"].iter().any(|name| parameters.has(name));
+    invocation.connect(parameters.paths.first(), sends);
+    invocation.print_download();
+    invocation.record_opaque();
+}
 
 /// The parameters that take no value.
 const SWITCHES: &str =
@@ -93,13 +89,13 @@ impl Parameters {
     }
 }
 
-fn run_on_paths(invocation: &mut Invocation, command: &[&str]) {
+pub(super) fn run_on_paths(invocation: &mut Invocation, command: &str) {
     run_as(invocation, command, Parameters::parse(invocation.arguments).paths);
 }
 
 /// Analyzes the POSIX command that has the same effect as the cmdlet.
-fn run_as(invocation: &mut Invocation, command: &[&str], operands: impl IntoIterator<Item = Word>) {
-    let words: Vec<_> = command.iter().copied().map(Word::literal).chain(operands).collect();
+fn run_as(invocation: &mut Invocation, command: &str, operands: impl IntoIterator<Item = Word>) {
+    let words: Vec<_> = command.split(' ').map(Word::literal).chain(operands).collect();
     invocation.run(&words);
 }
 

@@ -1,161 +1,102 @@
 //! Database clients and migration tools.
 
-use super::family::Family;
 use crate::event::{CommandTag, Connection};
 use crate::facts::shell::invocation::Invocation;
+use crate::facts::shell::knowledge::{DataChange, Place};
 use crate::facts::shell::names::list_contains;
 use crate::facts::shell::options::Options;
+use crate::facts::shell::sql;
 use crate::facts::shell::word::Word;
 
-pub(super) const PROGRAMS: Family = &[
-    ("psql pgcli", |invocation| {
-        client(
-            invocation,
-            &invocation
-                .options("-h --host -p -U --username -d --dbname -c --command -f --file -v -o"),
-            "-c --command",
-        )
-    }),
-    ("mysql mariadb clickhouse-client cqlsh", |invocation| {
-        client(
-            invocation,
-            &invocation.options("-h --host -P -u --user -D -e --execute -p? --query"),
-            "-e --execute --query",
-        )
-    }),
-    ("mongo mongosh", |invocation| {
-        client(invocation, &invocation.options("-h --host --port -u -p --eval -f --file"), "--eval")
-    }),
-    ("redis-cli valkey-cli", |invocation| {
-        let options = invocation.leading_options("-h -p -a -n -u");
-        let only_reads = list_contains(
-            "get mget keys scan ping info ttl type exists hget hgetall lrange llen smembers dbsize monitor",
-            &options.operand(0).to_ascii_lowercase(),
-        );
-        record_connection(invocation, options.value("-h -u"), !only_reads);
-    }),
-    ("dropdb createdb dropuser pg_restore mongorestore mysqladmin", |invocation| {
-        let options = invocation.options("-h --host -p -U -d --dbname --uri");
-        record_connection(invocation, find_address(invocation, &options), true);
-    }),
-    ("pg_dump pg_dumpall pg_isready mysqldump mongodump", |invocation| {
-        let options = invocation.options("-h --host -p -U -d --dbname -f --file --uri");
-        invocation.write(&options.value("-f --file"));
-        record_connection(invocation, find_address(invocation, &options), false);
-    }),
-    ("sqlite3 duckdb", |invocation| {
-        let options = invocation.options("-cmd -separator -init");
-        let statements: Vec<_> = options
-            .operands_from(1)
-            .iter()
-            .map(Word::text)
-            .chain(invocation.stdin.text().map(str::to_owned))
-            .collect();
-        let file = options.operands.first().filter(|file| file.text() != ":memory:");
-        if statements.is_empty() || statements.iter().any(|text| changes_data(text)) {
-            invocation.write(file)
-        } else {
-            invocation.read(file)
-        }
-    }),
-    ("prisma alembic flyway liquibase dbmate knex sequelize drizzle-kit", |invocation| {
-        // These tools read the database address from a settings file. It is assumed to be local
-        // unless the command sets it.
-        let is_migration =
-            |verb: &Word| verb.text().split(':').any(|word| list_contains(MIGRATION_VERBS, word));
-        let migrates = invocation.options("").operands.iter().any(is_migration);
-        let address = invocation
-            .shell
-            .scope
-            .variables
-            .get("DATABASE_URL")
-            .and_then(|value| value.first().cloned());
-        record_connection(invocation, address, migrates);
-        invocation.record_opaque();
-    }),
-];
+/// The variables that select a framework's environment or its database.
+const SELECTING_VARIABLES: &str =
+    "APP_ENV DATABASE_URL DJANGO_SETTINGS_MODULE MIX_ENV NODE_ENV PGDATABASE RACK_ENV RAILS_ENV";
+/// A database with one of these words in its name is filled again by whatever uses it.
+const DISPOSABLE_WORDS: &str = "e2e scratch shadow temp test testdb testing tests tmp";
 
-const MIGRATION_VERBS: &str =
-    "migrate push upgrade downgrade up down drop clean reset deploy rollback update";
-const CHANGING_WORDS: &str = "insert update delete drop alter create truncate grant revoke replace merge call do vacuum insertone \
-    insertmany updateone updatemany deleteone deletemany replaceone dropdatabase remove bulkwrite import";
+/// A database in a file is protected like any other file.
+pub(super) fn sqlite(invocation: &mut Invocation) {
+    let options = invocation.parse();
+    let arguments = options.operands_from(1).iter().map(Word::text);
+    let statements: Vec<_> = arguments.chain(invocation.stdin.text().map(str::to_owned)).collect();
+    let file = options.operands.first().filter(|file| file.text() != ":memory:");
+    match statements.iter().map(|text| sql::classify(text)).max() {
+        Some(DataChange::Reads) => invocation.read(file),
+        _ => invocation.write(file),
+    }
+}
 
-fn client(invocation: &mut Invocation, options: &Options, statement_options: &str) {
-    invocation.read(&options.values("-f --file"));
-    let statements: Vec<_> = options
-        .values(statement_options)
-        .iter()
-        .map(Word::known)
-        .chain(invocation.stdin.text().map(|text| Some(text.to_owned())))
-        .collect();
-    // Statements that are not visible could change anything.
-    let is_unseen = options.has("-f --file")
-        || (statements.is_empty() && !options.has("-l --list -V --version"));
-    let changes =
-        is_unseen || statements.iter().any(|text| text.as_deref().is_none_or(changes_data));
-    record_connection(invocation, find_address(invocation, options), changes);
+/// Returns the most harmful change among a client's statements, files and standard input.
+pub(super) fn classify(
+    invocation: &mut Invocation,
+    statements: &[Word],
+    files: &[Word],
+) -> DataChange {
+    invocation.read(files);
+    let mut texts: Vec<_> = files.iter().map(|file| invocation.content(file)).collect();
+    // A word that is wholly unknown could be any statement.
+    texts.extend(statements.iter().map(|word| word.as_path().map(|_| word.text().into())));
+    texts.extend(invocation.input_text().map(Some));
+    let change = |text: &Option<_>| text.as_deref().map_or(DataChange::Deletes, sql::classify);
+    texts.iter().map(change).max().unwrap_or(DataChange::Deletes)
+}
+
+/// Records the connection to the database. Without an address, a client connects to this machine.
+pub(super) fn connect(
+    invocation: &mut Invocation,
+    options: &Options,
+    change: DataChange,
+    place: Place,
+) {
+    let address = match find_address(invocation, options) {
+        Some(address) => address.as_path(),
+        None => (place == Place::Here).then(|| "localhost".to_owned()),
+    };
+    let connection = Connection::to(address.as_deref(), change > DataChange::Reads);
+    let is_remote_change = connection.sends && !connection.loopback;
+    invocation.tag_if(is_remote_change, CommandTag::ChangesDatabase);
+    invocation.tag_if(is_remote_change && change >= DataChange::Deletes, CommandTag::Deletes);
+    let wipes = change == DataChange::Wipes && !is_disposable(invocation, options);
+    invocation.tag_if(wipes, CommandTag::WipesData);
+    invocation.shell.effects.connections.push(connection);
 }
 
 fn find_address(invocation: &Invocation, options: &Options) -> Option<Word> {
     let is_address = |word: &&Word| word.text().contains("://") || word.known().is_none();
-    let named =
-        [options.values("-d --dbname --uri"), options.operands.iter().take(1).cloned().collect()]
-            .concat();
+    let first = options.operands.iter().take(1).cloned().collect();
+    let named = [options.values("-d --dbname --uri --url"), first].concat();
     let in_keywords = || {
         named.iter().find_map(|word| {
             Some(Word::literal(word.text().split_once("host=")?.1.split(' ').next()?))
         })
     };
+    // Only frameworks and migration tools, which are opaque, read `DATABASE_URL`.
+    let is_framework = invocation.known.is_some_and(|program| program.is_opaque);
+    let variables = if is_framework { &["DATABASE_URL"][..] } else { &["PGHOST", "MYSQL_HOST"] };
     let in_environment = || {
-        ["PGHOST", "MYSQL_HOST"]
+        variables
             .iter()
             .find_map(|name| invocation.shell.scope.variables.get(*name)?.first().cloned())
     };
+    let url = || options.value("-u").filter(|value| value.text().contains("://"));
     options
         .value("-h --host")
+        .or_else(url)
         .or_else(|| named.iter().find(is_address).cloned())
         .or_else(in_keywords)
         .or_else(in_environment)
 }
 
-/// Without an address, a client connects to this machine.
-fn record_connection(invocation: &mut Invocation, address: Option<Word>, changes: bool) {
-    let address = address.map_or_else(|| Some("localhost".to_owned()), |address| address.as_path());
-    let connection = Connection::to(address.as_deref(), changes);
-    invocation.tag_if(changes && !connection.loopback, CommandTag::ChangesDatabase);
-    invocation.shell.effects.connections.push(connection);
-}
-
-fn changes_data(statements: &str) -> bool {
-    let code = strip_strings_and_comments(statements)
-        .unwrap_or_else(|| statements.to_owned())
-        .to_ascii_lowercase();
-    code.split([';', '\\']).any(|statement| {
-        let mut words = statement
-            .split(|character: char| !character.is_ascii_alphanumeric() && character != '_')
-            .filter(|word| !word.is_empty())
-            .peekable();
-        // Queries such as `SHOW CREATE TABLE` and `SELECT replace(…)` contain these words but
-        // change nothing.
-        let is_query =
-            words.peek().is_some_and(|first| list_contains("select show describe desc", first));
-        !is_query && words.any(|word| list_contains(CHANGING_WORDS, word))
+fn is_disposable(invocation: &Invocation, options: &Options) -> bool {
+    let variables = SELECTING_VARIABLES.split(' ');
+    let values = variables.filter_map(|name| invocation.shell.scope.variables.get(name)?.first());
+    let named = options.values("-d --dbname -D --database --env --settings --url --uri");
+    let words = values.chain(&named).chain(&options.operands).map(Word::text);
+    // In a URL, only the last part names the database.
+    let databases = words.filter_map(|word| Some(word.rsplit('/').next()?.to_owned()));
+    let wrappers = invocation.shell.context.wrappers.iter().filter(|line| line.contains(".env."));
+    databases.chain(wrappers.cloned()).any(|name| {
+        name.split(|letter: char| !letter.is_ascii_alphanumeric())
+            .any(|word| list_contains(DISPOSABLE_WORDS, word))
     })
-}
-
-/// Removes strings and comments. Returns `None` if a quote is not closed, which means that the text
-/// was misread.
-fn strip_strings_and_comments(mut text: &str) -> Option<String> {
-    let mut code = String::new();
-    while let Some(start) = text.find(['\'', '"', '-']) {
-        let (before, rest) = text.split_at(start);
-        let (mark, rest) = rest.split_at(1);
-        code.extend([before, " "]);
-        text = match mark {
-            "-" if rest.starts_with("- ") => rest.split_once('\n').map_or("", |(_, next)| next),
-            "-" => rest,
-            quote => rest.split_once(quote)?.1,
-        };
-    }
-    Some(code + text)
 }

@@ -1,86 +1,60 @@
 //! Programs that change files in place: stream editors, patches and formatters.
 
-use super::family::Family;
 use crate::event::{Access, Edit, FileEffect, FileTag, Path};
 use crate::facts::patch;
 use crate::facts::shell::invocation::Invocation;
+use crate::facts::shell::knowledge::Data;
 use crate::facts::shell::word::Word;
 
-pub(super) const PROGRAMS: Family = &[
-    ("sed gsed", sed),
-    ("awk gawk mawk", awk),
-    ("jq yq", |invocation| {
-        let options = invocation.options("--indent -o");
-        let files = options.operands.iter().skip(1).filter(|word| {
-            word.text().contains('.') && !word.text().starts_with('.')
-                || word.text().starts_with(".env")
-        });
-        if options.has("-i --inplace") {
-            invocation.rewrite(options.operands.last())
-        } else {
-            invocation.read(files)
-        }
-    }),
-    ("ed ex vi vim nvim nano emacs dos2unix unix2dos", |invocation| {
-        let files = invocation.options("-c --eval -s?").operands;
-        invocation.rewrite(files.iter().filter(|file| !file.text().starts_with('+')));
-    }),
-    ("sd", |invocation| invocation.rewrite(invocation.options("-f -n").operands_from(2))),
-    ("black isort rustfmt autopep8 yapf", |invocation| {
-        format(invocation, !invocation.options("").has("--check --check-only --diff"), 0)
-    }),
-    ("prettier eslint gofmt goimports clang-format shfmt", |invocation| {
-        format(invocation, invocation.options("").has("-w --write --fix -i"), 0)
-    }),
-    ("ruff", |invocation| {
-        let options = invocation.options("");
-        format(
-            invocation,
-            options.has("--fix")
-                || (options.operand(0) == "format" && !options.has("--check --diff")),
-            1,
-        );
-    }),
-    ("sponge", |invocation| invocation.write(&invocation.options("").operands)),
-    ("patch", |invocation| {
-        let options = invocation.options("-p -i --input -d --directory -o");
-        if !invocation.is_dry_run() {
-            let diff = options.value("-i --input").or_else(|| options.operands.get(1).cloned());
-            invocation.in_dir(options.value("-d --directory").as_ref(), |invocation| match options
-                .operands
-                .first()
-            {
-                Some(file) => invocation.rewrite([file]),
-                None => apply_diff(
-                    invocation,
-                    diff.as_ref(),
-                    options.value("-p").and_then(|strip| strip.text().parse().ok()).unwrap_or(0),
-                ),
-            });
-        }
-    }),
-    ("apply_patch applypatch", |invocation| {
-        let text = invocation
-            .arguments
-            .first()
-            .and_then(Word::known)
-            .or_else(|| invocation.stdin.text().map(str::to_owned));
-        apply(invocation, text.as_deref(), |text, locate| patch::codex(text, locate));
-    }),
-];
+pub(super) fn jq(invocation: &mut Invocation) {
+    let options = invocation.parse();
+    let files = options.operands.iter().skip(1).filter(|word| {
+        word.text().contains('.') && !word.text().starts_with('.')
+            || word.text().starts_with(".env")
+    });
+    if options.has("-i --inplace") {
+        invocation.rewrite(options.operands.last())
+    } else {
+        invocation.read(files)
+    }
+}
 
-/// Only a scan of the disk can show which files a formatter changes.
-fn format(invocation: &mut Invocation, writes: bool, verbs: usize) {
-    let options = invocation.options("-l --line-length -c --config --select --ignore --extend-select --edition --style --ext --profile");
-    for path in options.operands_from(verbs).iter().filter(|_| writes) {
+pub(super) fn editor(invocation: &mut Invocation) {
+    let files = invocation.options("-c --eval -s?").operands;
+    invocation.rewrite(files.iter().filter(|file| !file.text().starts_with('+')));
+}
+
+pub(super) fn patch(invocation: &mut Invocation) {
+    if invocation.is_dry_run() {
+        return;
+    }
+    let options = invocation.options("-p -i --input -d --directory -o");
+    let diff = options.value("-i --input").or_else(|| options.operands.get(1).cloned());
+    let strip = options.value("-p").and_then(|strip| strip.text().parse().ok()).unwrap_or(0);
+    invocation.in_dir(options.value("-d --directory").as_ref(), |invocation| {
+        match options.operands.first() {
+            Some(file) => invocation.rewrite([file]),
+            None => apply_diff(invocation, diff.as_ref(), strip),
+        }
+    });
+}
+
+pub(super) fn apply_patch(invocation: &mut Invocation) {
+    let argument = invocation.arguments.first().and_then(Word::known);
+    let text = argument.or_else(|| invocation.stdin.text().map(str::to_owned));
+    apply(invocation, text.as_deref(), |text, locate| patch::codex(text, locate));
+}
+
+/// Only a scan of the disk can show which files a formatter changes in a directory.
+pub(super) fn format(invocation: &mut Invocation, paths: &[Word]) {
+    for path in paths {
         if !invocation.is_dir(path) {
             invocation.rewrite([path]);
         }
     }
-    invocation.record_opaque();
 }
 
-fn sed(invocation: &mut Invocation) {
+pub(super) fn sed(invocation: &mut Invocation) {
     let mut options = invocation.options("-e --expression -f --file -l -i?");
     // BSD's `-i` takes its suffix as an argument of its own, which is usually empty.
     options.operands.retain(|operand| !operand.is_empty());
@@ -97,7 +71,25 @@ fn sed(invocation: &mut Invocation) {
         );
     } else {
         invocation.read(&options.operands);
+        invocation.hidden.extend(scripts.iter().any(removes_values).then_some(Data::Values));
     }
+}
+
+/// Returns whether a script replaces the value in every line such as `NAME=value`.
+fn removes_values(script: &Word) -> bool {
+    let text = script.text();
+    let Some(delimiter) = text.strip_prefix('s').and_then(|rest| rest.chars().next()) else {
+        return false;
+    };
+    let [_, before, after, ..] = text.split(delimiter).collect::<Vec<_>>()[..] else {
+        return false;
+    };
+    let name = ["=.*", "=.+", "=.\\+", "=).*", "=\\).*", "=).+"]
+        .iter()
+        .find_map(|value| before.trim_end_matches('$').strip_suffix(value));
+    // Only the lines with one name would lose their values, or the name itself would be removed.
+    let is_general = |name: &str| name.is_empty() || name.contains('[') || name.contains("KEY");
+    name.is_some_and(is_general) && !after.contains('&')
 }
 
 /// Records an in-place edit. The edit is known if the scripts only replace plain text with plain
@@ -131,8 +123,8 @@ pub(super) fn edit_in_place(
     }
 }
 
-fn awk(invocation: &mut Invocation) {
-    let options = invocation.options("-F -v -f -i --include");
+pub(super) fn awk(invocation: &mut Invocation) {
+    let options = invocation.parse();
     let has_inline_program = !options.has("-f");
     let files = options
         .operands_from(has_inline_program.into())

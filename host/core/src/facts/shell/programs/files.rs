@@ -1,134 +1,11 @@
 //! Coreutils and similar programs, which read, copy, move, archive and delete files.
 
-use super::family::Family;
 use crate::event::{Access, FileTag};
 use crate::facts::shell::invocation::Invocation;
 use crate::facts::shell::options::Options;
 use crate::facts::shell::stream::Stream;
 use crate::facts::shell::walk::with_content;
 use crate::facts::shell::word::Word;
-
-pub(super) const PROGRAMS: Family = &[
-    ("cat", cat),
-    ("head tail", |invocation| filter(invocation, "-n -c --lines --bytes -s")),
-    ("sort", |invocation| {
-        invocation.write(&invocation.options("-o --output -k -t -S -T").value("-o --output"));
-        filter(invocation, "-o --output -k -t -S -T");
-    }),
-    ("uniq xxd", |invocation| {
-        let options = invocation.options("-f -s -w -c? -l -g");
-        invocation.read(options.operands.first());
-        invocation.write(
-            options.operands.get(1).filter(|_| {
-                options.operands.len() == 2 && options.operand(0).parse::<u32>().is_err()
-            }),
-        );
-    }),
-    (
-        "bat cksum comm expand hexdump less md5sum more nl nm objdump readelf rev sha1sum sha256sum sha512sum shasum \
-         strings tac wc zcat",
-        |invocation| invocation.read(&invocation.options("").operands),
-    ),
-    ("base32 base64 column cut fmt fold join od paste", |invocation| {
-        invocation.read(&invocation.options("-d? -f -w -j -N").operands)
-    }),
-    ("ls", list),
-    ("du file stat tree", |invocation| {
-        invocation.record_access(
-            Access::Read,
-            &invocation.options("-L -I -d --max-depth").operands,
-            &[FileTag::Metadata],
-        )
-    }),
-    ("tee", tee),
-    ("rm unlink shred trash trash-put rimraf del-cli", remove),
-    ("rmdir", |invocation| {
-        invocation.record_access(
-            Access::Delete,
-            &invocation.options("").operands,
-            &[FileTag::Metadata],
-        )
-    }),
-    ("mkdir", |invocation| {
-        invocation.record_access(
-            Access::Write,
-            &invocation.options("-m --mode").operands,
-            &[FileTag::Metadata, FileTag::Tree],
-        )
-    }),
-    ("touch mkfifo", |invocation| {
-        invocation.record_access(
-            Access::Write,
-            &invocation.options("-d -r -t --date --reference").operands,
-            &[FileTag::Metadata],
-        )
-    }),
-    ("chmod chown chgrp chattr", |invocation| {
-        // A mode such as `-x` is parsed as an option, and then every operand is a file.
-        let options = invocation.options("");
-        invocation.record_access(
-            Access::Write,
-            options.operands_from(usize::from(!options.has("-x -w -r -i --reference"))),
-            &[FileTag::Metadata, FileTag::Exists],
-        );
-    }),
-    ("truncate", |invocation| {
-        let options = invocation.options("-s --size -r --reference");
-        let content =
-            options.value("-s --size").is_some_and(|size| size.text() == "0").then_some("");
-        options.operands.iter().for_each(|file| write_content(invocation, file, content, false));
-    }),
-    ("cp", |invocation| {
-        copy(invocation, &invocation.options("-t --target-directory -S"), Transfer::Copy)
-    }),
-    ("install", |invocation| match invocation.options("-t -m -o -g -S") {
-        options if options.has("-d") => {
-            invocation.record_access(Access::Write, &options.operands, &[FileTag::Metadata])
-        }
-        options => copy(invocation, &options, Transfer::Copy),
-    }),
-    ("mv", |invocation| {
-        copy(invocation, &invocation.options("-t --target-directory -S"), Transfer::Move)
-    }),
-    ("ln", |invocation| {
-        copy(invocation, &invocation.options("-t --target-directory -S"), Transfer::Link)
-    }),
-    ("rename", |invocation| invocation.rewrite(invocation.options("").operands_from(1))),
-    ("dd", |invocation| {
-        let operand = |name| invocation.arguments.iter().find_map(|word| word.strip_prefix(name));
-        let (input, output) = (operand("if="), operand("of="));
-        invocation.read(&input);
-        invocation.write(&output);
-    }),
-    ("mkfs mkfs.ext4 mkfs.xfs mkfs.vfat mkswap wipefs", |invocation| {
-        invocation.write(invocation.options("").operands.last())
-    }),
-    ("tar", tar),
-    ("zip", |invocation| {
-        let options = invocation.options("-x -i");
-        invocation.write(options.operands.first());
-        invocation.record_access(
-            if options.has("-m") { Access::Delete } else { Access::Read },
-            options.operands_from(1),
-            &[FileTag::Tree],
-        );
-    }),
-    ("unzip", |invocation| {
-        let options = invocation.options("-d -x");
-        invocation.read(options.operands.first());
-        if !options.has("-l -p -t -v") {
-            unpack(invocation, options.value("-d").as_ref());
-        }
-    }),
-    ("gzip gunzip bzip2 bunzip2 xz unxz zstd", |invocation| {
-        let options = invocation.options("-S");
-        if options.has("-c --stdout -k --keep -l -t") {
-            invocation.read(&options.operands)
-        } else {
-            invocation.rewrite(&options.operands)
-        }
-    }),
-];
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Transfer {
@@ -137,7 +14,7 @@ pub(super) enum Transfer {
     Link,
 }
 
-fn cat(invocation: &mut Invocation) {
+pub(super) fn cat(invocation: &mut Invocation) {
     let options = invocation.options("");
     invocation.read(&options.operands);
     invocation.stdout = match &options.operands[..] {
@@ -151,15 +28,15 @@ fn cat(invocation: &mut Invocation) {
 }
 
 /// A filter prints some of its input lines, so the input names include all the output names.
-pub(super) fn filter(invocation: &mut Invocation, value_options: &str) {
-    let options = invocation.options(value_options);
+pub(super) fn lines(invocation: &mut Invocation) {
+    let options = invocation.parse();
     invocation.read(&options.operands);
     if options.operands.is_empty() && matches!(invocation.stdin, Stream::Names(_)) {
         invocation.stdout = invocation.stdin.clone();
     }
 }
 
-fn list(invocation: &mut Invocation) {
+pub(super) fn list(invocation: &mut Invocation) {
     let options = invocation.options("-I -w");
     invocation.record_access(Access::Read, &options.operands, &[FileTag::Metadata]);
     if !options.operands.is_empty()
@@ -170,7 +47,7 @@ fn list(invocation: &mut Invocation) {
     }
 }
 
-fn tee(invocation: &mut Invocation) {
+pub(super) fn tee(invocation: &mut Invocation) {
     let options = invocation.options("");
     options.operands.iter().for_each(|file| {
         write_content(invocation, file, invocation.stdin.text(), options.has("-a --append"))
@@ -184,15 +61,29 @@ fn write_content(invocation: &mut Invocation, file: &Word, content: Option<&str>
     }
 }
 
-fn remove(invocation: &mut Invocation) {
-    let options = invocation.options("-n? -s?");
-    let is_recursive = options.has("-r -R --recursive")
-        || !["rm", "unlink", "shred"].contains(&invocation.program);
-    invocation.record_access(
-        Access::Delete,
-        &options.operands,
-        if is_recursive { &[FileTag::Tree] } else { &[] },
-    );
+pub(super) fn truncate(invocation: &mut Invocation) {
+    let options = invocation.options("-s --size -r --reference");
+    let content = options.value("-s --size").is_some_and(|size| size.text() == "0").then_some("");
+    options.operands.iter().for_each(|file| write_content(invocation, file, content, false));
+}
+
+pub(super) fn dd(invocation: &mut Invocation) {
+    let operand = |name| invocation.arguments.iter().find_map(|word| word.strip_prefix(name));
+    let (input, output) = (operand("if="), operand("of="));
+    invocation.read(&input);
+    invocation.write(&output);
+}
+
+pub(super) fn cp(invocation: &mut Invocation) {
+    copy(invocation, &invocation.parse(), Transfer::Copy)
+}
+
+pub(super) fn mv(invocation: &mut Invocation) {
+    copy(invocation, &invocation.parse(), Transfer::Move)
+}
+
+pub(super) fn ln(invocation: &mut Invocation) {
+    copy(invocation, &invocation.parse(), Transfer::Link)
 }
 
 pub(super) fn copy(invocation: &mut Invocation, options: &Options, transfer: Transfer) {
@@ -228,7 +119,11 @@ pub(super) fn copy(invocation: &mut Invocation, options: &Options, transfer: Tra
             .or_else(|| (source.text() == "/dev/null").then(|| "".into()))
             .filter(|_| transfer != Transfer::Link);
         match transfer {
-            Transfer::Copy => invocation.record_access(Access::Read, [source], &tags),
+            Transfer::Copy => {
+                invocation.record_access(Access::Read, [source], &tags);
+                let copy = target.text();
+                invocation.files_read.retain(|read| !read.is_as_private_as(&copy));
+            }
             Transfer::Move => {
                 tags.push(FileTag::Moved);
                 invocation.record_access(Access::Delete, [source], &tags);
@@ -246,7 +141,7 @@ pub(super) fn copy(invocation: &mut Invocation, options: &Options, transfer: Tra
     }
 }
 
-fn tar(invocation: &mut Invocation) {
+pub(super) fn tar(invocation: &mut Invocation) {
     // The first argument is a cluster of options even without its dash.
     let mut arguments = invocation.arguments.to_vec();
     if let Some(first) = arguments.first_mut().filter(|first| !first.text().starts_with('-')) {
@@ -265,6 +160,14 @@ fn tar(invocation: &mut Invocation) {
         if options.has("-x --extract") && !options.has("-O --to-stdout") {
             unpack(invocation, options.value("-C --directory").as_ref());
         }
+    }
+}
+
+pub(super) fn unzip(invocation: &mut Invocation) {
+    let options = invocation.options("-d -x");
+    invocation.read(options.operands.first());
+    if !options.has("-l -p -t -v") {
+        unpack(invocation, options.value("-d").as_ref());
     }
 }
 

@@ -1,24 +1,22 @@
 //! The effects of Git's subcommands.
 
 use super::editors::apply_diff;
-use super::family::Family;
 use super::files::{Transfer, copy};
 use super::git_discards::{discard, record_discards, tracked_files};
-use crate::event::{Access, CallTag, CommandTag, Connection, FileTag};
+use super::git_push::{push, record_history};
+use crate::event::{Access, CallTag, FileTag, GitDetails};
 use crate::facts::shell::invocation::Invocation;
 use crate::facts::shell::names::list_contains;
 use crate::facts::shell::options::Options;
 use crate::facts::shell::stream::Stream;
 use crate::facts::shell::word::Word;
 
-pub(super) const PROGRAMS: Family = &[("git", git)];
-
 /// These subcommands do not change the working tree.
 const HARMLESS: &str = "add annotate blame cat-file check-ignore cherry count-objects describe diff diff-tree for-each-ref fsck \
     help init log ls-remote ls-tree merge-base name-rev notes range-diff remote rev-list shortlog show show-branch show-ref \
     status symbolic-ref tag verify-commit version whatchanged";
 
-fn git(invocation: &mut Invocation) {
+pub(super) fn git(invocation: &mut Invocation) {
     let global = invocation.leading_options("-C -c --git-dir --work-tree --namespace");
     let directories = global.values("-C --work-tree");
     let directory = directories
@@ -30,7 +28,9 @@ fn git(invocation: &mut Invocation) {
         });
     }
     // The command may then work on another repository than the one around its directory.
-    invocation.discarded.take_if(|_| global.has("--git-dir --work-tree"));
+    if global.has("--git-dir --work-tree") {
+        invocation.git = GitDetails::default();
+    }
 }
 
 fn subcommand(invocation: &mut Invocation, name: &str, arguments: &[Word]) {
@@ -39,7 +39,9 @@ fn subcommand(invocation: &mut Invocation, name: &str, arguments: &[Word]) {
         "-b -B -c -C -m -o -s --source --repo --push-option -e --exclude",
     );
     let first = options.operand(0);
+    record_history(invocation, name, &options);
     match name {
+        "worktree" if first == "add" => add_worktree(invocation, &options),
         "rev-parse" if options.has("--show-toplevel") => {
             invocation.shell.paths.workspace().into_iter().for_each(|root| invocation.print(root))
         }
@@ -113,23 +115,14 @@ fn subcommand(invocation: &mut Invocation, name: &str, arguments: &[Word]) {
     }
 }
 
-fn push(invocation: &mut Invocation, options: &Options) {
-    let refs: Vec<_> = options.operands_from(1).iter().map(Word::text).collect();
-    let is_forced = options.has("-f --force --force-with-lease -d --delete --mirror --prune")
-        || refs.iter().any(|name| name.starts_with(['+', ':']));
-    let is_version = |name: &String| {
-        name.strip_prefix('v').is_some_and(|rest| {
-            rest.contains('.') && rest.starts_with(|character: char| character.is_ascii_digit())
-        })
-    };
-    invocation.tag(CommandTag::Pushes);
-    invocation.tag_if(is_forced, CommandTag::ForcePushes);
-    invocation.tag_if(
-        options.has("--tags --follow-tags")
-            || refs.iter().any(|name| name.contains("refs/tags/") || is_version(name)),
-        CommandTag::Publishes,
-    );
-    invocation.shell.effects.connections.push(Connection::to(None, true));
+/// Records the directory of a new worktree, unless something is already there.
+fn add_worktree(invocation: &mut Invocation, options: &Options) {
+    let directory = options.operands.get(1).filter(|word| word.is_exact());
+    let path =
+        directory.and_then(|word| invocation.effect_on(Access::Read, word)).map(|file| file.path);
+    let new = path.filter(|path| invocation.shell.paths.exists(path) != Some(true));
+    invocation.git.new_worktree = new.map(|path| path.resolved);
+    invocation.record_opaque();
 }
 
 /// Without `--`, a file is distinguished from a branch by checking the disk or by guessing from the

@@ -25,7 +25,13 @@ pub(super) fn record_discards(
         }
         "filter-branch" | "filter-repo" | "reflog" | "prune" => None,
         "stash" if list_contains("drop clear", &first) => None,
-        "worktree" | "submodule" if list_contains("remove deinit", &first) && is_forced => None,
+        "worktree" if first == "remove" && is_forced => {
+            let removed =
+                options.operands.get(1).and_then(|word| invocation.effect_on(Access::Read, word));
+            invocation.git.removed_worktree = removed.map(|file| file.path);
+            None
+        }
+        "submodule" if first == "deinit" && is_forced => None,
         "update-ref" if options.has("-d") => None,
         _ => return,
     };
@@ -43,7 +49,7 @@ pub(super) fn discard(invocation: &mut Invocation, paths: &[Word], what: Option<
     };
     let scopes: Option<Vec<_>> =
         [&[Word::literal(".")], paths].concat().iter().map(scope).collect();
-    invocation.discarded = what.zip(scopes).map(|(what, mut paths)| Discarded {
+    invocation.git.discarded = what.zip(scopes).map(|(what, mut paths)| Discarded {
         directory: paths.remove(0),
         paths,
         ..what

@@ -1,24 +1,28 @@
-//! The effects of common programs, with one file for each family of programs.
+//! Records the effects of programs.
 //!
-//! To support a program, add its name to a row of its family's table, or add a row with a function
-//! that records its effects through an `Invocation`. A program that is in no table is opaque.
+//! The files in `host/core/programs` have a list of rules for each program, which `rules` applies.
+//! The other modules hold the analyzers that a rule can name, for programs whose arguments are a
+//! language of their own. A program that is in no file is opaque.
 
+mod analyzers;
 mod builtins;
 mod checks;
-mod cloud;
 mod cmdlets;
 mod databases;
 mod editors;
-mod family;
+mod elsewhere;
 mod files;
 mod git;
 mod git_discards;
+mod git_push;
+mod inline_code;
 mod interpreters;
 mod network;
-mod packages;
+mod recipes;
+mod rules;
+mod scripts;
 mod search;
-mod table;
+mod tasks;
 mod wrappers;
 
-pub(in crate::facts) use checks::is_test_runner;
-pub(super) use table::{find, script};
+pub(super) use rules::analyze;

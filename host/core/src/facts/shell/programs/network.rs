@@ -1,144 +1,114 @@
 //! Programs that fetch from, or send to, another machine.
 
-use super::family::Family;
 use super::files::{Transfer, copy};
 use crate::event::{Access, CommandTag, FileTag};
 use crate::facts::shell::invocation::Invocation;
 use crate::facts::shell::names::list_contains;
 use crate::facts::shell::options::Options;
-use crate::facts::shell::stream::Stream;
 use crate::facts::shell::word::Word;
-
-pub(super) const PROGRAMS: Family = &[
-    ("curl", curl),
-    ("wget", |invocation| {
-        let options = invocation.options("-O --output-document -o -P -t -T -U --header --post-data --post-file --method --body-data --body-file");
-        let sends = options.has("--post-data --post-file --body-data --body-file")
-            || is_mutating_method(options.value("--method"));
-        options.operands.iter().for_each(|url| invocation.connect(Some(url), sends));
-        invocation.read(&options.values("--post-file --body-file"));
-        match options.value("-O --output-document") {
-            Some(file) => invocation.write([&file]),
-            None => invocation.unknown_files(Access::Write),
-        }
-    }),
-    ("http https xh", |invocation| {
-        let options = invocation.options("-a --auth -o --output");
-        let method = options
-            .operands
-            .first()
-            .filter(|word| word.text().chars().all(|character| character.is_ascii_uppercase()))
-            .cloned();
-        let (url, items) = (
-            options.operands.get(usize::from(method.is_some())),
-            options.operands_from(usize::from(method.is_some()) + 1),
-        );
-        let has_body = items
-            .iter()
-            .map(Word::text)
-            .any(|item| item.contains(['=', '@']) && !item.contains("=="));
-        let local =
-            url.filter(|url| url.text().starts_with(':')).map(|_| Word::literal("localhost"));
-        invocation.connect(local.as_ref().or(url), has_body || is_mutating_method(method));
-    }),
-    ("scp", |invocation| transfer(invocation, &invocation.options("-P -i -o -F -J -l -c"))),
-    ("rsync", |invocation| {
-        let options = invocation
-            .options("-e --rsh --exclude --include --exclude-from --files-from -f --filter");
-        if invocation.is_dry_run() {
-            return;
-        }
-        let destination = options.operands.last().filter(|path| !is_remote(path));
-        if options.has("--delete --del --delete-before --delete-during --delete-after") {
-            invocation.record_access(Access::Delete, destination, &[FileTag::Tree]);
-        }
-        if options.has("--remove-source-files") {
-            invocation.record_access(
-                Access::Delete,
-                options.operands.iter().rev().skip(1).filter(|path| !is_remote(path)),
-                &[FileTag::Tree],
-            );
-        }
-        transfer(invocation, &options);
-    }),
-    ("ssh", |invocation| {
-        // The remote command is not analyzed, so it counts as a change unless it is known to only
-        // read.
-        let options = invocation.leading_options("-b -c -D -E -e -F -i -J -L -l -m -o -p -R -S -W");
-        let only_reads =
-            list_contains(
-                "cat ls tail head uptime hostname whoami df ps echo true",
-                &options.operand(1),
-            ) && !options.operands.iter().any(|word| word.text().contains(['>', ';', '|', '&']));
-        invocation.connect(
-            options.operands.first(),
-            !options.operands_from(1).is_empty() && !only_reads
-                || !matches!(invocation.stdin, Stream::Unknown),
-        );
-    }),
-    ("nc ncat netcat telnet sftp ftp", |invocation| {
-        let options = invocation.options("-w -p -s -q -i -P -b");
-        if !options.has("-l") {
-            invocation.connect(options.operands.first(), !options.has("-z"));
-        }
-    }),
-    ("mail mailx sendmail mutt", |invocation| invocation.connect(None, true)),
-    ("ping dig host nslookup traceroute", |invocation| {
-        invocation.connect(invocation.options("-c -W -w -t").operands.first(), false)
-    }),
-];
 
 const CURL_BODIES: &str = "-d --data --data-binary --data-raw --data-ascii --data-urlencode --json -F --form --form-string -T --upload-file";
 
-fn curl(invocation: &mut Invocation) {
-    let value_options = "-X --request -o --output -H --header -u --user -A --user-agent -e -b --cookie -c --cookie-jar -m --max-time \
-                  --connect-timeout -w --write-out -x --proxy --retry --retry-delay -K -r -D -C -E --cacert --cert --key --url --resolve --unix-socket \
-        --connect-to --interface --limit-rate --max-filesize --max-redirs --noproxy --oauth2-bearer --output-dir --retry-max-time";
-    let options = invocation.options(&format!("{value_options} {CURL_BODIES}"));
-    let sends = (options.has(CURL_BODIES) && !options.has("-G --get"))
-        || is_mutating_method(options.value("-X --request"));
+pub(super) fn curl(invocation: &mut Invocation) {
+    let options = invocation.parse();
     let urls = [options.operands.clone(), options.values("--url")].concat();
-    for url in &urls {
-        invocation.connect(Some(url), sends);
-    }
-    invocation.tag_if(
-        sends
-            && urls.iter().any(|url| {
-                ["api.stripe.com", "paypal.com"].iter().any(|host| url.text().contains(host))
-            }),
-        CommandTag::Spends,
-    );
+    let has_body = options.has(CURL_BODIES) && !options.has("-G --get");
+    request(invocation, &urls, options.value("-X --request").as_ref(), has_body);
+    invocation.log_in_with(&options.values("-H --header -u --user --oauth2-bearer -b --cookie"));
 
     let attached = |body: &Word| {
         body.strip_prefix("@").or_else(|| body.split_assignment()?.1.strip_prefix("@"))
     };
-    invocation.read(
-        &options
-            .values(CURL_BODIES)
-            .iter()
-            .filter_map(attached)
-            .chain(options.values("-T --upload-file"))
-            .collect::<Vec<_>>(),
-    );
-    invocation.write(&options.values("-o --output -c --cookie-jar -D"));
+    let bodies = options.values(CURL_BODIES);
+    let uploads = bodies.iter().filter_map(attached).chain(options.values("-T --upload-file"));
+    invocation.read(&uploads.collect::<Vec<_>>());
+    invocation.write(&options.values("-c --cookie-jar -D"));
+    let mut outputs = options.values("-o --output");
     if options.has("-O --remote-name") {
-        invocation.write(&urls.iter().map(Word::file_name).collect::<Vec<_>>());
+        outputs.extend(urls.iter().map(Word::file_name));
+    }
+    invocation.write(&outputs);
+    invocation.save_download(&outputs);
+}
+
+pub(super) fn wget(invocation: &mut Invocation) {
+    let options = invocation.parse();
+    let has_body = options.has("--post-data --post-file --body-data --body-file");
+    request(invocation, &options.operands, options.value("--method").as_ref(), has_body);
+    invocation.log_in_with(&options.values("--header --user --password"));
+    invocation.read(&options.values("--post-file --body-file"));
+    if let Some(file) = options.value("-O --output-document") {
+        invocation.write([&file]);
+        invocation.save_download(&[file]);
+    } else {
+        invocation.unknown_files(Access::Write);
+        invocation.save_download(&options.operands.iter().map(Word::file_name).collect::<Vec<_>>());
     }
 }
 
-/// Returns whether an HTTP method can change something.
-pub(super) fn is_mutating_method(method: Option<Word>) -> bool {
-    method.is_some_and(|method| {
-        !list_contains("GET HEAD OPTIONS", &method.text().to_ascii_uppercase())
-    })
+pub(super) fn httpie(invocation: &mut Invocation) {
+    let options = invocation.parse();
+    let is_method = |word: &&Word| word.text().chars().all(|letter| letter.is_ascii_uppercase());
+    let method = options.operands.first().filter(is_method);
+    let Some((url, items)) = options.operands_from(method.is_some().into()).split_first() else {
+        return;
+    };
+    let (headers, fields): (Vec<_>, Vec<_>) =
+        items.iter().cloned().partition(|item| !item.text().contains(['=', '@']));
+    let has_body = fields.iter().any(|item| !item.text().contains("=="));
+    let url = if url.text().starts_with(':') { Word::literal("localhost") } else { url.clone() };
+    request(invocation, &[url], method, has_body);
+    invocation.log_in_with(&[headers, options.values("-a --auth")].concat());
 }
 
-pub(super) fn is_remote(path: &Word) -> bool {
+fn request(invocation: &mut Invocation, urls: &[Word], method: Option<&Word>, has_body: bool) {
+    let method = method.map(|method| method.text().to_ascii_uppercase());
+    let is_safe = method.as_ref().is_none_or(|method| list_contains("GET HEAD OPTIONS", method));
+    for url in urls {
+        invocation.connect(Some(url), has_body || !is_safe);
+    }
+    let deletes = method.is_some_and(|method| method == "DELETE");
+    invocation.tag_if(deletes && invocation.tags.contains(&CommandTag::Sends), CommandTag::Deletes);
+    invocation.print_download();
+}
+
+pub(super) fn rsync(invocation: &mut Invocation) {
+    let options = invocation.parse();
+    if invocation.is_dry_run() {
+        return;
+    }
+    if options.has("--delete --del --delete-before --delete-during --delete-after") {
+        let destination = options.operands.last();
+        invocation.tag_if(destination.is_some_and(is_remote), CommandTag::Deletes);
+        let local = destination.filter(|path| !is_remote(path));
+        invocation.record_access(Access::Delete, local, &[FileTag::Tree]);
+    }
+    if options.has("--remove-source-files") {
+        let sources = options.operands.iter().rev().skip(1).filter(|path| !is_remote(path));
+        invocation.record_access(Access::Delete, sources, &[FileTag::Tree]);
+    }
+    transfer(invocation);
+}
+
+/// Analyzes a cloud client's copy command, whose last two operands are its source and destination.
+pub(super) fn upload(invocation: &mut Invocation) {
+    if let [.., source, destination] = &invocation.parse().operands[..]
+        && is_remote(destination)
+    {
+        invocation.connect(Some(destination), true);
+        invocation.read(Some(source).filter(|source| !is_remote(source)));
+        let removes = |word: &Word| word.text().starts_with("--delete");
+        invocation.tag_if(invocation.arguments.iter().any(removes), CommandTag::Deletes);
+    }
+}
+
+fn is_remote(path: &Word) -> bool {
     path.text().split('/').next().is_some_and(|start| start.contains(':'))
 }
 
 /// Analyzes a copy whose source or destination can be on another machine.
-fn transfer(invocation: &mut Invocation, options: &Options) {
+pub(super) fn transfer(invocation: &mut Invocation) {
+    let options = invocation.parse();
     let Some((destination, sources)) = options.operands.split_last() else { return };
     let (remote, local): (Vec<_>, Vec<_>) = sources.iter().partition(|source| is_remote(source));
     for source in &remote {

@@ -1,39 +1,36 @@
 //! Programs that find files or text, some of which then act on what they find.
 
-use super::family::Family;
 use super::wrappers::run_for_each;
 use crate::event::{Access, CallTag, FileTag};
 use crate::facts::shell::invocation::Invocation;
+use crate::facts::shell::knowledge::Data;
 use crate::facts::shell::limits::MAX_FILES;
 use crate::facts::shell::names::list_contains;
 use crate::facts::shell::stream::Stream;
 use crate::facts::shell::word::Word;
 
-pub(super) const PROGRAMS: Family = &[
-    ("grep egrep fgrep zgrep rg ag ack", grep),
-    ("diff cmp", |invocation| {
-        invocation.tag_call(CallTag::Searches);
-        invocation.read(&invocation.options("-x -I -U --exclude --label").operands);
-    }),
-    ("find", find),
-    ("fd fdfind", fd),
-];
-
 /// The tests of `find` that only narrow what a name or a type has found, and take one value.
 const NARROWING: &str = "-amin -anewer -atime -cmin -cnewer -ctime -group -links -maxdepth -mindepth -mmin -mtime -newer -newermt \
                          -perm -printf -regex -iregex -regextype -size -user";
 
-fn grep(invocation: &mut Invocation) {
-    let value_options = "-e --regexp -f --file -m --max-count -A -B -C --context --include --exclude --exclude-dir -g --glob -t --type -T --max-depth";
-    let options = invocation.options(value_options);
+pub(super) fn grep(invocation: &mut Invocation) {
+    let options = invocation.parse();
     let files = options.operands_from(usize::from(!options.has("-e --regexp -f --file --files")));
     let only_names = options.has("-l -L --files --files-with-matches --files-without-match");
+    let prints_no_text = only_names || options.has("-q --quiet -c --count");
     invocation.tag_call(CallTag::Searches);
     invocation.record_access(
         Access::Read,
         files,
-        if only_names || options.has("-q --quiet -c --count") { &[FileTag::Metadata] } else { &[] },
+        if prints_no_text { &[FileTag::Metadata] } else { &[] },
     );
+    let pattern =
+        options.value("-e --regexp").map_or_else(|| options.operand(0), |word| word.text());
+    if prints_no_text || (options.has("-o --only-matching") && ends_before_value(&pattern)) {
+        invocation.hidden.push(Data::Values);
+    } else if !options.has("-v --invert-match") {
+        invocation.searched = Some(pattern);
+    }
     if only_names && !files.is_empty() {
         let found = |file: &Word| {
             if invocation.is_dir(file) { file.join(&Word::unknown("…")) } else { file.clone() }
@@ -47,7 +44,17 @@ fn grep(invocation: &mut Invocation) {
     }
 }
 
-fn find(invocation: &mut Invocation) {
+/// Returns whether a regular expression matches only the name in a line such as `NAME=value`.
+fn ends_before_value(pattern: &str) -> bool {
+    let name = pattern.replace("[^=]", "").replace("[^#=]", "").replace("(?==)", "");
+    let name = name.trim_end_matches('=');
+    name.starts_with('^')
+        && !name.contains(['=', '.'])
+        && !name.contains("[^")
+        && !name.contains("\\S")
+}
+
+pub(super) fn find(invocation: &mut Invocation) {
     let is_expression = |word: &&Word| word.text().starts_with(['-', '(', '!']);
     let arguments: Vec<_> = invocation
         .arguments
@@ -56,7 +63,7 @@ fn find(invocation: &mut Invocation) {
         .collect();
     let mut roots: Vec<_> =
         arguments.iter().copied().take_while(|word| !is_expression(word)).cloned().collect();
-    let mut expression = arguments.into_iter().skip(roots.len());
+    let mut expression = arguments.into_iter().skip(roots.len()).peekable();
     if roots.is_empty() {
         roots.push(Word::literal("."));
     }
@@ -78,7 +85,14 @@ fn find(invocation: &mut Invocation) {
                         .map(|pattern| (test.ends_with("path") || test == "-wholename", pattern)),
                 );
             }
-            "-prune" => has_pruned = names.pop().is_some(),
+            // Without `-o`, the action applies to the pruned directories themselves.
+            "-prune"
+                if expression
+                    .peek()
+                    .is_some_and(|next| list_contains("-o -or )", &next.text())) =>
+            {
+                has_pruned = names.pop().is_some()
+            }
             "-type" => only_files = expression.next().is_some_and(|kind| kind.text() == "f"),
             "-empty" => is_narrowed = true,
             "-delete" => deletes = true,
@@ -138,7 +152,7 @@ fn repository_in(invocation: &mut Invocation, directory: &Word) -> Option<Word> 
     exists.unwrap_or(path.relative.as_deref() == Some(".git")).then_some(word)
 }
 
-fn fd(invocation: &mut Invocation) {
+pub(super) fn fd(invocation: &mut Invocation) {
     let split = invocation
         .arguments
         .iter()

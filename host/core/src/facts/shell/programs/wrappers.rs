@@ -1,75 +1,39 @@
 //! Programs that run another program, or a script.
 
-use super::checks;
-use super::family::Family;
-use crate::event::CallTag;
+use super::{checks, scripts};
 use crate::facts::shell::invocation::Invocation;
+use crate::facts::shell::knowledge::Data;
 use crate::facts::shell::names::list_contains;
 use crate::facts::shell::stream::Stream;
 use crate::facts::shell::word::Word;
 
-pub(super) const PROGRAMS: Family = &[
-    ("sh bash dash zsh ksh ash", shell),
-    ("builtin nohup setsid unbuffer busybox chronic cross-env valgrind", |invocation| {
-        wrap(invocation, "", 0)
-    }),
-    ("exec", |invocation| wrap(invocation, "-a", 0)),
-    ("caffeinate", |invocation| wrap(invocation, "-t -w", 0)),
-    ("xvfb-run", |invocation| wrap(invocation, "-e -f -n -p -s -w --server-args --server-num", 0)),
-    ("command", |invocation| {
-        if invocation.leading_options("").has("-v -V") {
-            invocation.tag_call(CallTag::Searches)
-        } else {
-            wrap(invocation, "", 0)
-        }
-    }),
-    ("sudo doas", |invocation| wrap(invocation, "-u -g -p -C -h -r -t -U --user --group", 0)),
-    ("nice ionice", |invocation| wrap(invocation, "-n -c -p --adjustment --class", 0)),
-    ("stdbuf", |invocation| wrap(invocation, "-i -o -e", 0)),
-    ("time", |invocation| wrap(invocation, "-f -o --format --output", 0)),
-    ("strace ltrace", |invocation| wrap(invocation, "-e -o -p -s -u -E -P --output", 0)),
-    ("timeout gtimeout", |invocation| wrap(invocation, "-s --signal -k --kill-after", 1)),
-    ("taskset chrt", |invocation| wrap(invocation, "", 1)),
-    ("flock su runuser script", |invocation| {
-        match invocation.options("-c --command -w -u").value("-c --command") {
-            Some(script) => in_new_shell(invocation, &script.text(), &[]),
-            None if invocation.program == "flock" => wrap(invocation, "-w -E", 1),
-            None => invocation.record_opaque(),
-        }
-    }),
-    ("env", |invocation| {
-        let options = invocation.leading_options("-u --unset -C --chdir -S --split-string");
-        match options.value("-S --split-string") {
-            Some(line) => in_new_shell(invocation, &line.text(), &[]),
-            None => invocation.in_dir(options.value("-C --chdir").as_ref(), |invocation| {
-                wrap(invocation, "-u --unset -C --chdir", 0)
-            }),
-        }
-    }),
-    ("watch", |invocation| {
-        invocation.tag_call(CallTag::Waits);
-        let words: Vec<_> =
-            invocation.leading_options("-n --interval").operands.iter().map(Word::text).collect();
-        in_new_shell(invocation, &words.join(" "), &[]);
-    }),
-    // These give credentials or settings to the command after `--`.
-    ("aws-vault chamber doppler dotenv dotenvx infisical op", |invocation| {
-        invocation.record_opaque();
-        let separator = invocation.arguments.iter().position(|word| word.text() == "--");
-        invocation.run(
-            separator.and_then(|index| invocation.arguments.get(index + 1..)).unwrap_or_default(),
-        );
-    }),
-    ("xargs parallel", xargs),
-];
+pub(super) fn env(invocation: &mut Invocation) {
+    let options = invocation.leading_options("-u --unset -C --chdir -S --split-string");
+    match options.value("-S --split-string") {
+        Some(line) => in_new_shell(invocation, &line.text(), &[]),
+        None if invocation.arguments.is_empty() => invocation.print_data(Data::Environment),
+        None => invocation.in_dir(options.value("-C --chdir").as_ref(), |invocation| {
+            run_with_assignments(invocation, &options.operands)
+        }),
+    }
+}
 
-/// Analyzes the command that follows the wrapper's options, `skipped` operands and any assignments.
-pub(super) fn wrap(invocation: &mut Invocation, value_options: &str, skipped: usize) {
-    let options = invocation.leading_options(value_options);
-    let words = options.operands_from(skipped);
-    let (assignments, command) = words.split_at(
-        words.iter().take_while(|word| word.text() == "-" || assignment(word).is_some()).count(),
-    );
+pub(super) fn watch(invocation: &mut Invocation) {
+    let words: Vec<_> =
+        invocation.leading_options("-n --interval").operands.iter().map(Word::text).collect();
+    in_new_shell(invocation, &words.join(" "), &[]);
+}
+
+/// Analyzes a command that can start with assignments.
+pub(super) fn run_with_assignments(invocation: &mut Invocation, words: &[Word]) {
+    // In `env $(cat .env) app`, the unknown word holds assignments.
+    let is_setting = |word: &&Word| {
+        let text = word.text();
+        text == "-"
+            || assignment(word).is_some()
+            || (text.starts_with("$(") && text.contains(".env"))
+    };
+    let (assignments, command) = words.split_at(words.iter().take_while(is_setting).count());
     if assignments.is_empty() {
         return invocation.run(command);
     }
@@ -89,11 +53,12 @@ fn assignment(word: &Word) -> Option<(String, Word)> {
     word.split_assignment().filter(|(name, _)| !name.contains('/'))
 }
 
-fn shell(invocation: &mut Invocation) {
+pub(super) fn shell(invocation: &mut Invocation) {
     let options = invocation.leading_options("-o -O --rcfile --init-file");
     let script = match options.operands.first() {
         _ if options.has("-n --version") => return,
         Some(script) if options.has("-c") => {
+            scripts::tag_download_in_text(invocation, &script.text());
             if script.known().is_none() {
                 invocation.record_opaque();
             }
@@ -101,9 +66,17 @@ fn shell(invocation: &mut Invocation) {
         }
         Some(file) if !options.has("-s") && file.text() != "-" => {
             invocation.read([file]);
-            invocation.written_content(file)
+            scripts::tag_download_in_file(invocation, Some(file));
+            let written = invocation.written_content(file);
+            if written.is_none() {
+                scripts::follow_file(invocation, file, options.operands_from(1));
+            }
+            written
         }
-        _ => invocation.stdin.text().map(Into::into),
+        _ => {
+            scripts::tag_download_in_file(invocation, None);
+            invocation.stdin.text().map(Into::into)
+        }
     };
     match script {
         Some(script) => in_new_shell(invocation, &script, options.operands_from(1)),
@@ -123,11 +96,13 @@ pub(super) fn in_new_shell(invocation: &mut Invocation, script: &str, arguments:
     });
 }
 
-fn xargs(invocation: &mut Invocation) {
+pub(super) fn xargs(invocation: &mut Invocation) {
     let options = invocation.leading_options(
         "-I -i? -a --arg-file -d --delimiter -E -L -n --max-args -P --max-procs -s -j",
     );
     let mut command = options.operands.clone();
+    // Without a command, it prints its input.
+    invocation.is_filter = command.first().is_none_or(|program| program.text() == "echo");
     let input = match command.iter().position(|word| word.text() == ":::") {
         Some(separator) => command.split_off(separator).split_off(1),
         None if options.has("-a --arg-file") => vec![Word::unknown("$(cat …)")],

@@ -1,15 +1,20 @@
 //! One invocation of a program, with the methods that the program tables use to record its effects.
 
+mod data;
+
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::context;
+use super::knowledge::{Data, Program};
 use super::options::Options;
+use super::source::{Source, Sources};
 use super::state::Shell;
 use super::stream::Stream;
 use super::word::Word;
 use crate::event::{
-    Access, CallTag, CommandTag, Connection, Discarded, FileEffect, FileTag, Opaque,
+    Access, CallTag, Command, CommandTag, Connection, Effects, FileEffect, FileTag, GitDetails,
+    Opaque,
 };
 
 pub(super) struct Invocation<'a, 's> {
@@ -19,10 +24,68 @@ pub(super) struct Invocation<'a, 's> {
     pub(super) stdin: &'a Stream,
     pub(super) stdout: Stream,
     pub(super) tags: BTreeSet<CommandTag>,
-    pub(super) discarded: Option<Discarded>,
+    pub(super) git: GitDetails,
+    /// What the data files say about the program.
+    pub(super) known: Option<&'static Program>,
+    /// What selects the command's target, apart from its arguments.
+    pub(super) context: Option<String>,
+
+    /// Whether the program prints what it reads.
+    pub(super) is_filter: bool,
+    pub(super) files_read: Sources,
+    /// What it prints in addition to its input.
+    pub(super) printed: Sources,
+    /// What it removes from its input.
+    pub(super) hidden: Vec<Data>,
+    /// The pattern that a line of its input must match to be printed.
+    pub(super) searched: Option<String>,
+    /// Whether it may put its input where that cannot be followed.
+    keeps_input: bool,
+    /// The other machines that it connects to.
+    hosts: Vec<Option<String>>,
+    /// The arguments that it only logs in with.
+    login: Vec<Word>,
 }
 
-impl Invocation<'_, '_> {
+impl<'a, 's> Invocation<'a, 's> {
+    pub(super) fn new(
+        shell: &'a mut Shell<'s>,
+        program: &'a str,
+        arguments: &'a [Word],
+        stdin: &'a Stream,
+        context: Option<String>,
+    ) -> Self {
+        let known = super::knowledge::program(program);
+        Self {
+            shell,
+            program,
+            arguments,
+            stdin,
+            stdout: Stream::Unknown,
+            tags: BTreeSet::new(),
+            git: GitDetails::default(),
+            known,
+            context,
+            is_filter: known.is_some_and(|known| known.is_filter),
+            files_read: Sources::new(),
+            printed: Sources::new(),
+            hidden: Vec::new(),
+            searched: None,
+            keeps_input: false,
+            hosts: Vec::new(),
+            login: Vec::new(),
+        }
+    }
+
+    pub(super) fn value_options(&self) -> &'static str {
+        self.known.map_or("", |known| known.value_options)
+    }
+
+    /// Parses the arguments with the options that the data files list.
+    pub(super) fn parse(&self) -> Options {
+        self.options(self.value_options())
+    }
+
     pub(super) fn options(&self, value_options: &str) -> Options {
         Options::parse(self.arguments, value_options)
     }
@@ -54,6 +117,7 @@ impl Invocation<'_, '_> {
 
     /// Records that the program can have any effect.
     pub(super) fn record_opaque(&mut self) {
+        self.keeps_input |= !self.is_filter;
         self.shell.record_opaque(Opaque { access: None, cause: self.program.to_owned() });
     }
 
@@ -75,6 +139,18 @@ impl Invocation<'_, '_> {
         for word in words {
             if let Some(mut file) = self.effect_on(access, word) {
                 file.tags.extend(tags);
+                if access == Access::Read && !file.has(FileTag::Metadata) {
+                    self.files_read.extend(
+                        self.shell
+                            .flow
+                            .stored
+                            .get(&file.path.resolved)
+                            .cloned()
+                            .unwrap_or_default(),
+                    );
+                    self.files_read.insert(Source::File(file.path.resolved.clone()));
+                }
+                self.keeps_input |= access == Access::Write;
                 self.shell.add_file(file);
             }
         }
@@ -100,6 +176,23 @@ impl Invocation<'_, '_> {
         self.shell.written.get(&file.path.resolved).cloned()
     }
 
+    /// Returns the content of a script: what this call has written to it, or else what is on disk.
+    pub(super) fn content(&mut self, word: &Word) -> Option<Rc<str>> {
+        self.written_content(word).or_else(|| {
+            let path = self.effect_on(Access::Read, word)?.path;
+            self.shell.script_on_disk(&path)
+        })
+    }
+
+    /// Returns the standard input, if it is known or comes from one file on disk.
+    pub(super) fn input_text(&mut self) -> Option<Rc<str>> {
+        match (self.stdin, &Vec::from_iter(self.shell.flow.input.clone())[..]) {
+            (Stream::Text(text), _) => Some(Rc::clone(text)),
+            (_, [Source::File(path)]) => self.content(&Word::literal(path)),
+            _ => None,
+        }
+    }
+
     /// Returns whether a path is a directory. Without disk access, it guesses from the name.
     pub(super) fn is_dir(&mut self, word: &Word) -> bool {
         let text = word.text();
@@ -122,6 +215,7 @@ impl Invocation<'_, '_> {
     pub(super) fn connect(&mut self, address: Option<&Word>, sends: bool) {
         let connection = Connection::to(address.and_then(Word::as_path).as_deref(), sends);
         self.tag_if(sends && !connection.loopback, CommandTag::Sends);
+        self.hosts.extend((!connection.loopback).then(|| connection.host.clone()));
         if !self.shell.effects.connections.contains(&connection) {
             self.shell.effects.connections.push(connection);
         }
@@ -135,11 +229,46 @@ impl Invocation<'_, '_> {
 
     /// Analyzes commands that run under this one. `passed_on` is the arguments that they receive.
     pub(super) fn wrap(&mut self, passed_on: &[Word], inner: impl FnOnce(&mut Shell) -> Stream) {
-        let own = self.arguments.strip_suffix(passed_on).unwrap_or(self.arguments);
-        let outer = self.shell.context.wrappers.len();
-        self.shell.context.wrappers.extend(context::describe_wrapper(self.program, own));
+        let (outer, wrapper) =
+            (self.shell.context.wrappers.len(), self.describe_as_wrapper(passed_on));
+        self.shell.context.wrappers.extend(wrapper);
         self.stdout = inner(self.shell);
         self.shell.context.wrappers.truncate(outer);
+    }
+
+    pub(super) fn describe_as_wrapper(&self, passed_on: &[Word]) -> Option<String> {
+        let own = self.arguments.strip_suffix(passed_on).unwrap_or(self.arguments);
+        context::describe_wrapper(self.program, own)
+    }
+
+    /// Adds the commands and the secrets of another shell that this program runs, and returns its
+    /// other effects. Each command gets `tag`, and keeps the tags that `applies` accepts.
+    pub(super) fn adopt(
+        &mut self,
+        mut inner: Shell,
+        tag: CommandTag,
+        applies: impl Fn(CommandTag) -> bool,
+    ) -> Effects {
+        for mut command in inner.effects.commands.drain(..) {
+            // The outer command is the check, so that its identity does not depend on the script.
+            command.tags.retain(|&tag| tag != CommandTag::Checks && applies(tag));
+            command.tags.insert(tag);
+            if tag == CommandTag::Remote {
+                let details: Vec<_> =
+                    command.context.iter().chain(&self.context).cloned().collect();
+                let context = Some(details.join(", ")).filter(|context| !context.is_empty());
+                command = Command { context, git: GitDetails::default(), ..command };
+            }
+            self.shell.effects.commands.push(command);
+        }
+        self.shell.followed_scripts = inner.followed_scripts;
+        self.shell.listed_bytes = inner.listed_bytes;
+        self.shell.effects.secrets.append(&mut inner.effects.secrets);
+        self.shell.flow.exposed.append(&mut inner.flow.exposed);
+        self.printed.append(&mut inner.flow.output);
+        #[cfg(test)]
+        self.shell.matched_rules.append(&mut inner.matched_rules);
+        inner.effects
     }
 
     /// Calls `work` with `directory`, if there is one, as the current directory.

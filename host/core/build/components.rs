@@ -2,14 +2,14 @@
 
 use std::error::Error;
 use std::fmt::Write;
-use std::path::PathBuf;
-use std::{env, fs};
+use std::fs;
 
 use sha2::{Digest, Sha256};
 
 const DIRECTORY: &str = "embedded/components";
 
-fn main() -> Result<(), Box<dyn Error>> {
+/// Returns the source of a list with the name, the digest and the bytes of each component.
+pub(crate) fn generate() -> Result<String, Box<dyn Error>> {
     println!("cargo::rerun-if-changed={DIRECTORY}/");
     let mut names = Vec::new();
     for entry in fs::read_dir(DIRECTORY)? {
@@ -25,6 +25,5 @@ fn main() -> Result<(), Box<dyn Error>> {
         let bytes = format!(r#"include_bytes!(concat!(env!("CARGO_MANIFEST_DIR"), "/{path}"))"#);
         writeln!(rows, r#"("{name}", "{digest}", {bytes}),"#)?;
     }
-    let output = PathBuf::from(env::var("OUT_DIR")?).join("components.rs");
-    Ok(fs::write(output, format!("&[{rows}]"))?)
+    Ok(format!("&[{rows}]"))
 }

@@ -1,0 +1,14 @@
+//! Generates the tables that are compiled into the library.
+
+mod components;
+mod programs;
+
+use std::error::Error;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let output = PathBuf::from(env::var("OUT_DIR")?);
+    fs::write(output.join("components.rs"), components::generate()?)?;
+    Ok(fs::write(output.join("programs.rs"), programs::generate(Path::new("programs"))?)?)
+}
