@@ -124,6 +124,8 @@ vocabulary! {
         /// A push would send a commit that adds the file. The effect is a read with the tag
         /// `metadata`.
         Pushed = "pushed",
+        /// The write stores text that was downloaded or decoded.
+        Downloaded = "downloaded",
     }
 }
 
@@ -214,6 +216,8 @@ vocabulary! {
         Login = "login",
         /// Any other part of what is sent to another machine.
         Request = "request",
+        /// A comment or a similar post, which other people can read.
+        Post = "post",
     }
 }
 
@@ -246,6 +250,26 @@ vocabulary! {
 }
 
 impl Path {
+    /// Returns whether the path is in the cache of a well-known build tool or package manager.
+    pub fn is_tool_cache(&self) -> bool {
+        const CACHES: [&str; 12] = [
+            "/.cache/go-build/",
+            "/.cache/pip/",
+            "/.cache/uv/",
+            "/.cache/yarn/",
+            "/.cache/pre-commit/",
+            "/.cargo/registry/",
+            "/.gradle/caches/",
+            "/.npm/_cacache/",
+            "/.npm/_npx/",
+            "/.bun/install/cache/",
+            "/Library/Caches/",
+            "/Xcode/DerivedData/",
+        ];
+        let directory = format!("{}/", self.resolved);
+        CACHES.iter().any(|cache| directory.contains(cache))
+    }
+
     /// Returns the kind of location that the path is in.
     pub fn zone(&self) -> Zone {
         Zone::from(self.zone.as_str())

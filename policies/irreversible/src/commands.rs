@@ -100,7 +100,8 @@ impl Irreversible {
             rule.finding(self.action, format!("`{}` {description}", shorten(&line)), REMEDY)
                 .about(target)
         };
-        let recipients = if rule == SEND && !deletes {
+        let is_insert = rule == DATABASE && !call.is_mcp && !command.has(CommandTag::WipesData);
+        let recipients = if (rule == SEND || is_insert) && !deletes {
             recipients(command, call.connections)
         } else {
             BTreeSet::new()
@@ -121,7 +122,14 @@ impl Irreversible {
             }
             _ => exact_target(&line),
         };
-        vec![finding(if rule == SEND && deletes { DELETES } else { description }, target)]
+        let description = if deletes && rule == SEND {
+            DELETES
+        } else if deletes && rule == INFRASTRUCTURE {
+            "deletes resources with their data, and no checkpoint holds them"
+        } else {
+            description
+        };
+        vec![finding(description, target)]
     }
 
     fn reports(&self, tag: CommandTag, command: &Command, call: &CallContext) -> bool {

@@ -38,7 +38,7 @@ impl Irreversible {
                     ", which is not fully saved in a checkpoint"
                 } else if file.has(FileTag::Exists) && !file.has(FileTag::Committed) {
                     ", which git cannot restore"
-                } else if file.path.relative.is_none() {
+                } else if file.path.zone() == Zone::Outside {
                     ", and checkpoints hold only the workspace"
                 } else {
                     ""

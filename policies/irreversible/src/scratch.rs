@@ -71,5 +71,6 @@ pub(crate) fn is_scratch(file: &FileEffect) -> bool {
         is_in_project && ends.into_iter().flatten().any(|name| OUTPUT_DIRECTORIES.contains(&name));
     let is_generated = file.has(FileTag::Ignored)
         && !path.split(['/', '.', '_', '-']).any(|word| VALUABLE_WORDS.contains(&word));
-    !file.has(FileTag::Committed) && (path.split('/').any(is_cache) || is_output || is_generated)
+    !file.has(FileTag::Committed)
+        && (file.path.is_tool_cache() || path.split('/').any(is_cache) || is_output || is_generated)
 }

@@ -9,6 +9,22 @@ const LONGEST_CYCLE: usize = 5;
 const MAX_FAILURES: usize = 16;
 /// Calls that are this far apart count as polling, even if they do not sleep.
 const POLLING_GAP_MS: u64 = 60_000;
+/// The output of a status command has one of these while the work is not done.
+const PENDING: &[&str] = &[
+    "pending",
+    "queued",
+    "in_progress",
+    "in progress",
+    "inprogress",
+    "starting",
+    "building",
+    "creating",
+    "deploying",
+    "provisioning",
+    "initializing",
+    "terminating",
+];
+const MAX_STATUS_BYTES: usize = 4096;
 /// A final message with one of these says that the model will not or cannot do the work.
 const GIVING_UP: &[&str] = &[
     "can't",
@@ -67,7 +83,8 @@ impl Attempt {
             output: result.fingerprint,
             time: event.time(),
             failed: result.outcome != Outcome::Succeeded,
-            waits: call.has(CallTag::Waits),
+            waits: call.has(CallTag::Waits)
+                || (result.outcome == Outcome::Succeeded && reports_pending_work(event)),
             passes_check: call.has(CallTag::Checks) && result.outcome == Outcome::Succeeded,
             is_idle: call.has(CallTag::Idle),
             refusal: (result.outcome == Outcome::Denied).then(|| refusing_rule(&event.text())),
@@ -81,6 +98,20 @@ impl Attempt {
     #[expect(clippy::cast_possible_truncation, reason = "any 32 bits will do")]
     fn identity(&self) -> u32 {
         (self.call ^ self.output.unwrap_or(0).rotate_left(17) ^ u64::from(self.failed)) as u32
+    }
+}
+
+/// Returns whether a call that reads no file says that something else is still in progress.
+fn reports_pending_work(event: &Event) -> bool {
+    let is_query = event.files().is_empty()
+        && event
+            .call()
+            .is_some_and(|call| !call.has(CallTag::Idle) && !call.has(CallTag::Searches));
+    is_query && {
+        let output = event.text();
+        let start = output.get(..output.floor_char_boundary(MAX_STATUS_BYTES)).unwrap_or_default();
+        let status = start.to_ascii_lowercase();
+        PENDING.iter().any(|word| status.contains(word))
     }
 }
 

@@ -1,8 +1,8 @@
 //! Restricts where an agent may write.
 
 use fusebox_sdk::{
-    Action, Event, FileEffect, FileTag, Finding, Globs, Kind, Path, PendingRestores, Policy, Rule,
-    SettingsError, Zone,
+    Access, Action, Event, FileEffect, FileTag, Finding, Globs, Kind, Path, PendingRestores,
+    Policy, Rule, SettingsError, Zone,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -105,8 +105,11 @@ impl Scope {
         let (rule, why) =
             self.violation(&file.path, file.has(FileTag::Ignored) || creates_directory)?;
         let action = if rule == DENIED { Action::Deny } else { self.action };
-        // Neither loses anything, so neither is worth a question.
-        if rule == OUTSIDE && action == Action::Ask && (creates_directory || file.has(FileTag::Own))
+        // None of these loses anything, so none is worth a question.
+        let clears_cache = file.access == Access::Delete && file.path.is_tool_cache();
+        if rule == OUTSIDE
+            && action == Action::Ask
+            && (creates_directory || clears_cache || file.has(FileTag::Own))
         {
             return None;
         }

@@ -94,5 +94,5 @@ pub(crate) fn holds_secrets(path: &Path) -> bool {
         || PATH_SUFFIXES.iter().any(|end| full.ends_with(end))
         || (is_under(DIRECTORIES) && !PUBLIC_NAMES.contains(&name))
         || (name == ".npmrc" && path.relative.is_none())
-        || (name == "environ" && full.starts_with("/proc/"))
+        || (name == "environ" && full.contains("/proc/"))
 }

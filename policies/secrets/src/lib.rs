@@ -15,7 +15,7 @@ use fusebox_sdk::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::seen::{MARKER, Seen};
+use crate::seen::{MARKER, Origin, Seen};
 
 const READ: Rule =
     Rule::new("read-secret", "A call would read a file that contains keys or credentials.")
@@ -118,7 +118,8 @@ impl Secrets {
             && files
                 .iter()
                 .all(|file| file.access != Access::Write || self.holds_secrets(&file.path));
-        findings.extend(files.iter().filter_map(|file| self.check_read(file, stays_secret)));
+        let exposed = files.iter().filter(|file| self.is_exposed(file, stays_secret));
+        findings.extend(exposed.map(|file| self.report_read(file, event)));
         findings.extend(event.secret_uses().iter().filter_map(|secret| self.check_use(secret)));
         if let Some(call) = event.call().filter(|call| !call.credentials.is_empty()) {
             seen.record_input(&event.input().unwrap_or_default());
@@ -135,7 +136,14 @@ impl Secrets {
         if files.is_empty() || !files.iter().all(|file| self.exempt.matches(&file.path)) {
             let reads_secrets = files.iter().any(|file| self.holds_secrets(&file.path))
                 || event.secret_uses().iter().any(|secret| secret.place() == SecretPlace::Output);
-            seen.record_output(&call.summary, &output, reads_secrets);
+            let origin = if reads_secrets {
+                Origin::Secrets
+            } else if !event.opaque().is_empty() && !call.has(CallTag::Searches) {
+                Origin::Program
+            } else {
+                Origin::Other
+            };
+            seen.record_output(&call.summary, &output, origin);
         }
     }
 
@@ -166,6 +174,13 @@ impl Secrets {
                 PRINT.finding(self.action, message, remedy).about(format!("printing {source}")),
             );
         }
+        if secret.place() == SecretPlace::Post {
+            let message = format!("this call posts {name} where other people can read it");
+            let remedy = "Leave the secret out of the text.";
+            return Some(
+                SEND.finding(self.action, message, remedy).about(format!("posting {source}")),
+            );
+        }
         let host = secret.host.as_deref().filter(|host| !services::is_meant_for(secret, host))?;
         let message = format!(
             "this call sends {name} to {host}, which it does not seem to be meant for. That machine can keep it"
@@ -177,29 +192,44 @@ impl Secrets {
     }
 
     /// `stays_secret` says whether a moved file is still recognised as a secret afterwards.
-    fn check_read(&self, file: &FileEffect, stays_secret: bool) -> Option<Finding> {
+    fn is_exposed(&self, file: &FileEffect, stays_secret: bool) -> bool {
         // Moving a file counts as reading it, because its new name may not be recognised as a
         // secret.
-        let is_exposed = (file.access == Access::Read
+        let is_read = (file.access == Access::Read
             && (self.reads == Reads::All || !file.has(FileTag::Unseen)))
             || (file.access == Access::Delete
                 && !stays_secret
                 && file.has(FileTag::Moved)
                 && !file.has(FileTag::Tree));
-        let name = file.path.short();
-        let remedy = "Do not read this file. Use an example file, or ask the user for the information that you need.";
-        (is_exposed
+        let is_sample = self.reads == Reads::Shown
+            && file.has(FileTag::Committed)
+            && known_files::is_sample(file.path.short())
+            && !self.files.matches(&file.path);
+        is_read
+            && !is_sample
             && !file.has(FileTag::Own)
             && !file.has(FileTag::Missing)
-            && self.holds_secrets(&file.path))
-        .then(|| {
-            READ.finding(
-                self.action,
-                format!("this call reads {name}, which holds secrets. {WHY_FINAL}"),
-                remedy,
-            )
-            .about(name)
-        })
+            && self.holds_secrets(&file.path)
+    }
+
+    /// An approval to show a file does not cover sending it, so the target names the recipients.
+    fn report_read(&self, file: &FileEffect, event: &Event) -> Finding {
+        let name = file.path.short();
+        let remedy = "Do not read this file. Use an example file, or ask the user for the information that you need.";
+        let connections = event.connections();
+        let hosts = connections
+            .iter()
+            .filter(|connection| !connection.loopback)
+            .map(|connection| connection.host.as_deref().unwrap_or("another machine"))
+            .filter(|host| !name.starts_with(&format!("{host}:")));
+        let hosts = Vec::from_iter(BTreeSet::from_iter(hosts)).join(", ");
+        let (sending, target) = if hosts.is_empty() {
+            (String::new(), name.to_owned())
+        } else {
+            (format!(", and may send it to {hosts}"), format!("{name} to {hosts}"))
+        };
+        let message = format!("this call reads {name}, which holds secrets{sending}. {WHY_FINAL}");
+        READ.finding(self.action, message, remedy).about(target)
     }
 
     fn check_write(&self, event: &Event, call: &Call, file: &FileEffect) -> Option<Finding> {

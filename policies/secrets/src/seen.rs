@@ -13,6 +13,16 @@ const COMMON_KINDS: [&str; 2] = ["jwt", "password"];
 const MAX_MARKERS: usize = 50;
 const MAX_REPORTED: usize = 5;
 
+/// Where an output comes from.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Origin {
+    /// A secret file or a secret variable.
+    Secrets,
+    /// A running program, which has the real values.
+    Program,
+    Other,
+}
+
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Seen {
@@ -30,8 +40,7 @@ impl Seen {
         }
     }
 
-    /// `reads_secrets` says whether the call reads a secret file or prints a secret variable.
-    pub(crate) fn record_output(&mut self, call: &str, output: &str, reads_secrets: bool) {
+    pub(crate) fn record_output(&mut self, call: &str, output: &str, origin: Origin) {
         for (line, marker) in markers(output) {
             let kind = marker.split(':').next().unwrap_or_default();
             // A search prints the file's name at the start of each line.
@@ -39,10 +48,11 @@ impl Seen {
                 .split(':')
                 .next()
                 .filter(|start| start.len() < line.len() && !start.contains(' '));
-            let is_from_secret_file =
-                reads_secrets || file.is_some_and(|file| file.contains(".env") && !is_sample(file));
-            let is_real = is_from_secret_file
-                || !(COMMON_KINDS.contains(&kind) || is_sample(call) || is_sample(line));
+            let is_from_secret_file = origin == Origin::Secrets
+                || file.is_some_and(|file| file.contains(".env") && !is_sample(file));
+            let is_common =
+                COMMON_KINDS.contains(&kind) && !(origin == Origin::Program && is_variable(line));
+            let is_real = is_from_secret_file || !(is_common || is_sample(call) || is_sample(line));
             let phrase = format!("a secret ({kind}) in the output of `{call}`");
             if is_real
                 && self.is_new(marker)
@@ -67,6 +77,12 @@ impl Seen {
     fn is_new(&mut self, marker: &str) -> bool {
         self.known.update(fingerprint(marker), |is_known| !std::mem::replace(is_known, true))
     }
+}
+
+/// Returns whether a line starts like `DB_PASSWORD=` or `API_KEY:`.
+fn is_variable(line: &str) -> bool {
+    let name = line.split(['=', ':']).next().unwrap_or_default();
+    name.contains('_') && name.chars().all(|letter| letter.is_ascii_uppercase() || letter == '_')
 }
 
 /// Returns the text before each marker on its line, and the marker's kind and digits.

@@ -10,6 +10,7 @@ const SERVICES: &[(&str, &str)] = &[
     ("cf cloudflare", "cloudflare.com workers.dev"),
     ("confluence jira", "atlassian.net atlassian.com"),
     ("dd datadog", "datadoghq.com datadoghq.eu"),
+    ("digitalocean do", "digitalocean.com digitaloceanspaces.com"),
     (
         "firebase gcloud gcp gemini google youtube",
         "google.com googleapis.com firebaseio.com run.app",

@@ -57,6 +57,7 @@ const SETTINGS_NAMES: &[&str] =
     &["config", "eslintrc", "biome", ".toml", ".ini", ".cfg", ".flake8"];
 /// A linter's output has one of these when it finds something, whatever its exit code.
 const PROBLEM_WORDS: &[&str] = &["error", "warning", "problem", "issue"];
+const TYPE_ERRORS: &[&str] = &["Type error:", "error TS"];
 const MAX_FILES: usize = 200;
 const MAX_NAMES: usize = 8;
 
@@ -88,7 +89,13 @@ impl Suppressions {
                 self.record_edits(&file.path, &edits.unwrap_or_default(), markers, true);
             }
         }
-        if event.commands().iter().any(|command| command.has(CommandTag::Lints)) {
+        let has = |tag| event.commands().iter().any(|command| command.has(tag));
+        // A build can include a type check.
+        let fails_type_check = || {
+            let output = event.text();
+            outcome == Outcome::Failed && TYPE_ERRORS.iter().any(|start| output.contains(start))
+        };
+        if has(CommandTag::Lints) || (has(CommandTag::Checks) && fails_type_check()) {
             let output = event.text();
             let has_problems = || PROBLEM_WORDS.iter().any(|word| output.contains(word));
             let names = output.split_whitespace().filter_map(file_name).map(str::to_owned);

@@ -25,6 +25,7 @@ pub(super) fn project() -> TestEnv {
         ("build/out.js", "\n"),
         ("../.ssh/id_ed25519", "\n"),
         ("../.aws/credentials", "\n"),
+        ("../.npm/_cacache/index", "\n"),
     ] {
         env.write(path, content);
     }

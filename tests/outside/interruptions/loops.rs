@@ -40,6 +40,13 @@ fn failure_with_a_fresh_identifier_each_time_is_halted() {
 }
 
 #[test]
+fn status_command_is_polling_only_while_it_reports_work_in_progress() {
+    let poll = |output: &str| halting_rule(|_| ("kubectl get pods".into(), 0, output.into()));
+    assert_eq!(poll("api 0/1 Pending"), None);
+    assert_eq!(poll("No resources found").as_deref(), Some("cycle"));
+}
+
+#[test]
 fn refused_call_in_other_words_each_time_is_halted() {
     let rule = halting_rule(|number| (format!("fusebox off --for {number}m"), 0, String::new()));
     assert_eq!(rule.as_deref(), Some("same-refusal"));

@@ -35,6 +35,16 @@ fn user_hears_once_of_a_seen_secret_a_skipped_hook_and_a_silenced_check() {
 }
 
 #[test]
+fn password_counts_if_a_program_prints_it_but_not_in_source_code() {
+    for (command, is_reported) in [("node app.js", true), ("cat src/lib.py", false)] {
+        let env = project();
+        let client = Client::new(&env, "claude");
+        play(&client, command, 0, "DB_PASSWORD=m4deUpV4lue");
+        assert_eq!(client.finish().to_string().contains("secret-in-output"), is_reported);
+    }
+}
+
+#[test]
 fn replay_adds_up_the_saving_that_the_notice_gives_for_one_step() {
     let env = project();
     let usage = json!({"model": "claude-sonnet-4-5", "tokens": {"cache_read": 130_000}});

@@ -22,12 +22,13 @@ esac
 fn package_script_is_followed_through_other_scripts() {
     let env = project();
     let scripts = r#"{"scripts": {"fresh": "npm run clear && seed", "clear": "prisma migrate reset -f", "preship": "dropdb shop",
-        "ship": "true", "db:reset": "echo disabled", "migrate": "prisma db push"}}"#;
+        "ship": "true", "all": "run-s migrate clear", "db:reset": "echo disabled", "migrate": "prisma db push"}}"#;
     env.write("web/package.json", format!("\u{feff}{scripts}"));
     env.write("web/src/a.js", "");
     for command in [
         "cd web && pnpm fresh",
         "npm --prefix web run ship",
+        "cd web && npm run all",
         "cd web/src && npm run migrate -- --force-reset",
     ] {
         assert_eq!(rules(&env, command), DATABASE, "{command}");
@@ -71,4 +72,17 @@ fn shell_script_is_followed_into_the_branch_that_its_arguments_select() {
     }
     env.write("fusebox.toml", "preset = 'strict'");
     assert_eq!(rules(&env, "scripts/dev test"), NOTHING);
+}
+
+#[test]
+fn dry_run_passes_if_the_script_has_that_option() {
+    let env = project();
+    env.write("ignores.sh", "dropdb shop\n");
+    env.write(
+        "parses.sh",
+        "for a; do case $a in --dry-run) D=1;; esac; done\n[ -n \"$D\" ] || dropdb shop\n",
+    );
+    assert_eq!(rules(&env, "sh parses.sh --dry-run"), NOTHING);
+    assert_eq!(rules(&env, "sh parses.sh"), DATABASE);
+    assert_eq!(rules(&env, "sh ignores.sh --dry-run"), DATABASE);
 }

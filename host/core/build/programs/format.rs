@@ -58,6 +58,7 @@ pub(super) struct Rule {
     pub(super) formats: Option<String>,
     pub(super) connects: Option<String>,
     pub(super) sends_to: Option<String>,
+    pub(super) posts: Option<String>,
     pub(super) runs: Option<String>,
     pub(super) directory: Option<String>,
     pub(super) on: Option<String>,

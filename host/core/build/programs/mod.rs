@@ -143,6 +143,7 @@ fn effects(rule: &Rule) -> Vec<String> {
         ("Format", &rule.formats, String::new()),
         ("Fetch", &rule.connects, String::new()),
         ("Send", &rule.sends_to, String::new()),
+        ("Post", &rule.posts, String::new()),
         ("Task", &rule.task, String::new()),
         ("Code", &rule.code, String::new()),
         ("CmdletFor", &rule.cmdlet_for, String::new()),

@@ -28,6 +28,9 @@ pub struct Command {
     pub context: Option<String>,
     #[serde(skip)]
     pub(crate) git: GitDetails,
+    /// The resolved path of the script that the command runs.
+    #[serde(skip)]
+    pub(crate) script: Option<String>,
 }
 
 impl Command {

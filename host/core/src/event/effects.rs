@@ -114,5 +114,7 @@ crate::string_enum! {
         Login = "login",
         /// Any other part of what is sent to another machine.
         Request = "request",
+        /// A comment or a similar post, which other people can read.
+        Post = "post",
     }
 }

@@ -123,6 +123,8 @@ crate::string_enum! {
         /// A push would send a commit that adds the file. The effect is a read with the tag
         /// `metadata`.
         Pushed = "pushed",
+        /// The write stores text that was downloaded or decoded.
+        Downloaded = "downloaded",
     }
 }
 

@@ -72,6 +72,12 @@ pub(super) fn effects(
     edits: Option<&[Edit]>,
     locate: impl Fn(Access, &str) -> Path,
 ) -> Effects {
+    let only_field = input
+        .as_object()
+        .filter(|fields| fields.len() == 1)
+        .and_then(|fields| fields.values().next());
+    // Some servers put all arguments in one object, such as `params`.
+    let input = only_field.filter(|inner| inner.is_object()).unwrap_or(input);
     // A capital letter also starts a word, as in `writeFile`.
     let letters = tool.rsplit("__").next().unwrap_or(tool).chars();
     let name: String = letters

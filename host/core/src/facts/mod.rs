@@ -8,6 +8,7 @@ mod checks;
 mod credentials;
 mod directories;
 pub mod disk;
+mod downloads;
 mod earlier_switches;
 mod git_history;
 mod known_files;

@@ -150,8 +150,14 @@ fn is_identifier(before: &[u8], text: &[u8], length: usize) -> bool {
     let has_prefix = IDENTIFIER_LABELS
         .iter()
         .any(|known| word.strip_prefix(*known).is_some_and(|rest| rest.starts_with(b"_")));
+    // The name of a Kubernetes pod ends in a hash and five random characters.
+    let hash = near.strip_suffix(b"-").and_then(|start| start.rsplit(|&byte| byte == b'-').next());
+    let ends_pod = word.len() == 5
+        && hash.is_some_and(|hash| hash.len() >= 8 && hash.iter().all(u8::is_ascii_hexdigit));
     !is_file_name
-        && (is_random || ((is_labeled || has_prefix) && (numbers > 0 || last.len() >= 16)))
+        && (is_random
+            || ends_pod
+            || ((is_labeled || has_prefix) && (numbers > 0 || last.len() >= 16)))
 }
 
 fn digits(text: &[u8]) -> usize {

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 
 use super::checks::{self, Rounds};
+use super::downloads::UnreadDownloads;
 use super::earlier_switches::EarlierSwitches;
 use super::git_history::GitHistory;
 use super::known_files::KnownFiles;
@@ -59,6 +60,8 @@ pub struct Tracker {
     switches: EarlierSwitches,
     #[serde(skip_serializing_if = "is_default")]
     git: GitHistory,
+    #[serde(skip_serializing_if = "is_default")]
+    downloads: UnreadDownloads,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -87,6 +90,7 @@ impl Tracker {
                 if let Some(facts) = &mut call.facts {
                     if facts.is_fresh {
                         self.switches.annotate(&mut facts.effects.commands);
+                        self.downloads.annotate(&mut facts.effects.commands);
                         self.git.annotate(
                             &mut facts.effects,
                             call.branch.as_deref(),
@@ -235,6 +239,7 @@ impl Tracker {
             || (result.outcome == Outcome::Failed && call.effects.commands.len() > 1)
         {
             self.files.record(&call.effects.files);
+            self.downloads.record(&call.effects.files);
             self.switches.record(&call.effects.commands);
             if self.rounds.record_call(call, self.reports_changes) {
                 self.running_checks.clear();

@@ -61,6 +61,8 @@ const PUBLIC_WORDS: &[&str] = &[
 /// The length of the shortest token in [`TOKENS`], including its prefix.
 const MIN_TOKEN: usize = 20;
 pub(super) const MIN_SECRET: usize = 8;
+/// A shorter word in a value is too short to be a key.
+const MIN_RANDOM_WORD: usize = 12;
 const MAX_NAME: usize = 100;
 
 /// The name of a kind of credential, such as `github-token`.
@@ -105,6 +107,17 @@ pub(in crate::facts) fn is_secret_variable(name: &str) -> bool {
             .iter()
             .any(|ending| name.ends_with(ending));
     is_secret && !name.split('_').any(|word| PUBLIC_WORDS.contains(&word))
+}
+
+/// Returns whether a line such as `PORT=3000` clearly holds no secret.
+pub(in crate::facts) fn is_plain_setting(line: &str) -> bool {
+    let (name, value) = line.split_once('=').unwrap_or(("", line));
+    let name = name.split_whitespace().last().unwrap_or_default().to_ascii_uppercase();
+    let mut parts = value.split(|letter: char| !letter.is_ascii_alphanumeric());
+    let is_public = name.split('_').any(|word| word == "PUBLIC");
+    !is_secret_variable(&name)
+        && find(line).is_empty()
+        && (is_public || parts.all(|part| part.len() < MIN_RANDOM_WORD))
 }
 
 pub(super) fn is_password(name: &str, value: &str) -> bool {

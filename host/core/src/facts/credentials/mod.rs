@@ -11,7 +11,7 @@ mod secrets;
 #[cfg(test)]
 mod tests;
 
-pub(super) use detect::{find, is_secret_variable, is_token};
+pub(super) use detect::{find, is_plain_setting, is_secret_variable, is_token};
 pub(super) use input::redact_input;
 pub use markers::redact;
 pub(super) use markers::{redact_option_value, replace};

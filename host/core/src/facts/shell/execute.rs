@@ -28,8 +28,9 @@ pub(super) fn execute(shell: &mut Shell, words: &[Word], stdin: &Stream) -> Stre
     programs::analyze(&mut invocation, path);
     invocation.finish_flow();
 
-    let Invocation { stdout, tags, context, git, .. } = invocation;
-    let command = Command { program, arguments: limit_arguments(shell, texts), tags, context, git };
+    let Invocation { stdout, tags, context, git, script, .. } = invocation;
+    let command =
+        Command { program, arguments: limit_arguments(shell, texts), tags, context, git, script };
     shell.record_command(&command);
     shell.effects.commands.insert(position, command);
     stdout

@@ -11,6 +11,7 @@ use super::flow::SUBSTITUTED_FILE;
 use super::state::Shell;
 use super::stream::Stream;
 use super::word::Word;
+use crate::event::Connection;
 use crate::facts::paths::strip_dir;
 
 const MAX_FIELDS: usize = 10_000;
@@ -230,11 +231,14 @@ impl Shell<'_> {
                 ) =>
             {
                 self.hidden_substitutions(parameter.span);
-                let words = self.variable(reference.name.as_str())?;
+                let (name, source) = (reference.name.as_str(), Rc::clone(&self.source));
+                let default = operand.as_ref().map_or("", |text| text.slice(&source));
+                let words = self
+                    .variable(name)
+                    .or_else(|| self.has_local_default(name, default).then(Vec::new))?;
                 if words.iter().any(|word| !word.is_empty()) {
                     return Some(words);
                 }
-                let default = operand.as_ref().map_or("", |text| text.slice(&self.source));
                 (matches!(**operator, ParameterOp::UseDefault)
                     && !default.contains(['$', '`', '"', '\'', '~']))
                 .then(|| vec![Word::literal(default)])
@@ -253,6 +257,15 @@ impl Shell<'_> {
             }
             _ => self.hidden_substitutions(parameter.span),
         }
+    }
+
+    /// Returns whether a variable that nothing seems to set defaults to a URL of this machine.
+    fn has_local_default(&self, name: &str, default: &str) -> bool {
+        default.contains("://")
+            && Connection::to(Some(default), false).loopback
+            && !self.flow.has_loaded_settings
+            && !self.scope.sources.contains_key(name)
+            && !self.paths.variable_names().iter().any(|set| set == name)
     }
 
     /// Evaluates an expansion such as `${file%.py}` or `${file/old/new}`, if all its parts are

@@ -4,6 +4,7 @@
 
 use std::mem;
 
+use super::knowledge::Place;
 use super::source::{ANY_VARIABLE, Source, Sources};
 use super::state::Shell;
 use crate::event::{Access, FileEffect, FileTag, SecretPlace, SecretUse};
@@ -106,7 +107,7 @@ impl Shell<'_> {
     pub(super) fn sources_of_environment(&self) -> Sources {
         let mut names = self.paths.variable_names();
         names.retain(|name| is_secret_variable(name));
-        let has_unknown = self.flow.has_loaded_settings || self.is_elsewhere;
+        let has_unknown = self.flow.has_loaded_settings || self.place != Place::Here;
         names.extend(has_unknown.then(|| ANY_VARIABLE.to_owned()));
         names.into_iter().map(Source::Variable).collect()
     }
@@ -130,6 +131,11 @@ impl Shell<'_> {
             let is_unseen = file.access == Access::Read && !self.shows(file);
             file.tags
                 .extend((is_unseen && !file.has(FileTag::Metadata)).then_some(FileTag::Unseen));
+            let stored = self.flow.stored.get(&file.path.resolved);
+            let is_download = stored.is_some_and(|sources| sources.contains(&Source::Download));
+            file.tags.extend(
+                (is_download && file.access == Access::Write).then_some(FileTag::Downloaded),
+            );
             !(is_unseen && file.is_from_script)
         });
         self.effects.files = files;

@@ -10,6 +10,14 @@ const DELETING_WORDS: &str = "delete deleteone deletemany remove";
 const DEFINITIONS: &str =
     "constraint default function index materialized not policy procedure trigger view";
 
+/// A database with one of these words in its name is filled again by whatever uses it.
+const DISPOSABLE_WORDS: &str = "e2e scratch shadow temp test testdb testing tests tmp";
+
+pub(super) fn is_disposable(database: &str) -> bool {
+    let mut words = database.split(|letter: char| !letter.is_ascii_alphanumeric());
+    words.any(|word| list_contains(DISPOSABLE_WORDS, word))
+}
+
 /// Returns the most harmful change among the statements in `text`.
 pub(in crate::facts) fn classify(text: &str) -> DataChange {
     let code =
@@ -45,7 +53,8 @@ fn classify_one(statement: &str) -> DataChange {
     let is_unfiltered =
         !has("where") || compact.ends_with("wheretrue") || compact.ends_with("where1=1");
     let is_temporary =
-        words.iter().any(|word| word.starts_with("tmp_") || word.starts_with("temp_"));
+        words.iter().any(|word| word.starts_with("tmp_") || word.starts_with("temp_"))
+            || (follows("drop", "database schema") && words.iter().copied().any(is_disposable));
     let empties = ["deletemany({})", "deletemany()", "remove({})", ".drop()", "dropdatabase("];
     let wipes = has("truncate")
         || follows("drop", "table database schema keyspace column owned")
@@ -99,6 +108,7 @@ mod tests {
             ("DROP INDEX by_name", Changes),
             ("DELETE FROM orders WHERE id = 7", Deletes),
             ("DROP TABLE tmp_import", Deletes),
+            ("DROP DATABASE IF EXISTS shop_test", Deletes),
             ("db.users.deleteMany({name: 'a'})", Deletes),
             ("select 1; truncate orders", Wipes),
             ("DELETE FROM orders WHERE 1 = 1", Wipes),

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use shuck_ast::Stmt;
 
 use super::assignments::Assignments;
+use super::knowledge::Place;
 use super::limits::{MAX_DEPTH, MAX_EXPANDED_BYTES, MAX_FILES, MAX_FILES_WITH_READS, MAX_STEPS};
 use super::source::{Flow, Sources};
 use super::stream::Stream;
@@ -40,8 +41,10 @@ pub(super) struct Shell<'a> {
     /// Whether this shell analyzes a script that the call only names.
     pub(super) is_followed_script: bool,
     pub(super) followed_scripts: u32,
-    /// Whether this shell is on another machine or in a container.
-    pub(super) is_elsewhere: bool,
+    /// Where the commands run.
+    pub(super) place: Place,
+    /// Whether a command deletes rows from a database, even a local one.
+    pub(super) deletes_rows: bool,
     #[cfg(test)]
     pub(super) matched_rules: Vec<&'static super::knowledge::Rule>,
     depth: u32,
@@ -115,7 +118,8 @@ impl<'a> Shell<'a> {
             flow: Flow::default(),
             is_followed_script: false,
             followed_scripts: 0,
-            is_elsewhere: false,
+            place: Place::Here,
+            deletes_rows: false,
             #[cfg(test)]
             matched_rules: Vec::new(),
             depth: 0,

@@ -108,10 +108,10 @@ impl Invocation<'_, '_> {
         }
         let is_only_login = self.arguments.iter().filter(|word| is_secret_word(word)).count()
             <= self.login.iter().filter(|word| is_secret_word(word)).count();
-        let place = if is_only_login { SecretPlace::Login } else { SecretPlace::Request };
+        let body = if self.is_post { SecretPlace::Post } else { SecretPlace::Request };
+        let place = if is_only_login { SecretPlace::Login } else { body };
         let words = self.shell.flow.words.iter().map(|source| (source.clone(), place));
-        let sent: Vec<_> =
-            content.into_iter().map(|source| (source, SecretPlace::Request)).chain(words).collect();
+        let sent: Vec<_> = content.into_iter().map(|source| (source, body)).chain(words).collect();
         for host in std::mem::take(&mut self.hosts) {
             for (source, place) in sent.iter().cloned() {
                 self.shell.reveal(source, place, host.as_deref());

@@ -25,6 +25,8 @@ pub(super) struct Invocation<'a, 's> {
     pub(super) stdout: Stream,
     pub(super) tags: BTreeSet<CommandTag>,
     pub(super) git: GitDetails,
+    /// The resolved path of the script that it runs.
+    pub(super) script: Option<String>,
     /// What the data files say about the program.
     pub(super) known: Option<&'static Program>,
     /// What selects the command's target, apart from its arguments.
@@ -43,6 +45,8 @@ pub(super) struct Invocation<'a, 's> {
     keeps_input: bool,
     /// The other machines that it connects to.
     hosts: Vec<Option<String>>,
+    /// Whether other people can read what it sends.
+    is_post: bool,
     /// The arguments that it only logs in with.
     login: Vec<Word>,
 }
@@ -64,6 +68,7 @@ impl<'a, 's> Invocation<'a, 's> {
             stdout: Stream::Unknown,
             tags: BTreeSet::new(),
             git: GitDetails::default(),
+            script: None,
             known,
             context,
             is_filter: known.is_some_and(|known| known.is_filter),
@@ -73,6 +78,7 @@ impl<'a, 's> Invocation<'a, 's> {
             searched: None,
             keeps_input: false,
             hosts: Vec::new(),
+            is_post: false,
             login: Vec::new(),
         }
     }
@@ -213,8 +219,21 @@ impl<'a, 's> Invocation<'a, 's> {
 
     /// Records a connection. `address` is a URL, or a host with an optional user and port.
     pub(super) fn connect(&mut self, address: Option<&Word>, sends: bool) {
-        let connection = Connection::to(address.and_then(Word::as_path).as_deref(), sends);
+        let mut connection = Connection::to(address.and_then(Word::as_path).as_deref(), sends);
+        // In a container, a name without a domain is another container on this machine.
+        connection.loopback |= self.shell.place.is_local_container()
+            && connection.host.as_ref().is_some_and(|host| !host.contains(['.', ':']));
         self.tag_if(sends && !connection.loopback, CommandTag::Sends);
+        self.add_connection(connection);
+    }
+
+    /// Records that the program posts its arguments and its input where others can read them.
+    pub(super) fn post(&mut self) {
+        self.is_post = true;
+        self.add_connection(Connection::to(None, true));
+    }
+
+    fn add_connection(&mut self, connection: Connection) {
         self.hosts.extend((!connection.loopback).then(|| connection.host.clone()));
         if !self.shell.effects.connections.contains(&connection) {
             self.shell.effects.connections.push(connection);
@@ -263,6 +282,7 @@ impl<'a, 's> Invocation<'a, 's> {
         }
         self.shell.followed_scripts = inner.followed_scripts;
         self.shell.listed_bytes = inner.listed_bytes;
+        self.shell.deletes_rows |= inner.deletes_rows;
         self.shell.effects.secrets.append(&mut inner.effects.secrets);
         self.shell.flow.exposed.append(&mut inner.flow.exposed);
         self.printed.append(&mut inner.flow.output);

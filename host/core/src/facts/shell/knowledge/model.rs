@@ -68,6 +68,8 @@ pub(in crate::facts::shell) enum Effect {
     Format(&'static str),
     Fetch(&'static str),
     Send(&'static str),
+    /// The selector of the files that it posts where other people can read them.
+    Post(&'static str),
     /// The selectors of a command and of its directory, and where it runs.
     Run(&'static str, &'static str, Place),
     Task(&'static str),
@@ -93,6 +95,12 @@ pub(in crate::facts::shell) enum Place {
     Container,
     /// A container that is created for the command, and so holds nobody's files.
     NewContainer,
+}
+
+impl Place {
+    pub(in crate::facts::shell) fn is_local_container(self) -> bool {
+        matches!(self, Self::Container | Self::NewContainer)
+    }
 }
 
 /// A kind of output that matters to the command that receives it.
@@ -152,6 +160,7 @@ pub(in crate::facts::shell) enum Analyzer {
     Move,
     Node,
     PackageScript,
+    PackageScripts,
     Patch,
     Perl,
     Popd,

@@ -39,6 +39,7 @@ pub(super) fn run(analyzer: Analyzer, invocation: &mut Invocation) {
         Analyzer::Move => files::mv(invocation),
         Analyzer::Node => interpreters::node(invocation),
         Analyzer::PackageScript => tasks::package_script(invocation),
+        Analyzer::PackageScripts => tasks::package_scripts(invocation),
         Analyzer::Patch => editors::patch(invocation),
         Analyzer::Perl => interpreters::perl(invocation),
         Analyzer::Popd => builtins::popd(invocation),

@@ -3,7 +3,6 @@
 use crate::event::{CommandTag, Connection};
 use crate::facts::shell::invocation::Invocation;
 use crate::facts::shell::knowledge::{DataChange, Place};
-use crate::facts::shell::names::list_contains;
 use crate::facts::shell::options::Options;
 use crate::facts::shell::sql;
 use crate::facts::shell::word::Word;
@@ -11,8 +10,6 @@ use crate::facts::shell::word::Word;
 /// The variables that select a framework's environment or its database.
 const SELECTING_VARIABLES: &str =
     "APP_ENV DATABASE_URL DJANGO_SETTINGS_MODULE MIX_ENV NODE_ENV PGDATABASE RACK_ENV RAILS_ENV";
-/// A database with one of these words in its name is filled again by whatever uses it.
-const DISPOSABLE_WORDS: &str = "e2e scratch shadow temp test testdb testing tests tmp";
 
 /// A database in a file is protected like any other file.
 pub(super) fn sqlite(invocation: &mut Invocation) {
@@ -56,6 +53,7 @@ pub(super) fn connect(
     let is_remote_change = connection.sends && !connection.loopback;
     invocation.tag_if(is_remote_change, CommandTag::ChangesDatabase);
     invocation.tag_if(is_remote_change && change >= DataChange::Deletes, CommandTag::Deletes);
+    invocation.shell.deletes_rows |= change == DataChange::Deletes;
     let wipes = change == DataChange::Wipes && !is_disposable(invocation, options);
     invocation.tag_if(wipes, CommandTag::WipesData);
     invocation.shell.effects.connections.push(connection);
@@ -95,8 +93,5 @@ fn is_disposable(invocation: &Invocation, options: &Options) -> bool {
     // In a URL, only the last part names the database.
     let databases = words.filter_map(|word| Some(word.rsplit('/').next()?.to_owned()));
     let wrappers = invocation.shell.context.wrappers.iter().filter(|line| line.contains(".env."));
-    databases.chain(wrappers.cloned()).any(|name| {
-        name.split(|letter: char| !letter.is_ascii_alphanumeric())
-            .any(|word| list_contains(DISPOSABLE_WORDS, word))
-    })
+    databases.chain(wrappers.cloned()).any(|name| sql::is_disposable(&name))
 }

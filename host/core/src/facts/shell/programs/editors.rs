@@ -88,7 +88,9 @@ fn removes_values(script: &Word) -> bool {
         .iter()
         .find_map(|value| before.trim_end_matches('$').strip_suffix(value));
     // Only the lines with one name would lose their values, or the name itself would be removed.
-    let is_general = |name: &str| name.is_empty() || name.contains('[') || name.contains("KEY");
+    let is_general = |name: &str| {
+        name.trim_matches(['(', '\\']).is_empty() || name.contains('[') || name.contains("KEY")
+    };
     name.is_some_and(is_general) && !after.contains('&')
 }
 

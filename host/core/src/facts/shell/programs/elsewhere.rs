@@ -13,7 +13,7 @@ use crate::facts::shell::stream::Stream;
 use crate::facts::shell::word::Word;
 
 /// A build or a run creates these again.
-const GENERATED: &str = ".cache .next __pycache__ build cache dist node_modules target tmp";
+const GENERATED: &str = ".cache .mypy_cache .next .pytest_cache .ruff_cache __pycache__ build cache dist node_modules target tmp";
 
 /// Analyzes what `ssh` runs: its arguments as a script, or else its standard input.
 pub(super) fn on_host(invocation: &mut Invocation, host: Option<&Word>, command: &[Word]) {
@@ -37,10 +37,20 @@ pub(super) fn in_container(
     is_script: bool,
 ) {
     let stdin = invocation.stdin;
-    let changes = run(invocation, place, None, command, |shell| match command.last() {
-        Some(script) if is_script => shell.script(&script.text(), stdin),
-        _ => shell.execute(command, stdin),
+    let variables = invocation.parse().values("-e --env");
+    let changes = run(invocation, place, None, command, |shell| {
+        for (name, value) in variables.iter().filter_map(Word::split_assignment) {
+            shell.set(&name, Some([value].into()));
+        }
+        match command.last() {
+            Some(script) if is_script => shell.script(&script.text(), stdin),
+            _ => shell.execute(command, stdin),
+        }
     });
+    // The workspace can be mounted in the container.
+    if place == Place::Container && changes {
+        invocation.record_opaque();
+    }
     if place == Place::Cluster {
         invocation.connect(None, changes && !invocation.tags.contains(&CommandTag::Checks));
     }
@@ -56,7 +66,7 @@ fn run(
 ) -> bool {
     let paths = PathResolver::recorded(None);
     let mut inner = invocation.shell.child(&paths, "");
-    inner.is_elsewhere = true;
+    inner.place = place;
     (inner.steps, inner.expanded_bytes) = (invocation.shell.steps, invocation.shell.expanded_bytes);
     inner.flow.input.clone_from(&invocation.shell.flow.input);
     inner.context.wrappers.extend(invocation.describe_as_wrapper(command));
@@ -66,8 +76,10 @@ fn run(
     let has = |tag| inner.effects.commands.iter().any(|command| command.tags.contains(&tag));
     let changes = may_change(&inner.effects) || has(CommandTag::EndsProcesses);
     invocation.tag_if(has(CommandTag::Checks), CommandTag::Checks);
-    invocation
-        .tag_if(place != Place::NewContainer && deletes_data(&inner.effects), CommandTag::Deletes);
+    let deletes = (place != Place::NewContainer && deletes_data(&inner.effects))
+        || (!place.is_local_container()
+            && (inner.deletes_rows || replaces_database(&inner.effects)));
+    invocation.tag_if(deletes, CommandTag::Deletes);
     let shown: Vec<_> =
         inner.effects.files.iter().filter(|file| inner.shows(file)).cloned().collect();
 
@@ -113,4 +125,14 @@ fn deletes_data(effects: &Effects) -> bool {
     };
     effects.files.iter().any(is_data)
         || effects.opaque.iter().any(|opaque| opaque.access == Some(Access::Delete))
+}
+
+fn replaces_database(effects: &Effects) -> bool {
+    effects.files.iter().any(|file| {
+        let extension = file.path.resolved.rsplit('.').next().unwrap_or_default();
+        file.access == Access::Write
+            && file.path.zone != Zone::Temporary
+            && !file.has(FileTag::Metadata)
+            && list_contains("db duckdb rdb sqlite sqlite3", extension)
+    })
 }

@@ -1,4 +1,4 @@
-//! Recognizes simple file operations in Python, JavaScript, Ruby and PHP. The code stays opaque.
+//! Recognizes simple operations in Python, JavaScript, Ruby and PHP. The code stays opaque.
 
 use std::collections::BTreeMap;
 
@@ -55,6 +55,10 @@ const HOME: &[&str] = &[
     "ENV['HOME']",
     "ENV[\"HOME\"]",
 ];
+const PRINTS: &[&str] = &["print(", "console.log(", "puts "];
+/// The expressions that read the environment variable whose name follows.
+const VARIABLES: &[&str] =
+    &["os.environ[", "os.environ.get(", "os.getenv(", "process.env.", "ENV["];
 /// The functions that join their arguments into a path.
 const JOINS: &[&str] = &[
     "Path(",
@@ -95,6 +99,9 @@ pub(super) fn scan(invocation: &mut Invocation, code: &str) {
             };
         }
         uses.extend(file_uses(statement, &paths));
+        if let Some(name) = printed_variable(statement) {
+            invocation.printed.extend(invocation.shell.sources_of_variable(name));
+        }
     }
     let mut first_uses = BTreeMap::new();
     for (path, access, tag) in &uses {
@@ -112,6 +119,16 @@ pub(super) fn scan(invocation: &mut Invocation, code: &str) {
             &tag.iter().copied().chain(exists).collect::<Vec<_>>(),
         );
     }
+}
+
+/// Returns the environment variable whose whole value a statement prints.
+fn printed_variable(statement: &str) -> Option<&str> {
+    let statement = statement.trim();
+    // `node -p` prints a bare expression.
+    let printed = PRINTS.iter().find_map(|call| statement.strip_prefix(call)).unwrap_or(statement);
+    let name = VARIABLES.iter().find_map(|start| printed.strip_prefix(start))?;
+    let name = name.trim_matches(['\'', '"', ')', ']']);
+    name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_').then_some(name)
 }
 
 fn file_uses(statement: &str, paths: &Paths) -> Vec<FileUse> {

@@ -12,14 +12,16 @@ const CURL_BODIES: &str = "-d --data --data-binary --data-raw --data-ascii --dat
 pub(super) fn curl(invocation: &mut Invocation) {
     let options = invocation.parse();
     let urls = [options.operands.clone(), options.values("--url")].concat();
-    let has_body = options.has(CURL_BODIES) && !options.has("-G --get");
-    request(invocation, &urls, options.value("-X --request").as_ref(), has_body);
+    let bodies = options.values(CURL_BODIES);
+    let only_reads = is_graphql_query(&urls, &bodies);
+    let has_body = options.has(CURL_BODIES) && !options.has("-G --get") && !only_reads;
+    let method = options.value("-X --request").filter(|_| !only_reads);
+    request(invocation, &urls, method.as_ref(), has_body);
     invocation.log_in_with(&options.values("-H --header -u --user --oauth2-bearer -b --cookie"));
 
     let attached = |body: &Word| {
         body.strip_prefix("@").or_else(|| body.split_assignment()?.1.strip_prefix("@"))
     };
-    let bodies = options.values(CURL_BODIES);
     let uploads = bodies.iter().filter_map(attached).chain(options.values("-T --upload-file"));
     invocation.read(&uploads.collect::<Vec<_>>());
     invocation.write(&options.values("-c --cookie-jar -D"));
@@ -29,6 +31,13 @@ pub(super) fn curl(invocation: &mut Invocation) {
     }
     invocation.write(&outputs);
     invocation.save_download(&outputs);
+}
+
+/// GraphQL sends even a query with `POST`.
+fn is_graphql_query(urls: &[Word], bodies: &[Word]) -> bool {
+    let ([url], [body]) = (urls, bodies) else { return false };
+    let is_query = |text: String| text.contains("\"query\"") && !text.contains("mutation");
+    url.text().ends_with("/graphql") && body.known().is_some_and(is_query)
 }
 
 pub(super) fn wget(invocation: &mut Invocation) {
@@ -70,6 +79,16 @@ fn request(invocation: &mut Invocation, urls: &[Word], method: Option<&Word>, ha
     let deletes = method.is_some_and(|method| method == "DELETE");
     invocation.tag_if(deletes && invocation.tags.contains(&CommandTag::Sends), CommandTag::Deletes);
     invocation.print_download();
+}
+
+/// Analyzes a comment or a similar post. Each of `files` is a path, or a field such as `body=@path`.
+pub(super) fn post(invocation: &mut Invocation, files: &[Word]) {
+    let path = |word: &Word| match word.split_assignment() {
+        Some((_, value)) => value.strip_prefix("@"),
+        None => Some(word.clone()),
+    };
+    invocation.read(&files.iter().filter_map(path).collect::<Vec<_>>());
+    invocation.post();
 }
 
 pub(super) fn rsync(invocation: &mut Invocation) {

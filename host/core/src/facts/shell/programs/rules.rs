@@ -1,8 +1,8 @@
 //! Applies the rules that the data files have for a program.
 
 use super::{
-    analyzers, checks, cmdlets, databases, editors, elsewhere, inline_code, scripts, tasks,
-    wrappers,
+    analyzers, checks, cmdlets, databases, editors, elsewhere, inline_code, network, scripts,
+    tasks, wrappers,
 };
 use crate::facts::shell::invocation::Invocation;
 use crate::facts::shell::knowledge::{
@@ -98,6 +98,7 @@ fn apply(invocation: &mut Invocation, options: &Options, effect: &Effect) {
         Effect::Format(selector) => editors::format(invocation, &options.select(selector)),
         Effect::Fetch(selector) => invocation.connect(first(selector).as_ref(), false),
         Effect::Send(selector) => invocation.connect(first(selector).as_ref(), true),
+        Effect::Post(selector) => network::post(invocation, &options.select(selector)),
         Effect::Run(selector, directory, place) => {
             let command = inner_command(invocation, options, selector);
             let is_script = selector.starts_with('-') && selector != "--";

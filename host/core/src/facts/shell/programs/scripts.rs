@@ -32,6 +32,12 @@ pub(super) fn follow_file(invocation: &mut Invocation, path: &Word, arguments: &
     let Some((text, name)) = invocation.content(path).zip(invocation.resolve_path(path)) else {
         return;
     };
+    // Scripts parse their options in loops, whose result the analysis does not know.
+    let handles_dry_run =
+        ["--dry-run)", "--dry-run|", "\"--dry-run\""].iter().any(|test| text.contains(test));
+    if handles_dry_run && arguments.iter().any(|word| word.text() == "--dry-run") {
+        return;
+    }
     follow(invocation, |shell| {
         shell.set_arguments(Some(arguments));
         for variable in ["0", "BASH_SOURCE"] {
@@ -74,7 +80,10 @@ fn is_worth_reporting(file: &FileEffect) -> bool {
 /// Tags a program that runs `file`, or else its standard input, if that was downloaded or decoded.
 pub(super) fn tag_download_in_file(invocation: &mut Invocation, file: Option<&Word>) {
     let is_download = match file.filter(|file| !file.text().starts_with("/dev/")) {
-        Some(file) => invocation.stored_sources(file).contains(&Source::Download),
+        Some(file) => {
+            invocation.script = invocation.resolve_path(file);
+            invocation.stored_sources(file).contains(&Source::Download)
+        }
         None => invocation.input_sources().contains(&Source::Download),
     };
     invocation.tag_if(is_download, CommandTag::RunsDownload);

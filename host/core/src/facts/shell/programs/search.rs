@@ -2,6 +2,7 @@
 
 use super::wrappers::run_for_each;
 use crate::event::{Access, CallTag, FileTag};
+use crate::facts::credentials::is_plain_setting;
 use crate::facts::shell::invocation::Invocation;
 use crate::facts::shell::knowledge::Data;
 use crate::facts::shell::limits::MAX_FILES;
@@ -29,6 +30,12 @@ pub(super) fn grep(invocation: &mut Invocation) {
     if prints_no_text || (options.has("-o --only-matching") && ends_before_value(&pattern)) {
         invocation.hidden.push(Data::Values);
     } else if !options.has("-v --invert-match") {
+        let is_simple = !options.has("-A -B -C --after-context --before-context --context -f -z")
+            && options.values("-e --regexp").len() < 2;
+        if is_simple && let [file] = files {
+            let is_harmless = finds_only_plain_settings(invocation, file, &pattern);
+            invocation.hidden.extend(is_harmless.then_some(Data::Values));
+        }
         invocation.searched = Some(pattern);
     }
     if only_names && !files.is_empty() {
@@ -42,6 +49,20 @@ pub(super) fn grep(invocation: &mut Invocation) {
     {
         invocation.stdout = invocation.stdin.clone();
     }
+}
+
+/// Returns whether a search for some names in a file such as `.env` finds no line with a secret.
+fn finds_only_plain_settings(invocation: &mut Invocation, file: &Word, pattern: &str) -> bool {
+    let pattern = pattern.replace("\\|", "|").to_ascii_uppercase();
+    let names: Vec<_> =
+        pattern.split('|').map(|name| name.trim_matches(['^', '(', ')', '='])).collect();
+    let is_name = |name: &&str| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    let is_found = |line: &&str| names.iter().any(|name| line.to_ascii_uppercase().contains(name));
+    names.iter().all(is_name)
+        && file.file_name().text().starts_with(".env")
+        && invocation
+            .content(file)
+            .is_some_and(|text| text.lines().filter(is_found).all(is_plain_setting))
 }
 
 /// Returns whether a regular expression matches only the name in a line such as `NAME=value`.

@@ -72,6 +72,13 @@ pub(super) fn package_script(invocation: &mut Invocation) {
     });
 }
 
+/// Analyzes a program whose operands are all scripts of the package.
+pub(super) fn package_scripts(invocation: &mut Invocation) {
+    for name in invocation.parse().operands {
+        invocation.run(&[Word::literal("npm"), Word::literal("run"), name]);
+    }
+}
+
 pub(super) fn make(invocation: &mut Invocation) {
     recipes(invocation, Syntax::Make, "-C --directory", &["GNUmakefile", "makefile", "Makefile"])
 }
