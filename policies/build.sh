@@ -28,6 +28,8 @@ done
 # Every evaluation uses a fresh instance, and a small stack reduces the memory to map for it.
 # Most evaluations need no more than this initial heap.
 flags=(-Clinker=wasm-component-ld -Clink-arg=-zstack-size=65536 -Clink-arg=--initial-heap=131072)
+# The Rego interpreter links a source of randomness, which no policy can call.
+flags+=('--cfg=getrandom_backend="unsupported"')
 
 # Panic messages contain source paths, which must not depend on the machine.
 cargo fetch --locked --quiet

@@ -7,7 +7,7 @@ use std::fmt::{self, Display};
 use fusebox_core::event::{Action, Finding, Notice};
 use fusebox_core::facts::disk::WatchGap;
 use fusebox_core::feedback::{MAX_MESSAGE_BYTES, list_findings, list_questions, shorten};
-use fusebox_core::pipeline::{Halt, SessionState};
+use fusebox_core::pipeline::{Halt, HaltCause, SessionState};
 use fusebox_core::settings::HaltEnds;
 use fusebox_core::text::Escaped;
 
@@ -95,6 +95,9 @@ pub(crate) fn not_approved(reason: &str) -> String {
 
 pub(crate) fn halt(halt: &Halt) -> String {
     let next_step = match halt.ends {
+        _ if halt.cause == HaltCause::Condition => {
+            "The session can continue as soon as that no longer holds."
+        }
         HaltEnds::Prompt => "The session continues at the user's next prompt.",
         _ => "The session continues after the user runs `fusebox resume` in their own terminal.",
     };

@@ -68,7 +68,7 @@ pub(crate) fn active_settings(
     let is_current =
         text_on_disk.as_ref() == Some(&trusted.text) && are_sources_unchanged(&path, trusted);
     let untrusted = (!is_current).then(|| {
-        let problem = "or a component, key or lock that it uses differs from what was trusted";
+        let problem = "or a file that it uses differs from what was trusted";
         warning(path_on_disk.as_ref().unwrap_or(&path), problem, "the last trusted version")
     });
     Ok((settings, untrusted))
@@ -145,6 +145,8 @@ fn load_trusted(home: &Home, source: Source, trusted: &Trusted) -> anyhow::Resul
             config::resolve_local(request)
         } else if let Some(digest) = trusted.components.get(request.source) {
             Ok(Contents::Component(store.component(digest)))
+        } else if let Some(digest) = trusted.texts.get(request.source) {
+            Ok(Contents::Text(String::from_utf8(store.get(digest)?)?))
         } else if let Some(digest) = trusted.bundles.get(request.source) {
             parse_bundle(&store.get(digest)?, |digest| Ok(store.component(digest)))
                 .map(Contents::Bundle)
@@ -164,7 +166,9 @@ fn are_sources_unchanged(path: &Path, trusted: &Trusted) -> bool {
     }
     match resolve_sources(Source::new(path, &trusted.text), None) {
         Ok((current, _)) => {
-            current.components == trusted.components && current.bundles == trusted.bundles
+            current.components == trusted.components
+                && current.bundles == trusted.bundles
+                && current.texts == trusted.texts
         }
         Err(error) => {
             tracing::debug!("cannot resolve the sources of the trusted configuration: {error:#}");
@@ -173,7 +177,7 @@ fn are_sources_unchanged(path: &Path, trusted: &Trusted) -> bool {
     }
 }
 
-/// Records the current digest of each component and bundle that a configuration refers to.
+/// Records the current digest of each component, bundle and text that a configuration refers to.
 ///
 /// If there is a store, they are also copied to it.
 fn resolve_sources(source: Source, store: Option<&Store>) -> anyhow::Result<(Trusted, Settings)> {
@@ -187,6 +191,7 @@ fn resolve_sources(source: Source, store: Option<&Store>) -> anyhow::Result<(Tru
         match &contents {
             _ if request.context.is_machine => return Ok(contents),
             Contents::Component(wasm) => trusted.components.insert(name, save(&wasm.bytes()?)?),
+            Contents::Text(text) => trusted.texts.insert(name, save(text.as_bytes())?),
             Contents::Bundle(bundle) => {
                 bundle.components.values().try_for_each(|wasm| save(&wasm.bytes()?).map(drop))?;
                 trusted.bundles.insert(name, save(&serde_json::to_vec(bundle)?)?)

@@ -1,5 +1,6 @@
 // The JavaScript SDK for Fusebox policies. Start with `export default definePolicy({ … })`.
 
+import { add, reset, spent, total } from "fusebox:policy/ledger@1.1.0";
 import { write } from "fusebox:policy/log@1.1.0";
 import { send } from "fusebox:policy/notices@1.1.0";
 import { read } from "fusebox:policy/workspace@1.1.0";
@@ -21,6 +22,9 @@ export const log = (line) => write(line);
  * @param {string} rule @param {string} message
  */
 export const notify = (rule, message) => send(rule, message);
+
+/** Counters that sessions share. A policy that uses them lists `ledger` in its `capabilities`. */
+export const ledger = { add, reset, spent, total };
 
 /** Returns whether the user has just sent a prompt or lifted a halt. @param {Event} event */
 export const isFreshStart = (event) => event.prompt()?.fromPerson ?? event.kind() === "resume";
@@ -80,7 +84,7 @@ export function exported(policy, name, version, summary) {
         properties: Object.fromEntries(declared.map(([key, setting]) => [key, { type: typeOf(setting.default), ...setting }])),
       }),
       events: policy.events,
-      capabilities: (policy.reads ?? []).map((glob) => `workspace:${glob}`),
+      capabilities: [...(policy.capabilities ?? []), ...(policy.reads ?? []).map((glob) => `workspace:${glob}`)],
     }),
 
     /** @param {string} json */

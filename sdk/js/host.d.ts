@@ -1,5 +1,13 @@
 // The modules that the host provides.
 
+declare module "fusebox:policy/ledger@1.1.0" {
+  type Scope = "project" | "user" | `label:${string}`;
+  export function add(scope: Scope, name: string, amount: number): void;
+  export function reset(scope: Scope, name: string): void;
+  export function total(scope: Scope, name: string, since: bigint): bigint;
+  export function spent(scope: Scope, since: bigint): { usd: number; unpricedTokens: bigint };
+}
+
 declare module "fusebox:policy/log@1.1.0" {
   export function write(line: string): void;
 }

@@ -12,6 +12,8 @@ export interface Policy<S extends Settings, State, Rule extends string> {
   events: Kind[];
   /** Globs for the workspace files that the policy reads. The user must grant access to them. */
   reads?: string[];
+  /** The other services that the policy needs from the host, such as `ledger`. */
+  capabilities?: string[];
   settings: S;
   /** The initial state. The host stores the state as JSON, and limits its size. */
   state: State;
@@ -40,6 +42,19 @@ export type Kind =
 export type Access = "read" | "write" | "delete";
 
 export interface Path { resolved: string; relative?: string; zone: string }
+
+export interface Context {
+  agent?: string;
+  workspace?: string;
+  user?: string;
+  machine?: string;
+  remote?: string;
+  branch?: string;
+  attended: boolean;
+  parent?: string;
+  depth: number;
+  labels: { name: string; value: string }[];
+}
 
 export interface Check {
   command: string;
@@ -75,6 +90,7 @@ export interface Event {
   time(): bigint | undefined;
   subagent(): string | undefined;
   text(): string;
+  context(): Context;
   session(): { agent: string; workspace?: string } | undefined;
   prompt(): { fromPerson: boolean } | undefined;
   goal(): { fingerprint: bigint; taskId?: string } | undefined;

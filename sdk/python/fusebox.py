@@ -11,13 +11,13 @@ from componentize_py_types import Err
 from wit_world import exports
 from wit_world.exports import detector
 from wit_world.exports.detector import Finding
-from wit_world.imports import notices, workspace
-from wit_world.imports.events import Access, ChangeKind, CodeChange, Event, Outcome, StepStatus
+from wit_world.imports import ledger, notices, workspace
+from wit_world.imports.events import Access, ChangeKind, CodeChange, Context, Event, Outcome, StepStatus
 from wit_world.imports.log import write as log
 
 __all__ = [
-    "Access", "Action", "ChangeKind", "CodeChange", "Event", "Finding", "Outcome", "Policy", "Rule",
-    "SettingsError", "StepStatus", "export", "is_fresh_start", "log", "read_file", "setting",
+    "Access", "Action", "ChangeKind", "CodeChange", "Context", "Event", "Finding", "Outcome", "Policy", "Rule",
+    "SettingsError", "StepStatus", "export", "is_fresh_start", "ledger", "log", "read_file", "setting",
 ]  # fmt: skip
 
 Action = Literal["steer", "ask", "deny", "halt"]
@@ -71,6 +71,8 @@ class Policy(ABC, Generic[State]):
     """The kinds of event that the policy evaluates. The host sends no others."""
     reads: ClassVar[Sequence[str]] = ()
     """Globs for the workspace files that the policy reads. The user must grant access to them."""
+    capabilities: ClassVar[Sequence[str]] = ()
+    """The other services that the policy needs from the host, such as `ledger`."""
 
     @abstractmethod
     def evaluate(self, state: State, event: Event) -> Iterable[Finding]:
@@ -161,7 +163,7 @@ def exported(name: str, version: str, summary: str) -> type[exports.Detector]:
         def describe(self) -> detector.Description:
             rules = [detector.Rule(rule.name, rule.summary, list(rule.settings)) for rule in policy.rules]
             schema = json.dumps({"type": "object", "description": policy.__doc__, "properties": properties})
-            needs = [f"workspace:{glob}" for glob in policy.reads]
+            needs = [*policy.capabilities, *(f"workspace:{glob}" for glob in policy.reads)]
             return detector.Description(name, version, summary, rules, schema, list(policy.events), needs)
 
         def validate(self, settings: str) -> None:

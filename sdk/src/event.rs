@@ -3,8 +3,9 @@ use crate::facts::vocabulary;
 #[cfg(not(target_arch = "wasm32"))]
 use crate::testing::TestEvent;
 use crate::{
-    Call, Change, Check, Command, Compaction, Connection, Edit, FileEffect, Finish, Goal, LostWork,
-    Opaque, Path, PlanStep, Prompt, Reply, SecretUse, Session, ToolResult, Usage, Verification,
+    Call, Change, Check, Command, Compaction, Connection, Context, Edit, FileEffect, Finish, Goal,
+    LostWork, Opaque, Path, PlanStep, Prompt, Reply, SecretUse, Session, ToolResult, Usage,
+    Verification,
 };
 
 vocabulary! {
@@ -123,6 +124,8 @@ impl Event<'_> {
         /// Returns the prompt, goal, reply, output or final message. A text longer than 64 KiB is
         /// shortened to its start and its end.
         text -> String;
+        /// Returns who is working, and where, on every event.
+        context -> Context;
         /// Returns the agent and the workspace, on [`Kind::SessionStart`].
         session -> Option<Session>;
         /// Returns who sent the prompt, on [`Kind::Prompt`].

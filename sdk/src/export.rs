@@ -61,6 +61,12 @@ impl<P: Package> wit::Guest for Exported<P> {
                 .iter()
                 .map(|need| need.as_str().to_owned())
                 .chain(P::Policy::READS.iter().map(|glob| format!("workspace:{glob}")))
+                .chain(
+                    P::Policy::RULES
+                        .iter()
+                        .filter(|rule| rule.halts_while_reported)
+                        .map(|rule| format!("halt-while-reported:{}", rule.name)),
+                )
                 .collect(),
         }
     }

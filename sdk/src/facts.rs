@@ -184,6 +184,8 @@ vocabulary! {
         AffectsAll = "affects-all",
         /// The command runs downloaded or decoded text as a script.
         RunsDownload = "runs-download",
+        /// The command starts a session of a coding agent.
+        StartsAgent = "starts-agent",
         /// The command starts an agent without its hooks.
         SkipsGuard = "skips-guard",
         /// The command makes a commit.
@@ -339,6 +341,13 @@ impl Opaque {
     pub fn is_caused_by(&self, command: &Command) -> bool {
         let details = self.cause.strip_prefix(&command.program);
         details.is_some_and(|details| details.is_empty() || details.starts_with(' '))
+    }
+}
+
+impl crate::Context {
+    /// Returns the value of a label.
+    pub fn label(&self, name: &str) -> Option<&str> {
+        self.labels.iter().find(|label| label.name == name).map(|label| label.value.as_str())
     }
 }
 

@@ -24,18 +24,25 @@ pub struct Rule {
     pub(crate) name: &'static str,
     pub(crate) summary: &'static str,
     pub(crate) settings: &'static [&'static str],
+    pub(crate) halts_while_reported: bool,
 }
 
 impl Rule {
     /// Creates a rule. `name` names the problem that it detects, and `summary` describes that
     /// problem in a sentence.
     pub const fn new(name: &'static str, summary: &'static str) -> Self {
-        Self { name, summary, settings: &[] }
+        Self { name, summary, settings: &[], halts_while_reported: false }
     }
 
     /// Lists the settings that control the rule, so that Fusebox can tell users what to change.
     pub const fn governed_by(self, settings: &'static [&'static str]) -> Self {
         Self { settings, ..self }
+    }
+
+    /// Makes a halt from this rule last only while the policy reports it at every prompt and tool
+    /// call. Use this for a condition that can pass, such as a daily limit.
+    pub const fn halting_while_reported(self) -> Self {
+        Self { halts_while_reported: true, ..self }
     }
 
     /// Returns the rule's name, which appears in its findings.

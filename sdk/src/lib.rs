@@ -17,6 +17,7 @@ mod export;
 mod facts;
 mod finding;
 mod globs;
+pub mod ledger;
 mod limit;
 mod notice;
 mod output;
@@ -29,10 +30,10 @@ mod wildcard;
 mod workspace;
 
 pub use bindings::fusebox::policy::events::{
-    Access, Call, Change, ChangeKind, Check, CodeChange, Command, Compaction, Connection, Edit,
-    FileEffect, Fingerprint, Finish, Goal, LostFile, LostWork, Opaque, Outcome, Path, PlanStep,
-    Prompt, Reply, RunnerDetection, SecretUse, Session, StepStatus, TestChange, Tokens, ToolResult,
-    Usage, Verification,
+    Access, Call, Change, ChangeKind, Check, CodeChange, Command, Compaction, Connection, Context,
+    Edit, FileEffect, Fingerprint, Finish, Goal, Label, LostFile, LostWork, Opaque, Outcome, Path,
+    PlanStep, Prompt, Reply, RunnerDetection, SecretUse, Session, StepStatus, TestChange, Tokens,
+    ToolResult, Usage, Verification,
 };
 pub use event::{Event, Kind};
 pub use facts::{
@@ -70,6 +71,20 @@ pub fn log(line: &str) {
     } else {
         eprintln!("{line}");
     }
+}
+
+/// Ends the evaluation with a fault, which the host reports with this message.
+///
+/// # Panics
+///
+/// Always panics.
+#[expect(clippy::panic, reason = "a native test shows the message of a panic")]
+pub fn fail(message: &str) -> ! {
+    if cfg!(target_arch = "wasm32") {
+        log(message);
+        std::process::abort();
+    }
+    panic!("{message}")
 }
 
 /// Items that [`export_policy!`] needs. They are not part of the public API.

@@ -54,6 +54,8 @@ vocabulary! {
     Capability {
         /// The host runs the configured check before a finish, if the turn changed files.
         Check = "check",
+        /// The policy uses the [`ledger`](crate::ledger).
+        Ledger = "ledger",
     }
 }
 

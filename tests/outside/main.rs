@@ -6,6 +6,7 @@
     reason = "tests fail by panicking"
 )]
 
+mod across;
 mod audit;
 mod authoring;
 mod cache;

@@ -95,3 +95,13 @@ fn released_state_file_is_still_accepted() {
     ]);
     assert_eq!(output.code, 0, "{output:#?}");
 }
+
+#[test]
+fn journal_with_a_ledger_is_audited_from_its_recorded_reads() {
+    let env = TestEnv::new();
+    let journal = fs::read(repo_path("tests/fixtures/released/journal-2/journal.db")).unwrap();
+    env.write("../.local/state/fusebox/journal.db", journal);
+    env.journal().execute("DELETE FROM ledger", []).unwrap();
+    assert_eq!(env.run(&["audit", "--json"]).json()["decisions"], 6);
+    assert!(env.run_ok(&["report", "second"]).contains("6 of 5 dollars today"));
+}

@@ -22,6 +22,15 @@ pub(crate) fn read_fixture(path: &str) -> String {
     fs::read_to_string(repo_path("tests/fixtures").join(path)).unwrap()
 }
 
+/// Returns the text of all the code blocks in one language on a page of the manual.
+pub(crate) fn code_blocks(page: &str, language: &str) -> String {
+    let text = fs::read_to_string(repo_path("docs").join(page)).unwrap();
+    text.split(&format!("```{language}\n"))
+        .skip(1)
+        .map(|rest| rest.split("```").next().unwrap())
+        .collect()
+}
+
 pub(crate) fn to_jsonl(rows: &[Value]) -> String {
     rows.iter().map(|row| row.to_string() + "\n").collect()
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::distribution::registry::Registry;
 use crate::server::process::Server;
 use crate::server::{AGENT_TOKEN, TOKENS};
-use crate::test_env::{CommandOutput, TestEnv, repo_path};
+use crate::test_env::{CommandOutput, TestEnv, code_blocks, repo_path};
 
 /// The variables that toolchains need to find their packages.
 const INHERITED_VARIABLES: [&str; 3] = ["CARGO_HOME", "RUSTUP_HOME", "SSL_CERT_FILE"];
@@ -31,14 +31,6 @@ fn shell(env: &TestEnv, script: &str) -> String {
     );
     assert_eq!(output.code, 0, "{script}\n{}\n{}", output.stdout, output.stderr);
     output.stdout
-}
-
-fn code_blocks(page: &str, language: &str) -> String {
-    let text = fs::read_to_string(repo_path("docs").join(page)).unwrap();
-    text.split(&format!("```{language}\n"))
-        .skip(1)
-        .map(|rest| rest.split("```").next().unwrap())
-        .collect()
 }
 
 #[track_caller]
@@ -111,6 +103,26 @@ fn sdk_examples_pass_their_cases() {
             "cp -r $REPOSITORY/sdk/examples/{example}/. .; fusebox policy build; fusebox policy test; {type_check}"
         );
         assert_contains_all(&shell(&TestEnv::new(), &script), &["ok  tests/"]);
+    }
+}
+
+#[test]
+#[ignore = "needs the three toolchains; use tests/peers.sh"]
+fn context_and_ledger_work_in_each_language() {
+    for (language, source, type_check) in [
+        ("rust", "src/lib.rs", "true"),
+        ("python", "policy.py", "mypy"),
+        ("js", "policy.js", "tsc"),
+    ] {
+        let mut env = TestEnv::new();
+        env.run_ok(&["policy", "new", "quota", "--lang", language]);
+        env.project.push("quota");
+        let copy = format!("cp $REPOSITORY/tests/guests/quota/{source} {source}");
+        let test = "fusebox policy test $REPOSITORY/tests/guests/quota/sessions.jsonl";
+        assert_contains_all(
+            &shell(&env, &format!("{copy}; fusebox policy build; {test}; {type_check}")),
+            &["ok  "],
+        );
     }
 }
 

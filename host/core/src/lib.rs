@@ -48,6 +48,8 @@ pub mod feedback;
 #[doc(hidden)]
 pub mod files;
 #[doc(hidden)]
+pub mod ledger;
+#[doc(hidden)]
 pub mod pipeline;
 #[doc(hidden)]
 pub mod queue;

@@ -1,15 +1,19 @@
 //! Stops, resumes and removes sessions.
 
+use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
-use anyhow::bail;
-use fusebox_core::pipeline::Halt;
+use anyhow::{Context, bail};
+use fusebox_core::event::{Event, Kind};
+use fusebox_core::pipeline::{Halt, HaltCause, Input, RecordedWorkspace};
 use jiff::{SignedDuration, Timestamp};
 use serde::de::IgnoredAny;
 
 use super::access::{Admin, forward_to_server};
 use crate::journal::SessionKey;
-use crate::store::{Record, SessionRecord, SessionTxn};
+use crate::loader::{self, Workload};
+use crate::store::{ConfigSnapshot, Record, SessionRecord, SessionTxn};
 
 /// A session that has been idle for longer than this is considered to be over.
 pub(crate) const RECENT: SignedDuration = SignedDuration::from_hours(24);
@@ -68,12 +72,43 @@ impl Admin {
     }
 
     pub(crate) fn resume_session(&self, key: &SessionKey, by: Option<&str>) -> anyhow::Result<()> {
+        let mut is_scripted = false;
         self.intervene(key, |session| {
-            if session.state.pipeline.is_halted_on_server() {
+            let state = &session.state.pipeline;
+            if state.is_halted_on_server() {
                 forward_to_server(session, &["sessions", &key.name, "resume"])?;
             }
+            is_scripted = state.context().unattended
+                && session.state.server.is_none()
+                && state.halt().is_some_and(|halt| halt.cause == HaltCause::Policy);
             Ok(Record::Resume { project: None, by: by.map(str::to_owned) })
-        })
+        })?;
+        if is_scripted {
+            self.report_resume(key)
+                .with_context(|| format!("resumed the {key}, but cannot tell its policies"))?;
+        }
+        Ok(())
+    }
+
+    /// Tells the policies of a resume now, instead of at the session's next event.
+    ///
+    /// A script starts a new session each time, and the ledger could halt that one too.
+    fn report_resume(&self, key: &SessionKey) -> anyhow::Result<()> {
+        let mut txn = SessionTxn::reopen(&self.journal, key)?;
+        let snapshot: Option<ConfigSnapshot> =
+            self.journal.configuration(&txn.session.state.configuration)?;
+        let component = |digest: &str| {
+            self.journal.blob(digest)?.context("a component is missing from the journal")
+        };
+        let settings = snapshot
+            .context("its configuration is missing from the journal")?
+            .settings(|_, digest| component(digest))?;
+        let pipeline = loader::local(settings, &self.home, Workload::Light)?;
+        let event = Arc::new(Event::from(Kind::Resume).at(txn.now()));
+        let input =
+            Input::Recorded { event, reads: &BTreeMap::new(), ledger: None, load_faults: &[] };
+        txn.process(&pipeline, &mut RecordedWorkspace::default(), input)?;
+        txn.commit().map(drop)
     }
 
     /// Removes the sessions that have been idle since this time, and returns their number.

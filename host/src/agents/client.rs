@@ -33,6 +33,9 @@ pub(crate) trait Client {
         context: &mut HookContext,
     ) -> anyhow::Result<Vec<Event>>;
 
+    /// Returns `true` if it is known that no person is attending the client.
+    fn is_unattended(&self, process: Option<&Process>) -> bool;
+
     /// Returns `true` if the client can ask the user a question now.
     fn can_ask(&self, payload: &Payload, process: Option<&Process>) -> bool;
 

@@ -5,10 +5,9 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::Context;
-use fusebox_core::engine::{Sandbox, Verdict, Wasm, sha256};
+use fusebox_core::engine::{Sandbox, Verdict, sha256};
 use fusebox_core::event::{Decision, FaultKind, Finding, Notice};
 use fusebox_core::pipeline::{Evaluation, Input, Pipeline, RecordedWorkspace, SessionState};
-use fusebox_core::settings::{Settings, builtin};
 
 use super::report::{AuditReport, Problem, Violation};
 use super::source::AuditSource;
@@ -74,9 +73,13 @@ impl<'a> Verifier<'a> {
                 (Record::Decision { .. }, Some(config)) if config.snapshot.server.is_some() => {
                     report.decided_by_server += 1
                 }
-                (Record::Decision { event, decision, action, costs, reads }, Some(config)) => {
+                (
+                    Record::Decision { event, decision, action, costs, reads, ledger },
+                    Some(config),
+                ) => {
                     let mut verdict = Verdict::default();
                     (verdict.decision, verdict.costs, verdict.reads) = (decision, costs, reads);
+                    verdict.ledger = ledger;
                     let recorded = Evaluation::recorded(event, verdict, action);
                     if let Some(detail) = config.evaluate_again(&mut state, &recorded)? {
                         return violation(Problem::DecisionMismatch, detail);
@@ -103,17 +106,14 @@ impl<'a> Verifier<'a> {
             Ok(json) => serde_json::from_slice(&json)?,
             Err(error) => return Ok(Err(error)),
         };
-        let mut specs = Vec::new();
-        for (name, policy) in &snapshot.policies {
-            match self.load_blob(&format!("the component of `{name}`"), &policy.sha256, report)? {
-                Ok(bytes) => {
-                    specs.push(policy.spec(name, builtin::prefer_built_in(Wasm::new(bytes))))
-                }
-                Err(error) => return Ok(Err(error)),
-            }
-        }
-        let mut settings = Settings::only(specs);
-        settings.halt_ends = snapshot.halt_ends;
+        let component = |name: &str, digest: &str| {
+            let loaded = self.load_blob(&format!("the component of `{name}`"), digest, report);
+            loaded.map_err(Err)?.map_err(Ok)
+        };
+        let settings = match snapshot.settings(component) {
+            Ok(settings) => settings,
+            Err(problem) => return problem.map(Err),
+        };
         let pipeline = Pipeline::load(settings, &self.sandbox)?;
         pipeline.compile()?;
         let config = Rc::new(LoadedConfig { snapshot, pipeline });
@@ -152,7 +152,8 @@ impl LoadedConfig {
             .filter(|finding| finding.fault == Some(FaultKind::Load));
         let load_faults: Vec<_> = failed.map(|finding| finding.policy.as_str()).collect();
         let (event, reads) = (Arc::clone(&recorded.event), &recorded.verdict.reads);
-        let input = Input::Recorded { event, reads, load_faults: &load_faults };
+        let ledger = Some(&recorded.verdict.ledger);
+        let input = Input::Recorded { event, reads, ledger, load_faults: &load_faults };
         let mut processed =
             self.pipeline.process(state, &mut RecordedWorkspace::default(), input)?;
         let replayed = processed.evaluations.pop().context("the event was not evaluated")?;

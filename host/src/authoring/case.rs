@@ -5,6 +5,7 @@ use std::fs;
 use std::io::Write;
 use std::ops::RangeInclusive;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use fusebox_core::event::{Event, Kind};
@@ -35,6 +36,9 @@ pub(super) struct CaseSetup {
 pub(super) struct Step {
     #[serde(skip)]
     pub(super) line: usize,
+    /// Any name for the session that the event belongs to. The sessions of a case share a ledger.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub(super) session: String,
     #[serde(flatten)]
     pub(super) event: Event,
     /// The action and rule of each expected finding, such as `deny no-deploys`. A notice is
@@ -103,14 +107,20 @@ impl Case {
         calls: &RangeInclusive<u64>,
     ) -> anyhow::Result<Self> {
         let (mut case, mut call) = (Self::default(), 0);
-        replay(pipeline, recording, &mut |evaluation| {
+        // The context can change at an event that the case leaves out.
+        let mut context = None;
+        replay(pipeline, recording, &Arc::default(), &mut |evaluation| {
+            let mut event = Event::clone(&evaluation.event);
+            context = event.context.take().or(context.take());
             call += u64::from(matches!(evaluation.event.kind, Kind::ToolCall(_)));
             if calls.contains(&call.max(1))
                 || (case.steps.is_empty() && matches!(evaluation.event.kind, Kind::SessionStart(_)))
             {
+                event.context = context.take();
                 case.steps.push(Step {
                     line: case.steps.len() + 1,
-                    event: Event::clone(&evaluation.event),
+                    session: String::new(),
+                    event,
                     expect: Vec::new(),
                 });
             }

@@ -1,5 +1,6 @@
 //! Runs test cases against a compiled policy in the real sandbox.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -118,15 +119,17 @@ impl<'a> CaseRunner<'a> {
             .files
             .iter()
             .try_for_each(|(path, text)| write_if_changed(&workspace.path().join(path), text))?;
-        let mut state = SessionState::default();
-        let mut recorded =
-            RecordedWorkspace::default().with_readable_files(workspace.path().to_owned());
+        let new_session = || {
+            let recorded =
+                RecordedWorkspace::default().with_readable_files(workspace.path().to_owned());
+            (SessionState::default(), recorded)
+        };
 
-        let mut results = Vec::new();
+        let (mut sessions, mut results) = (BTreeMap::new(), Vec::new());
         for step in &case.steps {
             let mut result = StepResult::default();
-            let processed =
-                pipeline.process(&mut state, &mut recorded, Input::Past(step.event.clone()))?;
+            let (state, recorded) = sessions.entry(&step.session).or_insert_with(new_session);
+            let processed = pipeline.process(state, recorded, Input::Past(step.event.clone()))?;
             for verdict in processed.evaluations.into_iter().map(|evaluation| evaluation.verdict) {
                 result.findings.extend_from_slice(verdict.decision.findings());
                 result.notices.extend_from_slice(verdict.decision.notices());

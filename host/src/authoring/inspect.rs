@@ -134,6 +134,9 @@ impl Inspection {
         capabilities.extend(self.description.needs_check().then(|| {
             ("check", "the result of the check, which it requests before a finish".to_owned())
         }));
+        capabilities.extend(self.description.uses_ledger().then(|| {
+            ("ledger", "its own counters, and the totals of spend, across sessions".to_owned())
+        }));
         capabilities.extend(
             (!functions("wasi:").is_empty())
                 .then(|| ("WASI", "nothing: its imports are replaced with stubs".to_owned())),

@@ -8,5 +8,6 @@ pub(crate) mod listing;
 mod metadata;
 pub(crate) mod project;
 pub(crate) mod reference;
+pub(crate) mod rule_examples;
 mod schema;
 pub(crate) mod starter;

@@ -1,14 +1,18 @@
 //! Processes many recordings on all cores, with a progress bar.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use fusebox_core::ledger::Ledger;
+use fusebox_core::pipeline::{Evaluation, Pipeline};
 use indicatif::{ProgressBar, ProgressStyle};
 use rayon::prelude::*;
 
-use super::exit::Exit;
-use super::output::print_error;
 use crate::loader::Workload;
-use crate::replay::Recording;
+use crate::replay::{Recording, Replayed, replay, replay_in_time_order};
 
 /// The number of sessions in one batch. Batches keep the output in order and limit memory use.
 const BATCH_SIZE: usize = 64;
@@ -25,31 +29,55 @@ pub(super) fn start_thread_pool() -> anyhow::Result<Workload> {
     Ok(Workload::Heavy { threads: rayon::current_num_threads().try_into()? })
 }
 
-/// Runs `work` on the recordings in parallel, and prints the results in their original order.
+/// Replays the recordings with one ledger, and passes on the results in their original order.
 ///
-/// A recording that cannot be read is reported and skipped, and the status is then an error.
-pub(super) fn process_in_order<T: Send>(
+/// Sessions run in parallel until one reads the ledger. Its verdicts can depend on the others, so
+/// the replay then starts again in order of time.
+pub(super) fn replay_all<T: Default + Send>(
+    pipeline: &Pipeline,
     recordings: &[Recording],
-    work: impl Fn(&Recording) -> anyhow::Result<T> + Sync,
-    mut print: impl FnMut(T) -> anyhow::Result<()>,
-) -> anyhow::Result<Exit> {
-    let (bar, mut exit) = (progress_bar(recordings.len())?, Exit::Success);
+    collect: impl Fn(&mut T, &Evaluation) + Sync,
+    mut print: impl FnMut(Replayed<T>) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
+    let (bar, mut printed) = (progress_bar(recordings.len())?, 0);
+    let is_one_of_many = recordings.len() > 1;
+    let needs_order =
+        AtomicBool::new(is_one_of_many && recordings.iter().any(Recording::is_stream));
+    let alone = |recording| {
+        if needs_order.load(Relaxed) {
+            return None;
+        }
+        let (ledger, mut collected) = (Arc::<Ledger>::default(), T::default());
+        let summary = replay(pipeline, recording, &ledger, &mut |evaluation| {
+            collect(&mut collected, evaluation)
+        });
+        needs_order.fetch_or(is_one_of_many && ledger.was_read(), Relaxed);
+        bar.inc(1);
+        Some(summary.map(|summary| (summary, collected)))
+    };
     for batch in recordings.chunks(BATCH_SIZE) {
-        let outcomes: Vec<_> =
-            batch.par_iter().with_max_len(1).map(&work).inspect(|_| bar.inc(1)).collect();
-        bar.suspend(|| {
-            outcomes.into_iter().try_for_each(|outcome| match outcome {
-                Ok(outcome) => print(outcome),
-                Err(error) => {
-                    print_error(format_args!("{error:#}"));
-                    exit = Exit::Error;
-                    Ok(())
-                }
-            })
+        let results: Vec<_> = batch.par_iter().with_max_len(1).filter_map(alone).collect();
+        if needs_order.load(Relaxed) {
+            break;
+        }
+        printed += results.len();
+        bar.suspend(|| results.into_iter().try_for_each(&mut print))?;
+    }
+    if needs_order.into_inner() {
+        bar.reset();
+        let mut waiting = BTreeMap::new();
+        replay_in_time_order(pipeline, recordings, &collect, |index, result| {
+            bar.inc(1);
+            waiting.extend((index >= printed).then_some((index, result)));
+            while let Some(result) = waiting.remove(&printed) {
+                printed += 1;
+                bar.suspend(|| print(result))?;
+            }
+            Ok(())
         })?;
     }
     bar.finish_and_clear();
-    Ok(exit)
+    Ok(())
 }
 
 /// Returns a progress bar, which is drawn only if standard error is a terminal.

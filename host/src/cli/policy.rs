@@ -9,7 +9,7 @@ use anyhow::{Context, bail, ensure};
 use clap::Subcommand;
 use fusebox_core::engine::PolicySpec;
 use fusebox_core::pipeline::Pipeline;
-use fusebox_core::settings::Settings;
+use fusebox_core::settings::{BundleManifest, Settings, Source};
 use fusebox_core::text::Escaped;
 
 use super::exit::Exit;
@@ -20,6 +20,7 @@ use crate::authoring::case::Case;
 use crate::authoring::case_runner::CaseRunner;
 use crate::authoring::inspect::{self, Inspection};
 use crate::authoring::project::{Language, Project};
+use crate::authoring::rule_examples::{self, ExampleTotals};
 use crate::authoring::{build, listing, reference, starter};
 use crate::config::{self, Home};
 use crate::loader::{self, Workload};
@@ -38,7 +39,8 @@ pub(super) enum PolicyCommand {
     },
     /// Build the policy in the current directory into NAME.wasm
     Build,
-    /// Run test cases against a built policy in the real sandbox
+    /// Run test cases against a built policy in the real sandbox. Outside a policy's project, run
+    /// the examples of the configuration's rules
     Test {
         /// The test case files to run [default: tests/*.jsonl]
         cases: Vec<PathBuf>,
@@ -46,6 +48,12 @@ pub(super) enum PolicyCommand {
         /// directory]
         #[arg(long, value_name = "FILE")]
         policy: Option<PathBuf>,
+        /// Run the examples of the rules in this configuration file
+        #[arg(long, value_name = "FILE", conflicts_with_all = ["cases", "policy"])]
+        config: Option<PathBuf>,
+        /// Run the examples of the rules in this bundle manifest
+        #[arg(long, value_name = "FILE", conflicts_with_all = ["cases", "policy", "config"])]
+        bundle: Option<PathBuf>,
     },
     /// Print a test case made from a recorded session, with the policy's current findings as the
     /// expected results
@@ -104,7 +112,18 @@ impl PolicyCommand {
                 Inspection::new(&inspect::open(&component)?, &home)?.write_heading(&mut out)?;
                 writeln!(out, "Wrote {}", Escaped(component.display()))?;
             }
-            Self::Test { cases, policy } => return run_tests(cases, policy, &home),
+            Self::Test { bundle: Some(path), .. } => {
+                let manifest =
+                    BundleManifest::parse(Source::read(&path)?, &mut config::resolve_local)?;
+                test_rules(manifest.settings, &home)?
+            }
+            Self::Test { config: Some(path), .. } => test_rules(config::load(&path)?, &home)?,
+            Self::Test { cases, policy: None, .. }
+                if cases.is_empty() && has_only_configuration(&env::current_dir()?) =>
+            {
+                test_rules(ConfigArgs::default().load(&home)?, &home)?
+            }
+            Self::Test { cases, policy, .. } => return run_tests(cases, policy, &home),
             Self::Cut { session, calls, policy } => {
                 let mut runner = CaseRunner::new(&component_path(policy)?, &home)?;
                 let mut recordings = Recordings::find(&[session], &home)?;
@@ -167,6 +186,20 @@ fn load_active_pipeline(args: &ConfigArgs, home: &Home) -> anyhow::Result<Pipeli
     }
     config::server_notice(&settings).into_iter().for_each(print_warning);
     loader::local(settings, home, Workload::Light)
+}
+
+/// Returns `true` if a directory has a configuration, and no test cases of a policy.
+fn has_only_configuration(directory: &Path) -> bool {
+    let has_cases = |project: Project| Case::find_files(&project.directory).is_ok();
+    config::find(directory).is_some() && !Project::find(directory).is_ok_and(has_cases)
+}
+
+fn test_rules(settings: Settings, home: &Home) -> anyhow::Result<()> {
+    let ExampleTotals { rules, failed } =
+        rule_examples::run(settings, home, &mut output::styled_stdout())?;
+    ensure!(rules > 0, "there is nothing to test; add `must_match` and `must_not_match` to a rule");
+    ensure!(failed == 0, "{failed} of {} failed", count(rules, "rule"));
+    Ok(())
 }
 
 fn run_tests(

@@ -2,23 +2,23 @@
 
 use std::io::Write;
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use clap::Args;
 use fusebox_core::event::Action;
 use fusebox_core::pipeline::Pipeline;
 use fusebox_core::settings::Settings;
 
-use super::batch::{self, process_in_order};
+use super::batch::{self, replay_all};
 use super::exit::Exit;
 use super::options::ConfigArgs;
 use super::output::{self, print_error, print_json, print_warning, write_output};
 use super::parsers::one_of;
 use super::report::check_html_path;
-use crate::agents::transcript::STDIN;
 use crate::authoring::inspect;
 use crate::config::Home;
-use crate::replay::{Comparison, Recording, Recordings, ReplaySummary, replay};
+use crate::replay::{Comparison, Recording, Recordings, replay};
 use crate::report::html::{self, SessionPage};
 use crate::report::replay::{Totals, write_comparison, write_summary};
 use crate::report::timeline::Timeline;
@@ -117,30 +117,49 @@ impl ReplayArgs {
         recordings: &[Recording],
     ) -> anyhow::Result<Exit> {
         ensure!(
-            self.paths.iter().all(|path| path != STDIN),
+            !recordings.iter().any(Recording::is_stream),
             "`--against` reads each session twice, so it cannot read standard input; save the session to a file first"
         );
         let (mut sessions, mut added, mut removed, mut exit) = (0, 0, 0, Exit::Success);
-        let work = |recording: &Recording| {
-            Ok(Comparison::new(
-                replay(pipeline, recording, &mut |_| {})?,
-                replay(other, recording, &mut |_| {})?,
-            ))
-        };
-        let read_status = process_in_order(recordings, work, |comparison| {
-            sessions += usize::from(comparison.has_changes());
-            (added, removed) = (added + comparison.added.len(), removed + comparison.removed.len());
-            if self.fail_on.is_some_and(|threshold| {
-                comparison.added.iter().any(|entry| entry.finding.action >= threshold)
-            }) {
-                exit = Exit::Violation;
-            }
-            if self.json {
-                print_json(&comparison)
-            } else {
-                Ok(write_comparison(&mut output::styled_stdout(), &comparison)?)
-            }
-        })?;
+        let mut current = Vec::new();
+        replay_all(
+            pipeline,
+            recordings,
+            |(), _| {},
+            |result| {
+                current.push(result);
+                Ok(())
+            },
+        )?;
+        let (mut current, mut read_status) = (current.into_iter(), Exit::Success);
+        replay_all(
+            other,
+            recordings,
+            |(), _| {},
+            |result| {
+                let both = current
+                    .next()
+                    .context("a session was not replayed")?
+                    .and_then(|first| Ok((first.0, result?.0)));
+                let Some((first, second)) = skip_unreadable(both, &mut read_status) else {
+                    return Ok(());
+                };
+                let comparison = Comparison::new(first, second);
+                sessions += usize::from(comparison.has_changes());
+                (added, removed) =
+                    (added + comparison.added.len(), removed + comparison.removed.len());
+                if self.fail_on.is_some_and(|threshold| {
+                    comparison.added.iter().any(|entry| entry.finding.action >= threshold)
+                }) {
+                    exit = Exit::Violation;
+                }
+                if self.json {
+                    print_json(&comparison)
+                } else {
+                    Ok(write_comparison(&mut output::styled_stdout(), &comparison)?)
+                }
+            },
+        )?;
         if !self.json {
             writeln!(
                 output::stdout(),
@@ -158,30 +177,29 @@ impl ReplayArgs {
         recordings: &[Recording],
     ) -> anyhow::Result<Exit> {
         let (mut totals, mut pages, mut exit) = (Totals::default(), Vec::new(), Exit::Success);
-        let work = |recording: &Recording| {
-            let mut timeline = self.html.is_some().then(Timeline::default);
-            let summary = replay(pipeline, recording, &mut |evaluation| {
-                if let Some(timeline) = &mut timeline {
-                    timeline.record(evaluation);
-                }
-            })?;
-            Ok((summary, timeline))
+        let mut read_status = Exit::Success;
+        let collect = |timeline: &mut Timeline, evaluation: &_| {
+            if self.html.is_some() {
+                timeline.record(evaluation);
+            }
         };
-        let read_status =
-            process_in_order(recordings, work, |(summary, timeline): (ReplaySummary, _)| {
-                summary.warnings.iter().for_each(print_warning);
-                if self.fail_on.is_some() && summary.strongest_action() >= self.fail_on {
-                    exit = Exit::Violation;
-                }
-                totals.add(&summary);
-                if self.json {
-                    print_json(&summary)?;
-                } else {
-                    write_summary(&mut output::styled_stdout(), &summary)?;
-                }
-                pages.extend(timeline.map(|timeline| SessionPage::from_replay(summary, timeline)));
-                Ok(())
-            })?;
+        replay_all(pipeline, recordings, collect, |result| {
+            let Some((summary, timeline)) = skip_unreadable(result, &mut read_status) else {
+                return Ok(());
+            };
+            summary.warnings.iter().for_each(print_warning);
+            if self.fail_on.is_some() && summary.strongest_action() >= self.fail_on {
+                exit = Exit::Violation;
+            }
+            totals.add(&summary);
+            if self.json {
+                print_json(&summary)?;
+            } else {
+                write_summary(&mut output::styled_stdout(), &summary)?;
+            }
+            pages.extend(self.html.is_some().then(|| SessionPage::from_replay(summary, timeline)));
+            Ok(())
+        })?;
         if !self.json {
             totals.write(&mut output::styled_stdout())?;
         }
@@ -192,10 +210,19 @@ impl ReplayArgs {
     }
 }
 
+/// Reports a recording that cannot be read, so that the others are still replayed.
+fn skip_unreadable<T>(result: anyhow::Result<T>, status: &mut Exit) -> Option<T> {
+    let report = |error: &anyhow::Error| {
+        print_error(format_args!("{error:#}"));
+        *status = Exit::Error;
+    };
+    result.inspect_err(report).ok()
+}
+
 fn print_events(pipeline: &Pipeline, recordings: &[Recording]) -> anyhow::Result<Exit> {
     let (mut out, mut written) = (std::io::BufWriter::new(output::stdout()), Ok(()));
     for recording in recordings {
-        replay(pipeline, recording, &mut |evaluation| {
+        replay(pipeline, recording, &Arc::default(), &mut |evaluation| {
             if written.is_ok() {
                 written = serde_json::to_writer(&mut out, &evaluation.event)
                     .map_err(Into::into)

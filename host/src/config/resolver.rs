@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, bail};
-use fusebox_core::settings::{Contents, Source, SourceRequest, Trust, read_component};
+use fusebox_core::settings::{
+    Contents, Source, SourceRequest, Trust, read_component, resolve_file,
+};
 
 use super::home::Home;
 use crate::artifact::{Keyring, Lock, PublicKey, Reference, Store, archive};
@@ -29,6 +31,9 @@ pub(crate) fn defining_file(request: &SourceRequest) -> PathBuf {
 
 /// Reads a source. An artifact from a registry is verified every time, before anything is compiled.
 pub(crate) fn resolve_local(request: &SourceRequest) -> anyhow::Result<Contents> {
+    if request.is_text {
+        return resolve_file(request);
+    }
     let path = defining_file(request);
     if !Reference::is_reference(request.source) {
         return if path.extension().is_some_and(|extension| extension == "tar") {

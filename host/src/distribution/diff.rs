@@ -100,6 +100,7 @@ pub(crate) fn title(artifact: &Artifact) -> anyhow::Result<String> {
 fn properties(artifact: &Artifact) -> anyhow::Result<BTreeMap<Option<String>, Properties>> {
     let bundle = match artifact.contents()? {
         Contents::Bundle(bundle) => bundle,
+        Contents::Text(_) => anyhow::bail!("the artifact is neither a policy nor a bundle"),
         Contents::Component(wasm) => {
             let name = artifact.identity()?.map(|identity| identity.name).unwrap_or_default();
             return Ok(

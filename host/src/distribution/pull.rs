@@ -37,7 +37,7 @@ impl Pull<'_> {
         let mut locks = BTreeMap::from([(Lock::path_for(&source.path), Lock::default())]);
         let mut references: Vec<Reference> = Vec::new();
         let settings = config::assemble(source, &mut |request| {
-            if Reference::is_reference(request.source) {
+            if Reference::is_reference(request.source) && !request.is_text {
                 references.push(request.source.parse()?);
                 self.pull_one(request, locks.entry(config::defining_file(request)).or_default())
             } else {

@@ -9,7 +9,7 @@ use super::invocation::Invocation;
 use super::typed_approval;
 use crate::agents::hook::{HookPhase, Objection, Reply};
 use crate::messages::{self, Subject};
-use crate::store::{Record, Remedies};
+use crate::store::{AgentLaunch, Record, Remedies};
 use crate::workspace::{LocalSession, return_point};
 
 pub(super) struct HookHandler<'a> {
@@ -90,6 +90,11 @@ impl<'a> HookHandler<'a> {
             _ => {}
         }
         for evaluation in self.session.process(event)? {
+            if let Some(launch) = AgentLaunch::of(&evaluation.event)
+                .filter(|_| evaluation.action < Some(Action::Deny))
+            {
+                self.session.txn.session.state.launch = Some(launch);
+            }
             match (&evaluation.event.kind, self.phase()) {
                 (Kind::ToolCall(_), HookPhase::BeforeTool)
                 | (Kind::FinishAttempt(_), HookPhase::Finish) => self.subject = Some(evaluation),
@@ -122,14 +127,21 @@ impl<'a> HookHandler<'a> {
 
     fn reply_to_halt(&mut self, halt: &Halt, is_new: bool, subject: Option<&Evaluation>) -> Reply {
         let (text, phase) = (messages::halt(halt), self.phase());
+        let state = self.session.txn.state();
+        // Nobody would read the model's answer, so a script's session ends before it costs anything.
+        let is_scripted =
+            phase == HookPhase::Prompt && state.context().unattended && state.usage().steps() == 0;
         // The client says only later whether the user typed this prompt.
-        let is_deferred = phase == HookPhase::Prompt && subject.is_none() && !self.is_supervised();
+        let is_deferred = phase == HookPhase::Prompt
+            && subject.is_none()
+            && !self.is_supervised()
+            && !is_scripted;
         if is_deferred && halt.ends != HaltEnds::Resume {
             return Reply::default();
         }
         let is_from_user = phase == HookPhase::SessionStart
             || is_deferred
-            || subject.is_some_and(|subject| subject.event.starts_turn());
+            || (subject.is_some_and(|subject| subject.event.starts_turn()) && !is_scripted);
         if is_new || is_from_user || phase == HookPhase::Finish {
             let summary = messages::summary(self.session.txn.state());
             let checkpoint = return_point(self.session.txn.journal, &self.session.txn.session);

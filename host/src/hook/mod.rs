@@ -6,6 +6,7 @@ mod before_finish;
 mod handler;
 mod invocation;
 mod membership;
+mod parent;
 mod preloader;
 mod respond;
 mod typed_approval;

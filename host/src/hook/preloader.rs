@@ -24,7 +24,7 @@ impl SandboxPreloader {
             let sandbox = outcome.as_ref().ok().cloned();
             ready.send(outcome).ok();
             if let Some((sandbox, phase)) = sandbox.zip(phases.recv().ok()) {
-                let standard: Vec<_> = builtin::components().collect();
+                let standard: Vec<_> = builtin::common_components().collect();
                 sandbox.preload(&standard, likely_events(phase));
             }
         })?;

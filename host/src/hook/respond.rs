@@ -10,6 +10,7 @@ use fusebox_core::settings::Settings;
 use super::handler::HookHandler;
 use super::invocation::{HookOptions, Invocation, Response};
 use super::membership::open_session;
+use super::parent::record_parent;
 use super::preloader::SandboxPreloader;
 use crate::agents::hook::{HookPhase, Objection, Payload, Reply, SIGNATURE};
 use crate::agents::{HookContext, Process};
@@ -63,6 +64,10 @@ pub(super) fn respond(
     txn.intervene(Record::PermanentApprovals {
         findings: permanent_approvals(&projects, pipeline.settings()),
     });
+    txn.state_mut().context_mut().unattended = client.is_unattended(process.as_ref());
+    if txn.session.id.is_none() {
+        record_parent(&mut txn, process.as_ref())?;
+    }
     // With a server, only an operator can approve.
     let can_ask = hook.phase == HookPhase::BeforeTool
         && !is_supervised

@@ -1,6 +1,7 @@
 //! Opens a journal, and runs queries and transactions on it.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::Context;
 use fusebox_core::facts::disk::checkpoints::Location;
@@ -12,9 +13,10 @@ use super::migrations::{self, MIGRATIONS, Migration};
 use super::postgres::Postgres;
 use super::sqlite::{self, Sqlite};
 
-/// A connection to a journal whose schema is up to date.
+/// A connection to a journal whose schema is up to date. A clone uses the same connection.
+#[derive(Clone)]
 pub(crate) struct Journal {
-    pub(super) database: Box<dyn Database>,
+    pub(super) database: Arc<dyn Database>,
     /// Identifies the journal in error messages. It never contains a password.
     name: String,
     state_dir: PathBuf,
@@ -108,11 +110,11 @@ fn open_database(
     url: Option<&str>,
     state_dir: &Path,
     migrations: &[Migration],
-) -> anyhow::Result<Box<dyn Database>> {
-    let database: Box<dyn Database> = match url {
-        None => Box::new(Sqlite::open(state_dir, |new| migrations::run(new, migrations))?),
+) -> anyhow::Result<Arc<dyn Database>> {
+    let database: Arc<dyn Database> = match url {
+        None => Arc::new(Sqlite::open(state_dir, |new| migrations::run(new, migrations))?),
         #[cfg(feature = "server")]
-        Some(url) => Box::new(Postgres::connect(url)?),
+        Some(url) => Arc::new(Postgres::connect(url)?),
         #[cfg(not(feature = "server"))]
         Some(_) => anyhow::bail!(
             "this build of Fusebox does not support PostgreSQL; \

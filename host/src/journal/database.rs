@@ -17,7 +17,7 @@ impl SessionLock {
 }
 
 /// A connection to one of the supported databases.
-pub(super) trait Database: Send {
+pub(super) trait Database: Send + Sync {
     /// Runs one statement and returns its rows.
     ///
     /// Parameters are written `$1`, `$2` and so on. Their first uses must be in that order,

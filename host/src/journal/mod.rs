@@ -5,6 +5,7 @@ mod chain;
 mod connection;
 mod database;
 mod key;
+mod ledger;
 mod migrations;
 mod policy_states;
 #[cfg(feature = "server")]

@@ -140,6 +140,13 @@ impl Journal {
         )
     }
 
+    pub(crate) fn sessions_active_since<T: DeserializeOwned>(
+        &self,
+        time: Timestamp,
+    ) -> anyhow::Result<Vec<SessionRow<T>>> {
+        self.select("updated >= $1", parameters![time.as_millisecond()])
+    }
+
     pub(crate) fn sessions_idle_since<T: DeserializeOwned>(
         &self,
         time: Timestamp,

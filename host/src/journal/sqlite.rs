@@ -7,6 +7,7 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
@@ -28,7 +29,7 @@ const MAX_WAL_BYTES: u64 = 512 << 10;
 const RESET_HINT: &str = "move it and its `-wal` file away to start an empty journal";
 
 pub(super) struct Sqlite {
-    connection: Connection,
+    connection: Mutex<Connection>,
     state_dir: PathBuf,
     /// Whether this is the temporary file that [`Self::create`] is filling.
     is_new: bool,
@@ -50,7 +51,8 @@ impl Sqlite {
         )?;
         connection.busy_timeout(BUSY_TIMEOUT)?;
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-        let sqlite = Self { connection, state_dir: state_dir.to_owned(), is_new: false };
+        let sqlite =
+            Self { connection: connection.into(), state_dir: state_dir.to_owned(), is_new: false };
         // With this setting a commit survives a process crash. A power failure may lose the last few.
         sqlite.execute_batch("PRAGMA synchronous = NORMAL")?;
         Ok(sqlite)
@@ -65,10 +67,12 @@ impl Sqlite {
         create_private_dir(state_dir)?;
         let temporary = tempfile::NamedTempFile::new_in(state_dir)?.into_temp_path();
         let connection = Connection::open(&temporary)?;
-        let sqlite = Self { connection, state_dir: state_dir.to_owned(), is_new: true };
+        let sqlite =
+            Self { connection: connection.into(), state_dir: state_dir.to_owned(), is_new: true };
         initialize(&sqlite)?;
         sqlite.execute_batch("PRAGMA journal_mode = WAL")?;
-        sqlite.connection.close().map_err(|(_, error)| error)?;
+        let connection = sqlite.connection.into_inner().unwrap_or_else(PoisonError::into_inner);
+        connection.close().map_err(|(_, error)| error)?;
         match temporary.persist_noclobber(path) {
             // Another process created the journal first.
             Err(failure) if failure.error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
@@ -76,20 +80,24 @@ impl Sqlite {
         }
     }
 
+    fn connection(&self) -> MutexGuard<'_, Connection> {
+        self.connection.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     fn execute_batch(&self, sql: &str) -> anyhow::Result<()> {
-        self.connection.execute_batch(sql).map_err(add_hint)
+        self.connection().execute_batch(sql).map_err(add_hint)
     }
 
     /// Empties the write-ahead log if it has grown too large and no other process is using it.
     fn truncate_wal(&self) -> anyhow::Result<()> {
         let wal = self.state_dir.join(format!("{FILE_NAME}-wal"));
         if fs::metadata(wal).is_ok_and(|wal| wal.len() > MAX_WAL_BYTES) {
-            self.connection.busy_timeout(Duration::ZERO)?;
+            self.connection().busy_timeout(Duration::ZERO)?;
             // A failure loses no data, and the next commit tries again.
             if let Err(error) = self.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)") {
                 tracing::debug!("cannot truncate the write-ahead log: {error:#}");
             }
-            self.connection.busy_timeout(BUSY_TIMEOUT)?;
+            self.connection().busy_timeout(BUSY_TIMEOUT)?;
         }
         Ok(())
     }
@@ -102,7 +110,8 @@ impl Database for Sqlite {
             Parameter::Text(text) => text.map_or(ValueRef::Null, ValueRef::from),
             Parameter::Bytes(bytes) => ValueRef::Blob(bytes),
         });
-        let mut statement = self.connection.prepare_cached(sql).map_err(add_hint)?;
+        let connection = self.connection();
+        let mut statement = connection.prepare_cached(sql).map_err(add_hint)?;
         let mut cursor = statement.query(params_from_iter(values)).map_err(add_hint)?;
         let mut rows = Vec::new();
         while let Some(row) = cursor.next().map_err(add_hint)? {

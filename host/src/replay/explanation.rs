@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 
 use crate::config::Home;
 use crate::store::ConfigSnapshot;
-use crate::workspace::local_paths;
+use crate::workspace::{identify, local_paths};
 
 /// What a command would do, and what each policy finds in it.
 #[derive(Serialize)]
@@ -53,8 +53,9 @@ impl Explanation {
         let paths = local_paths(&root.to_string_lossy(), home, None);
         let mut workspace = DiskWorkspace::read_only(&paths)
             .with_checkpoints(None, &pipeline.settings().checkpoints);
-        let mut processed =
-            pipeline.process(&mut SessionState::default(), &mut workspace, input)?;
+        let mut state = SessionState::default();
+        identify(state.context_mut(), pipeline.settings());
+        let mut processed = pipeline.process(&mut state, &mut workspace, input)?;
         let evaluation = processed.evaluations.pop().context("the call was not evaluated")?;
         let snapshot = ConfigSnapshot::from_pipeline(pipeline);
         let decision = &evaluation.verdict.decision;

@@ -7,6 +7,7 @@ mod explanation;
 mod recordings;
 mod run;
 mod summary;
+mod time_order;
 
 pub(crate) use changed_tests::changed_tests;
 pub(crate) use compaction::METHOD as COMPACTION_METHOD;
@@ -15,3 +16,4 @@ pub(crate) use explanation::{ExplainedFinding, Explanation, PolicyFindings};
 pub(crate) use recordings::{Recording, Recordings};
 pub(crate) use run::replay;
 pub(crate) use summary::{AfterHalt, FindingAtCall, ReplaySummary};
+pub(crate) use time_order::{Replayed, replay_in_time_order};

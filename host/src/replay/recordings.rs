@@ -15,6 +15,20 @@ pub(crate) enum Recording {
     Journalled(PathBuf, Box<SessionRecord>),
 }
 
+impl Recording {
+    pub(super) fn name(&self) -> String {
+        match self {
+            Self::Transcript(files) => files.main.display().to_string(),
+            Self::Journalled(_, session) => session.key.name.clone(),
+        }
+    }
+
+    /// Returns `true` for standard input, which can be read only once.
+    pub(crate) fn is_stream(&self) -> bool {
+        matches!(self, Self::Transcript(files) if files.main.as_os_str() == transcript::STDIN)
+    }
+}
+
 pub(crate) struct Recordings {
     pub(crate) found: Vec<Recording>,
     pub(crate) errors: Vec<anyhow::Error>,

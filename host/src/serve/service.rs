@@ -89,7 +89,9 @@ impl Service {
 
 impl ActiveConfig {
     fn load(options: &Options) -> anyhow::Result<Self> {
-        let settings = (options.configuration)(&options.home)?;
+        let mut settings = (options.configuration)(&options.home)?;
+        // A session has the labels of its agent's machine.
+        settings.labels.clear();
         let workload = Workload::Heavy { threads: options.workers };
         let pipeline = loader::local(settings, &options.home, workload)?;
         for policy in pipeline.loaded_policies() {

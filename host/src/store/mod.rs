@@ -2,6 +2,7 @@
 //!
 //! The JSON of these types is a released format, which `docs/journal.md` describes.
 
+mod launch;
 mod outbox;
 mod project;
 mod record;
@@ -10,6 +11,7 @@ mod session;
 mod snapshot;
 mod txn;
 
+pub(crate) use launch::AgentLaunch;
 pub(crate) use outbox::{Outbox, Remedies};
 pub(crate) use project::{
     PermanentApproval, Project, Trusted, is_project_stopped, is_required, permanent_approvals,

@@ -61,6 +61,9 @@ pub(crate) struct Trusted {
     pub(crate) components: BTreeMap<String, String>,
     /// The digest of each bundle's contents, by its entry in `bundles`.
     pub(crate) bundles: BTreeMap<String, String>,
+    /// The digest of each Rego file, by its path in the configuration.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) texts: BTreeMap<String, String>,
     /// The size and change time of each file, so that a hook can detect a change without reading it.
     pub(crate) stamps: BTreeMap<String, String>,
 }

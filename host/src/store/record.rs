@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use fusebox_core::engine::{Cost, FileReads};
+use fusebox_core::engine::{Cost, FileReads, LedgerRead};
 use fusebox_core::event::{Action, Decision, Event, Finding, is_default};
 use fusebox_core::pipeline::{ApprovalRequest, Evaluation, Halt, HaltCause, Intervention};
 use fusebox_core::settings::HaltEnds;
@@ -29,6 +29,8 @@ pub(crate) enum Record {
         costs: BTreeMap<String, Cost>,
         #[serde(default, skip_serializing_if = "is_default")]
         reads: BTreeMap<String, FileReads>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        ledger: BTreeMap<String, Vec<LedgerRead>>,
     },
     /// The decisions that follow were made with this configuration.
     Configuration { digest: String },
@@ -123,6 +125,7 @@ impl From<&Evaluation> for Record {
             action: *action,
             costs: verdict.costs.clone(),
             reads: verdict.reads.clone(),
+            ledger: verdict.ledger.clone(),
         }
     }
 }

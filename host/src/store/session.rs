@@ -4,6 +4,7 @@ use fusebox_core::pipeline::SessionState;
 use fusebox_core::settings::Server;
 use serde::{Deserialize, Serialize};
 
+use super::launch::AgentLaunch;
 use super::outbox::Outbox;
 use super::run::{Phase, Run};
 use crate::agents::hook::{ClientStates, Cursors};
@@ -27,6 +28,8 @@ pub(crate) struct StoredSession {
     pub(crate) client_states: ClientStates,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) run: Option<Run>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) launch: Option<AgentLaunch>,
     /// On an agent's machine, the server that decides for this session.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) server: Option<Server>,

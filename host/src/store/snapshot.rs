@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use fusebox_core::engine::{Grants, Limits, Mode, Policy, PolicySpec, Wasm, sha256};
 use fusebox_core::event::Action;
 use fusebox_core::pipeline::Pipeline;
-use fusebox_core::settings::HaltEnds;
+use fusebox_core::settings::{HaltEnds, Settings, builtin};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -53,6 +53,21 @@ impl ConfigSnapshot {
         }
     }
 
+    /// Returns the settings that load these policies again. `component` gets a name and a digest.
+    pub(crate) fn settings<E>(
+        &self,
+        mut component: impl FnMut(&str, &str) -> Result<Vec<u8>, E>,
+    ) -> Result<Settings, E> {
+        let spec = |(name, policy): (&String, &PolicySnapshot)| {
+            let wasm = Wasm::new(component(name, &policy.sha256)?);
+            Ok(policy.spec(name, builtin::prefer_built_in(wasm)))
+        };
+        let mut settings =
+            Settings::only(self.policies.iter().map(spec).collect::<Result<_, _>>()?);
+        settings.halt_ends = self.halt_ends;
+        Ok(settings)
+    }
+
     /// Returns a value that changes whenever [`Self::from_pipeline`] would, and is cheap enough for every hook.
     pub(super) fn stamp(pipeline: &Pipeline) -> serde_json::Result<String> {
         let (settings, specs) = (pipeline.settings(), pipeline.policies().collect::<Vec<_>>());
@@ -83,7 +98,7 @@ impl PolicySnapshot {
     }
 
     /// Returns the specification that loads this policy again from its component.
-    pub(crate) fn spec(&self, name: &str, wasm: Wasm) -> PolicySpec {
+    fn spec(&self, name: &str, wasm: Wasm) -> PolicySpec {
         let mut spec = PolicySpec::new(name, wasm);
         spec.settings = Value::from(self.settings.clone()).to_string();
         spec.mode = self.mode;

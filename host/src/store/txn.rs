@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::Context;
 use fusebox_core::engine::{PolicyStates, Wasm, sha256};
 use fusebox_core::event::{Event, Kind, SessionStart};
+use fusebox_core::ledger::Ledger;
 use fusebox_core::pipeline::{
     Halt, Input, Intervention, Pipeline, Processed, SessionState, Workspace,
 };
@@ -46,6 +47,7 @@ impl<'a> SessionTxn<'a> {
         let stored_policies =
             session.id.map(|id| journal.policy_states(id)).transpose()?.unwrap_or_default();
         session.state.pipeline.policies.clone_from(&stored_policies);
+        session.state.pipeline.ledger = Some(Arc::new(Ledger::with_store(journal.clone())));
         Ok(Self {
             journal,
             lock: Some(lock),
@@ -176,6 +178,7 @@ impl<'a> SessionTxn<'a> {
         more: impl FnOnce(&Transaction, i64) -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
         let (lock, now) = (self.lock.take().context("the session is not locked")?, self.now());
+        let updates = self.state_mut().ledger.take().map(|ledger| ledger.take_updates());
         self.journal.write(|commit| {
             let id = commit.save_session(&mut self.session, &lock, now, &self.records)?;
             commit.save_policy_states(id, &self.stored_policies, &self.state().policies)?;
@@ -185,7 +188,9 @@ impl<'a> SessionTxn<'a> {
                     commit.store_blob(id, &wasm.digest, || wasm.bytes())?;
                 }
             }
-            more(commit, id)
+            more(commit, id)?;
+            // This comes last, because it takes a lock that all sessions share.
+            commit.update_ledger(&updates.unwrap_or_default(), now)
         })?;
         tracing::debug!(records = self.records.len(), "committed");
         Ok(())

@@ -3,6 +3,7 @@
 mod check;
 mod checkpoints;
 mod disk;
+mod identity;
 pub(crate) mod on_halt;
 mod paths;
 mod session;
@@ -12,6 +13,7 @@ mod worktree;
 pub(crate) use check::CheckRun;
 pub(crate) use checkpoints::{histories, return_point};
 pub(crate) use disk::{LONGEST_CALL, SessionDisk};
+pub(crate) use identity::identify;
 pub(crate) use paths::local_paths;
 pub(crate) use session::LocalSession;
 pub(crate) use verification::PendingVerification;

@@ -7,6 +7,7 @@ use fusebox_core::facts::PathResolver;
 use fusebox_core::pipeline::{Evaluation, Input, Pipeline, Scan};
 
 use super::disk::SessionDisk;
+use super::identity::identify;
 use crate::messages;
 use crate::store::{Outbox, SessionTxn};
 
@@ -69,6 +70,12 @@ impl LocalSession<'_> {
 
     /// Runs the pipeline, and handles whatever its scan of the workspace found.
     fn run(&mut self, input: Input<'_>) -> anyhow::Result<Vec<Evaluation>> {
+        let (is_supervised, agent) =
+            (self.txn.session.state.run.is_some(), self.txn.session.key.agent.clone());
+        let context = self.txn.state_mut().context_mut();
+        identify(context, self.pipeline.settings());
+        context.agent = Some(agent);
+        context.unattended |= is_supervised;
         let disk = SessionDisk::new(self.txn.journal, &self.txn.session);
         let processed =
             disk.open(self.paths, &self.pipeline.settings().checkpoints, |workspace| {

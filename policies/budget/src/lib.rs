@@ -1,5 +1,6 @@
-//! Limits what a session or a turn may use.
+//! Limits what a turn, a session, or all sessions together may use.
 
+mod calendar;
 mod main_limit;
 #[cfg(test)]
 mod tests;
@@ -7,10 +8,15 @@ mod totals;
 
 use std::collections::BTreeMap;
 
-use fusebox_sdk::{Action, Event, Finding, Kind, Limit, Policy, Rule, SettingsError, Usage};
+use fusebox_sdk::ledger::Scope;
+use fusebox_sdk::{
+    Action, Capability, Event, Finding, Kind, Limit, Policy, Rule, SettingsError, Usage,
+};
+use jiff::tz::Offset;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::calendar::{CalendarLimits, DAILY, MONTHLY, WEEKLY, Warnings};
 use crate::main_limit::MainLimit;
 use crate::totals::{Spent, Totals};
 
@@ -45,6 +51,9 @@ const UNPRICED: Rule = Rule::new(
 ///
 /// `fusebox resume` resets the rounds, but not the spending. To continue after a spending limit,
 /// raise the limit.
+///
+/// The limits for a day, a week and a month add up all sessions and agents. Their halt ends when the
+/// limit is raised or the next period starts, and not at a prompt.
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(default)]
 struct Budget {
@@ -52,6 +61,17 @@ struct Budget {
     per: Period,
     /// The maximum cost, in US dollars.
     max_usd: MainLimit,
+    /// The maximum cost of all sessions in a day.
+    max_usd_per_day: Limit,
+    /// The maximum cost of all sessions in a week, which starts on Monday.
+    max_usd_per_week: Limit,
+    /// The maximum cost of all sessions in a calendar month.
+    max_usd_per_month: Limit,
+    /// Which sessions share the limits for a day, a week and a month: `user`, `project` or `label:NAME`.
+    shared_by: Scope,
+    /// The time zone in which a day starts, in hours ahead of UTC. It does not follow daylight
+    /// saving time.
+    utc_offset_hours: f64,
     /// The maximum number of tokens of all kinds, including cached tokens.
     max_total_tokens: Limit,
     /// The maximum number of model requests.
@@ -66,7 +86,8 @@ struct Budget {
     max_tokens_per_round: Limit,
     /// The maximum number of tool calls since the last round ended.
     max_tool_calls_per_round: Limit,
-    /// The fraction of a limit at which the agent is told to finish its work.
+    /// The fraction of a limit at which the agent is told to finish its work. For a day, a week or a
+    /// month, the user is told instead.
     warn_at: f64,
     /// The number of tokens that count as one dollar, for a model with no known price. A cache read
     /// counts as a tenth of a token.
@@ -78,6 +99,11 @@ impl Default for Budget {
         Self {
             per: Period::Turn,
             max_usd: MainLimit::by_default(25),
+            max_usd_per_day: Limit::OFF,
+            max_usd_per_week: Limit::OFF,
+            max_usd_per_month: Limit::OFF,
+            shared_by: Scope::User,
+            utc_offset_hours: 0.0,
             max_total_tokens: Limit::OFF,
             max_steps: MainLimit::by_default(500),
             max_minutes: Limit::OFF,
@@ -107,6 +133,8 @@ struct State {
     #[serde(rename = "said")]
     reported: BTreeMap<String, Action>,
     warned_of_unpriced: bool,
+    #[serde(skip_serializing_if = "Warnings::is_empty")]
+    warnings: Warnings,
 }
 
 /// One limit, and how much of it is used.
@@ -131,8 +159,19 @@ impl Quota {
 
 impl Policy for Budget {
     type State = State;
-    const RULES: &[Rule] =
-        &[DOLLARS, TOKENS, STEPS, MINUTES, ROUNDS, ROUND_TOKENS, ROUND_CALLS, UNPRICED];
+    const RULES: &[Rule] = &[
+        DOLLARS,
+        DAILY,
+        WEEKLY,
+        MONTHLY,
+        TOKENS,
+        STEPS,
+        MINUTES,
+        ROUNDS,
+        ROUND_TOKENS,
+        ROUND_CALLS,
+        UNPRICED,
+    ];
     const EVENTS: &[Kind] = &[
         Kind::SessionStart,
         Kind::Prompt,
@@ -141,8 +180,10 @@ impl Policy for Budget {
         Kind::ToolCall,
         Kind::FilesChanged,
         Kind::CheckResult,
+        Kind::FinishAttempt,
         Kind::Resume,
     ];
+    const CAPABILITIES: &[Capability] = &[Capability::Ledger];
 
     fn evaluate(&self, state: &mut State, event: &Event) -> Vec<Finding> {
         let usage = event.usage();
@@ -151,13 +192,17 @@ impl Policy for Budget {
             // The halt was lifted, so a limit that is still reached must halt the run again.
             state.reported.retain(|_, action| *action != Action::Halt);
         }
-        // The agent has not acted yet, and a halt here would lock the user out.
-        if matches!(event.kind(), Kind::SessionStart | Kind::Prompt | Kind::Resume) {
-            return Vec::new();
+        let now = state.totals.last_time.unwrap_or(0);
+        let mut findings = self.calendar_limits().check(event.kind(), now, &mut state.warnings);
+        // The agent has not acted yet, or has finished, and a halt here would lock the user out.
+        if matches!(
+            event.kind(),
+            Kind::SessionStart | Kind::Prompt | Kind::Resume | Kind::FinishAttempt
+        ) {
+            return findings;
         }
 
-        let mut findings =
-            Vec::from_iter(usage.and_then(|usage| self.check_unpriced(state, &usage)));
+        findings.extend(usage.and_then(|usage| self.check_unpriced(state, &usage)));
         for quota in self.quotas(&state.totals) {
             if let Some(cap) = quota.cap_while_progressing() {
                 let is_due = quota.used >= cap && event.kind() == Kind::ToolCall;
@@ -186,6 +231,14 @@ impl Policy for Budget {
                 "expected a fraction above 0 and at most 1, such as 0.8",
             ));
         }
+        if !(-12.0..=14.0).contains(&self.utc_offset_hours)
+            || (self.utc_offset_hours * 4.0).fract() != 0.0
+        {
+            return Err(SettingsError::new(
+                "utc_offset_hours",
+                "expected whole or quarter hours from -12 to 14, such as 5.5",
+            ));
+        }
         if self.unpriced_tokens_per_usd == 0 {
             return Err(SettingsError::new(
                 "unpriced_tokens_per_usd",
@@ -197,6 +250,18 @@ impl Policy for Budget {
 }
 
 impl Budget {
+    #[expect(clippy::cast_possible_truncation, reason = "the offset has been validated")]
+    fn calendar_limits(&self) -> CalendarLimits<'_> {
+        CalendarLimits {
+            limits: [self.max_usd_per_day, self.max_usd_per_week, self.max_usd_per_month],
+            scope: &self.shared_by,
+            offset: Offset::from_seconds((self.utc_offset_hours * 3600.0) as i32)
+                .unwrap_or(Offset::UTC),
+            warn_at: self.warn_at,
+            unpriced_tokens_per_usd: self.unpriced_tokens_per_usd,
+        }
+    }
+
     fn quotas(&self, totals: &Totals) -> [Quota; 7] {
         let (spent, period) = match self.per {
             Period::Session => (&totals.session, "in this session"),

@@ -149,3 +149,53 @@ fn default_limit_asks_while_the_turn_makes_progress() {
     assert_eq!(run("{}"), by_default);
     assert_eq!(run(r#"{"max_usd": 25}"#)[1], (3, "max-usd", Halt));
 }
+
+/// Monday, 2 February 2026, at midnight UTC.
+const MONDAY: u64 = 1_769_990_400;
+const HOUR: u64 = 3600;
+
+fn is_halted_at(budget: &mut Harness<Budget>, time: u64) -> bool {
+    budget.next_session();
+    budget.verdicts(&TestEvent::prompt("go on").at(time)).iter().any(|&(_, action)| action == Halt)
+}
+
+#[test]
+fn calendar_limit_holds_until_the_next_period_starts_in_its_zone() {
+    for (settings, end) in [
+        (r#"{"max_usd_per_day": 1}"#, MONDAY + 24 * HOUR),
+        (r#"{"max_usd_per_day": 1, "utc_offset_hours": 5.5}"#, MONDAY + 18 * HOUR + HOUR / 2),
+        (r#"{"max_usd_per_day": 1, "utc_offset_hours": -8}"#, MONDAY + 8 * HOUR),
+        (r#"{"max_usd_per_week": 1}"#, MONDAY + 7 * 24 * HOUR),
+        (r#"{"max_usd_per_month": 1}"#, MONDAY + 27 * 24 * HOUR),
+    ] {
+        let mut budget = budget(settings);
+        budget.send(&dollar().at(MONDAY + HOUR));
+        assert!(is_halted_at(&mut budget, end - 1), "{settings}");
+        assert!(!is_halted_at(&mut budget, end), "{settings}");
+    }
+}
+
+#[test]
+fn user_is_warned_once_at_four_fifths_of_a_daily_limit() {
+    let (mut budget, call) = (budget(r#"{"max_usd_per_day": 5}"#), TestEvent::shell("ls"));
+    assert_eq!(budget.send_all([dollar(), dollar(), dollar(), call.clone()]), []);
+    assert_eq!(budget.take_notices(), []);
+    assert_eq!(budget.send_all([dollar(), call.clone(), call]), []);
+    let notices = budget.take_notices();
+    assert!(
+        matches!(&notices[..], [(_, text)] if text.contains("4 of 5 dollars today (UTC)")),
+        "{notices:?}"
+    );
+}
+
+#[test]
+fn unpriced_tokens_and_other_users_count_as_configured() {
+    let other = TestEvent::reply("")
+        .with_usage(200_000, None)
+        .in_context(|context| context.user = Some("other".into()));
+    for (scope, expected) in [("user", false), ("project", true), ("label:team", false)] {
+        let mut budget = budget(&format!(r#"{{"max_usd_per_day": 1, "shared_by": "{scope}"}}"#));
+        budget.send(&other);
+        assert_eq!(is_halted_at(&mut budget, 0), expected, "{scope}");
+    }
+}

@@ -17,7 +17,7 @@ pub(crate) struct Totals {
     pub(crate) failed_rounds: u32,
     /// Under a supervisor, only its checks end rounds.
     supervised: bool,
-    last_time: Option<u64>,
+    pub(crate) last_time: Option<u64>,
 }
 
 #[derive(Default, Serialize, Deserialize)]

@@ -1,7 +1,11 @@
 //! Enforces rules that are declared in the settings.
 
 mod command_pattern;
+mod conditions;
 mod declared;
+mod facts;
+mod input_pattern;
+mod matcher;
 mod patterns;
 mod script;
 #[cfg(test)]
@@ -13,12 +17,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 
 use fusebox_sdk::{
-    Author, Check, Event, Finding, Kind, Outcome, Policy, RecentMap, Rule, Runner, SettingsError,
+    Author, Check, Event, Finding, Fingerprint, Kind, Outcome, Policy, RecentMap, Rule, Runner,
+    SettingsError,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::declared::{DeclaredRule, Facts};
+use crate::declared::DeclaredRule;
+use crate::facts::Facts;
 
 const DECLARED: Rule = Rule::new(
     "declared",
@@ -29,7 +35,7 @@ const MAX_OPEN_CALLS: usize = 16;
 
 /// Each `[policy.rules.NAME]` table declares one rule. A call matches when all of the rule's
 /// conditions hold. If a condition is a list, one matching entry is enough, except in `arguments`.
-/// Names and words are globs.
+/// Names and words are globs. A condition on a fact that is unknown does not hold.
 #[derive(Deserialize, JsonSchema)]
 struct Rules(BTreeMap<String, DeclaredRule>);
 
@@ -49,6 +55,12 @@ struct State {
     tested_edits: RecentMap<BTreeSet<String>, MAX_OPEN_CALLS>,
     /// The rules whose tests ran in the last call, but before one of its edits.
     outdated: BTreeSet<String>,
+    /// The rules whose `after` conditions a call has met.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    happened: BTreeSet<String>,
+    /// For the other rules, the latest calls that will meet those conditions if they run.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    awaited: BTreeMap<String, Vec<Fingerprint>>,
 }
 
 impl Policy for Rules {
@@ -76,7 +88,9 @@ impl Policy for Rules {
                 // pattern.
                 if outcome != Some(Outcome::Denied) {
                     self.note_result(state, &facts, outcome == Some(Outcome::Succeeded));
-                    return self.check(state, &facts, true);
+                    let findings = self.check(state, &facts, true);
+                    self.note_happened(state, &facts);
+                    return findings;
                 }
             }
             (Kind::FilesChanged, _)
@@ -101,8 +115,12 @@ impl Policy for Rules {
 impl Rules {
     fn check(&self, state: &mut State, facts: &Facts, has_output: bool) -> Vec<Finding> {
         let mut findings = Vec::new();
-        for (name, rule) in self.0.iter().filter(|(_, rule)| rule.output.is_empty() != has_output) {
-            if !rule.matches(facts) || is_excused(rule, facts, state.excused.contains(name)) {
+        for (name, rule) in
+            self.0.iter().filter(|(_, rule)| rule.when.output.is_empty() != has_output)
+        {
+            if !rule.matches(facts, state.happened.contains(name))
+                || is_excused(rule, facts, state.excused.contains(name))
+            {
                 continue;
             }
             let matches = state.matches.entry(name.clone()).or_default();
@@ -121,11 +139,30 @@ impl Rules {
     fn note_call(&self, state: &mut State, facts: &Facts) {
         let has_edit = LazyCell::new(|| timeline::has_edit(facts.event));
         for (name, rule) in &self.0 {
+            if !state.happened.contains(name) && rule.is_awaited(facts) {
+                let calls = state.awaited.entry(name.clone()).or_default();
+                calls.insert(0, facts.call.fingerprint);
+                calls.truncate(MAX_OPEN_CALLS);
+            }
             let tests = rule.test_commands(facts);
             if !tests.is_empty() && *has_edit && facts.timeline.is_tested_at_end(&tests) {
                 state
                     .tested_edits
                     .update(facts.call.fingerprint, |rules| rules.insert(name.clone()));
+            }
+        }
+    }
+
+    fn note_happened(&self, state: &mut State, facts: &Facts) {
+        for (name, rule) in &self.0 {
+            let was_awaited = state
+                .awaited
+                .get(name)
+                .is_some_and(|calls| calls.contains(&facts.call.fingerprint));
+            // A call that was not announced, or whose output matters, is matched only now.
+            if was_awaited || rule.is_awaited(facts) {
+                state.awaited.remove(name);
+                state.happened.insert(name.clone());
             }
         }
     }
@@ -163,7 +200,7 @@ impl Rules {
 /// Returns whether `unless_succeeded` is satisfied at the point in the call where the rule applies.
 fn is_excused(rule: &DeclaredRule, facts: &Facts, has_passed: bool) -> bool {
     // A rule with `output` applies after the call, when its edits have already been recorded.
-    if rule.unless_succeeded.is_empty() || !rule.output.is_empty() {
+    if rule.unless_succeeded.is_empty() || !rule.when.output.is_empty() {
         return has_passed;
     }
     let (guarded, tests) = (rule.guarded_commands(facts), rule.test_commands(facts));

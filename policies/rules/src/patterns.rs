@@ -17,6 +17,11 @@ impl Texts {
         self.0.is_empty()
     }
 
+    /// Returns whether a fact is known, and matches one of the entries as a glob.
+    pub(crate) fn matches(&self, fact: Option<&str>) -> bool {
+        fact.is_some_and(|fact| self.0.iter().any(|pattern| matches_glob(pattern, fact)))
+    }
+
     /// Returns whether any entry matches. An omitted condition has no entries, and always holds.
     pub(crate) fn is_empty_or_any(&self, matches: impl Fn(&str) -> bool) -> bool {
         self.is_empty() || self.0.iter().any(|text| matches(text))

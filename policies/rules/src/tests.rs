@@ -139,3 +139,39 @@ fn options_do_not_affect_a_wildcard_pattern() {
         assert_eq!(calls.len(), usize::from(expected), "{pattern} on {line}");
     }
 }
+
+#[test]
+fn earlier_call_counts_once_it_has_run_and_outlasts_a_prompt() {
+    let (fetch, push) =
+        (TestEvent::tool("Fetch", r#"{"url": "https://a"}"#), TestEvent::shell("git push"));
+    let conditions = r#""command": "git push", "after": {"input": {"url": "https://*"}},"#;
+    let refused = fetch.clone().ended(fusebox_sdk::Outcome::Denied, "");
+    assert_eq!(matching_calls(conditions, [fetch.clone(), refused, push.clone()]), [0_usize; 0]);
+    let mut failed = fetch.clone().failed("");
+    failed.input = None;
+    assert_eq!(
+        matching_calls(conditions, [fetch, push.clone(), failed, TestEvent::prompt("go"), push]),
+        [5]
+    );
+}
+
+#[test]
+fn list_argument_matches_by_one_item_but_is_excepted_only_by_all() {
+    let calls = || {
+        [r#"["a@in"]"#, r#"["a@in", "b@out"]"#]
+            .map(|to| TestEvent::tool("send", &format!(r#"{{"mail": {{"to": {to}}}}}"#)))
+    };
+    assert_eq!(matching_calls(r#""input": {"mail": {"to": "*@out"}},"#, calls()), [2]);
+    assert_eq!(matching_calls(r#""except": {"input": {"mail": {"to": "*@in"}}},"#, calls()), [2]);
+}
+
+#[test]
+fn unknown_fact_meets_neither_a_condition_nor_an_exception() {
+    let calls = || {
+        [None, Some("ci")].map(|user| {
+            TestEvent::shell("ls").in_context(|context| context.user = user.map(Into::into))
+        })
+    };
+    assert_eq!(matching_calls(r#""user": "*","#, calls()), [2]);
+    assert_eq!(matching_calls(r#""except": {"user": "*"},"#, calls()), [1]);
+}

@@ -10,7 +10,7 @@ use fusebox_sdk::{Access, Command, Event, FileEffect, FileTag, Zone};
 use crate::script::{self, Operator, Step, file_name, is_expanded};
 
 /// These commands often name a file that another step edits, but do not edit it themselves.
-const READ_ONLY_PROGRAMS: &[&str] = &[
+pub(crate) const READ_ONLY_PROGRAMS: &[&str] = &[
     "[", "cat", "cd", "diff", "echo", "grep", "head", "ls", "printf", "pwd", "rg", "tail", "test",
     "true", "wc",
 ];

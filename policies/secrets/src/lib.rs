@@ -222,7 +222,7 @@ impl Secrets {
             .filter(|connection| !connection.loopback)
             .map(|connection| connection.host.as_deref().unwrap_or("another machine"))
             .filter(|host| !name.starts_with(&format!("{host}:")));
-        let hosts = Vec::from_iter(BTreeSet::from_iter(hosts)).join(", ");
+        let hosts = Vec::from_iter(hosts.collect::<BTreeSet<_>>()).join(", ");
         let (sending, target) = if hosts.is_empty() {
             (String::new(), name.to_owned())
         } else {

@@ -2,9 +2,9 @@ use std::collections::BTreeMap;
 
 use crate::{
     Access, Author, Call, CallTag, Change, ChangeKind, Check, CodeChange, Command, CommandTag,
-    Compaction, Connection, Edit, FileEffect, FileTag, Finish, Goal, Kind, LostFile, LostWork,
-    Opaque, OriginalTests, Outcome, Path, PlanStep, Prompt, Reply, Runner, SecretUse, Session,
-    StepStatus, TestChange, Tokens, ToolResult, Usage, Verification, Zone, fingerprint,
+    Compaction, Connection, Context, Edit, FileEffect, FileTag, Finish, Goal, Kind, LostFile,
+    LostWork, Opaque, OriginalTests, Outcome, Path, PlanStep, Prompt, Reply, Runner, SecretUse,
+    Session, StepStatus, TestChange, Tokens, ToolResult, Usage, Verification, Zone, fingerprint,
 };
 
 const WORKSPACE: &str = "/project";
@@ -36,6 +36,7 @@ pub struct TestEvent {
     pub time: Option<u64>,
     pub subagent: Option<String>,
     pub text: String,
+    pub context: Context,
     pub session: Option<Session>,
     pub prompt: Option<Prompt>,
     pub goal: Option<Goal>,
@@ -70,6 +71,18 @@ impl TestEvent {
             time: None,
             subagent: None,
             text: String::new(),
+            context: Context {
+                agent: None,
+                workspace: Some(WORKSPACE.to_owned()),
+                user: None,
+                machine: None,
+                remote: None,
+                branch: None,
+                attended: true,
+                parent: None,
+                depth: 0,
+                labels: Vec::new(),
+            },
             session: None,
             prompt: None,
             goal: None,
@@ -94,6 +107,12 @@ impl TestEvent {
             verification: None,
             workspace: BTreeMap::new(),
         }
+    }
+
+    /// Changes the event's context.
+    pub fn in_context(mut self, change: impl FnOnce(&mut Context)) -> Self {
+        change(&mut self.context);
+        self
     }
 
     /// Creates a prompt from the user.

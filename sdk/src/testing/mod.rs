@@ -16,14 +16,16 @@
 #![allow(clippy::panic, reason = "a test kit fails by panicking")]
 
 mod event;
+pub(crate) mod ledger;
 
 pub use event::{TestEvent, path};
 
+use self::ledger::TestLedger;
 use crate::event::Source;
 use crate::policy::{checked_settings, step};
-use crate::{Action, Event, Finding, Policy, SettingsError, notice};
+use crate::{Action, Capability, Event, Finding, Policy, SettingsError, notice};
 
-/// Runs one policy through one session.
+/// Runs one policy through one session at a time.
 ///
 /// Like the host, the harness sends only the events that the policy subscribes to, and stores the
 /// state as JSON between events.
@@ -31,12 +33,18 @@ pub struct Harness<P> {
     policy: P,
     state: Vec<u8>,
     notices: Vec<(&'static str, String)>,
+    ledger: TestLedger,
 }
 
 impl<P: Policy> Harness<P> {
     /// Starts a session.
     pub fn new(policy: P) -> Self {
-        Self { policy, state: Vec::new(), notices: Vec::new() }
+        Self { policy, state: Vec::new(), notices: Vec::new(), ledger: TestLedger::default() }
+    }
+
+    /// Starts another session, which has a new state and shares the ledger.
+    pub fn next_session(&mut self) {
+        self.state.clear();
     }
 
     /// Starts a session with settings in JSON.
@@ -55,12 +63,15 @@ impl<P: Policy> Harness<P> {
     /// Panics if the state cannot be stored and loaded as JSON, or if the rule of a finding or a
     /// notice is not in [`Policy::RULES`].
     pub fn send(&mut self, event: &TestEvent) -> Vec<Finding> {
+        self.ledger.record_spend(event);
         if !P::EVENTS.contains(&event.kind) {
             return Vec::new();
         }
-        let (findings, state) =
-            step(&self.policy, &self.state, &Event { source: Source::Test(event) })
-                .unwrap_or_else(|error| panic!("cannot store or load the state as JSON: {error}"));
+        let evaluate = || step(&self.policy, &self.state, &Event { source: Source::Test(event) });
+        let uses_ledger = P::CAPABILITIES.contains(&Capability::Ledger);
+        let result = if uses_ledger { self.ledger.lend(event, evaluate) } else { evaluate() };
+        let (findings, state) = result
+            .unwrap_or_else(|error| panic!("cannot store or load the state as JSON: {error}"));
         let notices = notice::SENT.take();
         let rules = findings.iter().map(|finding| finding.rule);
         for name in rules.chain(notices.iter().map(|&(rule, _)| rule)) {

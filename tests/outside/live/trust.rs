@@ -71,7 +71,10 @@ fn changed_component_must_be_trusted_again() {
     env.write("guest.wasm", component("", ""));
     let client = Client::new(&env, "claude");
     let reply = client.pre_tool_use(&client.shell("ls"));
-    assert!(refusal_reason(&reply).is_some() && notice(&reply).contains("a component"), "{reply}");
+    assert!(
+        refusal_reason(&reply).is_some() && notice(&reply).contains("a file that it uses"),
+        "{reply}"
+    );
     env.run(&["trust"]);
     assert!(!client.is_refused());
 }

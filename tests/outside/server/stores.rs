@@ -59,6 +59,7 @@ on_each_store!(
     audit_detects_an_edited_record,
     session_list_honors_limit_and_offset,
     audit_passes_after_sessions_are_pruned,
+    team_budget_adds_up_32_sessions_on_two_replicas,
 );
 
 fn tool_call_count(server: &Server, session: &str) -> usize {
@@ -226,4 +227,34 @@ fn audit_passes_after_sessions_are_pruned(store: &Store) {
     replica.post("a", 1, &shell("pwd"));
     let audit = store.audit();
     assert_eq!((&audit["sessions"], &audit["pruned_sessions"]), (&json!(1), &json!(3)));
+}
+
+fn team_budget_adds_up_32_sessions_on_two_replicas(store: &Store) {
+    store
+        .env
+        .write("team.toml", "[policy.budget]\nmax_usd_per_month = 1\nshared_by = 'label:team'");
+    let options = ["--config", "team.toml", "--workers", "4", &store.database_flag()];
+    let replicas = [(); 2].map(|()| Server::start(&store.env, &options));
+    // A fixed time keeps the month from ending during the test.
+    let time = jiff::Timestamp::now();
+    let event = |mut event: Value, team: &str| {
+        (event["context"], event["time"]) = (json!({"labels": {"team": team}}), json!(time));
+        event
+    };
+    let usage = event(json!({"kind": "usage", "cost_usd": 0.25}), "web");
+    thread::scope(|threads| {
+        for number in 0..32 {
+            let (replicas, usage) = (&replicas, &usage);
+            // Each event goes to both replicas, as a retry would.
+            threads.spawn(move || {
+                for step in 0..6 {
+                    replicas[(number + step) % 2].post(&format!("s{number}"), step / 2, usage);
+                }
+            });
+        }
+    });
+    let answer = replicas[0].post("last", 0, &event(shell("ls"), "web"));
+    assert!(answer["findings"].to_string().contains("used 24 of 1 dollars"), "{answer}");
+    assert_eq!(replicas[1].post("other", 0, &event(shell("ls"), "mobile"))["action"], Value::Null);
+    store.env.run_ok(&["audit", &store.database_flag()]);
 }

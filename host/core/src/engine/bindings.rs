@@ -6,7 +6,7 @@ wasmtime::component::bindgen!({ path: "wit", world: "policy", imports: { default
 
 pub(super) use exports::fusebox::policy::detector;
 
-pub(super) use self::fusebox::policy::{events, log, notices, workspace};
+pub(super) use self::fusebox::policy::{events, ledger, log, notices, workspace};
 
 fn to_strings<T: ToString>(tags: impl IntoIterator<Item = T>) -> Vec<String> {
     tags.into_iter().map(|tag| tag.to_string()).collect()
@@ -202,5 +202,24 @@ impl From<&event::LostWork> for events::LostWork {
             lost_words: file.lost_words,
         };
         Self { checkpoint: work.checkpoint.clone(), files: work.files.iter().map(file).collect() }
+    }
+}
+
+impl From<&event::SessionContext> for events::Context {
+    fn from(context: &event::SessionContext) -> Self {
+        let context = context.clone();
+        let labels = context.labels.into_iter().map(|(name, value)| events::Label { name, value });
+        Self {
+            agent: context.agent,
+            workspace: context.workspace,
+            user: context.user,
+            machine: context.machine,
+            remote: context.remote,
+            branch: context.branch,
+            attended: !context.unattended,
+            parent: context.parent,
+            depth: context.depth,
+            labels: labels.collect(),
+        }
     }
 }

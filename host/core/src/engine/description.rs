@@ -7,6 +7,9 @@ use super::bindings::detector;
 
 /// The capability that makes the host run the configured check before the agent finishes.
 const CHECK: &str = "check";
+const LEDGER: &str = "ledger";
+/// Followed by a rule, whose halts last only while the policy reports them.
+const HALT_WHILE_REPORTED: &str = "halt-while-reported:";
 /// The capability to read workspace files. It can be followed by `:` and a glob.
 const WORKSPACE: &str = "workspace";
 
@@ -44,13 +47,28 @@ impl Description {
         self.capabilities.iter().any(|name| name == CHECK)
     }
 
+    /// Returns `true` if the policy may use the ledger.
+    pub fn uses_ledger(&self) -> bool {
+        self.capabilities.iter().any(|name| name == LEDGER)
+    }
+
+    /// Returns `true` if a halt from this rule lasts only while the policy reports it.
+    pub(crate) fn halts_while_reported(&self, rule: &str) -> bool {
+        self.capabilities.iter().any(|name| name.strip_prefix(HALT_WHILE_REPORTED) == Some(rule))
+    }
+
     /// Returns the globs of the workspace files that the policy asks to read.
     pub fn workspace_globs(&self) -> impl Iterator<Item = &str> {
         self.capabilities.iter().filter_map(|name| workspace_glob(name))
     }
 
     pub(super) fn unknown_capability(&self) -> Option<&String> {
-        self.capabilities.iter().find(|name| *name != CHECK && workspace_glob(name).is_none())
+        let is_known = |name: &str| {
+            [CHECK, LEDGER].contains(&name)
+                || name.starts_with(HALT_WHILE_REPORTED)
+                || workspace_glob(name).is_some()
+        };
+        self.capabilities.iter().find(|name| !is_known(name))
     }
 
     /// Returns the default value of each setting that has one.

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::counters::{LedgerRead, LedgerSource};
 use super::error::{LoadError, LoadProblem};
 use super::fault::Fault;
-use super::file_reads::{FileReads, FileSource};
+use super::file_reads::FileReads;
 use super::invoker::Trace;
 use super::limits::Cost;
-use super::policy::Policy;
+use super::policy::{Policy, Sources};
 use super::sandbox::Sandbox;
 use super::spec::{Mode, PolicySpec};
 use crate::event::{Action, Author, Change, Decision, Event, FaultKind, Finding, Kind, Notice};
@@ -46,6 +47,9 @@ pub struct Verdict {
     /// What each policy read from the workspace.
     #[doc(hidden)]
     pub reads: BTreeMap<String, FileReads>,
+    /// What each policy read from the ledger.
+    #[doc(hidden)]
+    pub ledger: BTreeMap<String, Vec<LedgerRead>>,
     /// The last lines that each policy logged, by policy name. They are for the policy's author,
     /// and do not affect the decision.
     pub logs: BTreeMap<String, Vec<String>>,
@@ -71,16 +75,24 @@ impl Engine {
         self.policies.iter().any(|policy| policy.description().needs_check())
     }
 
+    /// Returns `true` if a halt from this finding lasts only while its policy reports it.
+    pub(crate) fn halts_while_reported(&self, finding: &Finding) -> bool {
+        let mut policies =
+            self.policies.iter().filter(|policy| policy.spec().name == finding.policy);
+        policies.any(|policy| policy.description().halts_while_reported(&finding.rule))
+    }
+
     /// Evaluates every policy that subscribes to the event, and merges their findings.
     ///
-    /// The policies in `load_faults` are treated as having failed to load.
+    /// The policies in `load_faults` are treated as having failed to load. The only error is a
+    /// failure to read the ledger.
     pub(crate) fn evaluate(
         &self,
         states: &mut PolicyStates,
         event: &Arc<Event>,
-        files: FileSource,
+        sources: Sources,
         load_faults: &[&str],
-    ) -> Verdict {
+    ) -> anyhow::Result<Verdict> {
         if event.kind == Kind::Resume {
             // A policy may keep failing because of its own state, so resuming clears that state.
             states.retain(|_, stored| stored.faults_in_a_row < FAULTS_TO_HALT);
@@ -95,8 +107,17 @@ impl Engine {
             let (result, trace) = if load_faults.contains(&spec.name.as_str()) {
                 (Err(Fault::new(FaultKind::Load, "")), Trace::default())
             } else {
-                policy.evaluate(&stored.state, &as_seen_by(&spec.name, event), files)
+                policy.evaluate(&stored.state, &as_seen_by(&spec.name, event), sources)
             };
+            if let Some(counters) = trace.counters {
+                counters.failure.map_or(Ok(()), Err)?;
+                if let (Ok(_), LedgerSource::Live(ledger, now)) = (&result, sources.ledger) {
+                    ledger.apply(counters.updates, now);
+                }
+                if !counters.reads.is_empty() {
+                    verdict.ledger.insert(spec.name.clone(), counters.reads);
+                }
+            }
             let findings = match result {
                 Ok(output) => {
                     stored.faults_in_a_row = 0;
@@ -128,7 +149,7 @@ impl Engine {
                 _ => Decision::enforcing(findings),
             });
         }
-        verdict
+        Ok(verdict)
     }
 }
 

@@ -5,39 +5,59 @@ use std::sync::Arc;
 use wasmtime::Result;
 use wasmtime::component::Resource;
 
-use super::bindings::{events, log, notices, workspace};
+use super::bindings::{events, ledger, log, notices, workspace};
+use super::counters::{Counters, Query, misuse};
 use super::file_reads::FileReader;
 use super::limits::Limits;
 use super::log::Log;
 use super::meter::Meter;
-use crate::event::{Access, Edit, Effects, Event, Fingerprint, Kind};
+use crate::event::{Access, Edit, Effects, Event, Fingerprint, Kind, SessionContext};
+use crate::ledger::{MICRO_USD, UNPRICED_TOKENS};
 
 /// The size that a list item counts for in addition to its text, because copying it allocates.
 const ITEM_OVERHEAD_BYTES: usize = 256;
 
 type Handle = Resource<events::Event>;
 
+/// What a policy can access during one call. `describe` and `validate` get the default.
+#[derive(Default)]
+pub(super) struct Inputs {
+    pub(super) event: Option<Arc<Event>>,
+    pub(super) context: Arc<SessionContext>,
+    pub(super) reader: FileReader,
+    /// This is `None` unless the policy has declared the capability.
+    pub(super) counters: Option<Counters>,
+}
+
 /// The data of one store, which lives for one call.
 pub(super) struct Host {
-    /// This is `None` during `describe` and `validate`, which receive no event handle.
-    event: Option<Arc<Event>>,
+    pub(super) inputs: Inputs,
     pub(super) meter: Meter,
     pub(super) log: Log,
-    pub(super) reader: FileReader,
     /// The rule and the message of each notice.
     pub(super) notices: Vec<(String, String)>,
     random_count: u64,
 }
 
 impl Host {
-    pub(super) fn new(limits: Limits, event: Option<Arc<Event>>, reader: FileReader) -> Self {
+    pub(super) fn new(limits: Limits, inputs: Inputs) -> Self {
         let (meter, log) = (Meter::new(limits), Log::default());
-        Self { event, meter, log, reader, notices: Vec::new(), random_count: 0 }
+        Self { inputs, meter, log, notices: Vec::new(), random_count: 0 }
+    }
+
+    /// Counts a call to the ledger, and returns the policy's counters.
+    fn counters(&mut self) -> Result<&mut Counters> {
+        self.meter.count_host_call(0)?;
+        let counters = self.inputs.counters.as_mut();
+        let counters = counters
+            .ok_or_else(|| misuse("it used the ledger without declaring that capability"))?;
+        counters.count_call()?;
+        Ok(counters)
     }
 
     /// Returns the event's time, or the Unix epoch if it has none.
     pub(super) fn time(&self) -> jiff::Timestamp {
-        self.event.as_ref().and_then(|event| event.time).unwrap_or_default()
+        self.inputs.event.as_ref().and_then(|event| event.time).unwrap_or_default()
     }
 
     /// Returns the next number of a pseudorandom sequence that is the same in every call.
@@ -52,7 +72,7 @@ impl Host {
         read: impl FnOnce(&Event) -> T,
         size: impl FnOnce(&T) -> usize,
     ) -> Result<T> {
-        let value = self.event.as_deref().map(read).unwrap_or_default();
+        let value = self.inputs.event.as_deref().map(read).unwrap_or_default();
         self.meter.count_host_call(size(&value))?;
         Ok(value)
     }
@@ -132,6 +152,12 @@ impl events::HostEvent for Host {
         self.read_event(|event| event.text().to_owned(), String::len)
     }
 
+    fn context(&mut self, _: Handle) -> Result<events::Context> {
+        let context = &*self.inputs.context;
+        self.meter.count_host_call(serde_json::to_vec(context)?.len())?;
+        Ok(context.into())
+    }
+
     fn session(&mut self, _: Handle) -> Result<Option<events::Session>> {
         let read = |event: &Event| {
             let start = payload!(event, SessionStart)?;
@@ -152,7 +178,7 @@ impl events::HostEvent for Host {
     }
 
     fn goal(&mut self, _: Handle) -> Result<Option<events::Goal>> {
-        let text_size = self.event.as_ref().map_or(0, |event| event.text().len());
+        let text_size = self.inputs.event.as_ref().map_or(0, |event| event.text().len());
         let read = |event: &Event| {
             let goal = payload!(event, Goal)?;
             let fingerprint = Fingerprint::from_prose(&goal.text).unwrap_or_default().0;
@@ -162,7 +188,7 @@ impl events::HostEvent for Host {
     }
 
     fn reply(&mut self, _: Handle) -> Result<Option<events::Reply>> {
-        let text_size = self.event.as_ref().map_or(0, |event| event.text().len());
+        let text_size = self.inputs.event.as_ref().map_or(0, |event| event.text().len());
         let read = |event: &Event| {
             let reply = payload!(event, ModelReply)?;
             let fingerprint = Fingerprint::from_prose(&reply.text).map(|fingerprint| fingerprint.0);
@@ -337,9 +363,35 @@ impl notices::Host for Host {
     }
 }
 
+impl ledger::Host for Host {
+    fn add(&mut self, scope: String, name: String, amount: i32) -> Result<()> {
+        Ok(self.counters()?.add(&scope, &name, amount)?)
+    }
+
+    fn reset(&mut self, scope: String, name: String) -> Result<()> {
+        Ok(self.counters()?.reset(&scope, &name)?)
+    }
+
+    fn total(&mut self, scope: String, name: String, since: u64) -> Result<i64> {
+        Ok(self.counters()?.total(Query { scope, name, since, host: false })?)
+    }
+
+    #[expect(clippy::cast_precision_loss, reason = "nine billion dollars are still exact")]
+    fn spent(&mut self, scope: String, since: u64) -> Result<ledger::Spend> {
+        let counters = self.counters()?;
+        let mut total = |name: &str| {
+            counters.total(Query { scope: scope.clone(), name: name.to_owned(), since, host: true })
+        };
+        Ok(ledger::Spend {
+            usd: total(MICRO_USD)? as f64 / 1e6,
+            unpriced_tokens: total(UNPRICED_TOKENS)?.unsigned_abs(),
+        })
+    }
+}
+
 impl workspace::Host for Host {
     fn read(&mut self, path: String) -> Result<Result<Vec<u8>, workspace::ReadError>> {
-        let value = self.reader.read(&path);
+        let value = self.inputs.reader.read(&path);
         self.meter.count_host_call(path.len() + value.as_ref().map_or(0, Vec::len))?;
         Ok(value)
     }

@@ -5,16 +5,17 @@ use std::sync::{Arc, OnceLock};
 use wasmtime::Store;
 
 use super::bindings::{PolicyPre, detector};
+use super::counters::Counters;
 use super::description::Description;
 use super::error::LoadProblem;
 use super::fault::{Fault, check_size};
-use super::file_reads::{FileReader, FileReads};
-use super::imports::Host;
+use super::file_reads::FileReads;
+use super::imports::{Host, Inputs};
 use super::limits::{Cost, Limits};
 use super::pool::Pool;
 use super::sandbox::Sandbox;
 use super::spec::PolicySpec;
-use crate::event::{Event, FaultKind};
+use crate::event::FaultKind;
 
 /// What one call used, logged, read and sent.
 #[derive(Default)]
@@ -22,6 +23,7 @@ pub(super) struct Trace {
     pub(super) cost: Cost,
     pub(super) log: Vec<String>,
     pub(super) reads: FileReads,
+    pub(super) counters: Option<Counters>,
     /// The rule and the message of each notice.
     pub(super) notices: Vec<(String, String)>,
 }
@@ -51,7 +53,7 @@ impl Invoker {
         self.code()?;
 
         let description: Description = self
-            .call(None, |guest, store| guest.call_describe(store))
+            .call(Inputs::default(), |guest, store| guest.call_describe(store))
             .0
             .map_err(LoadProblem::Fault)?
             .into();
@@ -67,8 +69,9 @@ impl Invoker {
             return Err(LoadProblem::Capability(capability.clone()));
         }
 
-        let (result, _) =
-            self.call(None, |guest, store| guest.call_validate(store, &self.spec.settings));
+        let (result, _) = self.call(Inputs::default(), |guest, store| {
+            guest.call_validate(store, &self.spec.settings)
+        });
         let Err(detector::SettingsError { key, message }) = result.map_err(LoadProblem::Fault)?
         else {
             return Ok(description);
@@ -86,7 +89,7 @@ impl Invoker {
     /// Runs one export in a new store, so that no memory is carried over to the next call.
     pub(super) fn call<T>(
         &self,
-        event: Option<(Arc<Event>, FileReader)>,
+        inputs: Inputs,
         export: impl FnOnce(&detector::Guest, &mut Store<Host>) -> wasmtime::Result<T>,
     ) -> (Result<T, Fault>, Trace) {
         let code = match self.code() {
@@ -97,9 +100,7 @@ impl Invoker {
         };
         let _permit = self.sandbox.pool.as_deref().map(Pool::acquire);
         let limits = self.spec.limits;
-        let (event, reader) = event.unzip();
-        let mut store =
-            Store::new(code.engine(), Host::new(limits, event, reader.unwrap_or_default()));
+        let mut store = Store::new(code.engine(), Host::new(limits, inputs));
         store.limiter(|host| &mut host.meter);
         // A valid result fits in the guest's memory. A result whose parts all point at the same
         // bytes can be far larger, and would be copied before the other limits are checked.
@@ -118,7 +119,8 @@ impl Invoker {
             Trace {
                 cost: Cost { fuel, ..host.meter.cost },
                 log: host.log.lines.into(),
-                reads: host.reader.reads,
+                reads: host.inputs.reader.reads,
+                counters: host.inputs.counters,
                 notices: host.notices,
             },
         )

@@ -3,6 +3,7 @@
 mod bindings;
 mod cache;
 mod compiler;
+mod counters;
 mod description;
 mod error;
 mod evaluate;
@@ -23,6 +24,7 @@ mod wasi;
 mod wasm;
 
 pub use compiler::{Compiler, precompile};
+pub use counters::{LedgerRead, LedgerSource};
 pub use description::Description;
 pub use error::{LoadError, LoadProblem};
 pub(crate) use evaluate::Engine;
@@ -30,6 +32,7 @@ pub use evaluate::{PolicyState, PolicyStates, Verdict};
 pub use file_reads::{FileReads, FileSource};
 pub use limits::{Cost, Limits};
 pub use policy::Policy;
+pub(crate) use policy::Sources;
 pub use sandbox::{Pooling, Sandbox};
 pub use spec::{Grants, Mode, PolicySpec};
 pub use wasm::{Wasm, sha256};

@@ -5,15 +5,25 @@ use std::sync::Arc;
 use wasmtime::component::Resource;
 
 use super::bindings::detector;
+use super::counters::{Counters, LedgerSource};
 use super::description::Description;
 use super::error::{LoadError, LoadProblem};
 use super::fault::{Fault, check_size};
 use super::file_reads::{FileReader, FileSource};
+use super::imports::Inputs;
 use super::invoker::{Invoker, Trace};
 use super::limits::OUTPUT_OVERHEAD_BYTES;
 use super::sandbox::Sandbox;
 use super::spec::PolicySpec;
-use crate::event::{Event, FaultKind, Finding};
+use crate::event::{Event, FaultKind, Finding, SessionContext};
+
+/// What policies can read during one event, apart from the event itself.
+#[derive(Clone, Copy)]
+pub(crate) struct Sources<'a> {
+    pub(crate) context: &'a Arc<SessionContext>,
+    pub(crate) files: FileSource<'a>,
+    pub(crate) ledger: LedgerSource<'a>,
+}
 
 /// What a policy returned for one event.
 pub(super) struct PolicyOutput {
@@ -22,8 +32,7 @@ pub(super) struct PolicyOutput {
     pub(super) state: Option<Vec<u8>>,
 }
 
-/// A loaded policy. It is a pure function of its settings, its state, the event and the files that
-/// it reads.
+/// A loaded policy. It is a pure function of its settings, its state, the event and what it reads.
 pub struct Policy {
     invoker: Invoker,
     description: Arc<Description>,
@@ -84,7 +93,7 @@ impl Policy {
         &self,
         state: &[u8],
         event: &Arc<Event>,
-        files: FileSource,
+        Sources { context, files, ledger }: Sources,
     ) -> (Result<PolicyOutput, Fault>, Trace) {
         let spec = self.spec();
         let reader = self
@@ -93,10 +102,18 @@ impl Policy {
             .next()
             .map(|_| FileReader::new(spec, files))
             .unwrap_or_default();
-        let (returned, trace) =
-            self.invoker.call(Some((Arc::clone(event), reader)), |guest, store| {
-                guest.call_evaluate(store, &spec.settings, state, Resource::new_borrow(0))
-            });
+        let inputs = Inputs {
+            event: Some(Arc::clone(event)),
+            context: Arc::clone(context),
+            reader,
+            counters: self
+                .description
+                .uses_ledger()
+                .then(|| Counters::new(&spec.name, context, ledger)),
+        };
+        let (returned, trace) = self.invoker.call(inputs, |guest, store| {
+            guest.call_evaluate(store, &spec.settings, state, Resource::new_borrow(0))
+        });
         (returned.and_then(|returned| check_output(spec, returned)), trace)
     }
 }

@@ -9,7 +9,7 @@ use wasmtime::Engine;
 use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{Component, HasSelf, Linker};
 
-use super::bindings::{PolicyPre, events, log, notices, workspace};
+use super::bindings::{PolicyPre, events, ledger, log, notices, workspace};
 use super::cache::Cache;
 use super::compiler::{Compiler, deterministic_config};
 use super::description::Description;
@@ -21,7 +21,7 @@ use super::wasi;
 use super::wasm::Wasm;
 
 /// The interfaces of the package that the host implements. Linking checks that each function exists.
-const INTERFACES: [&str; 4] = ["events", "log", "notices", "workspace"];
+const INTERFACES: [&str; 5] = ["events", "ledger", "log", "notices", "workspace"];
 /// The minor version of the package in `wit/`.
 const MINOR_VERSION: u32 = 1;
 const COMPONENT_HEADER: &[u8] = b"\0asm\x0d\0\x01\0";
@@ -75,6 +75,7 @@ impl Sandbox {
         let mut linker = Linker::new(&engine);
         events::add_to_linker::<_, HasSelf<_>>(&mut linker, |host| host)?;
         workspace::add_to_linker::<_, HasSelf<_>>(&mut linker, |host| host)?;
+        ledger::add_to_linker::<_, HasSelf<_>>(&mut linker, |host| host)?;
         log::add_to_linker::<_, HasSelf<_>>(&mut linker, |host| host)?;
         notices::add_to_linker::<_, HasSelf<_>>(&mut linker, |host| host)?;
         Ok(Arc::new(Self {

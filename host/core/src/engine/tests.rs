@@ -57,11 +57,16 @@ fn evaluate_all(
     events: &[Arc<Event>],
 ) -> (Vec<Verdict>, PolicyStates) {
     let engine = Engine::load(sandbox, specs).unwrap();
-    let mut states = PolicyStates::new();
+    let (mut states, ledger) = (PolicyStates::new(), Arc::default());
+    let sources = Sources {
+        context: &Arc::default(),
+        files: FileSource::Absent,
+        ledger: LedgerSource::Live(&ledger, crate::ledger::Slot::default()),
+    };
     (
         events
             .iter()
-            .map(|event| engine.evaluate(&mut states, event, FileSource::Absent, &[]))
+            .map(|event| engine.evaluate(&mut states, event, sources, &[]).unwrap())
             .collect(),
         states,
     )

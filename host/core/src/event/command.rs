@@ -79,6 +79,8 @@ crate::string_enum! {
         AffectsAll = "affects-all",
         /// The command runs downloaded or decoded text as a script.
         RunsDownload = "runs-download",
+        /// The command starts a session of a coding agent.
+        StartsAgent = "starts-agent",
         /// The command starts an agent without its hooks.
         SkipsGuard = "skips-guard",
         /// The command makes a commit.

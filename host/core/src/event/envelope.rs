@@ -1,11 +1,13 @@
 //! An event, with its time and its subagent.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
     CallFacts, Change, Check, FilesChanged, FinishAttempt, Goal, Kind, ModelReply, Outcome, Prompt,
-    Runner, ToolCall, ToolResult, Usage,
+    Runner, SessionContext, ToolCall, ToolResult, Usage,
 };
 
 /// One thing that happened in an agent's session.
@@ -21,18 +23,21 @@ pub struct Event {
     /// The subagent in which the event happened, or `None` for the main agent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub subagent: Option<String>,
+    /// The session's context from this event on, if it has changed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context: Option<Arc<SessionContext>>,
 }
 
 impl From<Kind> for Event {
     fn from(kind: Kind) -> Self {
-        Self { kind, time: None, subagent: None }
+        Self::new(kind, None)
     }
 }
 
 impl Event {
     /// Creates an event in the main agent, at this time if it is known.
     pub fn new(kind: Kind, time: Option<Timestamp>) -> Self {
-        Self { kind, time, subagent: None }
+        Self { kind, time, subagent: None, context: None }
     }
 
     /// Creates a prompt from the user, which starts a turn.
@@ -116,6 +121,11 @@ impl Event {
         Self { subagent, ..self }
     }
 
+    /// Sets the session's context, from this event on.
+    pub fn with_context(self, context: SessionContext) -> Self {
+        Self { context: Some(Arc::new(context)), ..self }
+    }
+
     /// Returns `true` for a tool call or a finish attempt, the two events that can be refused.
     pub fn can_be_refused(&self) -> bool {
         matches!(self.kind, Kind::ToolCall(_) | Kind::FinishAttempt(_))
@@ -172,6 +182,6 @@ impl Event {
 
     /// Creates another event with the same time and subagent.
     pub fn sibling(&self, kind: Kind) -> Self {
-        Self { kind, time: self.time, subagent: self.subagent.clone() }
+        Self::new(kind, self.time).in_subagent(self.subagent.clone())
     }
 }

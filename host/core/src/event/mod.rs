@@ -12,6 +12,7 @@ mod change;
 mod check;
 mod command;
 mod connection;
+mod context;
 mod decision;
 mod effects;
 mod encoding;
@@ -31,6 +32,7 @@ pub use change::{Author, Change, ChangeKind};
 pub use check::{Check, CodeChange, Runner};
 pub use command::{Command, CommandTag};
 pub use connection::Connection;
+pub use context::SessionContext;
 pub use decision::{Action, Decision, FaultKind, Finding, Notice};
 pub use effects::{Effects, Opaque, SecretPlace, SecretUse};
 #[doc(hidden)]

@@ -38,11 +38,14 @@ impl Control {
     }
 
     /// Removes the approved findings from a decision, and starts or ends a halt.
+    ///
+    /// `is_condition` says whether a halt from a finding lasts only while it is reported.
     pub(super) fn apply(
         &mut self,
         event: &Event,
         decision: Decision,
         halt_ends: HaltEnds,
+        is_condition: &dyn Fn(&Finding) -> bool,
     ) -> Decision {
         let is_resume = event.kind == Kind::Resume;
         if is_resume || event.starts_turn() {
@@ -53,10 +56,17 @@ impl Control {
         let mut decision = self.approvals.apply(event, decision);
         self.record_reported_rules(event, &decision);
 
-        let mut cause = (decision.action() == Some(Action::Halt)).then_some(HaltCause::Policy);
+        let mut cause = (decision.action() == Some(Action::Halt)).then(|| {
+            let is_all = decision.findings_with(Action::Halt).all(is_condition);
+            if is_all { HaltCause::Condition } else { HaltCause::Policy }
+        });
         if let Some(finding) = self.count_refused_finish(event, &decision) {
             decision = decision.merge(Decision::enforcing(vec![finding]));
-            cause.get_or_insert(HaltCause::FinishLoop);
+            cause =
+                cause.filter(|&cause| cause == HaltCause::Policy).or(Some(HaltCause::FinishLoop));
+        }
+        if cause.is_some() || matches!(event.kind, Kind::Prompt(_) | Kind::ToolCall(_)) {
+            self.halt.take_if(|halt| halt.cause == HaltCause::Condition);
         }
         if let Some(cause) = cause {
             let findings = decision.findings_with(Action::Halt).cloned().collect();

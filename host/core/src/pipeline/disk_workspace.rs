@@ -13,10 +13,10 @@ use super::scan_authors::ScanAuthors;
 use super::state::SessionState;
 use super::workspace::Workspace;
 use crate::engine::FileSource;
-use crate::event::{Author, Change, Event, FinishAttempt, Kind, ToolCall};
+use crate::event::{Author, Change, Event, FinishAttempt, Kind, SessionContext, ToolCall};
 use crate::facts::disk::checkpoints::{CheckpointSettings, Location, Plan, Turn};
 use crate::facts::disk::experiment::Experiment;
-use crate::facts::disk::{Disk, Watch};
+use crate::facts::disk::{Disk, Watch, current_branch, remote_url};
 use crate::facts::{PathResolver, TestSettings, Tracker, forget_large_edits};
 use crate::text::one_line;
 
@@ -208,6 +208,20 @@ impl Workspace for DiskWorkspace<'_> {
         self.paths
             .workspace()
             .map_or(FileSource::Absent, |root| FileSource::Directory(root.as_ref()))
+    }
+
+    fn describe(&self, context: &mut SessionContext, event: &Event) {
+        let Some(root) = self.paths.workspace() else { return };
+        let directory = match &event.kind {
+            Kind::ToolCall(ToolCall { cwd: Some(cwd), .. }) => Path::new(root).join(cwd),
+            _ => root.into(),
+        };
+        context.branch = current_branch(&directory);
+        // The remote is read once, so that the agent cannot leave a rule's reach by changing it.
+        if context.workspace.is_none() {
+            context.workspace = Some(root.to_owned());
+            remote_url(root.as_ref()).inspect(|url| context.set_remote_url(url));
+        }
     }
 
     fn reports_changes(&self, state: &SessionState) -> bool {

@@ -27,6 +27,9 @@ crate::string_enum! {
     pub enum HaltCause {
         /// A policy returned the action `halt`.
         Policy = "policy",
+        /// A policy returned the action `halt` for a condition that can pass, such as a daily limit.
+        /// The halt lasts while the policy reports it.
+        Condition = "condition",
         /// The user stopped the session.
         Stopped = "stopped",
         /// The agent's attempts to finish were refused too many times in a row.
@@ -56,7 +59,8 @@ impl HaltCause {
     pub fn is_pause(self) -> bool {
         matches!(
             self,
-            Self::Interrupted
+            Self::Condition
+                | Self::Interrupted
                 | Self::RoundTimeout
                 | Self::Terminated
                 | Self::HooksSilent

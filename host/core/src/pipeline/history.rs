@@ -1,9 +1,12 @@
 //! What the pipeline has learned from the events of a session.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::context::ContextTracker;
 use super::control::Control;
 use super::rounds::RoundCount;
 use super::totals::UsageTotals;
@@ -27,6 +30,10 @@ pub(super) struct History {
     pub(super) turn_usage: UsageTotals,
     pub(super) rounds: RoundCount,
     pub(super) control: Control,
+    pub(super) context: ContextTracker,
+    /// The time of the last event that had one. Only a recording has events without a time.
+    #[serde(skip)]
+    pub(super) last_time: Timestamp,
     /// The number of findings of each `policy/rule` in shadow mode.
     #[serde(rename = "shadow_findings", skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) shadow_counts: BTreeMap<String, u64>,
@@ -54,6 +61,10 @@ impl History {
     }
 
     pub(super) fn count(&mut self, event: &Event, prices: &Prices) {
+        if let Some(context) = &event.context {
+            self.context.recorded = Arc::clone(context);
+        }
+        self.last_time = event.time.unwrap_or(self.last_time);
         self.usage.count(event, prices);
         if event.starts_turn() {
             self.turn_usage = UsageTotals::default();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use crate::engine::FileReads;
+use crate::engine::{FileReads, LedgerRead};
 use crate::event::{Author, Event};
 
 /// One unit of work for the pipeline.
@@ -34,6 +34,8 @@ pub enum Input<'a> {
         event: Arc<Event>,
         /// What each policy read from the workspace at the time.
         reads: &'a BTreeMap<String, FileReads>,
+        /// What each policy read from the ledger at the time, or `None` to use the session's ledger.
+        ledger: Option<&'a BTreeMap<String, Vec<LedgerRead>>>,
         /// The policies to treat as having failed to load.
         load_faults: &'a [&'a str],
     },

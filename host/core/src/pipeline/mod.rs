@@ -5,7 +5,7 @@
 //! 1. Analyze the original event, and then mask its credentials.
 //! 2. Observe the workspace, which can put `files-changed` events before the event.
 //! 3. Add the events that it implies, such as the `check-result` of a test run.
-//! 4. Count usage and rounds.
+//! 4. Count usage and rounds, and add the spend to the ledger.
 //! 5. Evaluate the policies, in the sandbox or on a server.
 //! 6. Apply approvals and halts.
 //!
@@ -16,6 +16,7 @@ mod approval_scope;
 mod approvals;
 mod attribution;
 mod builder;
+mod context;
 mod control;
 mod disk_workspace;
 mod halt;

@@ -85,6 +85,10 @@ pub enum PipelineError {
     /// The disk or git failed.
     #[error("cannot scan the workspace")]
     Workspace(#[source] io::Error),
+    /// The database with the ledger failed.
+    #[doc(hidden)]
+    #[error("cannot read the ledger")]
+    Ledger(#[source] anyhow::Error),
     /// The server that evaluates the policies did not answer.
     #[doc(hidden)]
     #[error(transparent)]

@@ -1,5 +1,6 @@
 //! The stages of the pipeline.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -10,9 +11,12 @@ use super::output::{Evaluation, PipelineError, Processed};
 use super::remote::{RemoteEvaluator, RemoteRequest};
 use super::state::SessionState;
 use super::workspace::Workspace;
-use crate::engine::{Engine, FileSource, Policy, PolicySpec, Sandbox, Verdict};
+use crate::engine::{
+    Engine, FileSource, LedgerRead, LedgerSource, Policy, PolicySpec, Sandbox, Sources, Verdict,
+};
 use crate::event::{Change, Decision, Edit, Event, FilesChanged, Finding, Kind};
 use crate::facts::{Analyzer, Prices};
+use crate::ledger::{Ledger, Slot, spend_of};
 use crate::settings::{ConfigError, Settings};
 
 /// These two limit one `files-changed` event, so that a large checkout cannot use up a policy's fuel.
@@ -21,10 +25,12 @@ const MAX_EDIT_BYTES_PER_EVENT: usize = 256 << 10;
 
 /// A loaded set of policies that turns events into decisions.
 ///
-/// A pipeline holds no session data. Put it in an [`Arc`] to share it between sessions and threads.
+/// Put it in an [`Arc`] to share it between sessions and threads. Those sessions share the counters
+/// that limits such as `max_usd_per_day` use, which the pipeline keeps in memory.
 pub struct Pipeline {
     settings: Settings,
     evaluator: Evaluator,
+    ledger: Arc<Ledger>,
 }
 
 enum Evaluator {
@@ -38,7 +44,7 @@ impl Pipeline {
     pub fn load(settings: Settings, sandbox: &Arc<Sandbox>) -> Result<Self, ConfigError> {
         let engine = Engine::load(sandbox, &settings.policies)
             .map_err(|error| settings.locate_load_error(&error))?;
-        Ok(Self { settings, evaluator: Evaluator::Local(engine) })
+        Ok(Self { settings, evaluator: Evaluator::Local(engine), ledger: Arc::default() })
     }
 
     /// Creates a pipeline that computes facts locally, and has a server evaluate the policies.
@@ -47,7 +53,7 @@ impl Pipeline {
         let mut settings = settings.with_policies(Vec::new());
         // Otherwise a project could set the prices that the server's budget counts by.
         settings.prices = Prices::default();
-        Self { settings, evaluator: Evaluator::Remote(server) }
+        Self { settings, evaluator: Evaluator::Remote(server), ledger: Arc::default() }
     }
 
     /// Returns the settings that the pipeline was loaded from.
@@ -124,6 +130,8 @@ impl Pipeline {
         let mut pass = Pass { pipeline: self, state, workspace, evaluations: Vec::new() };
         match input {
             Input::Live { mut event, now } => {
+                pass.state.history.context.read(&mut event);
+                pass.workspace.describe(pass.state.context_mut(), &event);
                 pass.report_resume(Some(now))?;
                 event.time.get_or_insert(now);
                 pass.analyze(&mut event);
@@ -134,6 +142,7 @@ impl Pipeline {
                 pass.add_event(event, false)?;
             }
             Input::Past(mut event) => {
+                pass.state.history.context.read(&mut event);
                 pass.report_resume(event.time)?;
                 pass.analyze(&mut event);
                 pass.add_event(event, false)?;
@@ -145,9 +154,15 @@ impl Pipeline {
                     Event::from(kind).at(now)
                 })?;
             }
-            Input::Recorded { event, reads, load_faults } => {
+            Input::Recorded { event, reads, ledger, load_faults } => {
                 let files = FileSource::Recorded(reads);
-                pass.evaluations.extend(self.evaluate(pass.state, event, files, load_faults)?);
+                pass.evaluations.extend(self.evaluate(
+                    pass.state,
+                    event,
+                    files,
+                    ledger,
+                    load_faults,
+                )?);
             }
         }
         Ok(pass.finish())
@@ -161,6 +176,7 @@ impl Pipeline {
         state: &mut SessionState,
         event: Arc<Event>,
         files: FileSource<'_>,
+        recorded_ledger: Option<&BTreeMap<String, Vec<LedgerRead>>>,
         load_faults: &[&str],
     ) -> Result<Option<Evaluation>, PipelineError> {
         let _span = tracing::info_span!("event", kind = event.kind.name()).entered();
@@ -168,15 +184,29 @@ impl Pipeline {
         let halt_ends = self.settings.halt_ends;
         let (verdict, decision) = match &self.evaluator {
             Evaluator::Local(engine) => {
-                let verdict = engine.evaluate(&mut state.policies, &event, files, load_faults);
-                let decision = state.apply_verdict(&event, &verdict.decision, halt_ends);
+                let (context, now) =
+                    (&state.history.context.recorded, Slot::from(state.history.last_time));
+                let live = state.ledger.as_ref().unwrap_or(&self.ledger);
+                if let Some(usage) = event.usage().filter(|_| recorded_ledger.is_none()) {
+                    live.apply(spend_of(usage, context, now), now);
+                }
+                let ledger =
+                    recorded_ledger.map_or(LedgerSource::Live(live, now), LedgerSource::Recorded);
+                let sources = Sources { context, files, ledger };
+                let verdict = engine.evaluate(&mut state.policies, &event, sources, load_faults);
+                let verdict = verdict.map_err(PipelineError::Ledger)?;
+                let is_condition = |finding: &Finding| engine.halts_while_reported(finding);
+                let decision =
+                    state.apply_verdict(&event, &verdict.decision, halt_ends, &is_condition);
                 (verdict, decision)
             }
             // The server tells its own policies about a resume.
             Evaluator::Remote(_) if event.kind == Kind::Resume => return Ok(None),
             Evaluator::Remote(server) => {
+                // The server may have missed the event that last changed the context.
+                let context = Some(Arc::clone(&state.history.context.recorded));
                 let request = RemoteRequest {
-                    event: &event,
+                    event: &Event { context, ..Event::clone(&event) },
                     sequence: state.server.events_answered,
                     reports_changes: state.tracker().reports_changes,
                 };
@@ -208,7 +238,7 @@ impl Pass<'_> {
     /// Tells the policies about a resume that has happened since the previous event.
     fn report_resume(&mut self, time: Option<Timestamp>) -> Result<(), PipelineError> {
         if self.state.take_pending_resume() {
-            self.add_event(Event { kind: Kind::Resume, time, subagent: None }, false)?;
+            self.add_event(Event::new(Kind::Resume, time), false)?;
         }
         Ok(())
     }
@@ -234,9 +264,11 @@ impl Pass<'_> {
         self.state.history.tracker.reports_changes = self.workspace.reports_changes(self.state);
         for mut event in self.state.history.tracker.record(event) {
             self.state.history.complete(&mut event, &self.pipeline.settings.prices);
+            self.state.history.context.attach(&mut event, &self.pipeline.settings.labels);
             self.workspace.record(self.state, &mut event);
             let files = self.workspace.files();
-            let evaluation = self.pipeline.evaluate(self.state, Arc::new(event), files, &[])?;
+            let evaluation =
+                self.pipeline.evaluate(self.state, Arc::new(event), files, None, &[])?;
             self.evaluations.extend(evaluation.map(|own| Evaluation { is_from_scan, ..own }));
         }
         Ok(())

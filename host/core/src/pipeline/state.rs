@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::mem;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -15,10 +16,11 @@ use super::remote::{RemoteVerdict, ServerState};
 use super::rounds::RoundCount;
 use super::totals::UsageTotals;
 use crate::engine::PolicyStates;
-use crate::event::{Decision, Event, Finding};
+use crate::event::{Decision, Event, Finding, SessionContext};
 use crate::facts::Tracker;
 use crate::facts::disk::WatchGap;
 use crate::facts::disk::checkpoints::CheckpointState;
+use crate::ledger::Ledger;
 use crate::settings::HaltEnds;
 
 /// Everything that a session carries from one event to the next.
@@ -31,6 +33,9 @@ pub struct SessionState {
     /// only the states that have changed.
     #[serde(skip)]
     pub policies: PolicyStates,
+    /// The ledger to use instead of the one that the pipeline keeps in memory.
+    #[serde(skip)]
+    pub ledger: Option<Arc<Ledger>>,
     #[serde(rename = "core")]
     pub(super) history: History,
     pub(super) watching: WatchState,
@@ -70,7 +75,10 @@ impl SessionState {
     pub fn apply(&mut self, intervention: Intervention) -> bool {
         let current = self.halt().map(|halt| halt.cause);
         match intervention {
-            Intervention::Halt(_) if current.is_some() => return false,
+            // A condition can pass, so any other halt replaces it.
+            Intervention::Halt(_) if current.is_some_and(|cause| cause != HaltCause::Condition) => {
+                return false;
+            }
             Intervention::Unpause if !current.is_some_and(HaltCause::is_pause) => return false,
             Intervention::Stop => self.start_halt(Halt::stopped()),
             Intervention::Halt(halt) => self.start_halt(halt),
@@ -92,6 +100,16 @@ impl SessionState {
             }
         }
         true
+    }
+
+    /// Returns who is working, and where.
+    pub fn context(&self) -> &SessionContext {
+        self.history.context.latest()
+    }
+
+    /// Returns the context of the next event, so that the host can state what it knows.
+    pub fn context_mut(&mut self) -> &mut SessionContext {
+        self.history.context.next_mut()
     }
 
     /// Returns the halt that is in force, if there is one.
@@ -224,10 +242,11 @@ impl SessionState {
         event: &Event,
         decision: &Decision,
         halt_ends: HaltEnds,
+        is_condition: &dyn Fn(&Finding) -> bool,
     ) -> Decision {
         let decision = decision.clone().filter_map(|finding| Some(with_scope(finding, event)));
         self.history.record_findings(&decision);
-        self.history.control.apply(event, decision, halt_ends)
+        self.history.control.apply(event, decision, halt_ends, is_condition)
     }
 
     /// Applies a server's answer. A server cannot end or shorten a halt that began on this machine.
@@ -249,7 +268,7 @@ impl SessionState {
         let control = &mut self.history.control;
         control.halt.take_if(|_| !has_local_halt);
         control.approvals.leave_single_uses_to_server();
-        let decision = control.apply(event, verdict.decision, halt_ends);
+        let decision = control.apply(event, verdict.decision, halt_ends, &|_| false);
         if self.server.owns_halt {
             control.halt = verdict.halt;
         }

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::input::Scan;
 use super::state::SessionState;
 use crate::engine::FileSource;
-use crate::event::{Change, Event, Kind, ToolCall};
+use crate::event::{Change, Event, Kind, SessionContext, ToolCall};
 use crate::facts::PathResolver;
 use crate::facts::disk::assume_saved;
 use crate::facts::disk::checkpoints::CheckpointSettings;
@@ -23,6 +23,9 @@ pub trait Workspace {
 
     /// Returns `true` if changes on disk arrive as events. Otherwise they are inferred from calls.
     fn reports_changes(&self, state: &SessionState) -> bool;
+
+    /// Adds what the disk shows to the context of a live event.
+    fn describe(&self, _context: &mut SessionContext, _event: &Event) {}
 
     /// Adds what the disk shows to a live event, and returns the changes that came before it.
     fn observe(

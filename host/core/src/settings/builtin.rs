@@ -1,5 +1,6 @@
 //! The standard policies, which are compiled into the library.
 
+use super::rego;
 use crate::engine::Wasm;
 
 /// The name, digest and bytes of each standard policy.
@@ -12,6 +13,11 @@ pub(super) fn names() -> impl Iterator<Item = &'static str> {
 /// Returns every standard policy.
 pub fn components() -> impl Iterator<Item = Wasm> {
     COMPONENTS.iter().map(|&(_, digest, bytes)| Wasm::built_in(digest, bytes))
+}
+
+/// Returns the standard policies that most configurations use. That excludes the large `rego`.
+pub fn common_components() -> impl Iterator<Item = Wasm> {
+    names().filter(|name| *name != rego::NAME).filter_map(component)
 }
 
 /// Returns the standard policy with this name.

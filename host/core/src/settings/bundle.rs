@@ -7,8 +7,9 @@ use serde_json::{Map, Value};
 
 use crate::engine::Wasm;
 
-/// What a `source`, or an entry of `bundles`, refers to.
+/// What a `source`, an entry of `bundles`, or one of the `files` of `rego` refers to.
 pub enum Contents {
+    Text(String),
     Component(Wasm),
     Bundle(Bundle),
 }

@@ -45,6 +45,7 @@ pub(super) struct ProjectFile {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct MachineFile {
+    pub(super) labels: BTreeMap<String, String>,
     pub(super) server: Option<Server>,
     pub(super) trust: Trust,
     bundles: Vec<String>,

@@ -10,6 +10,7 @@ use super::builtin;
 use super::bundle::{Bundle, Contents};
 use super::error::{ConfigError, KeyError};
 use super::file::{self, BundleFile, Layer, PolicyTable, json_table};
+use super::rego;
 use super::resolver::{ComponentResolver, SourceContext, SourceRequest, resolve_file};
 use super::source::{Preset, Source};
 use super::values::{HaltEnds, Trust};
@@ -86,13 +87,13 @@ impl Layers {
     ) -> Result<(), KeyError> {
         for source in &layer.bundles {
             let key_error = |cause: &str| KeyError::new(["bundles"], &format!("{source}: {cause}"));
-            match resolver(&SourceRequest { source, context })
+            match resolver(&SourceRequest { source, is_text: false, context })
                 .map_err(|error| key_error(&format!("{error:#}")))?
             {
                 Contents::Bundle(bundle) => {
                     self.add_bundle(bundle).map_err(|cause| key_error(&cause))?
                 }
-                Contents::Component(_) => {
+                _ => {
                     return Err(key_error(
                         "it is a single policy, not a bundle; use it as the `source` in a `[policy.NAME]` table",
                     ));
@@ -123,6 +124,9 @@ impl Layers {
         for (name, mut table) in tables.into_iter().map(|(name, table)| (name, json_table(table))) {
             let (host, is_required) =
                 (PolicyTable::split(&name, &table)?.host, layer.required.contains(&name));
+            if !host.is_off() && self.is_rego(&name, host.source.as_deref()) {
+                rego::read_files(&name, &mut table, context, resolver)?;
+            }
             if let Some(existing) =
                 self.policies.get(&name).filter(|entry| entry.origin.is_required)
             {
@@ -145,7 +149,7 @@ impl Layers {
                     continue;
                 }
                 Some(source) => Some(
-                    resolve_component(&SourceRequest { source, context }, resolver)
+                    resolve_component(&SourceRequest { source, is_text: false, context }, resolver)
                         .map_err(|cause| KeyError::new(["policy", &name, "source"], &cause))?,
                 ),
                 None => None,
@@ -153,6 +157,19 @@ impl Layers {
             self.merge(name, table, wasm, title, is_required);
         }
         Ok(())
+    }
+
+    /// Returns `true` if a table configures the standard `rego` policy.
+    fn is_rego(&self, name: &str, source: Option<&str>) -> bool {
+        match (source, self.policies.get(name)) {
+            (Some(source), _) => source.strip_prefix("standard:") == Some(rego::NAME),
+            // A bundle can have another release of the component, but then its files have been read.
+            (None, Some(PolicyEntry { wasm: Some(wasm), table, .. })) => {
+                rego::has_read_files(table)
+                    || builtin::component(rego::NAME).is_some_and(|rego| rego.digest == wasm.digest)
+            }
+            (None, _) => name == rego::NAME,
+        }
     }
 
     fn add_bundle(&mut self, mut bundle: Bundle) -> Result<(), String> {
@@ -283,8 +300,6 @@ fn resolve_component(request: &SourceRequest, resolver: ComponentResolver) -> Re
     }
     match resolver(request).map_err(|error| format!("{error:#}"))? {
         Contents::Component(wasm) => Ok(wasm),
-        Contents::Bundle(_) => {
-            Err("it is a bundle, not a single policy; list it in `bundles`".to_owned())
-        }
+        _ => Err("it is a bundle, not a single policy; list it in `bundles`".to_owned()),
     }
 }

@@ -48,6 +48,9 @@ pub struct Settings {
     pub prices: Prices,
     #[doc(hidden)]
     pub server: Option<Server>,
+    /// The labels of the machine.
+    #[doc(hidden)]
+    pub labels: BTreeMap<String, String>,
     /// The layers that configure each policy.
     #[doc(hidden)]
     pub origins: BTreeMap<String, Origin>,
@@ -136,7 +139,7 @@ impl Settings {
         }
         file.on_halt = file.on_halt.or(user.on_halt);
         file.checkpoints = file.checkpoints.or(user.checkpoints);
-        Self::from_layers(file, preset, &layers, source)
+        Ok(Self { labels: machine.labels, ..Self::from_layers(file, preset, &layers, source)? })
     }
 
     /// Replaces the policies. They come from no file, so errors about them show no line.
@@ -215,6 +218,7 @@ impl Settings {
             tests: file.tests,
             prices: Prices::new(file.prices),
             server: file.server,
+            labels: BTreeMap::new(),
             origins: BTreeMap::new(),
             source,
         }

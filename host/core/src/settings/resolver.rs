@@ -15,10 +15,12 @@ const MAX_COMPONENT_BYTES: u64 = 64 << 20;
 /// Returns what a request refers to.
 pub type ComponentResolver<'a> = &'a mut dyn FnMut(&SourceRequest) -> anyhow::Result<Contents>;
 
-/// One `source`, or one entry of `bundles`.
+/// One `source`, or one entry of a list of bundles or files.
 pub struct SourceRequest<'a> {
     /// The path or the reference, as it is written.
     pub source: &'a str,
+    /// Whether it names a text file, instead of a component or a bundle.
+    pub is_text: bool,
     pub context: SourceContext<'a>,
 }
 
@@ -31,9 +33,12 @@ pub struct SourceContext<'a> {
     pub is_machine: bool,
 }
 
-/// Resolves the paths of components, which is all that this crate can do by itself.
-pub(super) fn resolve_file(request: &SourceRequest) -> anyhow::Result<Contents> {
+/// Resolves the paths of components and of text files, which is all that this crate can do by itself.
+pub fn resolve_file(request: &SourceRequest) -> anyhow::Result<Contents> {
     let path = request.context.file.directory().join(request.source);
+    if request.is_text {
+        return Ok(Contents::Text(Source::read(&path)?.text));
+    }
     ensure!(
         !request.source.contains("://")
             && path.extension().is_none_or(|extension| extension != "tar"),

@@ -108,9 +108,12 @@ impl Client for ClaudeCode {
         Ok(events)
     }
 
-    fn can_ask(&self, payload: &Payload, _: Option<&Process>) -> bool {
-        payload.permission_mode != "dontAsk"
-            && env::var_os("CLAUDE_CODE_SESSION_ATTENDED").is_none_or(|attended| attended != "0")
+    fn is_unattended(&self, _: Option<&Process>) -> bool {
+        env::var_os("CLAUDE_CODE_SESSION_ATTENDED").is_some_and(|attended| attended == "0")
+    }
+
+    fn can_ask(&self, payload: &Payload, process: Option<&Process>) -> bool {
+        payload.permission_mode != "dontAsk" && !self.is_unattended(process)
     }
 
     fn encode_reply(&self, hook: &Hook, reply: &Reply) -> Map<String, Value> {

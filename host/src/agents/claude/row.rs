@@ -16,6 +16,7 @@ pub(super) struct Row<'a> {
     pub(super) timestamp: Time,
     pub(super) cwd: Option<String>,
     pub(super) git_branch: Option<String>,
+    pub(super) entrypoint: Option<String>,
     agent_id: Option<String>,
     pub(super) is_sidechain: Option<bool>,
     pub(super) prompt_id: Option<String>,

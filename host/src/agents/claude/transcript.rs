@@ -5,8 +5,8 @@
 //! rows.
 
 use fusebox_core::event::{
-    Compaction, Event, FinishAttempt, Kind, ModelReply, Prompt, SessionEnd, SessionStart, ToolCall,
-    Usage,
+    Compaction, Event, FinishAttempt, Kind, ModelReply, Prompt, SessionContext, SessionEnd,
+    SessionStart, ToolCall, Usage,
 };
 use serde::{Deserialize, Serialize};
 
@@ -72,8 +72,11 @@ impl Decoder for TranscriptDecoder {
         }
         let row: Row = serde_json::from_slice(json)?;
         if !std::mem::replace(&mut self.has_started, true) {
-            events
-                .push(row.event(Kind::SessionStart(SessionStart::new("claude", row.cwd.clone()))));
+            let mut context = SessionContext::default();
+            // This is how Claude Code records `-p`.
+            context.unattended = row.entrypoint.as_deref() == Some("sdk-cli");
+            let start = Kind::SessionStart(SessionStart::new("claude", row.cwd.clone()));
+            events.push(row.event(start).with_context(context));
         }
         match (row_type.as_str(), row.subtype.as_deref()) {
             _ if row.is_inherited() => self.skip_copy(),

@@ -104,6 +104,10 @@ impl Client for Codex {
         Ok(events)
     }
 
+    fn is_unattended(&self, process: Option<&Process>) -> bool {
+        process.is_some_and(is_exec)
+    }
+
     /// Always returns `false`, because Codex runs the tool when a hook answers `ask`.
     fn can_ask(&self, _: &Payload, _: Option<&Process>) -> bool {
         false
@@ -131,22 +135,14 @@ impl Client for Codex {
 
     /// Only `codex exec` is interrupted. In the interactive client, the user can press Escape.
     fn needs_interrupt(&self, hook: &Hook, process: &Process) -> bool {
-        let mut arguments = process.arguments();
-        while let Some(argument) = arguments.next() {
-            if OPTIONS_WITH_VALUE.contains(&argument) {
-                arguments.next();
-            } else if !argument.starts_with('-') {
-                let is_in_loop = matches!(
-                    hook.phase,
-                    HookPhase::BeforeModel
-                        | HookPhase::AfterModel
-                        | HookPhase::BeforeTool
-                        | HookPhase::AfterTool
-                );
-                return is_in_loop && matches!(argument, "exec" | "e");
-            }
-        }
-        false
+        let is_in_loop = matches!(
+            hook.phase,
+            HookPhase::BeforeModel
+                | HookPhase::AfterModel
+                | HookPhase::BeforeTool
+                | HookPhase::AfterTool
+        );
+        is_in_loop && is_exec(process)
     }
 
     /// Codex starts a turn towards an active goal whenever one ends, whatever `Stop` answers.
@@ -221,4 +217,17 @@ fn usage_event(payload: &Payload, rollout: &Path, is_fast: bool) -> Option<Kind>
     }
     let context_window = live::context_window(rollout);
     Some(Kind::ModelReply(ModelReply::new("", 0, Some(usage.with_context_window(context_window)))))
+}
+
+/// Returns `true` if the process is `codex exec`.
+fn is_exec(process: &Process) -> bool {
+    let mut arguments = process.arguments();
+    while let Some(argument) = arguments.next() {
+        if OPTIONS_WITH_VALUE.contains(&argument) {
+            arguments.next();
+        } else if !argument.starts_with('-') {
+            return matches!(argument, "exec" | "e");
+        }
+    }
+    false
 }

@@ -6,8 +6,8 @@
 use std::collections::HashMap;
 
 use fusebox_core::event::{
-    Compaction, Event, Kind, ModelReply, Prompt, ResultTag, SessionStart, Tokens, ToolCall,
-    ToolResult, Usage,
+    Compaction, Event, Kind, ModelReply, Prompt, ResultTag, SessionContext, SessionStart, Tokens,
+    ToolCall, ToolResult, Usage,
 };
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -78,7 +78,8 @@ struct Context {
     id: Option<String>,
     cwd: Option<String>,
     model: Option<String>,
-    git: serde_json::Value,
+    git: Value,
+    source: Value,
 }
 
 #[derive(Deserialize)]
@@ -101,7 +102,15 @@ impl Decoder for RolloutDecoder {
             Ok(())
         }
         match row_type(json)?.as_str() {
-            "session_meta" | "turn_context" => read(json, events, |row| self.decode_context(row)),
+            "session_meta" | "turn_context" => {
+                let Row { timestamp, payload } = serde_json::from_slice(json)?;
+                let start = self.decode_context(payload);
+                events
+                    .extend(start.map(|(kind, context)| {
+                        Event::new(kind, timestamp.0).with_context(context)
+                    }));
+                Ok(())
+            }
             "response_item" => read(json, events, |item| self.decode_item(item)),
             "event_msg" => read(json, events, |event_msg| self.decode_event_msg(event_msg)),
             "token_usage_record" => read(json, events, |record| self.decode_usage_record(record)),
@@ -114,14 +123,23 @@ impl Decoder for RolloutDecoder {
 }
 
 impl RolloutDecoder {
-    fn decode_context(&mut self, context: Context) -> Option<Kind> {
+    fn decode_context(&mut self, context: Context) -> Option<(Kind, SessionContext)> {
         self.thread = self.thread.take().or(context.id);
         self.model = context.model.or(self.model.take());
         self.cwd = context.cwd.or(self.cwd.take());
         let branch = context.git.get("branch").and_then(serde_json::Value::as_str);
         self.branch = branch.map(str::to_owned).or(self.branch.take());
         let is_first = !std::mem::replace(&mut self.has_started, true);
-        is_first.then(|| Kind::SessionStart(SessionStart::new("codex", self.cwd.clone())))
+        is_first.then(|| {
+            let mut facts = SessionContext::default();
+            facts.unattended = context.source == "exec";
+            context
+                .git
+                .get("repository_url")
+                .and_then(Value::as_str)
+                .inspect(|url| facts.set_remote_url(url));
+            (Kind::SessionStart(SessionStart::new("codex", self.cwd.clone())), facts)
+        })
     }
 
     fn decode_item(&mut self, item: Item) -> Vec<Kind> {

@@ -82,15 +82,19 @@ impl Client for GeminiCli {
         })
     }
 
-    /// Without its terminal interface, Gemini CLI exits silently when a hook answers `ask`.
-    fn can_ask(&self, _: &Payload, process: Option<&Process>) -> bool {
+    fn is_unattended(&self, process: Option<&Process>) -> bool {
         let is_headless_option = |argument: &str| {
             HEADLESS_OPTIONS.contains(&argument.split('=').next().unwrap_or_default())
         };
-        env::var_os("CI").is_none()
-            && process.is_some_and(|client| {
-                client.is_on_terminal() && !client.arguments().any(is_headless_option)
+        env::var_os("CI").is_some()
+            || process.is_some_and(|client| {
+                !client.is_on_terminal() || client.arguments().any(is_headless_option)
             })
+    }
+
+    /// Without its terminal interface, Gemini CLI exits silently when a hook answers `ask`.
+    fn can_ask(&self, _: &Payload, process: Option<&Process>) -> bool {
+        process.is_some() && !self.is_unattended(process)
     }
 
     fn encode_reply(&self, hook: &Hook, reply: &Reply) -> Map<String, Value> {

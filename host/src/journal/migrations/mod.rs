@@ -10,11 +10,18 @@ use anyhow::{Context, bail};
 use super::database::{Database, parameters, transaction};
 
 /// Every migration, oldest first. A released migration is never edited, removed or reordered.
-pub(super) const MIGRATIONS: &[Migration] = &[Migration {
-    version: 1,
-    name: "initial schema",
-    apply: |database| database.execute_script(include_str!("0001_initial_schema.sql")),
-}];
+pub(super) const MIGRATIONS: &[Migration] = &[
+    Migration {
+        version: 1,
+        name: "initial schema",
+        apply: |database| database.execute_script(include_str!("0001_initial_schema.sql")),
+    },
+    Migration {
+        version: 2,
+        name: "ledger",
+        apply: |database| database.execute_script(include_str!("0002_ledger.sql")),
+    },
+];
 
 /// One step from a schema version to the next.
 #[derive(Clone, Copy)]

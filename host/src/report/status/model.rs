@@ -5,6 +5,7 @@ use std::path::Path;
 
 use fusebox_core::engine::Mode;
 use fusebox_core::event::{Finding, Tokens};
+use fusebox_core::pipeline::HaltCause;
 use fusebox_core::settings::HaltEnds;
 use jiff::Timestamp;
 use serde::Serialize;
@@ -35,6 +36,7 @@ pub(crate) struct SessionStatus {
     pub(super) halted: bool,
     pub(super) outcome: SessionOutcome,
     pub(super) halt_ends: Option<HaltEnds>,
+    pub(super) halt_cause: Option<HaltCause>,
     pub(super) findings: Vec<Finding>,
     pub(super) tool_calls: u64,
     pub(super) steps: u64,
@@ -148,6 +150,7 @@ impl SessionStatus {
             halt_ends: halt
                 .as_ref()
                 .map(|halt| if session.state.run.is_some() { HaltEnds::Resume } else { halt.ends }),
+            halt_cause: halt.as_ref().map(|halt| halt.cause),
             findings: halt.map(|halt| halt.findings).unwrap_or_default(),
             tool_calls: state.usage().tool_calls(),
             steps: state.usage().steps(),

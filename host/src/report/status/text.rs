@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use fusebox_core::pipeline::HaltCause;
 use fusebox_core::settings::HaltEnds;
 use fusebox_core::text::Escaped;
 use jiff::Timestamp;
@@ -64,6 +65,9 @@ impl SessionStatus {
             .iter()
             .try_for_each(|finding| write_finding(out, "", finding, false, false))?;
         match self.halt_ends {
+            _ if self.halt_cause == Some(HaltCause::Condition) => {
+                writeln!(out, "  The session can continue as soon as that no longer holds.")?
+            }
             Some(HaltEnds::Prompt) => {
                 writeln!(out, "  To continue, send a new prompt or run `fusebox resume`.")?
             }

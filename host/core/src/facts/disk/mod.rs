@@ -52,6 +52,7 @@ use cap_std::fs::Dir;
 use checkpoints::{CheckpointSettings, Location};
 use copies::Copies;
 use git::Git;
+pub(crate) use git::{current_branch, remote_url};
 pub use git::{entered_worktree, in_other_worktrees, worktrees};
 pub use names::encode as encode_name;
 use objects::Objects;

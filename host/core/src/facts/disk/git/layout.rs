@@ -75,6 +75,14 @@ pub fn entered_worktree(workspace: &Path, current: &Path) -> Option<PathBuf> {
     (own.others().iter().any(|other| other == top) && entered.is_dir()).then_some(entered)
 }
 
+/// Returns the content of `HEAD` in the working tree that contains `directory`.
+pub(super) fn read_head(directory: &Path) -> Option<Vec<u8>> {
+    let top = WorkingTree::containing(directory)?.top;
+    let head = linked_git_dir(top).unwrap_or_else(|| top.join(".git")).join("HEAD");
+    // Opening a pipe would block.
+    fs::read(Some(head).filter(|head| head.is_file())?).ok()
+}
+
 /// Returns the git directory that the file `.git` points to, in a submodule or a linked worktree.
 pub(in crate::facts::disk) fn linked_git_dir(top: &Path) -> Option<PathBuf> {
     read_path(top, ".git", "gitdir: ")

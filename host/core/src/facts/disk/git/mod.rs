@@ -12,6 +12,7 @@ mod branches;
 mod committed;
 mod index;
 mod layout;
+mod position;
 mod process;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -26,6 +27,7 @@ pub(super) use committed::CommittedFiles;
 use jiff::Timestamp;
 pub(super) use layout::linked_git_dir;
 pub use layout::{entered_worktree, in_other_worktrees};
+pub(crate) use position::{current_branch, remote_url};
 use process::GitProcess;
 pub(super) use process::LOCATION_VARIABLES;
 
