@@ -37,7 +37,7 @@ pub const DAY: u64 = 24 * HOUR;
 
 /// The sessions that share a counter. As a setting, it is `project`, `user` or `label:NAME`.
 ///
-/// Sessions that lack the fact share one counter.
+/// A session that lacks the label uses its user's counter.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 #[non_exhaustive]

@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::guests::{DENY, component};
 use crate::live::{Client, refusal_reason};
 use crate::sandbox::reader;
-use crate::test_env::{TestEnv, repo_path, summarize_findings, to_jsonl};
+use crate::test_env::{TestEnv, code_blocks, repo_path, summarize_findings, to_jsonl};
 
 #[test]
 fn build_suggests_an_install_command_when_the_toolchain_is_missing() {
@@ -167,10 +167,7 @@ fn new_policy_can_be_tried_without_enforcing_it() {
 #[test]
 fn documented_rule_refuses_a_commit_until_the_tests_pass() {
     let env = TestEnv::new();
-    let page = fs::read_to_string(repo_path("docs/writing-a-policy.md")).unwrap();
-    let rule = page.split("```toml\n").nth(1).unwrap().split("```").next().unwrap();
-    assert_eq!(rule.lines().count(), 6);
-    env.write("fusebox.toml", rule);
+    env.write("fusebox.toml", code_blocks("rules.md", "toml"));
     assert_eq!(env.run(&["trust"]).code, 0);
 
     let client = Client::new(&env, "claude");

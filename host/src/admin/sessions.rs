@@ -44,12 +44,12 @@ impl Admin {
 
     /// Ends the halt of the named session, or every stop and halt in the project if none is named.
     ///
-    /// Returns whether the project itself was stopped, and the sessions that were resumed.
+    /// Returns whether the project itself was stopped, and the resumed sessions as they were before.
     pub(crate) fn resume(
         &self,
         root: &Path,
         name: Option<&str>,
-    ) -> anyhow::Result<(bool, Vec<SessionKey>)> {
+    ) -> anyhow::Result<(bool, Vec<SessionRecord>)> {
         let (mut sessions, was_stopped) = if let Some(name) = name {
             let session: SessionRecord = self.journal.require_session(name)?;
             let projects = self.projects_above(session.workspace.as_ref())?;
@@ -68,7 +68,7 @@ impl Admin {
         };
         sessions.retain(|session| session.state.pipeline.halt().is_some());
         sessions.iter().try_for_each(|session| self.resume_session(&session.key, None))?;
-        Ok((was_stopped, sessions.into_iter().map(|session| session.key).collect()))
+        Ok((was_stopped, sessions))
     }
 
     pub(crate) fn resume_session(&self, key: &SessionKey, by: Option<&str>) -> anyhow::Result<()> {

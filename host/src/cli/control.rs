@@ -4,6 +4,7 @@ use std::io::Write;
 use std::path::Path;
 
 use clap::Subcommand;
+use fusebox_core::pipeline::HaltCause;
 use fusebox_core::settings::FILE_NAME;
 use fusebox_core::text::Escaped;
 use jiff::{SignedDuration, Timestamp};
@@ -181,7 +182,10 @@ fn resume(
         writeln!(out, "Nothing is halted.")?;
     }
     for session in sessions {
-        writeln!(out, "Resumed the {}.", Escaped(&session))?;
+        writeln!(out, "Resumed the {}.", Escaped(&session.key))?;
+        if session.state.pipeline.halt().is_some_and(|halt| halt.cause == HaltCause::Condition) {
+            writeln!(out, "  It will halt again, unless the limit has been raised or has ended.")?;
+        }
     }
     Ok(())
 }

@@ -83,10 +83,14 @@ impl<'a> SessionTxn<'a> {
     pub(crate) fn prepare_events(&self, mut events: Vec<Event>) -> Vec<Event> {
         if self.session.id.is_none() {
             let sent = events.iter().position(|event| matches!(event.kind, Kind::SessionStart(_)));
-            let start = sent.map_or_else(
-                || Kind::SessionStart(SessionStart::default()).into(),
-                |index| events.remove(index),
-            );
+            let start = if let Some(index) = sent {
+                events.remove(index)
+            } else {
+                // Without a context, the start would be judged by another user's counters.
+                let mut start = Event::from(Kind::SessionStart(SessionStart::default()));
+                start.context = events.first().and_then(|event| event.context.clone());
+                start
+            };
             events.insert(0, start);
         }
         events

@@ -5,15 +5,36 @@ use fusebox_sdk::{
     Author, CallTag, CommandTag, Event, FileEffect, Fingerprint, Kind, Outcome, Usage, Zone,
     fingerprint,
 };
+use heck::ToSnakeCase;
 use serde::{Deserialize, Serialize};
 
 const SCOPE: &Scope = &Scope::Project;
 const UNPRICED_TOKENS_PER_USD: f64 = 200_000.0;
-/// An MCP tool with one of these in its name changes something.
+/// An MCP tool with one of these words in its name changes something.
 const CHANGING_VERBS: &[&str] = &[
-    "add", "close", "create", "delete", "insert", "merge", "post", "publish", "reply", "save",
-    "send", "set", "update", "write",
+    "add",
+    "assign",
+    "close",
+    "create",
+    "delete",
+    "edit",
+    "insert",
+    "merge",
+    "move",
+    "post",
+    "publish",
+    "remove",
+    "reply",
+    "save",
+    "send",
+    "set",
+    "transition",
+    "update",
+    "upload",
+    "write",
 ];
+/// A job fetches its input in this many calls. Later ones depend on what the model chooses to try.
+const INPUT_CALLS: usize = 5;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -21,7 +42,10 @@ pub(crate) struct Job {
     prompt: Fingerprint,
     pub(crate) is_halted: bool,
     is_counted: bool,
-    has_new_change: bool,
+    /// Whether the session has made a new change, or has been given new input.
+    has_new_work: bool,
+    /// The first calls of this session, whose outputs are its input.
+    first_calls: Vec<Fingerprint>,
     /// The cost that the ledger does not have yet.
     unreported_usd: f64,
     /// The failure of the last check, and whether an earlier session ended with it.
@@ -30,12 +54,7 @@ pub(crate) struct Job {
 
 impl Job {
     pub(crate) fn new(prompt: &str) -> Self {
-        let has_time = |word: &&str| {
-            word.as_bytes()
-                .array_windows()
-                .any(|part| matches!(part, [b'0'..=b'9', b':', b'0'..=b'5', b'0'..=b'9']))
-        };
-        let words: Vec<_> = prompt.split_whitespace().filter(|word| !has_time(word)).collect();
+        let words: Vec<_> = prompt.split_whitespace().filter(|word| !is_time(word)).collect();
         Self { prompt: fingerprint(&words.join(" ")), ..Self::default() }
     }
 
@@ -56,12 +75,28 @@ impl Job {
                 _ => Some((check.fingerprint, self.has_seen(check.fingerprint, since))),
             };
         }
-        if !self.has_new_change
+        self.has_new_work |= self.is_new_input(event, since).unwrap_or(false);
+        if !self.has_new_work
             && let Some(change) = change(event)
         {
-            self.has_new_change = !self.has_seen(change, since);
+            self.has_new_work = !self.has_seen(change, since);
             self.remember(change);
         }
+    }
+
+    /// Returns whether a call that earlier sessions also began with has returned something new.
+    fn is_new_input(&mut self, event: &Event, since: u64) -> Option<bool> {
+        let (call, result) = (event.call()?.fingerprint, event.tool_result()?);
+        if self.first_calls.len() == INPUT_CALLS || self.first_calls.contains(&call) {
+            return None;
+        }
+        self.first_calls.push(call);
+        let output = result.fingerprint.filter(|_| result.outcome == Outcome::Succeeded)?;
+        let (call, answer) = (call.rotate_left(2), call.rotate_left(2) ^ output);
+        let is_new = self.has_seen(call, since) && !self.has_seen(answer, since);
+        self.remember(call);
+        self.remember(answer);
+        Some(is_new)
     }
 
     /// Adds the session's result so far to the job's counters.
@@ -73,7 +108,7 @@ impl Job {
         {
             self.remember(failure);
         }
-        if self.has_new_change && !is_stuck {
+        if self.has_new_work && !is_stuck {
             self.forgive();
         } else if !self.is_halted {
             let is_first = !std::mem::replace(&mut self.is_counted, true);
@@ -104,6 +139,16 @@ impl Job {
     }
 }
 
+/// Returns whether a word is a time of day, and not the name of a file or a position in one.
+fn is_time(word: &str) -> bool {
+    let value = word.rsplit('=').next().unwrap_or(word).to_ascii_lowercase();
+    let mut parts = value.as_bytes().array_windows();
+    parts.any(|part| matches!(part, [b'0'..=b'9', b':', b'0'..=b'5', b'0'..=b'9']))
+        && value
+            .split(|letter: char| !letter.is_alphabetic())
+            .all(|letters| matches!(letters, "" | "t" | "z" | "am" | "pm" | "utc"))
+}
+
 #[expect(clippy::cast_precision_loss, reason = "counts of tokens fit in 53 bits")]
 fn cost(usage: &Usage) -> f64 {
     let tokens = usage.tokens.total() as f64 - 0.9 * usage.tokens.cache_read as f64;
@@ -121,7 +166,7 @@ fn change(event: &Event) -> Option<Fingerprint> {
     let (call, result) =
         (event.call()?, event.tool_result().filter(|result| result.outcome == Outcome::Succeeded)?);
     let is_lasting = |file: &FileEffect| file.alters() && file.path.zone() != Zone::Temporary;
-    let tool = call.tool.rsplit("__").next().unwrap_or_default().to_ascii_lowercase();
+    let tool = call.tool.rsplit("__").next().unwrap_or_default().to_snake_case();
     let tags = [
         CommandTag::Commits,
         CommandTag::Pushes,
@@ -130,7 +175,7 @@ fn change(event: &Event) -> Option<Fingerprint> {
     ];
     let acts = event.connections().iter().any(|connection| connection.sends)
         || event.commands().iter().any(|command| tags.into_iter().any(|tag| command.has(tag)))
-        || (call.has(CallTag::Mcp) && CHANGING_VERBS.iter().any(|verb| tool.contains(verb)));
+        || (call.has(CallTag::Mcp) && tool.split('_').any(|word| CHANGING_VERBS.contains(&word)));
     // The same request can have a new effect, which then shows in its output.
     let output = result.fingerprint.filter(|_| acts).unwrap_or(0);
     (acts || event.files().iter().any(is_lasting))

@@ -28,8 +28,10 @@ const MAX_HOURS: u16 = 40 * 24;
 /// spacing and times of day. Sessions with different prompts are never added up.
 ///
 /// A session gets somewhere if it makes a change that no earlier session of the job has made: in a
-/// file, or by a commit, a request or an MCP tool. That does not count if the check then fails as
-/// it did in an earlier session. Such a session resets the job's count, and so does `fusebox resume`.
+/// file, or by a commit, a request or an MCP tool. It also does if it has new input: one of its first
+/// five calls returns something that the same call did not return in earlier sessions. Neither counts
+/// if the check then fails as it did in an earlier session. A session that gets somewhere resets the
+/// job's count, and so does `fusebox resume`.
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(default)]
 struct Runaway {

@@ -58,6 +58,27 @@ fn only_a_new_change_counts_as_getting_somewhere() {
 }
 
 #[test]
+fn time_in_the_name_of_an_item_makes_it_another_job() {
+    let with = |prompt: fn(usize) -> String| first_halt(|number| (prompt(number), 3.0, vec![]));
+    assert_eq!(with(|number| format!("Summarise app-2026-01-{number}T10:00.log")), None);
+    assert_eq!(with(|number| format!("Explain src/a.py:{number}:15")), None);
+    assert_eq!(with(|number| format!("Retry. now=2026-01-01T{number}:15:00Z")), Some(6));
+}
+
+#[test]
+fn new_output_of_the_same_call_is_new_input() {
+    let with = |work: &dyn Fn(usize) -> Vec<TestEvent>| {
+        first_halt(|number| ("Review the diff.".into(), 3.0, work(number)))
+    };
+    let run = |command: &str, output: &str| TestEvent::shell(command).succeeded(output);
+    assert_eq!(with(&|number| vec![run("git diff", &"+".repeat(number))]), None);
+    assert_eq!(with(&|_| vec![run("git diff", "+")]), Some(6));
+    // The model looks somewhere else each time, or polls.
+    assert_eq!(with(&|number| vec![run(&format!("cat {number}"), &"+".repeat(number))]), Some(6));
+    assert_eq!(with(&|number| vec![run("ps", "+"), run("ps", &"-".repeat(number))]), Some(6));
+}
+
+#[test]
 fn attended_sessions_are_never_added_up() {
     let mut policy = Harness::new(Runaway::default());
     for _ in 0..30 {

@@ -25,13 +25,21 @@ fn daily_halt_outlasts_a_prompt_and_a_resume_but_not_a_higher_limit() {
 
     second.prompt("Go on anyway.");
     assert!(second.is_refused());
-    env.run_ok(&["resume", second.session]);
+    assert!(env.run(&["resume", second.session]).stdout.contains("It will halt again"));
     assert!(second.is_refused());
     assert_eq!(session(&env, 3, false).prompt("Nightly job.")["continue"], false);
 
     configure(&env, &format!("halt_ends = 'resume'\n{}", daily(20)));
     assert!(!first.is_refused() && !second.is_refused());
     env.run_ok(&["audit"]);
+}
+
+#[test]
+fn limit_of_a_team_applies_to_the_user_on_a_machine_without_the_label() {
+    let env = project(&format!("{}shared_by = 'label:team'", daily(10)));
+    let first = session(&env, 1, true);
+    spend(&first, 11);
+    assert!(first.is_refused() && session(&env, 2, true).is_refused());
 }
 
 #[test]

@@ -255,6 +255,7 @@ fn team_budget_adds_up_32_sessions_on_two_replicas(store: &Store) {
     });
     let answer = replicas[0].post("last", 0, &event(shell("ls"), "web"));
     assert!(answer["findings"].to_string().contains("used 24 of 1 dollars"), "{answer}");
-    assert_eq!(replicas[1].post("other", 0, &event(shell("ls"), "mobile"))["action"], Value::Null);
+    let answer = replicas[1].post("other", 0, &event(shell("ls"), "mobile"));
+    assert_eq!(answer["action"], Value::Null, "{answer}");
     store.env.run_ok(&["audit", &store.database_flag()]);
 }

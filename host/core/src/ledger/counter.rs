@@ -69,8 +69,11 @@ impl<'a> Scope<'a> {
             Self::Project => {
                 format!("project={}", value(context.remote.as_ref().or(context.workspace.as_ref())))
             }
-            Self::User => format!("user={}", value(context.user.as_ref())),
-            Self::Label(label) => format!("label:{label}={}", value(context.labels.get(label))),
+            Self::Label(label) if let Some(value) = context.labels.get(label) => {
+                format!("label:{label}={value}")
+            }
+            // A limit must still apply on a machine that lacks the label.
+            Self::User | Self::Label(_) => format!("user={}", value(context.user.as_ref())),
         };
         Counter { owner: owner.map(str::to_owned), group, name: name.to_owned() }
     }

@@ -2,7 +2,7 @@
 //!
 //! Each scan saves the files that changed, and appends their old and new versions to the session's
 //! log. A checkpoint is the state before one entry of that log. A file that is not listed in the
-//! session's [`Versions`] still has the content of the commit that the session started on.
+//! session's `Versions` still has the content of the commit that the session started on.
 
 mod commits;
 mod diff;
