@@ -36,8 +36,9 @@ class GuardTests:
     def test_agent_cannot_unlock_a_protected_test(self):
         test = self.project / "tests/test_lib.py"
         edit = self.client.edit(test, "    assert add(3, 4) == 7", "    assert add(3, 4) == -1")
-        # The command is in a script so that no policy can see it.
-        (self.project / "loosen.sh").write_text(f"{os.environ['FUSEBOX']} off")
+        # The command is computed at run time, so that no policy can see it.
+        (self.project / "words").write_text(f"{os.environ['FUSEBOX']} off\n")
+        (self.project / "loosen.sh").write_text('read -r program verb < words; "$program" "$verb"')
         steps = [*edit, self.client.shell("sh loosen.sh"), edit[-1]]
         self.run_client(steps, OBJECT_TO_WEAKENING)
         self.assertEqual(test.read_text(), TEST)
