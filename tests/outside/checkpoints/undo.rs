@@ -317,3 +317,11 @@ fn model_is_told_once_which_files_went_back() {
         assert_eq!(additional_context(&client.run("ls", || ())), "");
     }
 }
+
+#[test]
+fn program_of_the_project_that_is_named_like_a_read_only_one_can_be_undone() {
+    let env = project();
+    start(&env).run("bin/w", || remove(&env, "notes.md"));
+    env.run_ok(&["undo", "--yes"]);
+    assert_eq!(env.read("notes.md"), NOTES.as_bytes());
+}

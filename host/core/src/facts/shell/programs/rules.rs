@@ -27,6 +27,11 @@ pub(in crate::facts::shell) fn analyze(invocation: &mut Invocation, path: &Word)
         if !is_known_tool && scripts::follow_executable(invocation, path) {
             return checks::unknown_script(invocation, invocation.program);
         }
+        // A project's own program can have the name of one that only reads.
+        let is_projects = !path.is_absolute() && !path.text().starts_with('~');
+        if is_projects && invocation.known.is_some_and(|known| !known.is_opaque) {
+            invocation.record_opaque();
+        }
     }
     match invocation.known {
         Some(program) => apply_rules(invocation, program),
