@@ -43,6 +43,7 @@ mod job;
 mod journal;
 mod loader;
 mod messages;
+mod progress;
 mod remote;
 mod replay;
 mod report;

@@ -9,6 +9,7 @@ use fusebox_core::settings::Settings;
 
 use crate::config::Home;
 use crate::job;
+use crate::progress::Progress;
 use crate::remote::{ServerClient, ServerEvaluator};
 
 /// How a process uses the sandbox. This affects speed and where code is compiled, never a verdict.
@@ -24,7 +25,10 @@ pub(crate) enum Workload {
 
 impl Workload {
     pub(crate) fn sandbox(self, cache: &Path) -> anyhow::Result<Arc<Sandbox>> {
-        let in_child = Compiler::External(job::compiler::compile_in_child);
+        let in_child = Compiler::External(|component, limits| {
+            let _progress = Progress::spinner("Compiling a policy");
+            job::compiler::compile_in_child(component, limits)
+        });
         let (pooling, compiler) = match self {
             Self::Hook => (Pooling::Off, Compiler::Disabled),
             Self::Light => (Pooling::Off, in_child),
@@ -40,6 +44,8 @@ pub(crate) fn local(
     home: &Home,
     workload: Workload,
 ) -> anyhow::Result<Pipeline> {
+    // The standard policies are compiled here if the cache lacks them.
+    let _progress = Progress::spinner("Loading the policies");
     Ok(Pipeline::load(settings, &workload.sandbox(&home.cache)?)?)
 }
 

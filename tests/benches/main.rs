@@ -22,6 +22,7 @@ mod test_env;
 
 mod agent;
 mod checkpoints;
+mod history;
 mod hook;
 mod in_process;
 mod measure;
@@ -31,7 +32,7 @@ mod server;
 
 fn main() {
     let selected: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let sections: [(&str, fn()); 8] = [
+    let sections: [(&str, fn()); 10] = [
         ("hook", hook::compare_with_peers),
         ("long-session", hook::measure_long_session),
         ("checkpoints", checkpoints::measure_overhead),
@@ -40,6 +41,8 @@ fn main() {
         ("in-process", in_process::measure),
         ("replay", replay::measure),
         ("server", server::measure),
+        ("history", history::measure_scale),
+        ("scroll", history::measure_scrolling),
     ];
     for (name, measure) in sections {
         if selected.is_empty() || selected.iter().any(|word| word == name) {

@@ -38,3 +38,4 @@ mod transcripts;
 #[cfg(all(feature = "registry", feature = "server"))]
 mod tutorials;
 mod verification;
+mod visibility;

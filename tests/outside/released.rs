@@ -105,3 +105,16 @@ fn journal_with_a_ledger_is_audited_from_its_recorded_reads() {
     assert_eq!(env.run(&["audit", "--json"]).json()["decisions"], 6);
     assert!(env.run_ok(&["report", "second"]).contains("6 of 5 dollars today"));
 }
+
+#[test]
+fn sessions_of_every_schema_are_in_the_log_and_the_totals() {
+    for version in ["0.1.0", "journal-2", "journal-3"] {
+        let env = TestEnv::new();
+        let journal =
+            fs::read(repo_path("tests/fixtures/released").join(version).join("journal.db"));
+        env.write("../.local/state/fusebox/journal.db", journal.unwrap());
+        let sessions = env.run(&["stats", "--json"]).json()["sessions"].clone();
+        assert_eq!(sessions, env.run(&["audit", "--json"]).json()["sessions"], "{version}");
+        assert_ne!(env.run_ok(&["log"]), "", "{version}");
+    }
+}

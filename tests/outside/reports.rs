@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::live::Client;
 use crate::supervised;
-use crate::test_env::{TestEnv, repo_path};
+use crate::test_env::{TestEnv, repo_path, to_jsonl};
 
 const HOSTILE_TEXT: &str =
     "Error: </script><img src=x onerror=alert(1)> \x1b]0;title\x07 ``` [a](b) @someone";
@@ -66,7 +66,12 @@ fn untrusted_text_is_escaped_in_every_format() {
     let markdown = env.run(&["report", "--markdown"]).stdout;
     let (prose, prompt) = markdown.split_once("\n````text\n").unwrap();
     assert!(prompt.ends_with("\n````\n") && prose.contains("<img"));
-    assert!(prose.split("````").step_by(2).all(|outside_code| !outside_code.contains(['<', '@'])));
+    assert!(
+        prose
+            .split("````")
+            .step_by(2)
+            .all(|outside_code| !outside_code.contains('<') && !outside_code.contains("@someone"))
+    );
 
     let page = env.run(&["report", "--html"]).stdout;
     assert!(
@@ -91,4 +96,84 @@ fn replay_does_not_overwrite_a_transcript_with_a_page() {
     let env = TestEnv::new();
     env.write("mine.jsonl", "{}");
     env.run(&["replay", "--html", "mine.jsonl"]).assert_error("is not an HTML file");
+}
+
+#[test]
+fn every_format_shows_whole_commands_diffs_and_declined_calls() {
+    let env = supervised::failing_project();
+    let client = Client::new(&env, "claude");
+    client.prompt("Release it.");
+    let long = format!("./generate {}\necho the-very-end", "--flag ".repeat(60));
+    client.run(&long, || env.write("src/lib.py", "def add(a, b):\n    return b - a\n"));
+    client.run("./again", || env.write("src/lib.py", "def add(a, b):\n    return a + b\n"));
+    let mut declined = client.shell("npm publish");
+    client.pre_tool_use(&declined);
+    declined["tool_response"] = "Not now.".into();
+    client.send("PostToolBatch", json!({"tool_calls": [declined]}));
+
+    for format in
+        [&["report"][..], &["report", "--markdown"], &["report", "--json"], &["report", "--html"]]
+    {
+        let report = env.run_ok(format);
+        for text in ["echo the-very-end", "-    return b - a", "+    return a + b", "declined"] {
+            assert!(report.contains(text), "{format:?} lacks {text}");
+        }
+    }
+    let page = embedded_json(&env.run_ok(&["report", "--html"]));
+    let steps: Vec<_> =
+        page[0]["timeline"].as_array().unwrap().iter().filter(|step| step["call"] != 0).collect();
+    assert_eq!(
+        steps.iter().map(|step| &step["result"]).collect::<Vec<_>>(),
+        ["ok", "ok", "declined"]
+    );
+    assert_eq!(
+        steps[1]["diffs"][0]["lines"],
+        json!([" def add(a, b):", "-    return b - a", "+    return a + b"])
+    );
+}
+
+#[test]
+fn halt_that_its_policy_repeats_is_reported_once() {
+    let env = TestEnv::new();
+    env.write("fusebox.toml", "policy.budget = { max_steps = 1 }");
+    let reply = json!({"kind": "model-reply", "tool_calls": 1});
+    let call = |id| json!({"kind": "tool-call", "id": id, "tool": "bash", "input": {"command": "./migrate"}});
+    let failure =
+        json!({"kind": "tool-result", "id": "1", "outcome": "failed", "output": "it is locked"});
+    env.write(
+        "s.jsonl",
+        to_jsonl(&[call("1"), failure, reply.clone(), reply, call("2"), call("3")]),
+    );
+    env.run_ok(&["replay", "--html", "page.html", "s.jsonl"]);
+    let page = &embedded_json(&String::from_utf8(env.read("page.html")).unwrap())[0];
+    assert_eq!(page["timeline"].to_string().matches("max-steps").count(), 1);
+    assert_eq!(page["report"]["last_error"], "it is locked");
+    assert!(page["report"]["restart_prompt"].as_str().unwrap().contains("it is locked"));
+}
+
+#[test]
+fn halted_run_ends_with_its_last_error_and_a_prompt_to_restart_from() {
+    let run = supervised::supervise(
+        &supervised::failing_project(),
+        &[],
+        "echo $FUSEBOX_ROUND > src/try.py",
+    );
+    let (summary, prompt) = run.stdout.split_once("To restart from a clean context").unwrap();
+    assert!(
+        summary.contains("Last error: AssertionError") && prompt.contains("Goal: Fix test_add")
+    );
+}
+
+#[test]
+fn restart_prompt_has_the_first_prompt_and_the_latest() {
+    let env = TestEnv::new();
+    let client = Client::new(&env, "codex");
+    for prompt in ["Port the parser.", "Go on.", "yes"] {
+        client.prompt(prompt);
+    }
+    let report = env.run(&["report", "--json"]).json();
+    let expected = "Goal: Port the parser.\n\nThe user's latest message was: yes\n";
+    assert!(
+        report["restart_prompt"].as_str().unwrap().starts_with(expected) && report["goal"] == "yes"
+    );
 }

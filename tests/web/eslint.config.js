@@ -7,7 +7,7 @@ export default [
   { files: ["sdk/js/fusebox.js"], languageOptions: { globals: globals["shared-node-browser"] } },
   // The page's files are joined into one script. tsc checks the names that they share.
   {
-    files: ["host/src/report/html/*.js"],
+    files: ["host/src/report/html/scripts/*.js"],
     languageOptions: { sourceType: "script", globals: globals.browser },
     rules: { "no-undef": "off", "no-unused-vars": ["error", { vars: "local" }] },
   },

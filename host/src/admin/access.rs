@@ -7,9 +7,10 @@ use jiff::Timestamp;
 
 use crate::agents::Process;
 use crate::config::Home;
-use crate::journal::{Journal, SessionKey, SessionLock};
+use crate::journal::{Journal, LogAction, LogEntry, SessionKey, SessionLock};
+use crate::progress::Progress;
 use crate::remote::ServerClient;
-use crate::store::{Project, Record, SessionRecord};
+use crate::store::{self, Project, Record, SessionRecord};
 
 /// Access to the journal for a user's commands.
 pub(crate) struct Admin {
@@ -55,7 +56,19 @@ impl Admin {
     ) -> anyhow::Result<()> {
         self.journal.write(|commit| {
             commit.update_project(root, change)?;
-            commit.append(record)
+            commit.append(record)?;
+            let (action, message) = match record {
+                Record::Stop { .. } => {
+                    (LogAction::Stop, "every session in the project was stopped")
+                }
+                Record::Resume { .. } => (LogAction::Resume, "the project was resumed"),
+                _ => return Ok(()),
+            };
+            let workspace = root.to_string_lossy().into_owned();
+            commit.append_to_log(
+                0,
+                &[LogEntry::new(Timestamp::now(), workspace, action, message.to_owned())],
+            )
         })
     }
 
@@ -90,8 +103,16 @@ impl Admin {
         lock: &SessionLock,
         records: &[Record],
     ) -> anyhow::Result<()> {
-        self.journal
-            .write(|commit| commit.save_session(session, lock, Timestamp::now(), records).map(drop))
+        store::save(&self.journal, session, lock, (Timestamp::now(), records), |_, _, _| Ok(()))
+    }
+
+    /// Adds the sessions from before an upgrade to the log and the totals. Returns an error for each
+    /// one that is damaged, so that the others can still be read.
+    pub(crate) fn complete_index(&self) -> anyhow::Result<Vec<anyhow::Error>> {
+        let keys = self.journal.unindexed_sessions()?;
+        let progress = Progress::bar("Indexing earlier sessions", keys.len());
+        let index = |key| store::index_earlier_records(&self.journal, key).err();
+        Ok(keys.iter().inspect(|_| progress.advance()).filter_map(index).collect())
     }
 }
 

@@ -42,21 +42,64 @@ impl Admin {
     ) -> anyhow::Result<(SessionKey, Vec<Finding>)> {
         let code = code.trim().to_ascii_lowercase();
         let (session, _) = self.find_request(&code, span, agent)?;
+        let approved = self.approve_in(&session.key, &code, span, by)?;
+        Ok((session.key, approved))
+    }
+
+    /// Approves the question with this code in one session, and returns its findings.
+    pub(crate) fn approve_in(
+        &self,
+        key: &SessionKey,
+        code: &str,
+        span: Span,
+        by: Option<&str>,
+    ) -> anyhow::Result<Vec<Finding>> {
         let mut approved = Vec::new();
-        self.intervene(&session.key, |session| {
+        self.intervene(key, |session| {
             let request =
-                request_in(session, &code, span).with_context(|| UnknownCode(code.clone()))?;
+                request_in(session, code, span).with_context(|| UnknownCode(code.to_owned()))?;
             let record = if span == Span::Session {
-                forward_to_server(session, &["approvals", &code, "session"])?;
+                forward_to_server(session, &["approvals", code, "session"])?;
                 Record::approval_for_session(request, by)
             } else {
-                forward_to_server(session, &["approvals", &code])?;
+                forward_to_server(session, &["approvals", code])?;
                 Record::approval(request, false, by)
             };
             approved = record.findings().to_vec();
             Ok(record)
         })?;
-        Ok((session.key, approved))
+        Ok(approved)
+    }
+
+    /// Refuses the question with this code in one of a server's sessions, and returns that session and
+    /// its findings.
+    #[cfg(feature = "server")]
+    pub(crate) fn refuse(
+        &self,
+        code: &str,
+        by: Option<&str>,
+    ) -> anyhow::Result<(SessionKey, Vec<Finding>)> {
+        let code = code.trim().to_ascii_lowercase();
+        let (session, request) =
+            self.find_request(&code, Span::AsAsked, Some(SessionKey::SERVER_AGENT))?;
+        self.refuse_in(&session.key, &code, by)?;
+        Ok((session.key, request.findings))
+    }
+
+    /// Refuses the question with this code, so that its call is denied until the user's next prompt.
+    #[cfg(feature = "server")]
+    pub(crate) fn refuse_in(
+        &self,
+        key: &SessionKey,
+        code: &str,
+        by: Option<&str>,
+    ) -> anyhow::Result<()> {
+        self.intervene(key, |session| {
+            let request = request_in(session, code, Span::AsAsked)
+                .with_context(|| UnknownCode(code.to_owned()))?;
+            forward_to_server(session, &["approvals", code, "refuse"])?;
+            Ok(Record::refusal(request, false, by))
+        })
     }
 
     /// Approves the question with this code for its whole project, and returns that project's root.

@@ -13,7 +13,7 @@ use serde::de::IgnoredAny;
 use super::access::{Admin, forward_to_server};
 use crate::journal::SessionKey;
 use crate::loader::{self, Workload};
-use crate::store::{ConfigSnapshot, Record, SessionRecord, SessionTxn};
+use crate::store::{ConfigSnapshot, Record, SessionIndex, SessionRecord, SessionTxn};
 
 /// A session that has been idle for longer than this is considered to be over.
 pub(crate) const RECENT: SignedDuration = SignedDuration::from_hours(24);
@@ -52,13 +52,7 @@ impl Admin {
     ) -> anyhow::Result<(bool, Vec<SessionRecord>)> {
         let (mut sessions, was_stopped) = if let Some(name) = name {
             let session: SessionRecord = self.journal.require_session(name)?;
-            let projects = self.projects_above(session.workspace.as_ref())?;
-            if let Some((root, _)) = projects.iter().find(|(_, project)| project.is_stopped) {
-                bail!(
-                    "cannot resume one session, because all of {} is stopped; run `fusebox resume` there without a session",
-                    root.display()
-                );
-            }
+            self.ensure_project_is_not_stopped(&session)?;
             (vec![session], false)
         } else {
             let mut sessions = self.enclosing_sessions(root)?;
@@ -69,6 +63,20 @@ impl Admin {
         sessions.retain(|session| session.state.pipeline.halt().is_some());
         sessions.iter().try_for_each(|session| self.resume_session(&session.key, None))?;
         Ok((was_stopped, sessions))
+    }
+
+    pub(crate) fn ensure_project_is_not_stopped(
+        &self,
+        session: &SessionRecord,
+    ) -> anyhow::Result<()> {
+        let projects = self.projects_above(session.workspace.as_ref())?;
+        if let Some((root, _)) = projects.iter().find(|(_, project)| project.is_stopped) {
+            bail!(
+                "cannot resume one session, because all of {} is stopped; run `fusebox resume` there without a session",
+                root.display()
+            );
+        }
+        Ok(())
     }
 
     pub(crate) fn resume_session(&self, key: &SessionKey, by: Option<&str>) -> anyhow::Result<()> {
@@ -132,6 +140,7 @@ impl Admin {
         probe: impl FnOnce() -> T,
     ) -> anyhow::Result<T> {
         let mut txn = SessionTxn::open(&self.journal, key, || Ok(workspace.to_owned()))?;
+        txn.session.state.index = Some(SessionIndex::excluded());
         txn.halt(halt);
         // Otherwise the probe would run the user's `on_halt` command.
         txn.state_mut().announce_halt(true);

@@ -7,6 +7,7 @@ use super::source::AuditSource;
 use super::verify::Verifier;
 use crate::config::Home;
 use crate::journal::Chain;
+use crate::progress::Progress;
 
 /// Audits every chain in `source`.
 ///
@@ -27,6 +28,7 @@ pub(crate) fn audit(
         }
         visit(own_chain);
     }
+    let progress = Progress::bar("Auditing", sessions.len());
     for session in &sessions {
         let Some(chain) = source.chain(session)? else { continue };
         report.sessions += 1;
@@ -37,6 +39,7 @@ pub(crate) fn audit(
         };
         report.violations.extend(violation);
         visit(chain);
+        progress.advance();
     }
     Ok(report)
 }

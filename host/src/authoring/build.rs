@@ -11,6 +11,7 @@ use super::metadata;
 use super::project::{Language, Project};
 use super::starter::{SDK_DIR, write_if_changed, write_sdk};
 use crate::job::find_on_path;
+use crate::progress::Progress;
 
 const RUST_TARGET: &str = "wasm32-unknown-unknown";
 /// Uses the linker that comes with Rust to produce a component. A small stack and a preallocated
@@ -22,6 +23,9 @@ const JS_TOOL: &str = "@bytecodealliance/componentize-js@0.23.0";
 /// Writes the component beside the project's manifest, and returns its path.
 pub(crate) fn build(project: &Project) -> anyhow::Result<PathBuf> {
     write_sdk(&project.directory, project.language)?;
+    // Cargo shows its own progress.
+    let is_silent = !matches!(project.language, Language::Rust);
+    let _progress = is_silent.then(|| Progress::spinner("Building the policy"));
     let built = match project.language {
         Language::Rust => build_rust(project)?,
         Language::Python => build_python(project)?,

@@ -14,6 +14,7 @@ use super::distribution::DistributionCommand;
 use super::exit::Exit;
 use super::explain::ExplainArgs;
 use super::hook::{self, HookArgs};
+use super::log::LogArgs;
 use super::output::{self, print_error, print_warning};
 use super::policy::PolicyCommand;
 use super::replay::ReplayArgs;
@@ -22,6 +23,9 @@ use super::run::RunArgs;
 #[cfg(feature = "server")]
 use super::serve::ServeArgs;
 use super::setup::{self, InitArgs};
+use super::stats::StatsArgs;
+#[cfg(feature = "server")]
+use super::ui::UiArgs;
 use crate::diagnostics;
 use crate::job::compiler;
 
@@ -50,6 +54,13 @@ enum Command {
     Run(RunArgs),
     /// Show why a session stopped, what it did and spent, and how to restart it
     Report(ReportArgs),
+    /// List the findings, the notices and your answers in all sessions, newest last
+    Log(LogArgs),
+    /// Show what your agents spent, and which rules interrupted them
+    Stats(StatsArgs),
+    /// Open a dashboard in which you can watch sessions, and approve, stop, resume or undo
+    #[cfg(feature = "server")]
+    Ui(UiArgs),
     /// Show what a shell command would do, and how each policy would respond, without running it
     Explain(ExplainArgs),
     /// Install hooks for your coding agents, and create a fusebox.toml for this project
@@ -110,6 +121,10 @@ impl Command {
             Self::Replay(args) => args.run(),
             Self::Run(args) => args.run(),
             Self::Report(args) => args.run(),
+            Self::Log(args) => args.run(),
+            Self::Stats(args) => args.run(),
+            #[cfg(feature = "server")]
+            Self::Ui(args) => args.run(),
             Self::Explain(args) => args.run(),
             Self::Init(args) => args.run(),
             Self::Doctor => setup::doctor(),

@@ -4,21 +4,18 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
 
 use fusebox_core::ledger::Ledger;
 use fusebox_core::pipeline::{Evaluation, Pipeline};
-use indicatif::{ProgressBar, ProgressStyle};
 use rayon::prelude::*;
 
 use crate::loader::Workload;
+use crate::progress::{self, Progress};
 use crate::replay::{Recording, Replayed, replay, replay_in_time_order};
 
 /// The number of sessions in one batch. Batches keep the output in order and limit memory use.
 const BATCH_SIZE: usize = 64;
 const STACK_BYTES: usize = 8 << 20;
-/// Fewer sessions than this finish before the user could read a progress bar.
-const MIN_SESSIONS_FOR_PROGRESS_BAR: usize = 8;
 
 /// Starts the global thread pool. Call this before anything else uses the pool.
 pub(super) fn start_thread_pool() -> anyhow::Result<Workload> {
@@ -39,7 +36,7 @@ pub(super) fn replay_all<T: Default + Send>(
     collect: impl Fn(&mut T, &Evaluation) + Sync,
     mut print: impl FnMut(Replayed<T>) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
-    let (bar, mut printed) = (progress_bar(recordings.len())?, 0);
+    let (bar, mut printed) = (Progress::bar("Replaying", recordings.len()), 0);
     let is_one_of_many = recordings.len() > 1;
     let needs_order =
         AtomicBool::new(is_one_of_many && recordings.iter().any(Recording::is_stream));
@@ -52,7 +49,7 @@ pub(super) fn replay_all<T: Default + Send>(
             collect(&mut collected, evaluation)
         });
         needs_order.fetch_or(is_one_of_many && ledger.was_read(), Relaxed);
-        bar.inc(1);
+        bar.advance();
         Some(summary.map(|summary| (summary, collected)))
     };
     for batch in recordings.chunks(BATCH_SIZE) {
@@ -61,33 +58,20 @@ pub(super) fn replay_all<T: Default + Send>(
             break;
         }
         printed += results.len();
-        bar.suspend(|| results.into_iter().try_for_each(&mut print))?;
+        progress::suspend(|| results.into_iter().try_for_each(&mut print))?;
     }
     if needs_order.into_inner() {
-        bar.reset();
+        bar.restart();
         let mut waiting = BTreeMap::new();
         replay_in_time_order(pipeline, recordings, &collect, |index, result| {
-            bar.inc(1);
+            bar.advance();
             waiting.extend((index >= printed).then_some((index, result)));
             while let Some(result) = waiting.remove(&printed) {
                 printed += 1;
-                bar.suspend(|| print(result))?;
+                progress::suspend(|| print(result))?;
             }
             Ok(())
         })?;
     }
-    bar.finish_and_clear();
     Ok(())
-}
-
-/// Returns a progress bar, which is drawn only if standard error is a terminal.
-fn progress_bar(sessions: usize) -> anyhow::Result<ProgressBar> {
-    if sessions < MIN_SESSIONS_FOR_PROGRESS_BAR {
-        return Ok(ProgressBar::hidden());
-    }
-    let style =
-        ProgressStyle::with_template("Replaying {wide_bar} {pos}/{len} sessions, {eta} left")?;
-    let bar = ProgressBar::new(sessions as u64).with_style(style);
-    bar.enable_steady_tick(Duration::from_millis(200));
-    Ok(bar)
 }

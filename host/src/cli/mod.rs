@@ -10,6 +10,7 @@ mod distribution;
 mod exit;
 mod explain;
 mod hook;
+mod log;
 mod options;
 mod output;
 mod parsers;
@@ -20,5 +21,8 @@ mod run;
 #[cfg(feature = "server")]
 mod serve;
 mod setup;
+mod stats;
+#[cfg(feature = "server")]
+mod ui;
 
 pub use app::main;

@@ -5,7 +5,9 @@ use std::path::{self, PathBuf};
 use clap::Args;
 use fusebox_core::settings::{Preset, Settings, Source, parse_trust};
 
+use super::output::print_warning;
 use super::parsers::one_of;
+use crate::admin::Admin;
 use crate::artifact::{Keyring, PublicKey};
 use crate::config::{self, Home};
 use crate::journal::Journal;
@@ -108,5 +110,12 @@ impl DatabaseArgs {
             .clone()
             .or(std::env::var("FUSEBOX_DATABASE").ok())
             .filter(|url| !url.is_empty())
+    }
+
+    /// Opens the journal for reading its log and its totals.
+    pub(super) fn open_indexed(&self) -> anyhow::Result<Admin> {
+        let admin = Admin::connect(self.url().as_deref())?;
+        admin.complete_index()?.iter().for_each(|error| print_warning(format_args!("{error:#}")));
+        Ok(admin)
     }
 }

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use anyhow::Context;
 use fusebox_core::text::Escaped;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::term::{BAD, WARNING};
 
@@ -40,6 +41,14 @@ pub(super) fn styled_stdout() -> impl Write {
 /// Returns standard output for data, which is written unchanged.
 pub(super) fn stdout() -> impl Write {
     IgnoreBrokenPipe(io::stdout())
+}
+
+/// Returns `true` if the reader has closed the pipe, so that an endless command can end.
+pub(super) fn is_stdout_closed() -> bool {
+    let stdout = io::stdout();
+    let mut files = [PollFd::new(&stdout, PollFlags::empty())];
+    poll(&mut files, Some(&Timespec::default())).is_ok()
+        && files.iter().any(|file| file.revents().intersects(PollFlags::ERR | PollFlags::HUP))
 }
 
 pub(super) fn stderr() -> impl Write {

@@ -2,13 +2,24 @@
 
 use anyhow::Context;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use jiff::{SignedDuration, Span, SpanRelativeTo};
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 use serde::de::{DeserializeOwned, IntoDeserializer};
 
 pub(super) fn duration(text: &str) -> anyhow::Result<SignedDuration> {
     let span = text.parse::<Span>().ok().filter(|span| !span.is_negative());
     let duration = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok());
     duration.context("expected a duration, such as 30m, 2h or 7d")
+}
+
+/// Parses a duration before now, or a date with an optional time. `zone` applies if it names none.
+pub(super) fn past_time(text: &str, zone: &TimeZone) -> anyhow::Result<Timestamp> {
+    let in_zone = || zone.to_timestamp(text.parse::<DateTime>()?);
+    let ago = || Timestamp::now().checked_sub(duration(text).ok()?).ok();
+    text.parse().or_else(|_| in_zone()).ok().or_else(ago).context(
+        "expected a duration, such as 2h or 7d, or a date, such as 2026-03-01 or \"2026-03-01 14:00\"",
+    )
 }
 
 /// Returns a parser that accepts only `words`, which are the names of `T`'s values in JSON.

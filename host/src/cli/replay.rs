@@ -19,9 +19,9 @@ use super::report::check_html_path;
 use crate::authoring::inspect;
 use crate::config::Home;
 use crate::replay::{Comparison, Recording, Recordings, replay};
-use crate::report::html::{self, SessionPage};
+use crate::report::html::{self, ReplayPageBuilder};
 use crate::report::replay::{Totals, write_comparison, write_summary};
-use crate::report::timeline::Timeline;
+use crate::store::ConfigSnapshot;
 use crate::term::count;
 use crate::{config, loader};
 
@@ -178,13 +178,14 @@ impl ReplayArgs {
     ) -> anyhow::Result<Exit> {
         let (mut totals, mut pages, mut exit) = (Totals::default(), Vec::new(), Exit::Success);
         let mut read_status = Exit::Success;
-        let collect = |timeline: &mut Timeline, evaluation: &_| {
-            if self.html.is_some() {
-                timeline.record(evaluation);
+        let snapshot = self.html.is_some().then(|| ConfigSnapshot::from_pipeline(pipeline));
+        let collect = |page: &mut ReplayPageBuilder, evaluation: &_| {
+            if let Some(snapshot) = &snapshot {
+                page.record(evaluation, snapshot);
             }
         };
         replay_all(pipeline, recordings, collect, |result| {
-            let Some((summary, timeline)) = skip_unreadable(result, &mut read_status) else {
+            let Some((summary, page)) = skip_unreadable(result, &mut read_status) else {
                 return Ok(());
             };
             summary.warnings.iter().for_each(print_warning);
@@ -197,7 +198,7 @@ impl ReplayArgs {
             } else {
                 write_summary(&mut output::styled_stdout(), &summary)?;
             }
-            pages.extend(self.html.is_some().then(|| SessionPage::from_replay(summary, timeline)));
+            pages.extend(self.html.is_some().then(|| page.finish(summary)));
             Ok(())
         })?;
         if !self.json {

@@ -36,7 +36,7 @@ impl ReportArgs {
     pub(super) fn run(self) -> anyhow::Result<Exit> {
         let admin = Admin::open()?;
         let session = self.find_session(&admin)?;
-        let load_report = || SessionReport::load(&admin, &session, &mut |_| {});
+        let load_report = || SessionReport::load(&admin, &session);
         match self.html {
             Some(path) => {
                 check_html_path(&path)?;

@@ -77,7 +77,7 @@ impl RunArgs {
         let (admin, mut out) = (Admin::open_privileged()?, output::styled_stdout());
         let session = Supervisor::run(&options, &admin, &mut out)?;
 
-        let report = SessionReport::load(&admin, &session, &mut |_| {})?;
+        let report = SessionReport::load(&admin, &session)?;
         let next_step = match session.state.pipeline.halt() {
             Some(halt) if halt.cause.is_pause() => " To continue, run `fusebox run --resume`.",
             Some(_) => " To continue, run `fusebox resume`, then `fusebox run --resume`.",
@@ -87,7 +87,9 @@ impl RunArgs {
         let mut print_summary = || {
             writeln!(out)?;
             text::write_summary(&mut out, &report)?;
-            writeln!(out, "Run `fusebox report` for details.{next_step}")
+            text::write_restart_prompt(&mut out, &report)?;
+            let gap = if report.restart_prompt.is_some() { "\n" } else { "" };
+            writeln!(out, "{gap}Run `fusebox report` for details.{next_step}")
         };
         if let Err(error) = print_summary() {
             tracing::debug!("cannot print the summary of the run: {error}");

@@ -5,6 +5,8 @@ use std::time::Duration;
 #[cfg(feature = "registry")]
 use crate::artifact::Registry;
 use crate::artifact::{Artifact, Reference};
+#[cfg(feature = "registry")]
+use crate::progress::Progress;
 
 /// The options for connecting to registries.
 #[derive(Clone, Copy)]
@@ -25,10 +27,12 @@ impl Network {
         reference: &Reference,
         pinned: Option<&str>,
     ) -> anyhow::Result<Artifact> {
+        let _progress = Progress::spinner(&format!("Pulling {reference}"));
         self.registry(reference)?.pull(pinned)
     }
 
     pub(crate) fn push(self, artifact: &Artifact, reference: &Reference) -> anyhow::Result<()> {
+        let _progress = Progress::spinner(&format!("Pushing {reference}"));
         self.registry(reference)?.push(artifact)
     }
 

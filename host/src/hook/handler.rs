@@ -75,9 +75,16 @@ impl<'a> HookHandler<'a> {
         self.session.txn.session.state.run.is_some()
     }
 
-    fn process(&mut self, event: Event) -> anyhow::Result<()> {
+    fn process(&mut self, mut event: Event) -> anyhow::Result<()> {
+        if let Kind::ToolResult(result) = &mut event.kind {
+            // A batch only reports calls that never ran, whatever their text suggests.
+            let has_run = self.phase() == HookPhase::AfterTool;
+            let outcome = if has_run { result.outcome } else { Outcome::Denied };
+            if self.resolve_prompt(&result.id, outcome) && result.outcome == Outcome::Succeeded {
+                result.outcome = outcome;
+            }
+        }
         match &event.kind {
-            Kind::ToolResult(result) => self.resolve_prompt(&result.id, result.outcome),
             Kind::Prompt(prompt) if event.starts_turn() => typed_approval::apply(
                 &mut self.session,
                 self.invocation.options.agent,
@@ -95,6 +102,10 @@ impl<'a> HookHandler<'a> {
             {
                 self.session.txn.session.state.launch = Some(launch);
             }
+            // A client may report nothing about a declined call, which then ends with its turn.
+            if let Kind::ToolResult(result) = &evaluation.event.kind {
+                self.resolve_prompt(&result.id, Outcome::Denied);
+            }
             match (&evaluation.event.kind, self.phase()) {
                 (Kind::ToolCall(_), HookPhase::BeforeTool)
                 | (Kind::FinishAttempt(_), HookPhase::Finish) => self.subject = Some(evaluation),
@@ -108,21 +119,24 @@ impl<'a> HookHandler<'a> {
         Ok(())
     }
 
-    /// Records the user's answer, if the client asked them about a call that has now ended.
-    fn resolve_prompt(&mut self, call: &str, outcome: Outcome) {
-        let Some(request) = self.session.txn.state_mut().close_prompt(call) else { return };
-        // A batch only reports calls that never ran, whatever their text suggests.
-        if self.phase() == HookPhase::AfterTool
-            && matches!(outcome, Outcome::Succeeded | Outcome::Failed)
-        {
+    /// Records the user's answer about a call that has ended, and returns whether the client had
+    /// asked them.
+    fn resolve_prompt(&mut self, call: &str, outcome: Outcome) -> bool {
+        let Some(request) = self.session.txn.state_mut().close_prompt(call) else { return false };
+        if matches!(outcome, Outcome::Succeeded | Outcome::Failed) {
             self.session.txn.intervene(Record::approval(request, true, None));
-        } else if self.subagent.is_none() {
-            // The question went only to the user, so the model has not seen its remedy.
-            request
-                .findings
-                .into_iter()
-                .for_each(|finding| self.session.outbox().tell_model(finding));
+            return true;
         }
+        if self.subagent.is_none() {
+            // The question went only to the user, so the model has not seen its remedy.
+            for finding in &request.findings {
+                self.session.outbox().tell_model(finding.clone());
+            }
+        }
+        if outcome == Outcome::Denied {
+            self.session.txn.record(Record::refusal(request, true, None));
+        }
+        true
     }
 
     fn reply_to_halt(&mut self, halt: &Halt, is_new: bool, subject: Option<&Evaluation>) -> Reply {

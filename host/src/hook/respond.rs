@@ -4,7 +4,7 @@ use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
 use anyhow::ensure;
-use fusebox_core::pipeline::Halt;
+use fusebox_core::pipeline::{ApprovalRequest, Halt};
 use fusebox_core::settings::Settings;
 
 use super::handler::HookHandler;
@@ -18,7 +18,7 @@ use crate::config::Home;
 use crate::journal::Journal;
 use crate::store::{Project, Record, SessionTxn, is_project_stopped, permanent_approvals};
 use crate::trust::{self, TrustWarning};
-use crate::workspace::{LocalSession, active_root, local_paths, on_halt};
+use crate::workspace::{LocalSession, active_root, alerts, local_paths};
 use crate::{loader, messages};
 
 pub(super) fn respond(
@@ -95,14 +95,24 @@ pub(super) fn respond(
 
     let halt = handler.session.txn.state().halt().cloned().or(project_stop);
     let is_new_halt = handler.session.txn.state_mut().announce_halt(halt.is_some());
+    let waiting =
+        handler.session.txn.state().pending_approvals().filter(|request| request.is_waiting());
+    let known_codes: Vec<_> = waiting.map(|request| request.code.clone()).collect();
     let mut reply = handler.reply(halt.as_ref(), is_new_halt)?;
     let session = handler.session.txn.commit()?;
 
-    if let Some(halt) = halt.as_ref().filter(|_| is_new_halt)
-        && let Err(error) = on_halt::run(pipeline.settings(), &session, halt)
-        && let Some(notice) = &mut reply.notice
+    let is_new =
+        |request: &&ApprovalRequest| request.is_waiting() && !known_codes.contains(&request.code);
+    let alerted = match (&halt, session.state.pipeline.pending_approvals().find(is_new)) {
+        (Some(halt), _) if is_new_halt => alerts::halted(pipeline.settings(), &session, halt),
+        (None, Some(request)) => alerts::waiting(pipeline.settings(), &session, request),
+        _ => Ok(()),
+    };
+    if let Err(error) = alerted
+        && hook.reaches_user
     {
-        notice.extend(["\n", &format!("{error:#}")]);
+        let earlier = reply.notice.take().map(|notice| notice + "\n").unwrap_or_default();
+        reply.notice = Some(format!("{earlier}{SIGNATURE}: {error:#}"));
     }
     if halt.is_some() && hook.phase == HookPhase::Finish {
         let stopped =

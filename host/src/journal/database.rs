@@ -169,3 +169,9 @@ pub(super) fn unexpected_value(expected: &str) -> String {
         "the journal is damaged: a column does not contain {expected}; restore it from a backup"
     )
 }
+
+/// Makes untrusted text fit for an index. PostgreSQL limits its length, and refuses a zero byte.
+pub(super) fn short_key(text: &str) -> String {
+    const MAX_CHARS: usize = 200;
+    text.chars().filter(|&character| character != '\0').take(MAX_CHARS).collect()
+}

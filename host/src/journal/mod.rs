@@ -6,6 +6,8 @@ mod connection;
 mod database;
 mod key;
 mod ledger;
+mod listing;
+mod log;
 mod migrations;
 mod policy_states;
 #[cfg(feature = "server")]
@@ -15,9 +17,15 @@ mod projects;
 mod receipts;
 mod sessions;
 mod sqlite;
+mod totals;
 
 pub(crate) use chain::{Chain, ChainHead, Link, SessionLifecycle};
 pub(crate) use connection::{Journal, Transaction};
 pub(crate) use database::SessionLock;
 pub(crate) use key::SessionKey;
-pub(crate) use sessions::SessionRow;
+pub(crate) use listing::Activity;
+#[cfg(feature = "server")]
+pub(crate) use listing::SessionOrder;
+pub(crate) use log::{LogAction, LogEntry, LogFilter};
+pub(crate) use sessions::{SessionRow, SessionSummary};
+pub(crate) use totals::{Selection, Spend, SpendKey};

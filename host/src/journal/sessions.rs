@@ -28,6 +28,15 @@ pub(crate) struct SessionRow<T> {
     pub(crate) state: T,
 }
 
+/// The figures by which sessions are selected and sorted without reading their state.
+#[derive(Default)]
+pub(crate) struct SessionSummary {
+    pub(crate) activity: Option<&'static str>,
+    pub(crate) calls: i64,
+    pub(crate) micro_usd: i64,
+    pub(crate) interruptions: i64,
+}
+
 impl<T: Default> SessionRow<T> {
     pub(crate) fn new(key: SessionKey, workspace: &Path, now: Timestamp) -> Self {
         let workspace = workspace.to_string_lossy().into_owned();
@@ -154,19 +163,6 @@ impl Journal {
         self.select("updated <= $1", parameters![time.as_millisecond()])
     }
 
-    /// Returns one page of the server's sessions, most recent first.
-    #[cfg(feature = "server")]
-    pub(crate) fn list_served<T: DeserializeOwned>(
-        &self,
-        limit: u32,
-        offset: u32,
-    ) -> anyhow::Result<Vec<SessionRow<T>>> {
-        self.select(
-            "id IN (SELECT id FROM sessions WHERE agent = $1 ORDER BY updated DESC, id DESC LIMIT $2 OFFSET $3)",
-            parameters![SessionKey::SERVER_AGENT, i64::from(limit), i64::from(offset)],
-        )
-    }
-
     pub(crate) fn session_for_client(&self, client: &str) -> anyhow::Result<Option<SessionKey>> {
         Ok(self
             .select::<IgnoredAny>("client = $1", parameters![client])?
@@ -196,7 +192,7 @@ impl Journal {
         };
         self.write(|txn| {
             txn.append(&SessionLifecycle::Prune { session: key.clone(), head })?;
-            for table in ["memories", "records", "uses", "receipts"] {
+            for table in ["memories", "records", "uses", "receipts", "log"] {
                 txn.execute(&format!("DELETE FROM {table} WHERE session = $1"), parameters![id])?;
             }
             txn.execute("DELETE FROM sessions WHERE id = $1", parameters![id])
@@ -223,9 +219,17 @@ impl Journal {
         condition: &'static str,
         values: &[Parameter],
     ) -> anyhow::Result<Vec<SessionRow<T>>> {
+        self.select_where(&format!("{condition} ORDER BY updated DESC, id DESC"), values)
+    }
+
+    pub(super) fn select_where<T: DeserializeOwned>(
+        &self,
+        clauses: &str,
+        values: &[Parameter],
+    ) -> anyhow::Result<Vec<SessionRow<T>>> {
         let sql = format!(
             "SELECT id, agent, name, workspace, started, updated, client, length, head, state
-            FROM sessions WHERE {condition} ORDER BY updated DESC, id DESC"
+            FROM sessions WHERE {clauses}"
         );
         self.query(&sql, values, SessionRow::read)
     }
@@ -236,6 +240,7 @@ impl Transaction<'_> {
     pub(crate) fn save_session<T: Serialize>(
         &self,
         session: &mut SessionRow<T>,
+        summary: &SessionSummary,
         _: &SessionLock,
         time: Timestamp,
         records: &[impl Serialize],
@@ -247,27 +252,32 @@ impl Transaction<'_> {
         let SessionRow { id, key, workspace, started, updated, client, head, state } = &*session;
         let (updated, client, state) =
             (updated.as_millisecond(), client.as_deref(), serde_json::to_string(state)?);
+        let &SessionSummary { activity, calls, micro_usd, interruptions } = summary;
+        let changing: &[Parameter] = parameters![
+            updated,
+            client,
+            head.length,
+            &head.hash,
+            &state,
+            activity,
+            calls,
+            micro_usd,
+            interruptions
+        ];
         let id = if let Some(id) = *id {
-            let sql = "UPDATE sessions SET updated = $1, client = $2, length = $3, head = $4, state = $5 WHERE id = $6";
-            self.execute(sql, parameters![updated, client, head.length, &head.hash, &state, id])?;
+            let sql =
+                "UPDATE sessions SET updated = $1, client = $2, length = $3, head = $4, state = $5,
+                activity = $6, calls = $7, micro_usd = $8, interruptions = $9 WHERE id = $10";
+            self.execute(sql, &[changing, parameters![id]].concat())?;
             id
         } else {
             self.append(&SessionLifecycle::Open { session: key.clone() })?;
-            let sql = "INSERT INTO sessions (agent, name, workspace, started, updated, client, length, head, state)
-            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) RETURNING id";
-            let values = parameters![
-                &key.agent,
-                &key.name,
-                workspace,
-                started.as_millisecond(),
-                updated,
-                client,
-                head.length,
-                &head.hash,
-                &state
-            ];
+            let sql = "INSERT INTO sessions (updated, client, length, head, state, activity, calls,
+                micro_usd, interruptions, agent, name, workspace, started)
+                VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13) RETURNING id";
+            let fixed = parameters![&key.agent, &key.name, workspace, started.as_millisecond()];
             self.journal
-                .query(sql, values, Row::integer)?
+                .query(sql, &[changing, fixed].concat(), Row::integer)?
                 .pop()
                 .context("the database did not return an id for the new session")?
         };

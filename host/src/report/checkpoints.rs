@@ -118,12 +118,12 @@ fn write_checkpoint(out: &mut impl Write, checkpoint: &Checkpoint) -> io::Result
 pub(crate) fn write_plan(out: &mut impl Write, plan: &Plan) -> io::Result<()> {
     let steps = plan.steps();
     for step in steps.iter().filter(|step| step.obstacle.is_none()) {
-        let (verb, style) = match step.kind() {
-            ChangeKind::Added => ("recreate", ADDED),
-            ChangeKind::Deleted => ("remove", REMOVED),
-            _ => ("restore", STRONG),
+        let style = match step.kind() {
+            ChangeKind::Added => ADDED,
+            ChangeKind::Deleted => REMOVED,
+            _ => STRONG,
         };
-        writeln!(out, "  {style}{verb:<8}{style:#} {}", Escaped(&step.name))?;
+        writeln!(out, "  {style}{:<8}{style:#} {}", step.verb(), Escaped(&step.name))?;
     }
     let left_alone = steps.iter().filter_map(|step| Some((&step.name, step.obstacle?)));
     for (name, obstacle) in left_alone.clone() {

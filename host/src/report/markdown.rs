@@ -4,11 +4,14 @@
 //! image or a mention.
 
 use std::io::{self, Write};
+use std::iter;
 
 use fusebox_core::text::{Escaped, one_line};
 
-use super::session::SessionReport;
-use super::text::{MAX_FILES, MAX_ROUNDS, format_spend, format_totals, headline, more_files};
+use super::session::{ActionEntry, SessionReport};
+use super::text::{
+    MAX_FILES, MAX_ROUNDS, format_spend, format_totals, headline, more_files, shorten_diff,
+};
 
 pub(crate) fn write(out: &mut impl Write, report: &SessionReport) -> io::Result<()> {
     writeln!(out, "## Fusebox: {}\n", headline(report))?;
@@ -24,8 +27,8 @@ pub(crate) fn write(out: &mut impl Write, report: &SessionReport) -> io::Result<
     if let Some(checkpoint) = &report.checkpoint {
         writeln!(out, "- **Checkpoint:** {checkpoint}")?;
     }
-    if let Some(goal) = &report.goal {
-        writeln!(out, "- **Goal:** {}", code(&one_line(goal, 300)))?;
+    for (label, prompt) in report.prompts() {
+        writeln!(out, "- **{label}:** {}", code(&one_line(prompt, 300)))?;
     }
     if let Some(summary) = &report.verification_summary {
         writeln!(out, "- **Verification:** {}", code(summary))?;
@@ -68,17 +71,7 @@ pub(crate) fn write(out: &mut impl Write, report: &SessionReport) -> io::Result<
             format_spend(round.tokens, round.cost_usd, round.cost_is_estimate)
         )?;
     }
-    write_list(
-        out,
-        "Last actions",
-        report.last_actions.0.iter().map(|action| {
-            let edit = action
-                .edit
-                .as_ref()
-                .map(|edit| format!(" {} → {}", code(&edit.before), code(&edit.after)));
-            format!("{}{} {}", code(&action.summary), edit.unwrap_or_default(), action.result())
-        }),
-    )?;
+    write_list(out, "Last actions", report.last_actions.0.iter().map(format_action))?;
     let files = report
         .files_changed
         .iter()
@@ -102,10 +95,27 @@ pub(crate) fn write(out: &mut impl Write, report: &SessionReport) -> io::Result<
     write_list(out, "Notices", notices)?;
 
     let Some(prompt) = &report.restart_prompt else { return Ok(()) };
-    let fence = "`".repeat(longest_backtick_run(prompt).max(2) + 1);
-    writeln!(out, "\n### To restart from a clean context\n\n{fence}text")?;
-    prompt.lines().try_for_each(|line| writeln!(out, "{}", Escaped(line)))?;
-    writeln!(out, "{fence}")
+    writeln!(out, "\n### To restart from a clean context\n\n{}", code_block("text", prompt, ""))
+}
+
+fn format_action(action: &ActionEntry) -> String {
+    let mut blocks =
+        vec![format!("{} {}", code(&action.summary), action.result).trim_end().to_owned()];
+    blocks.extend(action.full_text.iter().map(|text| code_block("text", text, "  ")));
+    for diff in &action.diffs {
+        let (shown, remark) = shorten_diff(diff);
+        let lines = [&[format!("@@ {}", Escaped(&diff.path))], shown, remark.as_slice()].concat();
+        blocks.push(code_block("diff", &lines.join("\n"), "  "));
+    }
+    blocks.join("\n")
+}
+
+/// Formats text as a code block that the text itself cannot close.
+fn code_block(language: &str, text: &str, indent: &str) -> String {
+    let fence = "`".repeat(longest_backtick_run(text).max(2) + 1);
+    let lines = text.lines().map(|line| Escaped(line.replace('\t', "    ")).to_string());
+    let lines = iter::once(format!("{fence}{language}")).chain(lines).chain([fence]);
+    lines.map(|line| format!("{indent}{line}")).collect::<Vec<_>>().join("\n")
 }
 
 fn write_list(

@@ -1,16 +1,21 @@
 //! Renders a session's report for the terminal. The Markdown report shares some of its phrases.
 
 use std::io::{self, Write};
+use std::iter;
 
 use fusebox_core::event::{Author, Notice};
 use fusebox_core::text::{Escaped, one_line};
 
+use super::diff::FileDiff;
 use super::finding::write_finding;
-use super::session::{Round, SessionOutcome, SessionReport};
-use crate::term::{BAD, FAINT, GOOD, STRONG, WARNING, action_style, cost, count, tokens};
+use super::session::{ActionEntry, Round, SessionOutcome, SessionReport};
+use crate::term::{
+    ADDED, BAD, FAINT, GOOD, REMOVED, STRONG, WARNING, action_style, cost, count, tokens,
+};
 
 pub(super) const MAX_FILES: usize = 30;
 pub(super) const MAX_ROUNDS: usize = 30;
+const MAX_DIFF_LINES: usize = 24;
 
 /// Writes why and in which round the session stopped, its last error, and whether tests changed.
 pub(crate) fn write_summary(out: &mut impl Write, report: &SessionReport) -> io::Result<()> {
@@ -62,29 +67,15 @@ pub(crate) fn write(out: &mut impl Write, report: &SessionReport) -> io::Result<
         Escaped(&report.session),
         Escaped(&report.workspace)
     )?;
-    if let Some(goal) = &report.goal {
-        writeln!(out, "Goal: {}", Escaped(one_line(goal, 200)))?;
+    for (label, prompt) in report.prompts() {
+        writeln!(out, "{label}: {}", Escaped(one_line(prompt, 200)))?;
     }
     writeln!(out)?;
     write_summary(out, report)?;
 
     let rounds = report.rounds.iter().skip(report.rounds.len().saturating_sub(MAX_ROUNDS));
     write_section(out, "Rounds", rounds.map(format_round))?;
-    write_section(
-        out,
-        "Last actions",
-        report.last_actions.0.iter().flat_map(|action| {
-            let edit = action
-                .edit
-                .iter()
-                .flat_map(|edit| [('-', &edit.before), ('+', &edit.after)])
-                .filter(|(_, line)| !line.is_empty());
-            let edit = edit
-                .map(|(sign, line)| format!("{:12}{FAINT}{sign} {}{FAINT:#}", "", Escaped(line)));
-            std::iter::once(format!("{:<11} {}", action.result(), Escaped(&action.summary)))
-                .chain(edit)
-        }),
-    )?;
+    write_section(out, "Last actions", report.last_actions.0.iter().flat_map(format_action))?;
     let files = report.files_changed.iter().take(MAX_FILES).map(|file| {
         let author = if file.author == Author::Agent {
             String::new()
@@ -110,6 +101,10 @@ pub(crate) fn write(out: &mut impl Write, report: &SessionReport) -> io::Result<
     )?;
     let notices = report.notices.iter().map(Notice::line);
     write_section(out, "Notices", notices)?;
+    write_restart_prompt(out, report)
+}
+
+pub(crate) fn write_restart_prompt(out: &mut impl Write, report: &SessionReport) -> io::Result<()> {
     write_section(
         out,
         "To restart from a clean context",
@@ -164,6 +159,35 @@ pub(super) fn format_spend(token_count: u64, cost_usd: Option<f64>, is_estimate:
 pub(super) fn more_files(report: &SessionReport) -> Option<String> {
     (report.files_changed.len() > MAX_FILES)
         .then(|| format!("and {} more", report.files_changed.len() - MAX_FILES))
+}
+
+/// Returns the lines of a diff that a report has room for, and a remark about any others.
+pub(super) fn shorten_diff(diff: &FileDiff) -> (&[String], Option<String>) {
+    let (shown, rest) = diff.lines.split_at(diff.lines.len().min(MAX_DIFF_LINES));
+    let more = rest.len() + diff.omitted;
+    (shown, (more > 0).then(|| format!("and {}; see `fusebox diff`", count(more, "more line"))))
+}
+
+fn format_action(action: &ActionEntry) -> Vec<String> {
+    let results = iter::once(action.result.as_str()).chain(iter::repeat(""));
+    let mut lines: Vec<_> = results
+        .zip(action.text().lines())
+        .map(|(result, line)| format!("{result:<12} {}", Escaped(line)))
+        .collect();
+    for diff in &action.diffs {
+        let (shown, remark) = shorten_diff(diff);
+        let path =
+            (!action.text().contains(&diff.path) || action.diffs.len() > 1).then_some(&diff.path);
+        for line in path.into_iter().chain(shown).chain(&remark) {
+            let style = match line.chars().next() {
+                Some('+') => ADDED,
+                Some('-') => REMOVED,
+                _ => FAINT,
+            };
+            lines.push(format!("{:15}{style}{}{style:#}", "", Escaped(line.replace('\t', "    "))));
+        }
+    }
+    lines
 }
 
 fn format_round(round: &Round) -> String {

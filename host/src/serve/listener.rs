@@ -1,5 +1,6 @@
 //! Accepts connections with limits that `axum::serve` does not offer, and drains them at shutdown.
 
+use std::io;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,6 +12,7 @@ use hyper_util::server::graceful::GracefulShutdown;
 use hyper_util::service::TowerToHyperService;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 
@@ -33,6 +35,15 @@ pub(super) fn raise_open_file_limit() {
     {
         tracing::warn!("cannot raise the limit on open files to {wanted}: {error}");
     }
+}
+
+/// Returns a future that completes when the process receives SIGTERM or SIGINT.
+pub(super) fn shutdown_signal() -> io::Result<impl Future<Output = ()>> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    Ok(async move {
+        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+    })
 }
 
 /// Serves connections until `shutdown` completes, and then waits for the requests in progress.

@@ -21,7 +21,7 @@ use super::error::ApiError;
 use super::log::log;
 use super::service::Service;
 use crate::admin::{Admin, Span};
-use crate::journal::SessionKey;
+use crate::journal::{SessionKey, SessionOrder};
 use crate::remote::protocol::{EventRequest, EventResponse};
 use crate::report::html::{self, SessionPage};
 use crate::report::session::SessionReport;
@@ -47,6 +47,7 @@ pub(super) fn router(service: Arc<Service>) -> Router {
         .route("/v1/sessions/{session}/resume", post(resume_session))
         .route("/v1/approvals/{code}", post(approve))
         .route("/v1/approvals/{code}/session", post(approve_for_session))
+        .route("/v1/approvals/{code}/refuse", post(refuse))
         .route("/v1/reload", post(reload))
         .route("/health", get(health))
         .route("/metrics", get(metrics))
@@ -142,7 +143,13 @@ async fn list_sessions(
         query.map_err(|error| ApiError::new(StatusCode::BAD_REQUEST, error.body_text()))?;
     let limit = limit.unwrap_or(DEFAULT_PAGE_SIZE).min(MAX_PAGE_SIZE);
     let task = move |admin: &Admin| {
-        let sessions = admin.journal.list_served(limit, offset.unwrap_or(0))?;
+        let sessions = admin.journal.sessions_in_order(
+            Some(SessionKey::SERVER_AGENT),
+            SessionOrder::Updated,
+            false,
+            limit,
+            offset.unwrap_or(0),
+        )?;
         let statuses = sessions
             .into_iter()
             .map(|session| SessionStatus::new(session, admin))
@@ -159,7 +166,7 @@ async fn show_session(
 ) -> ApiResult {
     let task = move |admin: &Admin| {
         let session = find_session(admin, &name)?;
-        let report = SessionReport::load(admin, &session, &mut |_| {})?;
+        let report = SessionReport::load(admin, &session)?;
         Ok(Json(json!({ "status": SessionStatus::new(session, admin)?, "report": report })))
     };
     service.workers.run(task).await
@@ -225,6 +232,19 @@ async fn grant(service: &Service, operator: Option<String>, code: String, span: 
         validate_identifier("code", &code)?;
         let (session, findings) =
             admin.approve(&code, span, Some(SessionKey::SERVER_AGENT), operator.as_deref())?;
+        Ok(Json(json!({ "session": session.name, "findings": findings })))
+    };
+    service.workers.run(task).await
+}
+
+async fn refuse(
+    State(service): ServiceState,
+    OperatorAuth(operator): OperatorAuth,
+    Path(code): Path<String>,
+) -> ApiResult {
+    let task = move |admin: &Admin| {
+        validate_identifier("code", &code)?;
+        let (session, findings) = admin.refuse(&code, operator.as_deref())?;
         Ok(Json(json!({ "session": session.name, "findings": findings })))
     };
     service.workers.run(task).await

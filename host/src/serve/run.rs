@@ -2,14 +2,18 @@
 
 use std::io::{self, Write};
 use std::sync::Arc;
+use std::thread;
 
 use anyhow::{Context, ensure};
 use tokio::net::TcpListener;
 use tokio::runtime;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
+use super::dashboard::{self, Host};
+use super::log::log;
 use super::service::{Options, Service};
 use super::{listener, routes};
+use crate::admin::Admin;
 
 /// Serves requests until the process receives SIGTERM or SIGINT.
 pub(crate) fn serve(options: Options) -> anyhow::Result<()> {
@@ -20,7 +24,16 @@ pub(crate) fn serve(options: Options) -> anyhow::Result<()> {
          pass `--tokens FILE`, or listen on a loopback address"
     );
     listener::raise_open_file_limit();
+    let database = options.database.clone();
     let service = Arc::new(Service::start(options)?);
+    // After an upgrade this can take minutes, and decisions do not depend on it.
+    thread::spawn(move || {
+        let failures = Admin::connect(database.as_deref()).and_then(|admin| admin.complete_index());
+        failures
+            .unwrap_or_else(|error| vec![error])
+            .iter()
+            .for_each(|error| log(&format!("{error:#}")));
+    });
 
     // The workers do all the slow work, so one thread is enough for the sockets.
     runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
@@ -28,14 +41,11 @@ pub(crate) fn serve(options: Options) -> anyhow::Result<()> {
             .await
             .with_context(|| format!("cannot listen on {address}"))?;
         tokio::spawn(reload_on_signal(Arc::clone(&service), signal(SignalKind::hangup())?));
-        let mut terminate = signal(SignalKind::terminate())?;
-        let mut interrupt = signal(SignalKind::interrupt())?;
+        let shutdown = listener::shutdown_signal()?;
 
         writeln!(io::stdout(), "Listening on http://{}", socket.local_addr()?)?;
-        let shutdown = async {
-            tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
-        };
-        listener::run(socket, routes::router(service), shutdown).await;
+        let dashboard = dashboard::router(Host::Server(Arc::clone(&service)));
+        listener::run(socket, routes::router(service).merge(dashboard), shutdown).await;
         Ok(())
     })
 }

@@ -44,8 +44,8 @@ pub(super) fn render(preset: Preset, check: Option<&str>) -> String {
 # The command that decides whether the work is done.
 {check}
 
-# A command that runs after each halt, and receives it as JSON on standard input.
-# on_halt = "notify-send 'An agent was halted'"
+# Whether to show a desktop notification when a session halts or waits for you.
+# desktop_notifications = true
 
 # [policy.budget]
 # max_usd = 10

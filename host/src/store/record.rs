@@ -41,6 +41,17 @@ pub(crate) enum Record {
         in_client: bool,
         #[serde(default, skip_serializing_if = "is_default")]
         by: Option<String>,
+        /// The call that the client was still asking about.
+        #[serde(default, skip_serializing_if = "is_default")]
+        prompted_call: Option<String>,
+    },
+    /// The user refused these findings, at the client's prompt or in the dashboard.
+    Refusal {
+        code: String,
+        findings: Vec<Finding>,
+        in_client: bool,
+        #[serde(default, skip_serializing_if = "is_default")]
+        by: Option<String>,
     },
     /// From here on, the session has these permanent approvals of its project.
     PermanentApprovals { findings: Vec<Finding> },
@@ -80,8 +91,9 @@ pub(crate) enum Record {
 
 impl Record {
     pub(crate) fn approval(request: ApprovalRequest, in_client: bool, by: Option<&str>) -> Self {
+        let prompted_call = request.prompted_call().map(str::to_owned);
         let ApprovalRequest { code, findings, .. } = request;
-        Self::Approval { code, findings, in_client, by: by.map(str::to_owned) }
+        Self::Approval { code, findings, in_client, by: by.map(str::to_owned), prompted_call }
     }
 
     /// Like [`Self::approval`] with a code, but even a destructive command is approved for the session.
@@ -90,9 +102,17 @@ impl Record {
         Self::approval(request, false, by)
     }
 
-    /// Returns the findings that an approval is about.
+    pub(crate) fn refusal(request: ApprovalRequest, in_client: bool, by: Option<&str>) -> Self {
+        let ApprovalRequest { code, findings, .. } = request;
+        Self::Refusal { code, findings, in_client, by: by.map(str::to_owned) }
+    }
+
+    /// Returns the findings that an approval or a refusal is about.
     pub(crate) fn findings(&self) -> &[Finding] {
-        if let Self::Approval { findings, .. } = self { findings } else { &[] }
+        match self {
+            Self::Approval { findings, .. } | Self::Refusal { findings, .. } => findings,
+            _ => &[],
+        }
     }
 
     /// Returns the change that this record makes to its session, unless it is a decision.
@@ -108,7 +128,14 @@ impl Record {
             Self::Approval { findings, in_client: true, .. } => {
                 Intervention::ApprovedInClient(findings.clone())
             }
+            Self::Approval { findings, prompted_call: Some(call), .. } => {
+                Intervention::ApproveDuringPrompt(findings.clone(), call.clone())
+            }
             Self::Approval { findings, .. } => Intervention::Approve(findings.clone()),
+            // A client's prompt is about one call, and the client asks again about the next.
+            Self::Refusal { findings, in_client: false, .. } => {
+                Intervention::Refuse(findings.clone())
+            }
             Self::PermanentApprovals { findings } => {
                 Intervention::SetPermanentApprovals(findings.clone())
             }

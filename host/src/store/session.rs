@@ -1,14 +1,15 @@
 //! A session as the journal stores it between events.
 
-use fusebox_core::pipeline::SessionState;
+use fusebox_core::pipeline::{ApprovalRequest, SessionState};
 use fusebox_core::settings::Server;
 use serde::{Deserialize, Serialize};
 
+use super::index::SessionIndex;
 use super::launch::AgentLaunch;
 use super::outbox::Outbox;
 use super::run::{Phase, Run};
 use crate::agents::hook::{ClientStates, Cursors};
-use crate::journal::SessionRow;
+use crate::journal::{Activity, SessionRow};
 
 pub(crate) type SessionRecord = SessionRow<StoredSession>;
 
@@ -36,9 +37,26 @@ pub(crate) struct StoredSession {
     /// On a server, the name of the token that opened this session.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) owner: Option<String>,
+    /// `None` for a session from an earlier schema, until its records have been indexed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) index: Option<SessionIndex>,
 }
 
 impl StoredSession {
+    /// Returns what the session was doing at its last event, or `None` if it was idle.
+    pub(crate) fn activity(&self) -> Option<Activity> {
+        let Some(index) = &self.index else { return Some(Activity::Unindexed) };
+        if self.pipeline.halt().is_some() {
+            Some(Activity::Halted)
+        } else if self.has_passed() {
+            None
+        } else if self.pipeline.pending_approvals().any(ApprovalRequest::is_waiting) {
+            Some(Activity::Waiting)
+        } else {
+            index.is_working.then_some(Activity::Running)
+        }
+    }
+
     /// Returns `true` if this is a run whose check passed with the boundaries intact.
     pub(crate) fn has_passed(&self) -> bool {
         self.run.as_ref().is_some_and(|run| run.progress.phase == Phase::Passed)

@@ -38,6 +38,9 @@ pub(crate) struct PolicySnapshot {
     pub(crate) settings: Map<String, Value>,
     /// The defaults that the policy declares for the other settings.
     defaults: Map<String, Value>,
+    /// The keys of the settings that control each rule. Version 0.1.0 did not record them.
+    #[serde(default)]
+    pub(crate) rule_settings: BTreeMap<String, Vec<String>>,
 }
 
 impl ConfigSnapshot {
@@ -89,6 +92,11 @@ impl PolicySnapshot {
             grants: spec.grants.clone(),
             settings: serde_json::from_str(&spec.settings).unwrap_or_default(),
             defaults: description.defaults(),
+            rule_settings: description
+                .rules
+                .iter()
+                .map(|rule| (rule.name.clone(), rule.settings.clone()))
+                .collect(),
         }
     }
 

@@ -13,6 +13,7 @@ use fusebox_core::pipeline::{
 use jiff::Timestamp;
 
 use super::record::Record;
+use super::save::save;
 use super::session::SessionRecord;
 use super::snapshot::ConfigSnapshot;
 use crate::journal::{Journal, SessionKey, SessionLock, Transaction};
@@ -116,6 +117,11 @@ impl<'a> SessionTxn<'a> {
         }
     }
 
+    /// Keeps a record that does not change the session.
+    pub(crate) fn record(&mut self, record: Record) {
+        self.records.push(record);
+    }
+
     /// Halts the session for a reason of the host's own, unless it is already halted.
     pub(crate) fn halt(&mut self, halt: Halt) {
         self.intervene(Record::Halt { findings: halt.findings, cause: Some(halt.cause) });
@@ -183,19 +189,28 @@ impl<'a> SessionTxn<'a> {
     ) -> anyhow::Result<()> {
         let (lock, now) = (self.lock.take().context("the session is not locked")?, self.now());
         let updates = self.state_mut().ledger.take().map(|ledger| ledger.take_updates());
-        self.journal.write(|commit| {
-            let id = commit.save_session(&mut self.session, &lock, now, &self.records)?;
-            commit.save_policy_states(id, &self.stored_policies, &self.state().policies)?;
-            if let Some((json, components)) = &self.new_config {
-                commit.store_blob(id, &self.session.state.configuration, || Ok(json.into()))?;
-                for wasm in components {
-                    commit.store_blob(id, &wasm.digest, || wasm.bytes())?;
+        save(
+            self.journal,
+            &mut self.session,
+            &lock,
+            (now, &self.records),
+            |commit, session, id| {
+                commit.save_policy_states(
+                    id,
+                    &self.stored_policies,
+                    &session.state.pipeline.policies,
+                )?;
+                if let Some((json, components)) = &self.new_config {
+                    commit.store_blob(id, &session.state.configuration, || Ok(json.into()))?;
+                    for wasm in components {
+                        commit.store_blob(id, &wasm.digest, || wasm.bytes())?;
+                    }
                 }
-            }
-            more(commit, id)?;
-            // This comes last, because it takes a lock that all sessions share.
-            commit.update_ledger(&updates.unwrap_or_default(), now)
-        })?;
+                more(commit, id)?;
+                // This comes last, because it takes a lock that all sessions share.
+                commit.update_ledger(&updates.unwrap_or_default(), now)
+            },
+        )?;
         tracing::debug!(records = self.records.len(), "committed");
         Ok(())
     }

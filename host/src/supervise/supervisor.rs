@@ -23,7 +23,7 @@ use crate::store::run::{Phase, Run};
 use crate::store::{ConfigSnapshot, SessionRecord, SessionTxn};
 use crate::term::{FAINT, STRONG, WARNING};
 use crate::trust;
-use crate::workspace::{LocalSession, local_paths, on_halt};
+use crate::workspace::{LocalSession, alerts, local_paths};
 
 const MAX_QUOTED_CHARS: usize = 300;
 
@@ -212,7 +212,7 @@ impl Supervisor<'_> {
         txn.session.client = None;
         let stored = txn.commit()?;
         if let Some(halt) = self.session.halt.as_ref().filter(|_| is_new_halt)
-            && let Err(error) = on_halt::run(self.session.pipeline.settings(), &stored, halt)
+            && let Err(error) = alerts::halted(self.session.pipeline.settings(), &stored, halt)
         {
             self.session
                 .print(format_args!("{WARNING}{}{WARNING:#}", Escaped(format!("{error:#}"))));
@@ -225,7 +225,7 @@ impl Supervisor<'_> {
     }
 
     fn report(&self) -> anyhow::Result<SessionReport> {
-        SessionReport::from_records(self.session.admin, &self.session.read()?, &mut |_| {})
+        SessionReport::from_records(self.session.admin, &self.session.read()?)
     }
 
     fn write_state_file(&self) -> anyhow::Result<()> {

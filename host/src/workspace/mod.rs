@@ -1,10 +1,10 @@
 //! Sessions whose workspace is on this machine, and the programs that the host runs there.
 
+pub(crate) mod alerts;
 mod check;
 mod checkpoints;
 mod disk;
 mod identity;
-pub(crate) mod on_halt;
 mod paths;
 mod session;
 mod verification;

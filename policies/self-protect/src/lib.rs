@@ -38,6 +38,8 @@ const ALLOWED_SUBCOMMANDS: &[&str] = &[
     "explain",
     "doctor",
     "report",
+    "log",
+    "stats",
     "checkpoints",
     "diff",
     "audit",

@@ -208,14 +208,14 @@ fn halt_interrupts_only_headless_codex() {
 fn guarded_client_can_only_tighten_the_guard() {
     let env = TestEnv::new();
     let start = Client::new(&env, "claude").payload("SessionStart", json!({}));
-    let script = "$FUSEBOX hook claude; for verb in resume 'approve 1' trust off prune init stop on; do sh -c \"$FUSEBOX $verb\" > /dev/null; echo -n $?; done";
+    let script = "$FUSEBOX hook claude; for verb in resume 'approve 1' trust off prune init ui stop on; do sh -c \"$FUSEBOX $verb\" > /dev/null; echo -n $?; done";
     let output = as_client(&env, "claude", "work", script, &start);
     assert_eq!(
         (
             output.stdout.as_str(),
             output.stderr.matches("be run from inside the claude session s1").count()
         ),
-        ("11111100", 6)
+        ("111111100", 7)
     );
     assert_eq!(
         as_client(&env, "claude", "work", "$FUSEBOX resume > /dev/null; echo $?", &start).stdout,

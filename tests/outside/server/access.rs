@@ -30,7 +30,7 @@ fn each_route_requires_the_right_role() {
         );
         let expected = match operation["operationId"].as_str().unwrap() {
             "postEvent" => continue,
-            "approve" | "approveForSession" => [401, 403, 404],
+            "approve" | "approveForSession" | "refuse" => [401, 403, 404],
             _ if operation["security"] == json!([]) => [200; 3],
             _ => [401, 403, 200],
         };

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 pub(crate) const TOKENS: &str = "[agents]\nci = 'token-of-the-agent-ci'\nlaptop = 'token-of-the-laptop'\n[operators]\nops = 'token-of-the-operator'";
 pub(crate) const AGENT_TOKEN: &str = "token-of-the-agent-ci";
-pub(super) const OPERATOR_TOKEN: &str = "token-of-the-operator";
+pub(crate) const OPERATOR_TOKEN: &str = "token-of-the-operator";
 
 pub(super) fn shell(command: &str) -> Value {
     json!({"kind": "tool-call", "tool": "bash", "input": {"command": command}})

@@ -58,6 +58,45 @@ impl Server {
     }
 }
 
+/// A client for the routes of the dashboard.
+pub(crate) struct Dashboard {
+    pub(crate) server: Server,
+    pub(crate) key: String,
+    pub(crate) secret: String,
+}
+
+impl Dashboard {
+    /// Starts `fusebox ui`.
+    pub(crate) fn local(env: &TestEnv) -> Self {
+        let mut service =
+            Service(env.command(&["ui", "--port", "0"]).stderr(Stdio::null()).spawn().unwrap());
+        let mut lines = BufReader::new(service.0.stdout.as_mut().unwrap()).lines();
+        let [link, secret] =
+            [(); 2].map(|()| lines.next().unwrap().unwrap().rsplit(' ').next().unwrap().to_owned());
+        let (url, key) = link.split_once("/#key=").unwrap();
+        let server = Server { url: url.to_owned(), service, client: http_client() };
+        Self { server, key: key.to_owned(), secret }
+    }
+
+    pub(crate) fn of(server: Server, token: &str) -> Self {
+        Self { server, key: token.to_owned(), secret: token.to_owned() }
+    }
+
+    pub(crate) fn request(&self, method: Method, route: &str, token: &str) -> RequestBuilder {
+        self.server.request(method, &format!("/ui/api/{route}")).bearer_auth(token)
+    }
+
+    #[track_caller]
+    pub(crate) fn get(&self, route: &str) -> Value {
+        send_ok(self.request(Method::GET, route, &self.key))
+    }
+
+    #[track_caller]
+    pub(crate) fn act(&self, route: &str, action: &Value) -> Value {
+        send_ok(self.request(Method::POST, route, &self.secret).json(action))
+    }
+}
+
 #[expect(deprecated, reason = "the host uses the same provider")]
 pub(crate) fn http_client() -> Client {
     rustls::crypto::ring::default_provider().install_default().ok();

@@ -8,7 +8,7 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use super::postgres::Postgres;
-use super::process::{Server, send_request};
+use super::process::{Dashboard, Server, send_request};
 use super::{runaway, shell};
 use crate::services::{wait_until, write_certificate};
 use crate::test_env::{CommandOutput, TestEnv};
@@ -57,6 +57,7 @@ on_each_store!(
     operator_actions_apply_on_every_replica,
     special_characters_are_stored_unchanged,
     audit_detects_an_edited_record,
+    log_totals_and_dashboard_cover_every_replica,
     session_list_honors_limit_and_offset,
     audit_passes_after_sessions_are_pruned,
     team_budget_adds_up_32_sessions_on_two_replicas,
@@ -258,4 +259,54 @@ fn team_budget_adds_up_32_sessions_on_two_replicas(store: &Store) {
     let answer = replicas[1].post("other", 0, &event(shell("ls"), "mobile"));
     assert_eq!(answer["action"], Value::Null, "{answer}");
     store.env.run_ok(&["audit", &store.database_flag()]);
+}
+
+fn log_totals_and_dashboard_cover_every_replica(store: &Store) {
+    let replicas = [store.replica(), store.replica()];
+    let usage = json!({"kind": "usage", "model": "m\0", "cost_usd": 0.25});
+    thread::scope(|threads| {
+        for number in 0..16 {
+            let (replicas, usage) = (&replicas, &usage);
+            threads.spawn(move || {
+                replicas.each_ref().map(|replica| replica.post(&format!("s{number}"), 0, usage))
+            });
+        }
+    });
+    replicas[0].post("s0", 1, &json!({"kind": "session-end", "total": {"cost_usd": 2}}));
+    let code = replicas[0].post("s1", 1, &shell("npm publish"))["approval_code"].clone();
+    let [first, second] = replicas;
+    let dashboard = Dashboard::of(second, "none");
+    let overview = dashboard.get("overview?sort=cost");
+    assert_eq!(
+        [&overview["sessions"][0]["session"], &overview["waiting"][0]["session"]],
+        ["s0", "s1"]
+    );
+    first.post_admin(&format!("/v1/approvals/{}/refuse", code.as_str().unwrap()));
+    assert_eq!(first.post("s1", 2, &shell("npm publish"))["action"], "deny");
+    assert_eq!(dashboard.get("session?agent=api&name=s1")["listed"]["interruptions"], 2);
+
+    for since in [&[][..], &["--since", "2d"]] {
+        let stats =
+            store.env.run(&[&["stats", "--json", &store.database_flag()], since].concat()).json();
+        assert_eq!(
+            json!([stats["sessions"], stats["cost_usd"], stats["rules"][0]["refused"]]),
+            json!([16, 5.75, 1])
+        );
+    }
+    let log = store.env.run(&[
+        "log",
+        "--json",
+        "-n",
+        "2",
+        "--session",
+        "s1",
+        "--since",
+        "1h",
+        &store.database_flag(),
+    ]);
+    assert_eq!(
+        log.json_lines().iter().map(|entry| &entry["action"]).collect::<Vec<_>>(),
+        ["refuse", "deny"]
+    );
+    assert_eq!(store.audit()["sessions"], 16);
 }

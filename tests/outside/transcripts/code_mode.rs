@@ -30,7 +30,7 @@ fn recorded_session_has_its_commands_patches_and_sleep() {
     let entries = sessions[0]["timeline"].as_array().unwrap().iter();
     let calls: Vec<_> = entries
         .filter(|entry| entry["kind"].as_str().unwrap().starts_with("tool-"))
-        .map(|entry| format!("{} {} {}", entry["kind"], entry["failed"], entry["text"]))
+        .map(|entry| format!("{} {} {}", entry["text"], entry["result"], entry["output"]))
         .collect();
     insta::assert_snapshot!(calls.join("\n"));
 }

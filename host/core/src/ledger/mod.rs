@@ -11,4 +11,5 @@ pub(crate) use counter::Scope;
 pub use counter::{Counter, Slot};
 pub use shared::{Ledger, LedgerStore};
 pub(crate) use spend::{MICRO_USD, UNPRICED_TOKENS, spend_of};
+pub use spend::{SharedSpend, shared_spend};
 pub use updates::{CounterUpdate, Updates};

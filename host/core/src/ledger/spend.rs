@@ -1,6 +1,7 @@
 //! The host's own counters, which hold what sessions spend.
 
 use super::counter::{Scope, Slot};
+use super::shared::LedgerStore;
 use super::updates::Updates;
 use crate::event::{SessionContext, Usage};
 
@@ -30,4 +31,26 @@ pub(crate) fn spend_of(usage: &Usage, context: &SessionContext, slot: Slot) -> U
         updates.add(scope.counter(context, None, name), slot, amount);
     }
     updates
+}
+
+/// What the sessions of a scope have spent.
+pub struct SharedSpend {
+    /// Names those sessions, such as `user=dev`.
+    pub group: String,
+    pub micro_usd: i64,
+    pub unpriced_tokens: i64,
+}
+
+/// Returns what a policy would read for a session with this context, or `None` if there is no such
+/// scope.
+pub fn shared_spend(
+    store: &dyn LedgerStore,
+    scope: &str,
+    context: &SessionContext,
+    since: Slot,
+) -> anyhow::Result<Option<SharedSpend>> {
+    let Some(scope) = Scope::parse(scope) else { return Ok(None) };
+    let [usd, tokens] = [MICRO_USD, UNPRICED_TOKENS].map(|name| scope.counter(context, None, name));
+    let (micro_usd, unpriced_tokens) = (store.total(&usd, since)?, store.total(&tokens, since)?);
+    Ok(Some(SharedSpend { group: usd.group, micro_usd, unpriced_tokens }))
 }

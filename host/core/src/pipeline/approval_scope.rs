@@ -26,7 +26,8 @@ const DESTRUCTIVE: [CommandTag; 9] = [
 /// A finding without a target is about the whole call. A finding whose target starts with the name
 /// of a program is about the commands that run it. Both get the context of those commands, because
 /// the same command can reach another system from another directory or with other variables.
-pub(super) fn with_scope(mut finding: Finding, event: &Event) -> Finding {
+#[doc(hidden)]
+pub fn with_scope(mut finding: Finding, event: &Event) -> Finding {
     if let Some(call) = event.call().filter(|_| finding.action == Action::Ask) {
         let commands = commands_named(finding.target.as_deref(), call);
         finding.context = shared_context(&commands);

@@ -12,8 +12,10 @@ use crate::queue::push_bounded;
 const MAX_APPROVALS: usize = 500;
 const MAX_REQUESTS: usize = 20;
 const MAX_ANSWERED: usize = 5;
+const REFUSED_REMEDY: &str =
+    "The user has refused this. Do not try it again, or do the same in another way.";
 
-/// A question about one tool call or finish that the user has not answered.
+/// A question about one tool call or finish that the user has not approved.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ApprovalRequest {
@@ -23,6 +25,22 @@ pub struct ApprovalRequest {
     pub findings: Vec<Finding>,
     /// The id of the call, if the client is asking the user itself.
     prompted_call: Option<String>,
+    /// Whether the user has refused, or has sent a prompt without approving. The code still works if
+    /// they change their mind.
+    #[serde(default, skip_serializing_if = "is_default")]
+    is_declined: bool,
+}
+
+impl ApprovalRequest {
+    /// Returns `true` if the user has not answered in any way.
+    pub fn is_waiting(&self) -> bool {
+        !self.is_declined
+    }
+
+    /// Returns the id of the call, if the client is showing the question to the user.
+    pub fn prompted_call(&self) -> Option<&str> {
+        self.prompted_call.as_deref()
+    }
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -42,6 +60,8 @@ enum Lifetime {
     #[default]
     Session,
     Once,
+    /// For one use. The client is still asking about the call with this id, which uses it if it runs.
+    Prompted(String),
     /// The call with this id is using the approval. If that call is refused, it can be used again.
     InUse(String),
     /// The approval has been used. It still explains the changes that its call made on disk.
@@ -61,7 +81,7 @@ impl Approval {
 
     fn covers(&self, finding: &Finding, call: Option<&str>) -> bool {
         let is_available = match &self.lifetime {
-            Lifetime::Session | Lifetime::Once => true,
+            Lifetime::Session | Lifetime::Once | Lifetime::Prompted(_) => true,
             Lifetime::InUse(id) => !finding.once || call == Some(id),
             Lifetime::Used => !finding.once,
         };
@@ -82,6 +102,9 @@ pub(super) struct Approvals {
     /// The project's permanent approvals.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     permanent: Vec<Approval>,
+    /// What the user has refused since their last prompt.
+    #[serde(skip_serializing_if = "VecDeque::is_empty")]
+    refused: VecDeque<Approval>,
 }
 
 impl Approvals {
@@ -94,7 +117,12 @@ impl Approvals {
     }
 
     /// Removes the questions that the user has approved, and uses up the approvals for one use.
+    /// A question that the user has refused in this turn becomes a denial.
     pub(super) fn apply(&mut self, event: &Event, decision: Decision) -> Decision {
+        if event.starts_turn() {
+            self.refused.clear();
+            self.requests.iter_mut().for_each(|request| request.is_declined = true);
+        }
         let call = match &event.kind {
             Kind::ToolCall(call) => Some(call.id.as_str()),
             Kind::ToolResult(result) => {
@@ -104,11 +132,21 @@ impl Approvals {
             _ => None,
         };
         decision.filter_map(|finding| {
+            if finding.action == Action::Ask && self.refused.iter().any(|no| no.is_about(&finding))
+            {
+                return Some(Finding {
+                    action: Action::Deny,
+                    remedy: REFUSED_REMEDY.to_owned(),
+                    ..finding
+                });
+            }
             let mut all = self.permanent.iter_mut().chain(&mut self.granted);
             let found = all
                 .find(|approval| finding.action == Action::Ask && approval.covers(&finding, call));
             let Some(approval) = found else { return Some(finding) };
-            if let Some(id) = call.filter(|_| approval.lifetime == Lifetime::Once) {
+            if let Some(id) =
+                call.filter(|_| matches!(approval.lifetime, Lifetime::Once | Lifetime::Prompted(_)))
+            {
                 approval.lifetime = Lifetime::InUse(id.to_owned());
             }
             None
@@ -131,12 +169,16 @@ impl Approvals {
         let is_approved =
             |asked: &Finding| permanent.iter().any(|approval| approval.is_about(asked));
         self.requests.retain(|request| !request.findings.iter().all(is_approved));
+        self.refused.retain(|no| !findings.iter().any(|finding| no.is_about(finding)));
         std::mem::replace(&mut self.permanent, permanent) != self.permanent
     }
 
     fn end_use(&mut self, call: &str, outcome: Outcome) {
+        let has_run = matches!(outcome, Outcome::Succeeded | Outcome::Failed);
         for approval in &mut self.granted {
-            if matches!(&approval.lifetime, Lifetime::InUse(id) if id == call) {
+            if matches!(&approval.lifetime, Lifetime::Prompted(id) if id == call && has_run) {
+                approval.lifetime = Lifetime::Used;
+            } else if matches!(&approval.lifetime, Lifetime::InUse(id) if id == call) {
                 approval.lifetime =
                     if outcome == Outcome::Denied { Lifetime::Once } else { Lifetime::Used };
             }
@@ -169,7 +211,8 @@ impl Approvals {
         let findings: Vec<_> = decision.findings_with(Action::Ask).cloned().collect();
         let code = approval_code(session_name, &findings);
         self.requests.retain(|request| request.code != code);
-        let request = ApprovalRequest { code: code.clone(), findings, prompted_call };
+        let request =
+            ApprovalRequest { code: code.clone(), findings, prompted_call, is_declined: false };
         push_bounded(&mut self.requests, request, MAX_REQUESTS);
         Some(code)
     }
@@ -184,6 +227,7 @@ impl Approvals {
                 (true, false) => Lifetime::Once,
                 (true, true) => Lifetime::Used,
             };
+            self.refused.retain(|no| !no.is_about(finding));
             // Approving twice does not allow two uses.
             self.granted.retain(|old| old.lifetime == Lifetime::Session || !old.is_about(finding));
             push_bounded(&mut self.granted, Approval::new(finding, lifetime), limit);
@@ -203,10 +247,30 @@ impl Approvals {
         }
     }
 
+    pub(super) fn grant_during_prompt(&mut self, findings: &[Finding], call: &str) {
+        self.grant(findings, false);
+        for approval in self.granted.iter_mut().rev().take(findings.len()) {
+            if approval.lifetime == Lifetime::Once {
+                approval.lifetime = Lifetime::Prompted(call.to_owned());
+            }
+        }
+    }
+
+    pub(super) fn refuse(&mut self, findings: &[Finding]) {
+        let limit = MAX_APPROVALS.max(findings.len());
+        for finding in findings {
+            push_bounded(&mut self.refused, Approval::new(finding, Lifetime::Session), limit);
+        }
+        let is_refused = |asked: &Finding| self.refused.iter().any(|no| no.is_about(asked));
+        for request in &mut self.requests {
+            request.is_declined |= request.findings.iter().any(is_refused);
+        }
+    }
+
     pub(super) fn close_prompt(&mut self, call: &str) -> Option<ApprovalRequest> {
         let mut requests = self.requests.iter_mut();
         let request = requests.find(|request| request.prompted_call.as_deref() == Some(call))?;
-        request.prompted_call = None;
+        (request.prompted_call, request.is_declined) = (None, true);
         Some(request.clone())
     }
 

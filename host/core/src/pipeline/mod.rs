@@ -31,6 +31,7 @@ mod state;
 mod totals;
 mod workspace;
 
+pub use approval_scope::with_scope;
 pub use approvals::ApprovalRequest;
 pub use attribution::FailedScan;
 pub use builder::PipelineBuilder;

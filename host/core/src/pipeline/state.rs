@@ -64,8 +64,12 @@ pub enum Intervention {
     Unpause,
     /// The user approves these findings.
     Approve(Vec<Finding>),
+    /// The user approves these findings, while the client is still asking about the call with this id.
+    ApproveDuringPrompt(Vec<Finding>, String),
     /// The user approved these findings at the client's prompt, and their call has run.
     ApprovedInClient(Vec<Finding>),
+    /// The user refuses these findings. Until their next prompt, they are denied without a question.
+    Refuse(Vec<Finding>),
     /// These findings are now the project's permanent approvals.
     SetPermanentApprovals(Vec<Finding>),
 }
@@ -92,9 +96,13 @@ impl SessionState {
             Intervention::Approve(findings) => {
                 self.history.control.approvals.grant(&findings, false)
             }
+            Intervention::ApproveDuringPrompt(findings, call) => {
+                self.history.control.approvals.grant_during_prompt(&findings, &call)
+            }
             Intervention::ApprovedInClient(findings) => {
                 self.history.control.approvals.grant(&findings, true)
             }
+            Intervention::Refuse(findings) => self.history.control.approvals.refuse(&findings),
             Intervention::SetPermanentApprovals(findings) => {
                 return self.history.control.approvals.set_permanent(&findings);
             }
@@ -138,7 +146,7 @@ impl SessionState {
         !mem::replace(&mut self.is_halt_announced, is_halted) && is_halted
     }
 
-    /// Returns the questions that the user has not answered, oldest first.
+    /// Returns the questions that the user has not approved, oldest first.
     pub fn pending_approvals(&self) -> impl Iterator<Item = &ApprovalRequest> {
         self.history.control.approvals.pending()
     }

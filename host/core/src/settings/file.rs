@@ -31,6 +31,7 @@ pub(super) struct ProjectFile {
     pub(super) check_runs: Option<NonZeroU8>,
     pub(super) check_docs: Option<bool>,
     pub(super) on_halt: Option<String>,
+    pub(super) desktop_notifications: Option<bool>,
     pub(super) checkpoints: Option<CheckpointSettings>,
     pub(super) tests: TestSettings,
     pub(super) prices: BTreeMap<String, Price>,

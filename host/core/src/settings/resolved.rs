@@ -38,6 +38,8 @@ pub struct Settings {
     pub halt_ends: HaltEnds,
     /// The shell command to run when a session is halted.
     pub on_halt: Option<String>,
+    /// Whether to show a desktop notification when a session halts or waits for the user.
+    pub desktop_notifications: bool,
     /// Every policy, including those that are switched off.
     pub policies: Vec<PolicySpec>,
     #[doc(hidden)]
@@ -138,6 +140,7 @@ impl Settings {
             file.prices = user.prices;
         }
         file.on_halt = file.on_halt.or(user.on_halt);
+        file.desktop_notifications = file.desktop_notifications.or(user.desktop_notifications);
         file.checkpoints = file.checkpoints.or(user.checkpoints);
         Ok(Self { labels: machine.labels, ..Self::from_layers(file, preset, &layers, source)? })
     }
@@ -213,6 +216,7 @@ impl Settings {
             check_docs: file.check_docs.unwrap_or(preset == Preset::Strict),
             halt_ends: HaltEnds::Resume,
             on_halt: file.on_halt,
+            desktop_notifications: file.desktop_notifications.unwrap_or_default(),
             policies: Vec::new(),
             checkpoints: file.checkpoints.unwrap_or_default(),
             tests: file.tests,

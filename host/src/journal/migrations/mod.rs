@@ -21,6 +21,11 @@ pub(super) const MIGRATIONS: &[Migration] = &[
         name: "ledger",
         apply: |database| database.execute_script(include_str!("0002_ledger.sql")),
     },
+    Migration {
+        version: 3,
+        name: "index",
+        apply: |database| database.execute_script(include_str!("0003_index.sql")),
+    },
 ];
 
 /// One step from a schema version to the next.

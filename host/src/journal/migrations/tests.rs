@@ -18,7 +18,7 @@ use tempfile::TempDir;
 
 use super::{MIGRATIONS, Migration, schema_version};
 use crate::journal::database::{Database, Row, Value, transaction};
-use crate::journal::{ChainHead, Journal, Link, SessionKey, SessionRow, sqlite};
+use crate::journal::{ChainHead, Journal, Link, SessionKey, SessionRow, SessionSummary, sqlite};
 
 type Step = (&'static str, fn(&dyn Database) -> anyhow::Result<()>);
 
@@ -231,7 +231,13 @@ fn journal_accepts_writes_after_columns_are_added(storage: &Storage) {
     let mut session = SessionRow::<u32>::new(key.clone(), project, now);
     let lock = journal.lock_session(&key).unwrap();
     let saved = journal.write(|txn| {
-        let id = txn.save_session(&mut session, &lock, now, &[json!({"record": "test"})])?;
+        let id = txn.save_session(
+            &mut session,
+            &SessionSummary::default(),
+            &lock,
+            now,
+            &[json!({"record": "test"})],
+        )?;
         txn.store_blob(id, "digest", || Ok(b"content".into()))?;
         txn.update_project(project, |count: &mut u32| *count += 1)
     });

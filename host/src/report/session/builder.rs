@@ -5,14 +5,21 @@ use std::mem;
 
 use fusebox_core::event::{Action, Author, Change, ChangeKind, Event, Finding, Kind, Runner};
 use fusebox_core::facts::redact;
-use fusebox_core::pipeline::{Evaluation, Halt, RoundCount, UsageTotals};
+use fusebox_core::pipeline::{Evaluation, Halt, HaltCause, RoundCount, UsageTotals};
+use jiff::Timestamp;
 
 use super::model::{FileChange, Round, RuleCount, SessionOutcome, SessionReport};
+use crate::report::diff::{FileDiff, StepDiffs};
+use crate::report::timeline::Timeline;
 use crate::report::verification;
-use crate::store::SessionRecord;
+use crate::store::{ConfigSnapshot, NewFindings, Record, SessionRecord};
 
 #[derive(Default)]
-pub(super) struct ReportBuilder {
+pub(crate) struct ReportBuilder {
+    /// The timeline to fill, if one is wanted.
+    pub(crate) timeline: Option<Timeline>,
+    new_findings: NewFindings,
+    diffs: StepDiffs,
     report: SessionReport,
     round_count: RoundCount,
     usage: UsageTotals,
@@ -24,15 +31,20 @@ pub(super) struct ReportBuilder {
 }
 
 impl ReportBuilder {
-    pub(super) fn record(&mut self, Evaluation { event, decision, .. }: &Evaluation) {
+    pub(crate) fn record(&mut self, evaluation: &Evaluation) {
+        let Evaluation { event, decision, action, .. } = evaluation;
+        let (findings, mut diffs) =
+            (self.new_findings.select(event, decision, *action), Vec::new());
         event.usage().into_iter().for_each(|usage| self.usage.add(usage));
         self.is_halted &= !event.starts_turn();
         match &event.kind {
             Kind::Prompt(prompt) if event.starts_turn() => {
-                self.report.goal = Some(prompt.text.clone())
+                let earlier = self.report.goal.replace(prompt.text.clone());
+                self.report.first_prompt = self.report.first_prompt.take().or(earlier);
             }
             Kind::FilesChanged(changed) => {
                 changed.changes.iter().for_each(|change| self.record_change(change));
+                diffs = self.diffs.of_changes(&changed.changes);
                 let objections =
                     decision.findings().iter().filter(|finding| finding.action >= Action::Ask);
                 let targets = objections.filter_map(|finding| finding.target.clone());
@@ -56,10 +68,9 @@ impl ReportBuilder {
             _ => {}
         }
         if !self.is_halted || !matches!(event.kind, Kind::ToolCall(_)) {
-            self.record_work(event);
+            self.record_work(event, *action, &diffs);
         }
-        for (shadow, findings) in [(false, decision.findings()), (true, decision.shadow_findings())]
-        {
+        for (shadow, findings) in [(false, &findings[..]), (true, decision.shadow_findings())] {
             for finding in findings {
                 *self
                     .rule_counts
@@ -69,20 +80,49 @@ impl ReportBuilder {
         }
         self.report.notices.extend_from_slice(decision.notices());
         self.is_halted |= decision.action() == Some(Action::Halt);
-    }
-
-    pub(super) fn record_approval(&mut self, findings: &[Finding]) {
-        for target in findings.iter().flat_map(|finding| &finding.target) {
-            self.report.out_of_bounds.remove(target);
+        if let Some(timeline) = &mut self.timeline {
+            timeline.record(evaluation, findings, diffs);
         }
     }
 
-    pub(super) fn record_resume(&mut self) {
-        self.is_halted = false;
+    pub(super) fn record_intervention(&mut self, record: &Record, time: Timestamp) {
+        match record {
+            Record::Approval { findings, .. } => {
+                for target in findings.iter().flat_map(|finding| &finding.target) {
+                    self.report.out_of_bounds.remove(target);
+                }
+            }
+            Record::Resume { .. } => self.is_halted = false,
+            _ => {}
+        }
+        if let Some(timeline) = &mut self.timeline {
+            timeline.record_intervention(record, time);
+        }
     }
 
-    fn record_work(&mut self, event: &Event) {
-        self.report.last_actions.record(event);
+    /// Returns why a replayed session would halt at this point, and how it could be restarted.
+    pub(crate) fn report_halt(
+        &self,
+        halt: Vec<Finding>,
+        snapshot: &ConfigSnapshot,
+    ) -> SessionReport {
+        let mut report = SessionReport {
+            goal: self.report.goal.clone(),
+            first_prompt: self.report.first_prompt.clone(),
+            outcome: SessionOutcome::Halted,
+            halt,
+            halt_cause: Some(HaltCause::Policy),
+            round: self.round_count.current(),
+            last_error: self.round_count.last_error.clone(),
+            last_check: self.report.last_check.clone(),
+            ..SessionReport::default()
+        };
+        report.restart_prompt = Some(report.build_restart_prompt(Some(snapshot)));
+        report
+    }
+
+    fn record_work(&mut self, event: &Event, action: Option<Action>, diffs: &[FileDiff]) {
+        self.report.last_actions.record(event, action, diffs);
         if self.round_count.record(event) {
             let passed = matches!(&event.kind, Kind::CheckResult(check) if check.passed);
             self.end_round(Some(passed));
@@ -126,7 +166,15 @@ impl ReportBuilder {
 
     pub(super) fn finish(mut self, session: &SessionRecord, halt: Option<Halt>) -> SessionReport {
         if self.round_count.current() as usize > self.report.rounds.len() {
-            self.end_round(None);
+            // A check that follows no change ends no round.
+            let is_unchanged = session.state.run.is_none() && self.current_round.files.is_empty();
+            self.end_round(
+                self.report
+                    .last_check
+                    .as_ref()
+                    .filter(|check| is_unchanged && check.ends_round != Some(true))
+                    .map(|check| check.passed),
+            );
         }
         let (usage, run) = (session.state.pipeline.usage(), session.state.run.as_ref());
         let file = |(path, change): (&String, &Change)| FileChange {

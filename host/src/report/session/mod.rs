@@ -5,4 +5,6 @@ mod builder;
 mod load;
 mod model;
 
+pub(crate) use actions::ActionEntry;
+pub(crate) use builder::ReportBuilder;
 pub(crate) use model::{Round, SessionOutcome, SessionReport};

@@ -20,6 +20,8 @@ pub(crate) struct SessionReport {
     pub(crate) workspace: String,
     /// The goal of a supervised run, or the user's last prompt in any other session.
     pub(crate) goal: Option<String>,
+    /// The user's first prompt, unless it is the goal. A later one can be just "yes".
+    pub(crate) first_prompt: Option<String>,
     pub(crate) outcome: SessionOutcome,
     /// The findings that explain the current halt.
     pub(crate) halt: Vec<Finding>,
@@ -117,9 +119,24 @@ impl RuleCount {
 }
 
 impl SessionReport {
+    /// Returns the first and the latest prompt, each with a label.
+    pub(crate) fn prompts(&self) -> impl Iterator<Item = (&str, &String)> {
+        ["Goal", "Latest prompt"].into_iter().zip(self.first_prompt.iter().chain(&self.goal))
+    }
+
     /// Returns why some of the work was not evaluated, unless the halt already explains that.
     pub(crate) fn unverified_reason(&self) -> Option<&str> {
         self.unverified.as_deref().filter(|_| self.halt_cause != Some(HaltCause::Unverified))
+    }
+
+    pub(super) fn build_restart_prompt(&self, snapshot: Option<&ConfigSnapshot>) -> String {
+        let is_policy_halt = self.halt_cause == Some(HaltCause::Policy);
+        let mut reasons = if is_policy_halt { self.halt.clone() } else { Vec::new() };
+        // A halt's remedy tells the agent to stop, which is the wrong advice for a fresh start.
+        for finding in &mut reasons {
+            "Take another approach.".clone_into(&mut finding.remedy);
+        }
+        RoundPrompt { remedies: &reasons, ..self.round_prompt(snapshot) }.to_string()
     }
 
     /// Returns a prompt that describes the session so far, with no round number or remedies.
@@ -130,6 +147,7 @@ impl SessionReport {
         RoundPrompt {
             round: None,
             goal: self.goal.as_deref(),
+            first_prompt: self.first_prompt.as_deref(),
             last_check: self.last_check.as_ref(),
             last_error: self.last_error.as_deref(),
             changed_files: self

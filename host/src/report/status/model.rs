@@ -60,6 +60,8 @@ pub(super) struct Budget {
 pub(super) struct PendingApproval {
     pub(super) code: String,
     pub(super) findings: Vec<Finding>,
+    /// This is `false` once the user has declined, or has sent a prompt without approving.
+    pub(super) waiting: bool,
 }
 
 /// Which sessions to show.
@@ -164,6 +166,7 @@ impl SessionStatus {
                 .map(|request| PendingApproval {
                     code: request.code.clone(),
                     findings: request.findings.clone(),
+                    waiting: request.is_waiting(),
                 })
                 .collect(),
         })

@@ -77,8 +77,9 @@ impl SessionStatus {
         for (rule, times) in &self.shadow_counts {
             writeln!(out, "  {FAINT}In shadow mode: {} × {times}{FAINT:#}", Escaped(rule))?;
         }
-        for PendingApproval { code, findings } in &self.pending_approvals {
-            writeln!(out, "  Waiting for {STRONG}fusebox approve {code}{STRONG:#}:")?;
+        for PendingApproval { code, findings, waiting } in &self.pending_approvals {
+            let state = if *waiting { "Waiting for" } else { "Not approved. To allow it, run" };
+            writeln!(out, "  {state} {STRONG}fusebox approve {code}{STRONG:#}:")?;
             findings
                 .iter()
                 .try_for_each(|finding| write_finding(out, " ", finding, false, false))?;

@@ -80,6 +80,16 @@ impl fmt::Display for Obstacle {
 }
 
 impl Step {
+    /// Returns one word for what the undo does to the path.
+    pub fn verb(&self) -> &'static str {
+        match self.kind() {
+            _ if self.obstacle.is_some() => "keep",
+            ChangeKind::Added => "recreate",
+            ChangeKind::Deleted => "remove",
+            _ => "restore",
+        }
+    }
+
     /// Returns what the undo does to the path.
     pub fn kind(&self) -> ChangeKind {
         match (&self.current, &self.target) {
