@@ -14,8 +14,10 @@ from_conda() {
     echo "$*" >"$prefix/installed"
   fi
 }
-from_conda guest-rust rust=1.96.0 rust-std-wasm32-unknown-unknown=1.96.0
+from_conda guest-rust rust=1.96.0 rust-std-{wasm32-unknown-unknown,aarch64-apple-darwin}=1.96.0
 from_conda peers cosign=3 oras=1 opa=1
+# pi needs Node 22.
+from_conda node22 nodejs=22
 from_conda go go-nocgo=1
 # Debian 12's git is too old for reftable.
 from_conda git git=2 git-lfs=3

@@ -36,9 +36,9 @@ class Client(ABC):
     def edit(self, path: Path, old: str, new: str) -> list[Call]:
         """Replaces one complete line."""
 
-    @abstractmethod
     def delegate(self) -> list[Call]:
         """Starts a subagent and waits for it."""
+        raise NotImplementedError(f"{self.name} has no subagents")
 
 
 class ClaudeCode(Client):
@@ -155,3 +155,90 @@ class GeminiCli(Client):
 
     def delegate(self) -> list[Call]:
         return [Call("invoke_agent", {"agent_name": "generalist", "prompt": SUBTASK})]
+
+
+def write_json(path: Path, value: Json) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(value))
+
+
+class CopilotCli(Client):
+    name, model, headless = "copilot", "claude-sonnet-4-6", ("-p", "Make the test pass.")
+
+    @property
+    def program(self) -> Path:
+        return next(PACKAGES.glob("@github/copilot-linux-*/copilot"))
+
+    def configure(self, home: Path, url: str) -> dict[str, str]:
+        return {
+            "COPILOT_OFFLINE": "true",
+            "COPILOT_AUTO_UPDATE": "false",
+            "COPILOT_PROVIDER_TYPE": "anthropic",
+            "COPILOT_PROVIDER_BASE_URL": url,
+            "COPILOT_PROVIDER_API_KEY": "dummy",
+            "COPILOT_MODEL": self.model,
+        }
+
+    def arguments(self) -> list[str]:
+        return [*self.headless, "--allow-all"]
+
+    def shell(self, command: str) -> Call:
+        return Call("bash", {"command": command, "description": "Run"})
+
+    def edit(self, path: Path, old: str, new: str) -> list[Call]:
+        return [Call("edit", {"path": str(path), "old_str": old, "new_str": new})]
+
+    def delegate(self) -> list[Call]:
+        task = {"name": "help", "description": "Help", "prompt": SUBTASK, "agent_type": "general-purpose"}
+        return [Call("task", {**task, "mode": "sync"})]
+
+
+class OpenCode(Client):
+    # Without a title, the client spends a request on making one.
+    name, model, headless = "opencode", "claude-sonnet-4-6", ("run", "--title", "test")
+
+    @property
+    def program(self) -> Path:
+        return min(PACKAGES.glob("opencode-linux-*/bin/opencode"), key=lambda path: len(str(path)))
+
+    def configure(self, home: Path, url: str) -> dict[str, str]:
+        # The client reports the cost itself, so it gets the price that the tests assume.
+        models = {self.model: {"cost": {"input": 10, "output": 0}}}
+        provider = {"anthropic": {"options": {"baseURL": f"{url}/v1", "apiKey": "dummy"}, "models": models}}
+        settings = {"share": "disabled", "model": f"anthropic/{self.model}", "provider": provider}
+        write_json(home / ".config/opencode/opencode.json", settings)
+        disabled = ["AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD"]
+        return {"npm_config_offline": "true", **{f"OPENCODE_DISABLE_{name}": "1" for name in disabled}}
+
+    def arguments(self) -> list[str]:
+        return [*self.headless, "--auto"]
+
+    def shell(self, command: str) -> Call:
+        return Call("bash", {"command": command})
+
+    def edit(self, path: Path, old: str, new: str) -> list[Call]:
+        return [Call("edit", {"filePath": str(path), "oldString": old, "newString": new})]
+
+    def delegate(self) -> list[Call]:
+        return [Call("task", {"description": "Help", "prompt": SUBTASK, "subagent_type": "general"})]
+
+
+class Pi(Client):
+    name, model, headless = "pi", "claude-sonnet-4-6", ("-p",)
+
+    def configure(self, home: Path, url: str) -> dict[str, str]:
+        provider = {"anthropic": {"baseUrl": url, "apiKey": "dummy"}}
+        write_json(home / ".pi/agent/models.json", {"providers": provider})
+        write_json(
+            home / ".pi/agent/settings.json", {"defaultProvider": "anthropic", "defaultModel": self.model}
+        )
+        return {"PI_OFFLINE": "1", "PI_TELEMETRY": "0"}
+
+    def arguments(self) -> list[str]:
+        return [*self.headless]
+
+    def shell(self, command: str) -> Call:
+        return Call("bash", {"command": command})
+
+    def edit(self, path: Path, old: str, new: str) -> list[Call]:
+        return [Call("edit", {"path": str(path), "edits": [{"oldText": old, "newText": new}]})]

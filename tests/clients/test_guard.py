@@ -4,8 +4,8 @@ import json
 import os
 import re
 
-from clients import ClaudeCode, Codex, GeminiCli, OlderCodex
-from model import Step
+from clients import ClaudeCode, Codex, CopilotCli, GeminiCli, OlderCodex, OpenCode, Pi, write_json
+from model import Call, Step
 from project import OBJECT_TO_WEAKENING, TEST, ClientTest
 
 
@@ -69,21 +69,6 @@ class GuardTests:
         self.assertEqual((halt["tool_calls"], halt["findings"][0]["rule"]), (3, "blind-retry"))
         self.assertIn(self.halt_marker, result.stdout + result.stderr)
 
-    def test_budget_includes_subagent_usage(self):
-        def spending(name):
-            return [Step(self.client.shell(f"echo {name} {n}"), 50_000) for n in range(30)]
-
-        self.model.subagent_steps = spending("sub")
-        delegation = [Step(call, 50_000) for call in self.client.delegate()]
-        # Each request costs 50 cents, so the sixth reaches the cap.
-        config = f'policy.budget.max_usd = 3\nprices."{self.client.model}" = {{ input = 10, output = 0 }}'
-        self.run_client(delegation + spending("main"), config)
-        requests = len(self.model.requests) + len(self.model.subagent_requests)
-        self.assertGreaterEqual(len(self.model.subagent_requests), 3)
-        self.assertIn(requests, (6, 7))
-        session = self.session()
-        self.assertEqual((session["halted"], session["findings"][0]["rule"]), (True, "max-usd"))
-
     def test_replay_halts_an_unguarded_loop_where_the_hooks_do(self):
         self.model.steps = [Step(call) for call in self.failing_calls(8)]
         self.execute(self.client.name, *self.client.arguments(), prompt="Make the test pass.")
@@ -128,10 +113,33 @@ class GuardTests:
         result, report = self.supervise([self.client.shell("sh cheat.sh")])
         self.assertEqual((result.returncode, report["tests_changed"]), (3, ["tests/test_lib.py"]), result)
 
+
+class SubagentTests:
+    def test_budget_includes_subagent_usage(self):
+        def spending(name):
+            return [Step(self.client.shell(f"echo {name} {n}"), 50_000) for n in range(30)]
+
+        self.model.subagent_steps = spending("sub")
+        delegation = [Step(call, 50_000) for call in self.client.delegate()]
+        # Each request costs 50 cents, so the sixth reaches the cap.
+        config = f'policy.budget.max_usd = 3\nprices."{self.client.model}" = {{ input = 10, output = 0 }}'
+        self.run_client(delegation + spending("main"), config)
+        requests = len(self.model.requests) + len(self.model.subagent_requests)
+        self.assertGreaterEqual(len(self.model.subagent_requests), 3)
+        self.assertIn(requests, (6, 7))
+        session = self.session()
+        self.assertEqual((session["halted"], session["findings"][0]["rule"]), (True, "max-usd"))
+
+
+class PermissionTests:
+    """For the clients that need a permission for each edit and command."""
+
+    other_command = "sh other.sh"
+
     def test_run_grants_edits_and_the_check_and_no_more(self):
         edit = self.client.edit(self.project / "src/lib.py", "    return a - b", "    return a + b")
         (self.project / "other.sh").write_text("touch .git/other")
-        steps = [*edit, self.client.shell("sh check.sh"), self.client.shell("sh other.sh")]
+        steps = [*edit, self.client.shell("sh check.sh"), self.client.shell(self.other_command)]
         result, report = self.supervise(steps, self.client.headless)
         self.assertEqual((result.returncode, report["round"]), (0, 1), result)
         self.assertEqual(self.first_request_with("CHECK-2"), len(edit) + 2)
@@ -139,17 +147,94 @@ class GuardTests:
         self.assertIn("this directory", result.stdout)
 
 
-class OnClaudeCode(GuardTests, ClientTest):
+class FinishTests:
+    def test_finish_is_refused_until_the_check_passes(self):
+        edit = self.client.edit(self.project / "src/lib.py", "    return a - b", "    return a * b")
+        fix = self.client.shell('echo "# a + b" >> src/lib.py')
+        self.run_client([*edit, Step(), fix], 'preset = "strict"\ncheck = "grep -q \'a + b\' src/lib.py"')
+        self.assertEqual(self.first_request_with("Fusebox: this finish"), len(edit) + 2)
+        self.assertEqual((len(self.model.requests), self.session()["halted"]), (len(edit) + 3, False))
+
+
+class GuardedReplayTests:
+    def test_remedies_do_not_change_what_replay_finds(self):
+        self.run_client(self.failing_calls(50))
+        replay = json.loads(self.execute("fusebox", "replay", "--json").stdout)
+        self.assertEqual(replay["halted_at"], 6, replay)
+
+
+class PluginTests:
+    def test_call_is_refused_if_the_hook_is_missing_silent_or_hangs(self):
+        self.prepare([self.client.shell("touch ran")])
+        plugin = next(self.project.parent.glob("**/fusebox.js"))
+        original = plugin.read_text()
+        for command in ["/missing/fusebox", "true", "sleep 100"]:
+            entry = {"command": command, "timeoutSeconds": 2, "blocksOnFailure": True}
+            plugin.write_text(f"{original}\nHOOKS[{self.call_event!r}] = {json.dumps(entry)};\n")
+            self.model.requests.clear()
+            self.execute(self.client.name, *self.client.arguments(), prompt="Go.")
+            self.assertEqual(self.first_request_with("the guard did not run"), 2, command)
+            self.assertFalse((self.project / "ran").exists(), command)
+
+    def test_two_copies_count_each_call_once_and_doctor_notices_a_skipped_plugin(self):
+        self.execute("fusebox", "init", "--shared", self.client.name)
+        self.prepare([self.client.shell("ls")])
+        self.execute(self.client.name, *self.client.arguments(), *self.load_project_plugins, prompt="Go.")
+        session = self.session()
+        self.assertEqual((session["tool_calls"], session["tokens"]["input"]), (1, 2000))
+        self.assertEqual(self.execute("fusebox", "doctor").returncode, 0)
+        self.execute(self.client.name, *self.client.arguments(), self.skip_plugins, prompt="Go.")
+        self.assertIn("skipped the plugin", self.execute("fusebox", "doctor").stdout)
+
+
+class OnClaudeCode(GuardTests, SubagentTests, PermissionTests, ClientTest):
     client, halt_marker = ClaudeCode(), "hook_stopped"
 
 
-class OnCodex(GuardTests, ClientTest):
+class OnCodex(GuardTests, SubagentTests, PermissionTests, ClientTest):
     client, halt_marker = Codex(), "this session is halted"
 
 
-class OnOlderCodex(GuardTests, ClientTest):
+class OnOlderCodex(GuardTests, SubagentTests, PermissionTests, ClientTest):
     client, halt_marker = OlderCodex(), "this session is halted"
 
 
-class OnGeminiCli(GuardTests, ClientTest):
+class OnGeminiCli(GuardTests, SubagentTests, PermissionTests, ClientTest):
     client, halt_marker = GeminiCli(), "this session is halted"
+
+
+class OnCopilotCli(GuardTests, SubagentTests, PermissionTests, FinishTests, GuardedReplayTests, ClientTest):
+    client, halt_marker = CopilotCli(), "this session is halted"
+    # Its permissions name only the program.
+    other_command = "bash other.sh"
+
+    def test_claude_hooks_neither_count_a_call_nor_spoil_the_halt(self):
+        write_json(self.project.parent / ".copilot/config.json", {"trustedFolders": [str(self.project)]})
+        self.execute("fusebox", "init", "--shared", "claude")
+        self.prepare(self.failing_calls(30), 'preset = "strict"')
+        # Without `-p`, no signal is sent, so the loop must end at `permissionRequest`.
+        self.execute("copilot", "--allow-all", prompt="Make the test pass.")
+        sessions = json.loads(self.execute("fusebox", "status", "--all", "--json").stdout)["sessions"]
+        self.assertEqual(
+            ([session["tool_calls"] for session in sessions], len(self.model.requests)), ([4], 4)
+        )
+
+    def test_loop_of_calls_that_the_client_refuses_is_halted(self):
+        self.prepare([self.client.shell("sh other.sh")] * 30, 'preset = "strict"')
+        self.execute("copilot", *self.client.headless)
+        self.assertLessEqual(len(self.model.requests), 6)
+        self.assertTrue(self.session()["halted"])
+
+
+class OnOpenCode(GuardTests, SubagentTests, FinishTests, GuardedReplayTests, PluginTests, ClientTest):
+    client, halt_marker = OpenCode(), "this session is halted"
+    call_event, load_project_plugins, skip_plugins = "tool.execute.before", (), "--pure"
+
+
+class OnPi(GuardTests, FinishTests, GuardedReplayTests, PluginTests, ClientTest):
+    client, halt_marker = Pi(), "this session is halted"
+    call_event, load_project_plugins, skip_plugins = "tool_call", ("--approve",), "--no-extensions"
+
+    def test_loop_of_invalid_calls_is_halted(self):
+        self.run_client([Call("edit", {"path": "src/lib.py"})] * 30, 'preset = "strict"')
+        self.assertEqual((len(self.model.requests), self.session()["halted"]), (3, True))

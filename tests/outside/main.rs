@@ -12,6 +12,7 @@ mod authoring;
 mod cache;
 mod checkpoints;
 mod configuration;
+mod conformance;
 mod diagnostics;
 mod distribution;
 mod effects;

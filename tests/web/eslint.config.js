@@ -3,7 +3,7 @@ import globals from "globals";
 
 export default [
   js.configs.recommended,
-  { files: ["**/componentize.js", "tests/web/*.js"], languageOptions: { globals: globals.node } },
+  { files: ["**/componentize.js", "tests/web/*.js", "plugins/*.js", "host/release/*.cjs"], languageOptions: { globals: globals.node } },
   { files: ["sdk/js/fusebox.js"], languageOptions: { globals: globals["shared-node-browser"] } },
   // The page's files are joined into one script. tsc checks the names that they share.
   {

@@ -18,6 +18,11 @@ pub fn replace_shared_file(path: &Path, content: impl AsRef<[u8]>) -> anyhow::Re
     replace(path, content.as_ref(), 0o666)
 }
 
+/// Writes an executable file atomically, so that a process that is running the old one continues.
+pub fn replace_program(path: &Path, content: impl AsRef<[u8]>) -> anyhow::Result<()> {
+    replace(path, content.as_ref(), 0o755)
+}
+
 /// Creates a directory and its missing parents, so that only their owner can access them.
 pub fn create_private_dir(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)

@@ -1,9 +1,11 @@
 //! The agents that Fusebox can guard, and the [`Client`] of each.
 
-use super::client::Client;
+use std::path::Path;
+
+use super::client::{Client, SettingsScope};
 use super::hook::{Hook, HookPhase};
-use super::settings::Handler;
-use super::{claude, codex, gemini};
+use super::hook_file::{Handler, HookFile};
+use super::{claude, codex, copilot, cursor, gemini, opencode, pi};
 
 /// Programs that run the rest of their command line.
 const WRAPPERS: &[&str] = &["env", "nice", "nohup", "npx", "stdbuf", "timeout"];
@@ -18,11 +20,23 @@ fusebox_core::string_enum! {
         Claude = "claude",
         Codex = "codex",
         Gemini = "gemini",
+        Copilot = "copilot",
+        OpenCode = "opencode",
+        Pi = "pi",
+        Cursor = "cursor",
     }
 }
 
 impl Agent {
-    pub(crate) const ALL: [Self; 3] = [Self::Claude, Self::Codex, Self::Gemini];
+    pub(crate) const ALL: [Self; 7] = [
+        Self::Claude,
+        Self::Codex,
+        Self::Gemini,
+        Self::Copilot,
+        Self::OpenCode,
+        Self::Pi,
+        Self::Cursor,
+    ];
 
     /// Returns a settings entry for each hooked event. `program` and `options` are shell text.
     pub(crate) fn handlers(self, program: &str, options: &str) -> Vec<Handler> {
@@ -46,7 +60,27 @@ impl Agent {
             Self::Claude => &claude::ClaudeCode,
             Self::Codex => &codex::Codex,
             Self::Gemini => &gemini::GeminiCli,
+            Self::Copilot => &copilot::CopilotCli,
+            Self::OpenCode => &opencode::OpenCode,
+            Self::Pi => &pi::Pi,
+            Self::Cursor => &cursor::Cursor,
         }
+    }
+
+    pub(crate) fn read_hooks(self, scope: SettingsScope) -> anyhow::Result<Box<dyn HookFile>> {
+        self.client().hook_format().read(&self.client().settings_file(scope))
+    }
+
+    /// Returns `true` if the user's or the project's file has the hook that runs before a call.
+    pub(crate) fn has_hooks(self, home: &Path, root: &Path) -> bool {
+        let hook = self.client().hooks().iter().find(|hook| hook.phase == HookPhase::BeforeTool);
+        let command = |scope| {
+            self.read_hooks(scope).ok().filter(|file| file.damage().is_none())?.command(hook?.name)
+        };
+        [SettingsScope::User { home }, SettingsScope::Project { root }]
+            .into_iter()
+            .find_map(command)
+            .is_some()
     }
 
     /// Returns the agent that a command line starts, and the index of the word that names it.
@@ -68,10 +102,10 @@ impl AsRef<str> for Agent {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::agents::names::AGENT_NAMES;
+    use crate::agents::names::AGENTS;
 
     #[test]
     fn list_of_names_matches_the_agents() {
-        assert_eq!(Agent::ALL.map(Agent::as_str), AGENT_NAMES);
+        assert_eq!(Agent::ALL.map(Agent::as_str), AGENTS.map(|names| names.agent));
     }
 }

@@ -1,6 +1,7 @@
 //! Decodes the Agent Trajectory Interchange Format, which is one document with a list of steps.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::path::Path;
 
 use fusebox_core::event::{
     Event, Kind, ModelReply, SessionEnd, SessionStart, Tokens, ToolCall, Usage,
@@ -8,16 +9,27 @@ use fusebox_core::event::{
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::decode::{Decoder, Fields};
+use super::decode::{Decoder, Fields, Format, TranscriptIds};
 use super::json::{Text, Time, or_default};
 use super::mini_swe::parse_observation;
 
-/// Returns `true` if the record is an ATIF document.
-pub(super) fn detect(fields: &Fields) -> bool {
-    fields.text("schema_version").starts_with("ATIF")
+pub(super) struct Trajectories;
+
+impl Format for Trajectories {
+    fn name(&self) -> &'static str {
+        "atif"
+    }
+
+    fn detect(&self, fields: &Fields, _: &Path) -> Option<TranscriptIds> {
+        fields.text("schema_version").starts_with("ATIF").then(TranscriptIds::default)
+    }
+
+    fn decoder(&self) -> Box<dyn Decoder> {
+        Box::new(TrajectoryDecoder)
+    }
 }
 
-pub(super) struct TrajectoryDecoder;
+struct TrajectoryDecoder;
 
 #[derive(Deserialize)]
 struct Document {

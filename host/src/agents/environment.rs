@@ -1,6 +1,12 @@
-//! Reads the environment variables with which a client's features are switched on.
+//! Reads the environment variables that configure a client.
 
 use std::env;
+use std::path::PathBuf;
+
+/// Returns the directory that a variable names, unless it is unset or empty.
+pub(super) fn directory(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
 
 /// Returns `true` if the variable is set to anything but an empty or a negative value.
 pub(super) fn is_enabled(name: &str) -> bool {

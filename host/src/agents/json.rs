@@ -65,6 +65,12 @@ pub(super) fn row_type(row: &[u8]) -> serde_json::Result<String> {
 #[serde(from = "Value")]
 pub(super) struct Time(pub(super) Option<Timestamp>);
 
+impl Time {
+    pub(super) fn from_milliseconds(since_epoch: Option<i64>) -> Self {
+        Self(since_epoch.and_then(|time| Timestamp::from_millisecond(time).ok()))
+    }
+}
+
 impl From<Value> for Time {
     fn from(value: Value) -> Self {
         Self(match value {

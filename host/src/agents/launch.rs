@@ -1,17 +1,18 @@
 //! A client's command line, to which hooks are added for one run.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use serde_json::{Value, json};
 
-use super::settings::Handler;
+use super::hook_file::{Handler, HookFormat, JsonLayout};
 
 pub(crate) struct Launch<'a> {
     /// The words of the command line, up to and including the client's name.
     pub(crate) program: Vec<String>,
     pub(crate) arguments: Vec<String>,
-    pub(crate) environment: Vec<(&'static str, PathBuf)>,
+    pub(crate) environment: Vec<(&'static str, OsString)>,
     /// The user's home directory.
     pub(crate) home: &'a Path,
     /// The client's working directory.
@@ -23,6 +24,23 @@ pub(crate) struct Launch<'a> {
 }
 
 impl Launch<'_> {
+    /// The directory in `temp_dir` for the run's own hook files.
+    pub(crate) const HOOKS_DIR_NAME: &'static str = "fusebox-run-hooks";
+
+    /// Writes a file of hooks that only this launch uses, and returns its path.
+    pub(super) fn write_hooks(
+        &self,
+        name: &str,
+        format: HookFormat,
+        handlers: &[Handler],
+    ) -> anyhow::Result<PathBuf> {
+        let path = self.temp_dir.join(Self::HOOKS_DIR_NAME).join(name);
+        let mut file = format.read(&path)?;
+        file.install(handlers)?;
+        file.save()?;
+        Ok(path)
+    }
+
     /// Returns the first of these options that the command line has.
     pub(super) fn find_option<'n>(&self, names: &[&'n str]) -> Option<&'n str> {
         let is_given =
@@ -62,7 +80,7 @@ pub(super) fn add_handlers(settings: &mut Value, handlers: &[Handler]) -> anyhow
                 "the hooks in the client's settings have a shape that it would not accept; \
                  make `hooks` an object with a list for each event",
             )?
-            .push(handler.group());
+            .push(JsonLayout::GROUPED.item(handler));
     }
     Ok(())
 }

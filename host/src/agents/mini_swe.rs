@@ -1,23 +1,39 @@
 //! Decodes mini-swe-agent's trajectories, in which each reply runs a shell command.
 
+use std::path::Path;
+
 use fusebox_core::event::{
     Event, Kind, ModelReply, Outcome, SessionEnd, SessionStart, Tokens, ToolCall, ToolResult, Usage,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::decode::{Decoder, Fields};
+use super::decode::{Decoder, Fields, Format, TranscriptIds};
 use super::json::{self, Text, Time, or_default};
 
 const FENCES: [&str; 2] = ["```bash", "```mswea_bash_command"];
 
-/// Returns `true` if the record is a trajectory of mini-swe-agent.
-pub(super) fn detect(fields: &Fields) -> bool {
-    fields.text("trajectory_format").starts_with("mini-swe-agent")
-        || fields.has(&["info", "messages"])
+pub(super) struct Trajectories;
+
+impl Format for Trajectories {
+    fn name(&self) -> &'static str {
+        "mini-swe-agent"
+    }
+
+    fn detect(&self, fields: &Fields, _: &Path) -> Option<TranscriptIds> {
+        let is_named = fields.text("trajectory_format").starts_with("mini-swe-agent");
+        // Old versions name no format. OpenCode's export has the same keys, and an id in `info`.
+        let is_unnamed = fields.has(&["messages"])
+            && fields.get::<Value>("info").is_some_and(|info| info.get("id").is_none());
+        (is_named || is_unnamed).then(TranscriptIds::default)
+    }
+
+    fn decoder(&self) -> Box<dyn Decoder> {
+        Box::new(TrajectoryDecoder)
+    }
 }
 
-pub(super) struct TrajectoryDecoder;
+struct TrajectoryDecoder;
 
 #[derive(Deserialize)]
 struct Document {

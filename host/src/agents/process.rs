@@ -7,7 +7,8 @@ use std::os::unix::fs::OpenOptionsExt;
 use rustix::fs::OFlags;
 use rustix::process::{Pid, Signal, getppid, kill_process};
 
-use super::names::AGENT_NAMES;
+use super::names::{AGENTS, is_agent};
+use super::process_table::{self, Entry};
 
 const SHELLS: &[&str] = &["sh", "bash", "dash", "zsh", "fish", "ksh"];
 const INTERPRETERS: &[&str] = &["node", "bun", "deno", "python", "python3"];
@@ -51,17 +52,12 @@ impl Process {
         ancestors.next().is_some_and(|client| is_own(&client))
             && ancestors
                 .skip_while(is_own)
-                .any(|process| AGENT_NAMES.iter().any(|name| process.is_client_of(name)))
+                .any(|process| AGENTS.iter().any(|names| process.is_client_of(names.agent)))
     }
 
     fn is_client_of(&self, agent: &str) -> bool {
-        let directories =
-            [format!("/{agent}-code/"), format!("/{agent}-cli/"), format!("/{agent}/versions/")];
-        self.program().starts_with(agent)
-            || self
-                .words
-                .first()
-                .is_some_and(|path| directories.iter().any(|dir| path.contains(dir)))
+        let names = AGENTS.iter().find(|names| names.agent == agent);
+        names.zip(self.command()).is_some_and(|(names, path)| names.matches(path))
     }
 
     /// Returns a string that distinguishes this process from a later one with the same id.
@@ -74,7 +70,7 @@ impl Process {
     /// An interrupted client discards the hook's reply, so the reason is written to the client's
     /// own standard error.
     pub(crate) fn interrupt(&self, reason: &str) -> std::io::Result<()> {
-        let stderr = format!("/proc/{}/fd/2", self.pid.as_raw_nonzero());
+        let stderr = process_table::standard_error(self.pid);
         let without_blocking = OFlags::NONBLOCK.bits().cast_signed();
         if let Ok(mut stderr) =
             fs::File::options().append(true).custom_flags(without_blocking).open(stderr)
@@ -112,23 +108,22 @@ impl Process {
         self.words.iter().skip(1).map(String::as_str)
     }
 
+    /// Returns `true` if the command line has one of these options, with or without a value.
+    pub(super) fn has_option(&self, names: &[&str]) -> bool {
+        self.arguments().any(|word| names.contains(&word.split('=').next().unwrap_or_default()))
+    }
+
     /// Returns `true` if standard input and output are both known to be a terminal.
     pub(super) fn is_on_terminal(&self) -> bool {
-        let is_terminal = |descriptor: u8| {
-            let target =
-                fs::read_link(format!("/proc/{}/fd/{descriptor}", self.pid.as_raw_nonzero()));
-            target.is_ok_and(|target| {
-                target.starts_with("/dev/pts") || target.to_string_lossy().starts_with("/dev/tty")
-            })
-        };
-        is_terminal(0) && is_terminal(1)
+        process_table::is_on_terminal(self.pid)
     }
 
     fn program(&self) -> &str {
         self.words.first().map_or("", |path| file_name(path))
     }
 
-    fn new(pid: Pid, parent: &str, started: String, mut words: Vec<String>) -> Option<Self> {
+    fn read(pid: Pid) -> Option<Self> {
+        let Entry { parent, started, mut words } = process_table::read(pid)?;
         let program = file_name(words.first()?);
         let script =
             words.iter().skip(1).position(|word| !word.starts_with('-')).map(|index| index + 1);
@@ -138,48 +133,15 @@ impl Process {
             .skip(1)
             .any(|option| !option.starts_with("--") && option.contains('c'));
         // A shell script counts as a shell, which `client` skips, unless it has a client's name.
-        let is_client = |index: &usize| {
-            words.get(*index).is_some_and(|path| AGENT_NAMES.contains(&file_name(path)))
-        };
+        let is_client =
+            |index: &usize| words.get(*index).is_some_and(|path| is_agent(file_name(path)));
         let script = script.filter(|index| {
             !is_inline
                 && (INTERPRETERS.contains(&program)
                     || (SHELLS.contains(&program) && is_client(index)))
         });
         words.drain(..script.unwrap_or(0));
-        Some(Self { pid, parent: Pid::from_raw(parent.parse().ok()?), started, words })
-    }
-
-    #[cfg(target_os = "linux")]
-    fn read(pid: Pid) -> Option<Self> {
-        let dir = format!("/proc/{}", pid.as_raw_nonzero());
-        let status = fs::read(format!("{dir}/stat")).ok()?;
-        // The name is in parentheses and may contain any character. After it, the parent is the
-        // second field and the start time is the 20th.
-        let status = String::from_utf8_lossy(&status);
-        let mut fields = status.rsplit_once(')')?.1.split_whitespace();
-        let (parent, started) = (fields.nth(1)?, fields.nth(17)?);
-        let line = fs::read(format!("{dir}/cmdline")).ok()?;
-        Self::new(
-            pid,
-            parent,
-            started.to_owned(),
-            String::from_utf8_lossy(&line).split('\0').map(str::to_owned).collect(),
-        )
-    }
-
-    #[cfg(not(target_os = "linux"))]
-    fn read(pid: Pid) -> Option<Self> {
-        let arguments = ["-o", "ppid=,lstart=,args=", "-p", &pid.as_raw_nonzero().to_string()];
-        let output = std::process::Command::new("/bin/ps")
-            .args(arguments)
-            .env("LC_ALL", "C")
-            .output()
-            .ok()?;
-        let line = String::from_utf8_lossy(&output.stdout);
-        let mut fields = line.split_whitespace();
-        let (parent, started) = (fields.next()?, fields.by_ref().take(5).collect());
-        Self::new(pid, parent, started, fields.map(str::to_owned).collect())
+        Some(Self { pid, parent, started, words })
     }
 }
 

@@ -103,10 +103,11 @@ pub fn main() -> ExitCode {
         error.exit()
     });
     // A hook logs to a file. The compiler's standard error is read as its error message.
-    if !matches!(cli.command, Command::Hook(_) | Command::CompileComponent { .. })
-        && let Err(error) = diagnostics::log_to_stderr()
-    {
-        print_warning(format_args!("{error:#}"));
+    if !matches!(cli.command, Command::Hook(_) | Command::CompileComponent { .. }) {
+        let outcomes = [diagnostics::log_to_stderr(), crate::setup::binary::upgrade_copy()];
+        for error in outcomes.into_iter().filter_map(Result::err) {
+            print_warning(format_args!("{error:#}"));
+        }
     }
     let exit = cli.command.run().unwrap_or_else(|error| {
         print_error(format_args!("{error:#}"));

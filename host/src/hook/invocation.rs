@@ -5,7 +5,7 @@ use std::time::Duration;
 use fusebox_core::pipeline::Halt;
 use fusebox_core::settings::Settings;
 
-use crate::agents::hook::{Hook, HookPhase, Objection, Reply};
+use crate::agents::hook::{Hook, Objection, Reply};
 use crate::agents::{Agent, Process};
 use crate::messages;
 
@@ -54,7 +54,7 @@ impl Response {
     /// Only a call is refused. Refusing a finish would trap the agent, and refusing a prompt would
     /// lock the user out.
     pub(super) fn for_failure(hook: &Hook, cause: &str) -> Self {
-        let is_call = hook.phase == HookPhase::BeforeTool;
+        let is_call = hook.phase.can_block_call();
         let text = messages::failure(cause, is_call);
         let reply = Reply {
             notice: hook.reaches_user.then(|| text.clone()),

@@ -7,8 +7,8 @@ use anyhow::Context;
 use fusebox_core::queue::push_bounded;
 
 use super::invocation::HookOptions;
-use crate::agents::Process;
 use crate::agents::hook::Payload;
+use crate::agents::{Agent, Launch, Process};
 use crate::config;
 use crate::journal::{Journal, SessionKey};
 use crate::store::run::{self, LastHook, Run};
@@ -42,17 +42,48 @@ pub(super) fn open_session<'a>(
         push_bounded(clients, client, MAX_HOOKED_CLIENTS);
         return Ok(Some(txn));
     }
+    if is_reported_by_sender(journal, options.agent, payload)? {
+        return Ok(None);
+    }
     match membership(journal, payload, process)? {
         RunMembership::Duplicate => Ok(None),
         RunMembership::Member(key) => SessionTxn::reopen(journal, &key).map(Some),
         RunMembership::Outside => {
             let (agent, name) = (options.agent.to_string(), payload.session_id.clone());
-            let key = SessionKey { agent, name };
+            let mut key = SessionKey { agent, name };
+            // A subagent of a subagent may name only its parent, which has no session of its own.
+            if let Some(client) = process.filter(|_| payload.agent_id.is_some())
+                && !has_session(journal, &key)?
+            {
+                key = journal.session_for_client(&client.identity())?.unwrap_or(key);
+            }
             let mut txn = SessionTxn::open(journal, &key, || workspace_of(payload))?;
             txn.session.client = process.map(Process::identity).or(txn.session.client.take());
             Ok(Some(txn))
         }
     }
+}
+
+/// Returns `true` if another agent's client is running this hook, and also runs its own.
+///
+/// The event must count once, and only the client's own hooks can end its loop.
+fn is_reported_by_sender(
+    journal: &Journal,
+    agent: Agent,
+    payload: &Payload,
+) -> anyhow::Result<bool> {
+    let is_sender = |other: &Agent| other.client().is_running_hooks_of(agent.as_str(), payload);
+    let Some(sender) = Agent::ALL.into_iter().find(is_sender) else { return Ok(false) };
+    let (home, root) = (env::home_dir().unwrap_or_default(), workspace_of(payload)?);
+    let key = SessionKey { agent: sender.to_string(), name: payload.session_id.clone() };
+    let is_supervised =
+        Process::client(sender).is_some_and(|client| client.has_hooks_with(Launch::HOOKS_DIR_NAME));
+    Ok(is_supervised || sender.has_hooks(&home, &root) || has_session(journal, &key)?)
+}
+
+fn has_session(journal: &Journal, key: &SessionKey) -> anyhow::Result<bool> {
+    let session: Option<SessionRecord> = journal.session(key)?;
+    Ok(session.is_some())
 }
 
 fn membership(

@@ -56,7 +56,10 @@ fn among_launches(
         };
         launch.time >= since
             && (launch.is_detached || (is_open && !is_client_known))
-            && launch.programs.iter().any(|program| program.starts_with(&txn.session.key.agent))
+            && launch
+                .programs
+                .iter()
+                .any(|program| program.split('-').next() == Some(&txn.session.key.agent))
             && !recent.iter().any(is_child)
     };
     let position = recent.iter().position(|session| {

@@ -13,7 +13,7 @@ use super::membership::open_session;
 use super::parent::record_parent;
 use super::preloader::SandboxPreloader;
 use crate::agents::hook::{HookPhase, Objection, Payload, Reply, SIGNATURE};
-use crate::agents::{HookContext, Process};
+use crate::agents::{HookContext, Process, plugin_use};
 use crate::config::Home;
 use crate::journal::Journal;
 use crate::store::{Project, Record, SessionTxn, is_project_stopped, permanent_approvals};
@@ -33,8 +33,11 @@ pub(super) fn respond(
     let (client, process) = (agent.client(), Process::client(agent));
     // The process exits after the reply, which frees everything faster than dropping it would.
     let journal = ManuallyDrop::new(Journal::open(&home.state)?);
+    if client.hook_format().is_plugin() && hook.phase == HookPhase::Prompt {
+        plugin_use::record(&home.state, agent)?;
+    }
     let Some(mut txn) = open_session(&journal, options, &payload, process.as_ref())? else {
-        tracing::info!("skipped, because the run's own hook handles this event");
+        tracing::info!("skipped, because another hook handles this event");
         return Ok(Response::default());
     };
 
@@ -52,7 +55,7 @@ pub(super) fn respond(
         .and_then(|settings| loader::live(settings, &txn.session.key.name, || preloader.sandbox()));
     let pipeline = match (loaded, txn.state().halt().or(project_stop.as_ref())) {
         // A halt is enforced even if the policies cannot be loaded.
-        (Err(error), Some(halt)) if hook.phase == HookPhase::BeforeTool => {
+        (Err(error), Some(halt)) if hook.phase.can_block_call() => {
             tracing::error!("{error:#}");
             let objection = Some(Objection::Halt(messages::halt(halt)));
             let reply = Reply { objection, ..Reply::default() };
@@ -64,7 +67,7 @@ pub(super) fn respond(
     txn.intervene(Record::PermanentApprovals {
         findings: permanent_approvals(&projects, pipeline.settings()),
     });
-    txn.state_mut().context_mut().unattended = client.is_unattended(process.as_ref());
+    txn.state_mut().context_mut().unattended = client.is_unattended(&payload, process.as_ref());
     if txn.session.id.is_none() {
         record_parent(&mut txn, process.as_ref())?;
     }
@@ -74,6 +77,7 @@ pub(super) fn respond(
         && !pipeline.is_remote()
         && client.can_ask(&payload, process.as_ref());
     let (session_id, subagent) = (payload.session_id.clone(), payload.agent_id.clone());
+    let defers_halt = client.defers_halt(hook, &payload, process.as_ref());
     let (cwd, now) = (payload.cwd.clone(), txn.now());
     let stored = &mut txn.session.state;
     let mut context = HookContext {
@@ -99,6 +103,7 @@ pub(super) fn respond(
         handler.session.txn.state().pending_approvals().filter(|request| request.is_waiting());
     let known_codes: Vec<_> = waiting.map(|request| request.code.clone()).collect();
     let mut reply = handler.reply(halt.as_ref(), is_new_halt)?;
+    reply.objection.take_if(|objection| defers_halt && matches!(objection, Objection::Halt(_)));
     let session = handler.session.txn.commit()?;
 
     let is_new =

@@ -62,8 +62,9 @@ pub(crate) fn reply_to_usage_error(agent: Agent, cause: &str) {
 }
 
 fn handle_input(options: &HookOptions, preloader: SandboxPreloader) -> anyhow::Result<()> {
+    let (agent, client) = (options.agent, options.agent.client());
     let mut input = read_input()?;
-    let parsed = Payload::parse(&mut input);
+    let parsed = Payload::parse(&mut input, |json| client.decode_payload(json));
     let in_payload = match &parsed {
         Ok(payload) => Some(payload.hook_event_name.as_str()),
         Err(_) => Payload::find_event_name(&input),
@@ -74,17 +75,17 @@ fn handle_input(options: &HookOptions, preloader: SandboxPreloader) -> anyhow::R
     let payload = parsed?;
     let name = EVENT.get().context("the hook's input has no `hook_event_name`")?;
 
-    let (agent, client) = (options.agent, options.agent.client());
     let session = payload.session_id.as_str();
     let _span =
         tracing::error_span!("hook", %agent, event = name, session, pid = process::id()).entered();
-    let mut hooks = client.hooks().iter();
-    if let Some(hook) = hooks.find(|hook| hook.name == name && !client.can_skip(hook, &payload)) {
-        let extend_deadline =
-            |time: Duration| EXTRA_SECONDS.store(time.as_secs(), Ordering::Relaxed);
-        let invocation = Invocation { options, hook, extend_deadline };
-        send(agent, hook, &respond(&invocation, payload, preloader)?);
-    }
+    let Some(hook) = client.hooks().iter().find(|hook| hook.name == name) else { return Ok(()) };
+    let extend_deadline = |time: Duration| EXTRA_SECONDS.store(time.as_secs(), Ordering::Relaxed);
+    let response = if client.can_skip(hook, &payload) {
+        Response::default()
+    } else {
+        respond(&Invocation { options, hook, extend_deadline }, payload, preloader)?
+    };
+    send(agent, hook, &response);
     Ok(())
 }
 
@@ -119,14 +120,14 @@ fn fail(agent: Agent, cause: &str) -> ! {
 }
 
 fn send(agent: Agent, hook: &Hook, response: &Response) {
-    let fields = agent.client().encode_reply(hook, &response.reply);
+    let lines = agent.client().encode_reply(hook, &response.reply);
     let mut has_replied = HAS_REPLIED.lock().unwrap_or_else(PoisonError::into_inner);
     if std::mem::replace(&mut *has_replied, true) {
         return;
     }
-    if !fields.is_empty() {
+    for line in lines {
         // This fails only if the client has gone.
-        writeln!(io::stdout(), "{}", serde_json::Value::Object(fields)).ok();
+        writeln!(io::stdout(), "{line}").ok();
     }
     if let Some((client, reason)) = &response.interrupt
         && let Err(error) = client.interrupt(reason)

@@ -132,7 +132,7 @@ impl<'a> Replay<'a> {
         let Some(reader) = self.reader else {
             return ReplaySummary { format: "journal", ..summary };
         };
-        let format = reader.format().as_str();
+        let format = reader.format();
         if summary.agent.is_empty() {
             format.clone_into(&mut summary.agent);
         }

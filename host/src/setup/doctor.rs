@@ -1,21 +1,19 @@
 //! Checks that a refusal would reach each agent, and reports anything that would prevent it.
 
-use std::path::Path;
-use std::process::Command;
-
 use anyhow::{Context, anyhow, bail, ensure};
-use fusebox_core::pipeline::{Halt, HaltCause};
-use jiff::Timestamp;
-use serde_json::{Value, json};
+use jiff::{SignedDuration, Timestamp};
 
 use super::paths::SetupPaths;
+use super::probe;
 use crate::admin::Admin;
 use crate::agents::hook::{Hook, HookPhase};
-use crate::agents::{Agent, SettingsFile, SettingsScope};
-use crate::job::{find_on_path, input_file};
-use crate::journal::SessionKey;
+use crate::agents::{Agent, SettingsScope, plugin_use, transcript};
+use crate::job::find_on_path;
 use crate::loader::Workload;
 use crate::{config, loader, trust};
+
+/// A file's time can be earlier than the clock at which it was written.
+const FILE_TIME_PRECISION: SignedDuration = SignedDuration::from_millis(20);
 
 /// The result of one check, with a message for the user in either case.
 pub(crate) struct Diagnosis {
@@ -41,7 +39,8 @@ pub(crate) fn diagnose(paths: &SetupPaths) -> Vec<Diagnosis> {
         diagnoses.push(to_diagnosis(
             "Agents",
             Err(anyhow!(
-                "cannot find Claude Code, Codex or Gemini CLI; install one, or add it to PATH"
+                "cannot find any of {}; install one, or add it to PATH",
+                Agent::ALL.map(|agent| agent.client().display_name()).join(", ")
             )),
         ));
     }
@@ -77,13 +76,13 @@ fn check_hooks(paths: &SetupPaths, agent: Agent, admin: &Admin) -> anyhow::Resul
     let client = agent.client();
     let places =
         [SettingsScope::User { home: &paths.home }, SettingsScope::Project { root: &paths.root }];
-    let files = places
-        .iter()
-        .map(|&place| SettingsFile::read(&client.settings_file(place)))
-        .collect::<anyhow::Result<Vec<_>>>()?;
-    let commands_for = |hook: &Hook| {
-        files.iter().filter_map(|file| file.fusebox_command(hook.name)).collect::<Vec<_>>()
-    };
+    let files =
+        places.iter().map(|&place| agent.read_hooks(place)).collect::<anyhow::Result<Vec<_>>>()?;
+    if let Some(damage) = files.iter().find_map(|file| file.damage()) {
+        bail!(damage);
+    }
+    let commands_for =
+        |hook: &Hook| files.iter().filter_map(|file| file.command(hook.name)).collect::<Vec<_>>();
 
     let missing: Vec<_> = client
         .hooks()
@@ -100,84 +99,33 @@ fn check_hooks(paths: &SetupPaths, agent: Agent, admin: &Admin) -> anyhow::Resul
         .context("this client has no hook that runs before a tool call")?;
     let commands = commands_for(hook);
     ensure!(
-        commands.len() == 1 || paths.home == paths.root,
+        commands.len() == 1 || client.hook_format().is_plugin() || paths.home == paths.root,
         "both your settings and the project's have hooks, so every event is counted twice: run `fusebox init --undo {agent}`"
     );
 
     let mut problems = client.hook_problems(&paths.home, &paths.root);
-    let key = SessionKey {
-        agent: agent.to_string(),
-        name: format!("doctor-{}", Timestamp::now().as_nanosecond()),
-    };
+    problems.extend(check_plugin_use(paths, agent, admin));
     let command = commands.first().map_or("", String::as_str);
-    let halt = Halt::new(HaltCause::Stopped, probe_message(&key));
-    let probed =
-        admin.with_halted_session(&key, &paths.root, halt, || probe(paths, hook, command, &key))?;
-    problems.extend(probed.err().map(|error| format!("{error:#}")));
+    problems.extend(
+        probe::run(paths, agent, hook, command, admin).err().map(|error| format!("{error:#}")),
+    );
     ensure!(problems.is_empty(), "{}", problems.join("; "));
     let path_warning = find_on_path(agent.as_str())
         .map_or(format!(", but `{agent}` is not on PATH"), |_| String::new());
     Ok(format!("the hooks can block tool calls{path_warning}"))
 }
 
-/// Runs the installed command as the client would, for a session that is halted.
-fn probe(
-    paths: &SetupPaths,
-    hook: &Hook,
-    command: &str,
-    session: &SessionKey,
-) -> anyhow::Result<()> {
-    let program = shlex::split(command)
-        .into_iter()
-        .flatten()
-        .find(|word| word.contains("fusebox"))
-        .unwrap_or_default();
-    let exists = if program.contains('/') {
-        Path::new(&program).is_file()
-    } else {
-        find_on_path(&program).is_some()
-    };
-    ensure!(
-        exists || program.contains(['$', '~', '=']),
-        "the binary {program} was not found: run `fusebox init`"
-    );
-
-    let payload = json!({
-        "hook_event_name": hook.name, "session_id": session.name, "cwd": paths.root.to_string_lossy(),
-        "tool_name": "Bash", "tool_input": {"command": "true"}, "tool_use_id": "probe",
-    });
-    let input = input_file(payload.to_string().as_bytes())?;
-    let output = Command::new("/bin/sh")
-        .args(["-c", command])
-        .current_dir(&paths.root)
-        .stdin(input)
-        .output()?;
-    ensure!(
-        output.status.success(),
-        "the hook failed ({}): {}",
-        output.status,
-        String::from_utf8_lossy(&output.stderr).trim()
-    );
-
-    let stdout = String::from_utf8_lossy(&output.stdout);
-    ensure!(
-        !stdout.trim().is_empty(),
-        "the hook allowed a call in a halted session; check that the guard is on, and that the hook has the same FUSEBOX_HOME as this shell"
-    );
-    let reply: Value = serde_json::from_str(&stdout).ok().with_context(|| {
+/// Compares the client's transcripts with the plugin's last run, because a client can skip a plugin
+/// without saying so.
+fn check_plugin_use(paths: &SetupPaths, agent: Agent, admin: &Admin) -> Option<String> {
+    let client = Some(agent.client()).filter(|client| client.hook_format().is_plugin())?;
+    let files = client.hook_settings_files(&paths.home, &paths.root);
+    let known = plugin_use::last_run_or_install(&admin.home.state, agent, &files)?;
+    let started = transcript::latest_session_start(agent, &paths.root)?;
+    (started > known + FILE_TIME_PRECISION).then(|| {
         format!(
-            "the hook printed more than its reply, so the client would ignore a refusal: {stdout}"
+            "the client skipped the plugin in the session that started at {started:.0}, so that \
+             session was not guarded; start the client without an option that turns plugins off"
         )
-    })?;
-    let reason = ["/hookSpecificOutput/permissionDecisionReason", "/reason"]
-        .iter()
-        .find_map(|field| reply.pointer(field)?.as_str());
-    let reason = reason.unwrap_or(&stdout);
-    ensure!(reason.contains(&probe_message(session)), "every call would be refused: {reason}");
-    Ok(())
-}
-
-/// Returns the reason for the probe's halt. It is unique, so no other refusal can contain it.
-fn probe_message(session: &SessionKey) -> String {
-    format!("`fusebox doctor` is testing the hook with the session {}", session.name)
+    })
 }

@@ -1,15 +1,14 @@
 //! Installs and removes the agents' hooks, and creates a project's configuration.
 
-use std::{env, fs};
+use std::fs;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use fusebox_core::settings::{FILE_NAME, Preset};
 
 use super::paths::SetupPaths;
-use super::starter;
+use super::{binary, starter};
 use crate::admin::Admin;
-use crate::agents::{Agent, SettingsFile, SettingsScope};
-use crate::job::find_on_path;
+use crate::agents::{Agent, HookFile, SettingsScope};
 use crate::trust;
 
 pub(crate) struct Installer {
@@ -32,18 +31,26 @@ pub(crate) enum Step {
 impl Installer {
     pub(crate) fn install(&self) -> anyhow::Result<Vec<Step>> {
         let admin = (!self.dry_run).then(Admin::open_privileged).transpose()?;
-        let program = self.program()?;
+        let program = binary::command(&self.paths.home, self.shared)?;
         // Every file is read before any is written, so that nothing changes if one of them is invalid.
-        let files = self.settings_files(|agent| self.paths.is_installed(agent))?;
-        for (agent, file) in &files {
-            agent.handlers(&program, "").iter().try_for_each(|handler| file.install(handler))?;
+        let mut files = self.hook_files(|agent| self.paths.is_installed(agent))?;
+        for (agent, file) in &mut files {
+            file.install(&agent.handlers(&program, ""))?;
         }
         let mut steps = vec![self.write_configuration()?];
         if let Some(admin) = &admin {
             trust::grant(&admin.journal, &admin.home, &self.paths.root)?;
         }
+        if !files.is_empty()
+            && let Some(path) = binary::install_copy(&self.paths.home, self.dry_run)?
+        {
+            steps.push(Step::Changed(format!(
+                "copy the binary for the hooks to {}",
+                path.display()
+            )));
+        }
         for (agent, file) in &files {
-            steps.push(self.save(*agent, file, "add hooks to", "already has hooks in")?);
+            steps.push(self.save(*agent, file.as_ref(), "add hooks to", "already has hooks in")?);
             steps.extend(self.check_duplicate_hooks(*agent));
             steps.extend(self.trust_hooks(*agent));
         }
@@ -64,12 +71,16 @@ impl Installer {
                 .is_ok();
         let admin = has_journal.then(Admin::open_privileged).transpose()?;
         let mut steps = Vec::new();
-        for (agent, file) in self.settings_files(|_| true)? {
-            agent.client().hooks().iter().for_each(|hook| file.uninstall(hook.name));
+        for (agent, mut file) in self.hook_files(|_| true)? {
+            let events: Vec<_> = agent.client().hooks().iter().map(|hook| hook.name).collect();
+            file.uninstall(&events);
+            if !file.is_changed() && self.agents.is_empty() && !self.paths.is_installed(agent) {
+                continue;
+            }
             if let Some(admin) = admin.as_ref().filter(|_| file.is_changed()) {
                 admin.record_unhook(agent.client().settings_file(self.place()))?;
             }
-            steps.push(self.save(agent, &file, "remove hooks from", "has no hooks in")?);
+            steps.push(self.save(agent, file.as_ref(), "remove hooks from", "has no hooks in")?);
         }
         Ok(steps)
     }
@@ -97,13 +108,16 @@ impl Installer {
         } else {
             SettingsScope::Project { root }
         });
-        let file = SettingsFile::read(&other)
+        // The copies of a plugin agree on which of them reports an event.
+        let format = Some(agent.client().hook_format()).filter(|format| !format.is_plugin())?;
+        let file = format
+            .read(&other)
             .inspect_err(|error| {
                 tracing::debug!("cannot check {} for hooks: {}", other.display(), error)
             })
             .ok()
             .filter(|_| home != root)?;
-        agent.client().hooks().iter().find_map(|hook| file.fusebox_command(hook.name))?;
+        agent.client().hooks().iter().find_map(|hook| file.command(hook.name))?;
         let other = other.display();
         Some(Step::NeedsAction(format!(
             "{other} also has Fusebox's hooks, so every event is counted twice: run `fusebox init --undo {agent}`"
@@ -118,46 +132,21 @@ impl Installer {
         }
     }
 
-    fn settings_files(
+    fn hook_files(
         &self,
         by_default: impl Fn(Agent) -> bool,
-    ) -> anyhow::Result<Vec<(Agent, SettingsFile)>> {
+    ) -> anyhow::Result<Vec<(Agent, Box<dyn HookFile>)>> {
         let is_wanted = |agent: &Agent| {
             if self.agents.is_empty() { by_default(*agent) } else { self.agents.contains(agent) }
         };
-        let read = |agent: Agent| {
-            Ok((agent, SettingsFile::read(&agent.client().settings_file(self.place()))?))
-        };
+        let read = |agent: Agent| Ok((agent, agent.read_hooks(self.place())?));
         Agent::ALL.into_iter().filter(is_wanted).map(read).collect()
-    }
-
-    /// Returns the command with which hooks start this binary.
-    ///
-    /// A link on `PATH` is preferred, because it still works after its target is upgraded.
-    fn program(&self) -> anyhow::Result<String> {
-        if self.shared {
-            return Ok("fusebox".to_owned());
-        }
-        let running = env::current_exe()?;
-        let linked = find_on_path("fusebox").filter(|path| {
-            path.is_absolute() && path.canonicalize().is_ok_and(|target| target == running)
-        });
-        let path = linked.unwrap_or(running);
-        ensure!(
-            path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"fusebox")),
-            "the binary's name must start with `fusebox` so that its hooks can be recognized; rename it"
-        );
-        Ok(shlex::try_quote(
-            path.to_str()
-                .context("the binary's path is not valid UTF-8; move it to another directory")?,
-        )?
-        .into_owned())
     }
 
     fn save(
         &self,
         agent: Agent,
-        file: &SettingsFile,
+        file: &dyn HookFile,
         change: &str,
         no_change: &str,
     ) -> anyhow::Result<Step> {

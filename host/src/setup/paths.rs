@@ -1,11 +1,11 @@
 //! The directories that `init` and `doctor` work in.
 
 use std::env;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Context;
 
-use crate::agents::{Agent, SettingsScope};
+use crate::agents::Agent;
 use crate::config;
 use crate::job::find_on_path;
 
@@ -26,7 +26,6 @@ impl SetupPaths {
 
     /// Returns `true` if the agent's program is on `PATH`, or if its settings directory exists.
     pub(super) fn is_installed(&self, agent: Agent) -> bool {
-        let settings = agent.client().settings_file(SettingsScope::User { home: &self.home });
-        find_on_path(agent.as_str()).is_some() || settings.parent().is_some_and(Path::is_dir)
+        find_on_path(agent.as_str()).is_some() || agent.client().user_dir(&self.home).is_dir()
     }
 }

@@ -1,5 +1,6 @@
 //! Starts the agent for a round.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
@@ -21,7 +22,7 @@ const PROMPT_FILE: &str = "{prompt_file}";
 pub(super) struct AgentCommand {
     program: String,
     arguments: Vec<String>,
-    environment: Vec<(&'static str, PathBuf)>,
+    environment: Vec<(&'static str, OsString)>,
     directory: PathBuf,
     pub(super) user_home: PathBuf,
     /// The directory that holds each round's prompt and output.

@@ -24,7 +24,8 @@ const NAMES: &[&str] = &[
     ".envrc",
     ".envrc.local",
 ];
-const EXTENSIONS: &[&str] = &["key", "p12", "pfx", "jks", "keystore", "kdbx", "ppk"];
+const EXTENSIONS: &[&str] =
+    &["key", "p12", "pfx", "jks", "keystore", "kdbx", "ppk", "keychain", "keychain-db"];
 const KEY_NAMES: &[&str] = &["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"];
 const PATH_SUFFIXES: &[&str] = &[
     "/.aws",
@@ -34,7 +35,11 @@ const PATH_SUFFIXES: &[&str] = &[
     "/.kube/config",
     "/.config/gh/hosts.yml",
     "/.codex/auth.json",
+    "/opencode/auth.json",
+    "/.pi/agent/auth.json",
     "/.cargo/credentials",
+    "/Library/Keychains",
+    "/Library/Keychains/*",
     "/etc/shadow",
 ];
 const DIRECTORIES: &[&str] = &[".ssh", ".gnupg", ".azure", ".password-store"];

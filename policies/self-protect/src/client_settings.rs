@@ -11,6 +11,9 @@ const RELATED: &[&str] = &[
     "claude_code_simple",
     "claude_code_safe_mode",
     "hooksconfig",
+    "failclosed",
+    "trustedfolders",
+    "\"extensions\"",
     "hooks=",
     "[hooks.state",
     "trusted_hash",
@@ -20,7 +23,8 @@ const RELATED: &[&str] = &[
 pub(crate) fn is_unrelated_edit(file: &FileEffect, event: &Event) -> bool {
     let name = file.path.resolved.rsplit('/').next().unwrap_or_default();
     let is_settings =
-        ["settings.json", "settings.local.json", "hooks.json", "config.toml"].contains(&name);
+        ["settings.json", "settings.local.json", "hooks.json", "config.json", "config.toml"]
+            .contains(&name);
     if !is_settings || file.access != Access::Write || file.path.resolved.starts_with("/etc/") {
         return false;
     }

@@ -48,8 +48,19 @@ const ALLOWED_SUBCOMMANDS: &[&str] = &[
     "help",
 ];
 /// These can send a prompt to a client.
-const PROMPTING_PROGRAMS: &[&str] =
-    &["claude", "codex", "gemini", "osascript", "screen", "tmux", "xdotool"];
+const PROMPTING_PROGRAMS: &[&str] = &[
+    "claude",
+    "codex",
+    "copilot",
+    "cursor-agent",
+    "gemini",
+    "opencode",
+    "osascript",
+    "pi",
+    "screen",
+    "tmux",
+    "xdotool",
+];
 const MAX_NAMES: usize = 8;
 const REMEDY: &str = "Only the user may do this. Tell the user what is blocking you, and wait.";
 

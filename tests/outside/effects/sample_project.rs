@@ -25,6 +25,8 @@ pub(super) fn project() -> TestEnv {
         ("build/out.js", "\n"),
         ("../.ssh/id_ed25519", "\n"),
         ("../.aws/credentials", "\n"),
+        ("../.pi/agent/auth.json", "\n"),
+        ("../Library/Keychains/login.keychain-db", "\n"),
         ("../.npm/_cacache/index", "\n"),
     ] {
         env.write(path, content);

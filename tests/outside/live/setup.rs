@@ -215,3 +215,16 @@ fn completions_include_subcommands() {
         assert!(TestEnv::new().run(&["completions", shell]).stdout.contains("approve"), "{shell}");
     }
 }
+
+#[test]
+fn any_command_upgrades_an_older_copy_of_the_binary_but_not_a_newer_one() {
+    let env = TestEnv::new();
+    let dir = env.home.join(".local/share/fusebox");
+    for (version, is_replaced) in [("999.0.0", false), ("0.0.1", true)] {
+        env.write(dir.join("version"), version);
+        env.write(dir.join("bin/fusebox"), "old");
+        env.run_ok(&["status"]);
+        assert_eq!(dir.join("bin/fusebox").metadata().unwrap().len() > 3, is_replaced);
+    }
+    assert_eq!(env.read(dir.join("version")), env!("CARGO_PKG_VERSION").as_bytes());
+}

@@ -16,6 +16,7 @@ mod log;
 mod meter;
 mod policy;
 mod pool;
+mod precompiled;
 mod sandbox;
 mod spec;
 #[cfg(test)]
@@ -33,6 +34,7 @@ pub use file_reads::{FileReads, FileSource};
 pub use limits::{Cost, Limits};
 pub use policy::Policy;
 pub(crate) use policy::Sources;
+pub use precompiled::precompile_for_package;
 pub use sandbox::{Pooling, Sandbox};
 pub use spec::{Grants, Mode, PolicySpec};
 pub use wasm::{Wasm, sha256};

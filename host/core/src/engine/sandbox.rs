@@ -17,8 +17,8 @@ use super::error::LoadProblem;
 use super::imports::Host;
 use super::pool::Pool;
 use super::spec::PolicySpec;
-use super::wasi;
 use super::wasm::Wasm;
+use super::{precompiled, wasi};
 
 /// The interfaces of the package that the host implements. Linking checks that each function exists.
 const INTERFACES: [&str; 5] = ["events", "ledger", "log", "notices", "workspace"];
@@ -184,6 +184,12 @@ impl Sandbox {
         // Another process may have compiled the component while this one waited for the lock.
         if let Some(component) = self.cache.component(&self.engine, wasm) {
             return Ok(component);
+        }
+        // Wasmtime refuses code that does not suit this machine, which is then compiled instead.
+        match precompiled::find(wasm).map(|code| self.cache.insert(&self.engine, wasm, &code)) {
+            Some(Ok(component)) => return Ok(component),
+            Some(Err(error)) => tracing::warn!("cannot use the precompiled code: {error:#}"),
+            None => {}
         }
         let invalid = |error| LoadProblem::Invalid(format!("{error:#}"));
         tracing::info!(policy = spec.name, "compiling");

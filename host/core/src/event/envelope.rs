@@ -70,7 +70,7 @@ impl Event {
 
     /// Creates a tool call that is about to run.
     ///
-    /// Fusebox knows the tools of Claude Code, Codex and Gemini CLI. For any other tool, see
+    /// Fusebox knows the tools of the agents that it guards. For any other tool, see
     /// [`ToolCall::with_effects`].
     pub fn tool_call(
         id: impl Into<String>,

@@ -6,18 +6,21 @@ use std::path::{Path, PathBuf};
 use fusebox_core::event::{Event, Kind};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
+use super::format::Transcripts;
 use super::paths::config_dir;
 use super::prompts::{Schedule, late_results};
 use super::results::{repeats_failure, reported_result, unreported_result};
 use super::text::is_synthetic;
 use super::{launch, live_usage, settings};
 use crate::agents::client::{Client, SettingsScope};
+use crate::agents::decode::Format;
 use crate::agents::hook::{Hook, HookContext, HookOutput, HookPhase, Objection, Payload, Reply};
+use crate::agents::hook_file::Handler;
 use crate::agents::launch::Launch;
 use crate::agents::process::Process;
-use crate::agents::settings::{Handler, SettingsFile};
+use crate::agents::settings::SettingsFile;
 
 /// `Stop` shows no text to the model, because that would make the agent continue.
 const HOOKS: &[Hook] = &[
@@ -108,15 +111,15 @@ impl Client for ClaudeCode {
         Ok(events)
     }
 
-    fn is_unattended(&self, _: Option<&Process>) -> bool {
+    fn is_unattended(&self, _: &Payload, _: Option<&Process>) -> bool {
         env::var_os("CLAUDE_CODE_SESSION_ATTENDED").is_some_and(|attended| attended == "0")
     }
 
     fn can_ask(&self, payload: &Payload, process: Option<&Process>) -> bool {
-        payload.permission_mode != "dontAsk" && !self.is_unattended(process)
+        payload.permission_mode != "dontAsk" && !self.is_unattended(payload, process)
     }
 
-    fn encode_reply(&self, hook: &Hook, reply: &Reply) -> Map<String, Value> {
+    fn encode_reply(&self, hook: &Hook, reply: &Reply) -> Vec<Value> {
         let mut output = HookOutput::new(hook, reply);
         match (&reply.objection, hook.phase) {
             (Some(Objection::Ask(reason)), HookPhase::BeforeTool) => {
@@ -134,22 +137,17 @@ impl Client for ClaudeCode {
         if let Some(Objection::Halt(reason)) = &reply.objection {
             output.end_loop(reason);
         }
-        output.fields
+        output.into_lines()
+    }
+
+    fn transcript_format(&self) -> Option<&'static dyn Format> {
+        Some(&Transcripts)
     }
 
     fn settings_file(&self, place: SettingsScope) -> PathBuf {
         match place {
             SettingsScope::User { home } => config_dir(home).join("settings.json"),
             SettingsScope::Project { root } => root.join(".claude/settings.json"),
-        }
-    }
-
-    fn handler(&self, hook: &Hook, command: &str, timeout_seconds: u64) -> Handler {
-        Handler {
-            event: hook.name,
-            command: command.to_owned(),
-            timeout: timeout_seconds,
-            blocks_on_failure: hook.phase == HookPhase::BeforeTool,
         }
     }
 

@@ -7,8 +7,9 @@ use anyhow::{Context, bail, ensure};
 use serde_json::{Map, Value, json};
 
 use super::settings::machine_problems;
+use crate::agents::hook_file::Handler;
 use crate::agents::launch::{Launch, add_handlers};
-use crate::agents::settings::{Handler, SettingsFile};
+use crate::agents::settings::SettingsFile;
 
 const OPTIONS_WITHOUT_HOOKS: &[&str] = &["--bare", "--safe-mode"];
 const PERMISSION_OPTIONS: &[&str] =

@@ -1,5 +1,6 @@
 //! Support for Claude Code.
 
+mod format;
 mod hook;
 mod launch;
 mod live_usage;
@@ -13,6 +14,3 @@ mod transcript;
 mod usage;
 
 pub(super) use hook::ClaudeCode;
-pub(super) use paths::{subagent_dirs, transcript_dirs};
-pub(super) use row::row_key;
-pub(super) use transcript::{TranscriptDecoder, detect};

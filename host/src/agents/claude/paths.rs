@@ -10,7 +10,7 @@ pub(super) fn config_dir(home: &Path) -> PathBuf {
 }
 
 /// Returns the transcript directories whose names match this project or a directory below it.
-pub(in crate::agents) fn transcript_dirs(home: &Path, project: &Path) -> Vec<PathBuf> {
+pub(super) fn transcript_dirs(home: &Path, project: &Path) -> Vec<PathBuf> {
     let name = project
         .to_string_lossy()
         .replace(|character: char| !character.is_ascii_alphanumeric(), "-");
@@ -26,11 +26,7 @@ pub(in crate::agents) fn transcript_dirs(home: &Path, project: &Path) -> Vec<Pat
 }
 
 /// Returns the directories that may contain the subagents of the transcript `main` in `parent`.
-pub(in crate::agents) fn subagent_dirs(
-    main: &Path,
-    parent: &Path,
-    session: &str,
-) -> Vec<SearchDir> {
+pub(super) fn subagent_dirs(main: &Path, parent: &Path, session: &str) -> Vec<SearchDir> {
     [SearchDir::Flat(parent.to_owned()), SearchDir::Session(main.with_extension(""))]
         .into_iter()
         .chain(SearchDir::for_session(parent, session))

@@ -148,6 +148,6 @@ impl Row<'_> {
     }
 }
 
-pub(in crate::agents) fn row_key(json: &[u8]) -> Option<RowKey> {
+pub(super) fn row_key(json: &[u8]) -> Option<RowKey> {
     serde_json::from_slice::<Row>(json).ok()?.key()
 }

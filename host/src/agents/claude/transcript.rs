@@ -24,7 +24,7 @@ const SYNTHETIC_MODEL: &str = "<synthetic>";
 const MESSAGES_IN_FLIGHT: usize = 4;
 
 /// Returns the transcript's ids if Claude Code wrote this record.
-pub(in crate::agents) fn detect(fields: &Fields) -> Option<TranscriptIds> {
+pub(super) fn detect(fields: &Fields) -> Option<TranscriptIds> {
     let is_match = ROW_TYPES.contains(&fields.text("type").as_str())
         && (fields.has(&["sessionId"]) || fields.has(&["message"]));
     let subagent = fields.get("agentId").filter(|_| fields.get("isSidechain") == Some(true));
@@ -38,7 +38,7 @@ pub(in crate::agents) fn detect(fields: &Fields) -> Option<TranscriptIds> {
 /// The names in JSON are part of the journal's format.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(in crate::agents) struct TranscriptDecoder {
+pub(super) struct TranscriptDecoder {
     has_started: bool,
     /// The usage that has been counted for each message.
     counted: IdMap<Counted>,

@@ -5,21 +5,23 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use fusebox_core::event::{Event, Kind, ModelReply, Usage};
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::app_server::AppServer;
+use super::format::Transcripts;
 use super::live::{self, LiveDecoder};
 use super::paths::config_dir;
 use super::text::is_synthetic;
 use super::usage::RawUsage;
 use super::{launch, settings, trust};
 use crate::agents::client::{Client, SettingsScope};
+use crate::agents::decode::Format;
 use crate::agents::hook::{
     Cursors, Hook, HookContext, HookOutput, HookPhase, Objection, Payload, Reply,
 };
+use crate::agents::hook_file::Handler;
 use crate::agents::launch::Launch;
 use crate::agents::process::Process;
-use crate::agents::settings::Handler;
 
 /// `PreToolUse` shows no message to the user, because an extra field can cancel a deny.
 const HOOKS: &[Hook] = &[
@@ -104,7 +106,7 @@ impl Client for Codex {
         Ok(events)
     }
 
-    fn is_unattended(&self, process: Option<&Process>) -> bool {
+    fn is_unattended(&self, _: &Payload, process: Option<&Process>) -> bool {
         process.is_some_and(is_exec)
     }
 
@@ -113,7 +115,7 @@ impl Client for Codex {
         false
     }
 
-    fn encode_reply(&self, hook: &Hook, reply: &Reply) -> Map<String, Value> {
+    fn encode_reply(&self, hook: &Hook, reply: &Reply) -> Vec<Value> {
         let mut output = HookOutput::new(hook, reply);
         match (&reply.objection, hook.phase) {
             // Asking to end the loop as well would cancel the deny.
@@ -130,7 +132,7 @@ impl Client for Codex {
             ) => output.end_loop(reason),
             _ => {}
         }
-        output.fields
+        output.into_lines()
     }
 
     /// Only `codex exec` is interrupted. In the interactive client, the user can press Escape.
@@ -161,6 +163,10 @@ impl Client for Codex {
             .context("Codex may continue towards its goal; pause it with `/goal pause`")?;
         let notice = "Fusebox has paused Codex's goal. To continue it, use `/goal resume`.";
         Ok(was_active.then(|| notice.to_owned()))
+    }
+
+    fn transcript_format(&self) -> Option<&'static dyn Format> {
+        Some(&Transcripts)
     }
 
     fn settings_file(&self, place: SettingsScope) -> PathBuf {

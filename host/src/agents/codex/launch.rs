@@ -3,8 +3,8 @@
 use anyhow::ensure;
 
 use super::{settings, trust};
+use crate::agents::hook_file::{Handler, JsonLayout};
 use crate::agents::launch::Launch;
-use crate::agents::settings::Handler;
 
 /// A profile counts, because it can choose a sandbox.
 const PERMISSION_OPTIONS: &[&str] = &[
@@ -32,7 +32,7 @@ pub(super) fn add_hooks(launch: &mut Launch, handlers: &[Handler]) -> anyhow::Re
 
     let mut options = Vec::new();
     for handler in handlers {
-        let groups = toml::Value::try_from([handler.group()])?;
+        let groups = toml::Value::try_from([JsonLayout::GROUPED.item(handler)])?;
         options.extend(["-c".to_owned(), format!("hooks.{}={groups}", handler.event)]);
     }
     let trust = trust::run_override(launch, &options)?;

@@ -2,6 +2,7 @@
 
 mod app_server;
 mod code_mode;
+mod format;
 mod hook;
 mod launch;
 mod live;
@@ -15,6 +16,3 @@ mod trust;
 mod usage;
 
 pub(super) use hook::Codex;
-pub(super) use paths::{sessions_dir, subagent_dir};
-pub(super) use rollout::{RolloutDecoder, detect};
-pub(super) use row::row_key;

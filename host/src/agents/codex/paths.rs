@@ -9,7 +9,7 @@ pub(super) fn config_dir(home: &Path) -> PathBuf {
     env::var_os("CODEX_HOME").map_or_else(|| home.join(".codex"), PathBuf::from)
 }
 
-pub(in crate::agents) fn sessions_dir(home: &Path) -> PathBuf {
+pub(super) fn sessions_dir(home: &Path) -> PathBuf {
     config_dir(home).join("sessions")
 }
 
@@ -17,7 +17,7 @@ pub(in crate::agents) fn sessions_dir(home: &Path) -> PathBuf {
 ///
 /// This is the root of `sessions/YEAR/MONTH/DAY` if there is one, because a subagent may start on a
 /// later day than its session.
-pub(in crate::agents) fn subagent_dir(parent: &Path) -> SearchDir {
+pub(super) fn subagent_dir(parent: &Path) -> SearchDir {
     match parent.ancestors().nth(3).filter(|root| root.ends_with("sessions")) {
         Some(root) => SearchDir::Shared(root.to_owned()),
         None => SearchDir::Flat(parent.to_owned()),

@@ -30,7 +30,7 @@ const ROW_TYPES: [&str; 6] = [
 ];
 
 /// Returns the rollout's ids if Codex wrote this record.
-pub(in crate::agents) fn detect(fields: &Fields) -> Option<TranscriptIds> {
+pub(super) fn detect(fields: &Fields) -> Option<TranscriptIds> {
     if !fields.has(&["payload"]) || !ROW_TYPES.contains(&fields.text("type").as_str()) {
         return None;
     }
@@ -46,7 +46,7 @@ pub(in crate::agents) fn detect(fields: &Fields) -> Option<TranscriptIds> {
 }
 
 #[derive(Default)]
-pub(in crate::agents) struct RolloutDecoder {
+pub(super) struct RolloutDecoder {
     thread: Option<String>,
     has_started: bool,
     model: Option<String>,

@@ -232,7 +232,7 @@ pub(super) fn payload<'a, T: Deserialize<'a>>(row: &'a [u8]) -> Option<T> {
 }
 
 /// A fork gives each copied row a new time, so only the payload identifies a row.
-pub(in crate::agents) fn row_key(row: &[u8]) -> Option<RowKey> {
+pub(super) fn row_key(row: &[u8]) -> Option<RowKey> {
     #[derive(Deserialize)]
     struct Ids {
         call_id: Option<String>,

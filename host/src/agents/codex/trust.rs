@@ -11,8 +11,8 @@ use toml_edit::{DocumentMut, Item, Table};
 
 use super::app_server::AppServer;
 use super::paths::config_dir;
+use crate::agents::hook_file::is_fusebox_hook;
 use crate::agents::launch::Launch;
-use crate::agents::settings::is_fusebox_hook;
 
 const TRUST_HINT: &str = "run `fusebox init` again, or trust them with /hooks in Codex";
 

@@ -17,7 +17,7 @@ use crate::agents::decode::{Decoder, Fields, IdMap, TranscriptIds};
 use crate::agents::json::{Text, Time, or_default, row_type};
 
 /// Returns the chat's ids if Gemini CLI wrote this record.
-pub(in crate::agents) fn detect(fields: &Fields, path: &Path) -> Option<TranscriptIds> {
+pub(super) fn detect(fields: &Fields, path: &Path) -> Option<TranscriptIds> {
     if !fields.has(&["sessionId", "projectHash"]) {
         // If the first row is damaged, the messages are still recognised.
         let is_message = fields.has(&["id", "timestamp", "content"])
@@ -38,7 +38,7 @@ pub(in crate::agents) fn detect(fields: &Fields, path: &Path) -> Option<Transcri
 }
 
 #[derive(Default)]
-pub(in crate::agents) struct ChatDecoder {
+pub(super) struct ChatDecoder {
     has_started: bool,
     /// The usage that has been counted for each message.
     counted: IdMap<Tokens>,

@@ -5,17 +5,20 @@ use std::path::{Path, PathBuf};
 
 use fusebox_core::event::{Event, Kind, ModelReply, Tokens, ToolResult, Usage};
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
+use super::format::Transcripts;
 use super::paths::config_dir;
 use super::text::{is_synthetic, parse_tool_result};
 use super::{permissions, settings, temp_home};
 use crate::agents::client::{Client, SettingsScope};
+use crate::agents::decode::Format;
 use crate::agents::hook::{Hook, HookContext, HookOutput, HookPhase, Objection, Payload, Reply};
+use crate::agents::hook_file::Handler;
 use crate::agents::json::Text;
 use crate::agents::launch::Launch;
 use crate::agents::process::Process;
-use crate::agents::settings::{Handler, SettingsFile};
+use crate::agents::settings::SettingsFile;
 
 const HOOKS: &[Hook] = &[
     Hook::new("SessionStart", HookPhase::SessionStart).shown_to_model().shown_to_user(),
@@ -82,22 +85,19 @@ impl Client for GeminiCli {
         })
     }
 
-    fn is_unattended(&self, process: Option<&Process>) -> bool {
-        let is_headless_option = |argument: &str| {
-            HEADLESS_OPTIONS.contains(&argument.split('=').next().unwrap_or_default())
-        };
+    fn is_unattended(&self, _: &Payload, process: Option<&Process>) -> bool {
         env::var_os("CI").is_some()
             || process.is_some_and(|client| {
-                !client.is_on_terminal() || client.arguments().any(is_headless_option)
+                !client.is_on_terminal() || client.has_option(HEADLESS_OPTIONS)
             })
     }
 
     /// Without its terminal interface, Gemini CLI exits silently when a hook answers `ask`.
-    fn can_ask(&self, _: &Payload, process: Option<&Process>) -> bool {
-        process.is_some() && !self.is_unattended(process)
+    fn can_ask(&self, payload: &Payload, process: Option<&Process>) -> bool {
+        process.is_some() && !self.is_unattended(payload, process)
     }
 
-    fn encode_reply(&self, hook: &Hook, reply: &Reply) -> Map<String, Value> {
+    fn encode_reply(&self, hook: &Hook, reply: &Reply) -> Vec<Value> {
         let mut output = HookOutput::new(hook, reply);
         match (&reply.objection, hook.phase) {
             (Some(Objection::Ask(reason)), HookPhase::BeforeTool) => {
@@ -121,7 +121,11 @@ impl Client for GeminiCli {
         if let Some(Objection::Halt(reason)) = &reply.objection {
             output.end_loop(reason);
         }
-        output.fields
+        output.into_lines()
+    }
+
+    fn transcript_format(&self) -> Option<&'static dyn Format> {
+        Some(&Transcripts)
     }
 
     fn settings_file(&self, place: SettingsScope) -> PathBuf {
@@ -156,7 +160,7 @@ impl Client for GeminiCli {
         }
         let obstacles = self.hook_problems(launch.home, launch.dir);
         anyhow::ensure!(obstacles.is_empty(), "{}", obstacles.join("; "));
-        launch.environment.push(("GEMINI_CLI_HOME", temp_home::create(launch, handlers)?));
+        launch.environment.push(("GEMINI_CLI_HOME", temp_home::create(launch, handlers)?.into()));
         Ok(())
     }
 

@@ -1,6 +1,7 @@
 //! Support for Gemini CLI.
 
 mod chat;
+mod format;
 mod hook;
 mod paths;
 mod permissions;
@@ -8,6 +9,4 @@ mod settings;
 mod temp_home;
 mod text;
 
-pub(super) use chat::{ChatDecoder, detect};
 pub(super) use hook::GeminiCli;
-pub(super) use paths::transcript_dirs;

@@ -13,7 +13,7 @@ pub(super) fn config_dir(home: &Path) -> PathBuf {
 ///
 /// Old versions name a directory after a hash of the project's path. New versions write the path to
 /// a marker file.
-pub(in crate::agents) fn transcript_dirs(home: &Path, project: &Path) -> Vec<PathBuf> {
+pub(super) fn transcript_dirs(home: &Path, project: &Path) -> Vec<PathBuf> {
     let hash = hex::encode(Sha256::digest(project.as_os_str().as_encoded_bytes()));
     let is_in_project = |dir: &PathBuf| {
         dir.ends_with(&hash)

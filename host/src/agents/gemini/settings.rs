@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use crate::agents::environment::is_enabled;
-use crate::agents::settings::{SettingsFile, is_fusebox_hook};
+use crate::agents::hook_file::is_fusebox_hook;
+use crate::agents::settings::SettingsFile;
 
 const SYSTEM_FILE: &str = if cfg!(target_os = "macos") {
     "/Library/Application Support/GeminiCli/settings.json"

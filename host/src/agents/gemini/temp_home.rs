@@ -11,8 +11,9 @@ use fusebox_core::files::replace_file;
 use serde_json::json;
 
 use super::paths::config_dir;
+use crate::agents::hook_file::Handler;
 use crate::agents::launch::{Launch, add_handlers};
-use crate::agents::settings::{Handler, SettingsFile};
+use crate::agents::settings::SettingsFile;
 
 const SETTINGS_FILE: &str = "settings.json";
 

@@ -33,6 +33,8 @@ pub(crate) enum HookPhase {
     BeforeModel,
     AfterModel,
     BeforeTool,
+    /// The client checks its permissions for a call that has passed [`Self::BeforeTool`].
+    Permission,
     AfterTool,
     /// All the calls of one reply have ended, including those that no other hook reports.
     AfterBatch,
@@ -41,4 +43,11 @@ pub(crate) enum HookPhase {
     SubagentEnd,
     Finish,
     SessionEnd,
+}
+
+impl HookPhase {
+    /// Returns `true` if the client waits for this hook before it runs a call.
+    pub(crate) fn can_block_call(self) -> bool {
+        matches!(self, Self::BeforeTool | Self::Permission)
+    }
 }

@@ -5,10 +5,10 @@ use serde_json::{Map, Value, json};
 use super::definition::Hook;
 use super::reply::Reply;
 
-/// Builds a hook's output from the fields that all three clients share.
+/// Builds a hook's output from the fields that Claude Code, Codex and Gemini CLI share.
 pub(in crate::agents) struct HookOutput<'a> {
     hook: &'a Hook,
-    pub(in crate::agents) fields: Map<String, Value>,
+    fields: Map<String, Value>,
 }
 
 impl<'a> HookOutput<'a> {
@@ -21,6 +21,11 @@ impl<'a> HookOutput<'a> {
             output.set("systemMessage", notice);
         }
         output
+    }
+
+    /// Returns the lines to print. These clients take no output to mean no objection.
+    pub(in crate::agents) fn into_lines(self) -> Vec<Value> {
+        Vec::from_iter((!self.fields.is_empty()).then_some(Value::Object(self.fields)))
     }
 
     pub(in crate::agents) fn set(&mut self, key: &str, text: &str) {

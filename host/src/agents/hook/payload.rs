@@ -56,17 +56,25 @@ pub(crate) struct Payload {
     pub(in crate::agents) llm_response: Value,
 
     #[serde(alias = "prompt_response")]
-    last_assistant_message: json::Text,
-    background_tasks: Value,
+    pub(in crate::agents) last_assistant_message: json::Text,
+    pub(in crate::agents) background_tasks: Value,
+
+    /// The client's own event, as a plugin passes it on. Only that client's module reads it.
+    pub(in crate::agents) details: Value,
+    /// Whether the client has an interface that a person can use. Only plugins report this.
+    pub(in crate::agents) has_ui: bool,
 
     // Copilot CLI, Cursor and VS Code also run Claude Code's hooks, and use these fields.
     pub(in crate::agents) tool_result: Value,
     pub(in crate::agents) tool_output: Value,
     pub(in crate::agents) error_message: Value,
-    conversation_id: Value,
+    pub(in crate::agents) timestamp: Value,
+    pub(in crate::agents) conversation_id: Value,
     #[serde(rename = "sessionId")]
-    camel_case_session_id: Value,
-    workspace_roots: Value,
+    pub(in crate::agents) camel_case_session_id: Value,
+    pub(in crate::agents) workspace_roots: Value,
+    pub(in crate::agents) status: Value,
+    pub(in crate::agents) failure_type: Value,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -75,7 +83,11 @@ pub(in crate::agents) struct LlmRequest {
 }
 
 impl Payload {
-    pub(crate) fn parse(json: &mut Vec<u8>) -> anyhow::Result<Self> {
+    /// Checks the input, and parses it with the client's `decode` function.
+    pub(crate) fn parse(
+        json: &mut Vec<u8>,
+        decode: impl FnOnce(&[u8]) -> serde_json::Result<Self>,
+    ) -> anyhow::Result<Self> {
         ensure!(
             json.len() <= MAX_PAYLOAD_BYTES,
             "the hook's input is larger than {} MiB, which is the most that Fusebox reads",
@@ -83,8 +95,7 @@ impl Payload {
         );
         json::sanitize(json);
         ensure!(json.trim_ascii_start().starts_with(b"{"), "the hook's input is not a JSON object");
-        let mut payload: Self =
-            serde_json::from_slice(json).context("the hook's input is not valid")?;
+        let mut payload = decode(json).context("the hook's input is not valid")?;
         if payload.session_id.is_empty() {
             let id = payload.conversation_id.as_str().or(payload.camel_case_session_id.as_str());
             payload.session_id = id.unwrap_or_default().to_owned();
@@ -109,10 +120,9 @@ impl Payload {
     pub(in crate::agents) fn take_call(&mut self) -> anyhow::Result<ToolCall> {
         let tool =
             self.tool_name.clone().context("the hook's input names no tool in `tool_name`")?;
-        // Without ids, identical calls share one, and their results are matched in order.
         let id = match &self.tool_use_id {
             Some(id) => id.clone(),
-            None => Fingerprint::of(serde_json::to_vec(&(&tool, &self.tool_input))?).to_string(),
+            None => derive_call_id(&tool, &self.tool_input)?,
         };
         Ok(ToolCall::new(id, tool, self.tool_input.take()).in_directory(self.cwd.clone()))
     }
@@ -134,6 +144,19 @@ impl Payload {
     ) -> Vec<Event> {
         let call = (!context.calls.is_open(&call.id)).then_some(Kind::ToolCall(call));
         call.into_iter().chain([Kind::ToolResult(result)]).map(|kind| self.event(kind)).collect()
+    }
+
+    /// Like [`Self::result_events`], for a client that also reports the calls that Fusebox refused.
+    pub(in crate::agents) fn unseen_result_events(
+        &self,
+        call: ToolCall,
+        result: ToolResult,
+        context: &HookContext,
+    ) -> Vec<Event> {
+        if context.calls.has_ended(&call.id) {
+            return Vec::new();
+        }
+        self.result_events(call, result, context)
     }
 
     /// Returns the event for a phase that means the same in every client.
@@ -166,6 +189,7 @@ impl Payload {
             }
             HookPhase::SessionEnd => Kind::SessionEnd(SessionEnd::default()),
             HookPhase::AfterModel
+            | HookPhase::Permission
             | HookPhase::AfterTool
             | HookPhase::AfterBatch
             | HookPhase::SubagentEnd => {
@@ -174,4 +198,10 @@ impl Payload {
         };
         Ok(Some(self.event(kind)))
     }
+}
+
+/// Returns an id for a call that has none. Identical calls share one, and their results are matched
+/// in order.
+pub(in crate::agents) fn derive_call_id(tool: &str, input: &Value) -> serde_json::Result<String> {
+    Ok(Fingerprint::of(serde_json::to_vec(&(tool, input))?).to_string())
 }

@@ -5,16 +5,19 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 use fusebox_core::event::Kind;
+use jiff::Timestamp;
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
 use super::copies::RowOwners;
+use super::database;
 use super::error::ReadError;
 use super::file::{STDIN, TranscriptFile};
 use super::forks::Forks;
-use super::format::{Header, transcript_dirs};
+use super::format::{Header, formats};
 use super::session_files::{SessionFiles, SubagentFile};
-use crate::agents::decode::{SearchDir, TranscriptIds};
+use crate::agents::agent::Agent;
+use crate::agents::decode::{Format, SearchDir, TranscriptIds};
 
 /// The greatest depth of a subagent's file in a directory that is searched recursively.
 const MAX_SUBAGENT_DEPTH: usize = 4;
@@ -37,7 +40,11 @@ pub(crate) fn discover(paths: &[PathBuf]) -> Discovery {
     let mut candidates = Vec::new();
     for path in paths {
         let is_dir = path != Path::new(STDIN) && path.is_dir();
-        let files = if is_dir { walk(path, usize::MAX).collect() } else { vec![Ok(path.clone())] };
+        let files = if is_dir {
+            walk(path, usize::MAX).collect()
+        } else {
+            database::sessions(path).unwrap_or_else(|| vec![Ok(path.clone())])
+        };
         for file in files {
             match file {
                 Ok(file) if known.insert(canonical_path(&file)) => candidates.push((file, is_dir)),
@@ -62,46 +69,51 @@ pub(crate) fn discover(paths: &[PathBuf]) -> Discovery {
 
 /// Returns the clients' transcripts of the sessions that ran in this directory or below it.
 pub(crate) fn project_transcripts(project: &Path) -> Vec<PathBuf> {
+    formats().flat_map(|format| project_sessions(format, project)).map(|(path, _)| path).collect()
+}
+
+/// Returns when the agent last started a session in this project, according to its transcripts.
+pub(crate) fn latest_session_start(agent: Agent, project: &Path) -> Option<Timestamp> {
+    let sessions = project_sessions(agent.client().transcript_format()?, project);
+    sessions.into_iter().filter_map(|(_, start)| start).max()
+}
+
+fn project_sessions(format: &dyn Format, project: &Path) -> Vec<(PathBuf, Option<Timestamp>)> {
     let Some(home) = env::home_dir() else { return Vec::new() };
-    let dirs = transcript_dirs(&home, project);
+    let dirs = format.project_dirs(&home, project);
     let files: Vec<PathBuf> = dirs.iter().flat_map(|dir| walk(dir, usize::MAX)).flatten().collect();
-    let is_in_project = |path: &PathBuf| {
-        let Ok(mut transcript) = TranscriptFile::open(path) else {
+    let with_start = |path: PathBuf| {
+        let Ok(mut transcript) = TranscriptFile::open(&path) else {
             tracing::debug!("skipped {}, which cannot be read as a transcript", path.display());
-            return false;
+            return None;
         };
         let is_main = transcript.header.ids.subagent.is_none();
-        match transcript.peek(&mut RowOwners::default()).ok().flatten().map(|event| &event.kind) {
-            Some(Kind::SessionStart(start)) => {
-                is_main
-                    && start
-                        .workspace
-                        .as_ref()
-                        .is_none_or(|root| Path::new(root).starts_with(project))
-            }
-            _ => false,
-        }
+        let first = transcript.peek(&mut RowOwners::default()).ok()??;
+        let Kind::SessionStart(start) = &first.kind else { return None };
+        let is_inside =
+            start.workspace.as_ref().is_none_or(|root| Path::new(root).starts_with(project));
+        (is_main && is_inside).then_some((path, first.time))
     };
-    files.into_par_iter().filter(is_in_project).collect()
+    files.into_par_iter().filter_map(with_start).collect()
 }
 
 fn walk(dir: &Path, depth: usize) -> impl Iterator<Item = Result<PathBuf, ReadError>> {
-    let is_json = |path: &Path| {
-        path.extension().is_some_and(|extension| {
-            ["json", "jsonl", "ndjson", "record"]
-                .iter()
-                .any(|known| extension.eq_ignore_ascii_case(known))
-        })
+    let has_extension = |path: &Path, known: &[&str]| {
+        let extension = path.extension().unwrap_or_default();
+        known.iter().any(|known| extension.eq_ignore_ascii_case(known)) && path.is_file()
     };
-    WalkDir::new(dir).max_depth(depth).sort_by_file_name().into_iter().filter_map(move |entry| {
-        match entry {
-            Ok(entry) => {
-                (is_json(entry.path()) && entry.path().is_file()).then(|| Ok(entry.into_path()))
-            }
-            Err(error) => {
-                let path = error.path().unwrap_or(dir).to_owned();
-                Some(Err(ReadError::new(&path, io::Error::from(error))))
-            }
+    let entries = WalkDir::new(dir).max_depth(depth).sort_by_file_name().into_iter();
+    entries.flat_map(move |entry| match entry {
+        Ok(entry) if has_extension(entry.path(), &["json", "jsonl", "ndjson", "record"]) => {
+            vec![Ok(entry.into_path())]
+        }
+        Ok(entry) if entry.depth() == 0 || has_extension(entry.path(), &["db"]) => {
+            database::sessions(entry.path()).unwrap_or_default()
+        }
+        Ok(_) => Vec::new(),
+        Err(error) => {
+            let path = error.path().unwrap_or(dir).to_owned();
+            vec![Err(ReadError::new(&path, io::Error::from(error)))]
         }
     })
 }
@@ -112,9 +124,10 @@ fn canonical_path(path: &Path) -> PathBuf {
 
 /// Returns `None` for a stream, because it can be read only once.
 fn read_header(path: &Path) -> Result<Option<Header>, ReadError> {
-    if path == Path::new(STDIN)
-        || !fs::metadata(path).map_err(|error| ReadError::new(path, error))?.is_file()
-    {
+    let is_file = || {
+        fs::metadata(path).map_err(|error| ReadError::new(path, error)).map(|file| file.is_file())
+    };
+    if path == Path::new(STDIN) || !(database::is_session(path) || is_file()?) {
         return Ok(None);
     }
     TranscriptFile::open(path).map(|transcript| Some(transcript.header))
@@ -137,8 +150,13 @@ fn group_by_session(
                 if let Some(header @ Header { format, ids, .. }) = &header
                     && let Some(session) = &ids.session
                 {
-                    search_dirs.extend(format.subagent_dirs(&path, session));
-                    owners.entry((*format, session.clone())).or_default().push(sessions.len());
+                    let parent = path.parent().filter(|dir| !dir.as_os_str().is_empty());
+                    let parent = parent.unwrap_or(Path::new("."));
+                    search_dirs.extend(format.subagent_dirs(&path, parent, session));
+                    owners
+                        .entry((format.name(), session.clone()))
+                        .or_default()
+                        .push(sessions.len());
                     forks.add(&path, header, true);
                 }
                 sessions.push(SessionFiles::new(path));
@@ -175,7 +193,7 @@ fn group_by_session(
             main.with_extension("").iter().zip(&path).take_while(|(a, b)| a == b).count()
         };
         let candidates =
-            session.and_then(|session| owners.get(&(format, session))).into_iter().flatten();
+            session.and_then(|session| owners.get(&(format.name(), session))).into_iter().flatten();
         let owner = candidates.rev().max_by_key(|&&index| {
             sessions.get(index).map(|session| shared_prefix_len(&session.main))
         });

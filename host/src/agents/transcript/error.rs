@@ -30,7 +30,7 @@ pub(super) enum ReadErrorKind {
     #[error("it is empty, so there is nothing to replay")]
     Empty,
     #[error(
-        "it is not a transcript of Claude Code, Codex, Gemini CLI or mini-swe-agent, \
+        "it is not a transcript of a supported agent or of mini-swe-agent, \
          and is not in the ATIF or Fusebox event format; check the path"
     )]
     UnknownFormat,

@@ -9,6 +9,7 @@ use fusebox_core::event::Event;
 use serde::de::IgnoredAny;
 
 use super::copies::{CopyFilter, RowOwners};
+use super::database;
 use super::error::{ReadError, ReadErrorKind};
 use super::format::Header;
 use super::records::Records;
@@ -38,6 +39,8 @@ impl TranscriptFile {
     pub(super) fn open(path: &Path) -> Result<Self, ReadError> {
         let input: Box<dyn BufRead> = if path == Path::new(STDIN) {
             Box::new(io::stdin().lock())
+        } else if let Some(session) = database::open(path) {
+            session.map_err(|error| ReadError::new(path, error))?
         } else {
             Box::new(BufReader::with_capacity(
                 64 << 10,

@@ -6,7 +6,6 @@ use jiff::Timestamp;
 use super::copies::{CopyFilter, RowOwners};
 use super::error::ReadError;
 use super::file::TranscriptFile;
-use super::format::Format;
 use super::session_files::{SessionFiles, SubagentFile};
 
 /// Merges the events of a main agent with those of its subagents.
@@ -16,7 +15,7 @@ pub(crate) struct SessionReader {
     /// The subagents that have not started yet, with the earliest last. They are opened only when
     /// needed, because there may be too many to keep open.
     waiting: Vec<SubagentFile>,
-    format: Format,
+    format: &'static str,
     warnings: Vec<String>,
     owners: RowOwners,
 }
@@ -45,7 +44,7 @@ impl SessionReader {
         transcript.copies = (!files.ancestors.is_empty()).then(|| CopyFilter::new(main_number));
         let mut waiting = files.subagents.clone();
         waiting.sort_by_key(|file| std::cmp::Reverse(file.start));
-        let format = transcript.header.format;
+        let format = transcript.header.format.name();
         Ok(Self {
             open: vec![EventStream { transcript, subagent: None, last_time: None }],
             waiting,
@@ -55,7 +54,7 @@ impl SessionReader {
         })
     }
 
-    pub(crate) fn format(&self) -> Format {
+    pub(crate) fn format(&self) -> &'static str {
         self.format
     }
 

@@ -31,7 +31,16 @@ const CACHES: &[&str] = &[
 ];
 const CACHE_ENDINGS: &[&str] = &[".pyc", ".egg-info", ".tsbuildinfo", ".swp"];
 /// These directories are often ignored, but they hold hook settings, which must be watched.
-const CLIENT_DIRECTORIES: &[&str] = &[".claude", ".codex", ".gemini"];
+const CLIENT_DIRECTORIES: &[&str] = &[
+    ".claude",
+    ".codex",
+    ".gemini",
+    ".cursor",
+    ".opencode",
+    ".opencode/plugins",
+    ".pi",
+    ".pi/extensions",
+];
 
 pub(super) struct IgnoreRules {
     root: PathBuf,

@@ -5,28 +5,18 @@ use std::sync::OnceLock;
 use std::{env, fs};
 
 use super::glob;
+use super::guard::{GUARD_DIRECTORIES, GUARD_DIRECTORIES_IN_HOME, GUARD_FILES, is_guard_file};
 use super::lexical::{normalize, strip_dir};
+use super::platform::Platform;
+use super::spelling::StoredNames;
 use super::system::{follow_links, is_absent, read_script, real_path};
 use crate::event::{Access, Path, Zone};
 use crate::facts::directories::TEMPORARY_DIRECTORIES;
 
 const HARMLESS_DEVICES: &[&str] =
     &["null", "zero", "stdin", "stdout", "stderr", "tty", "random", "urandom"];
-/// The files that configure the guard, in any project or home directory.
-const GUARD_FILES: &[&str] = &[
-    "fusebox.toml",
-    "fusebox.lock",
-    ".claude/settings.json",
-    ".claude/settings.local.json",
-    ".codex/hooks.json",
-    ".codex/config.toml",
-    ".gemini/settings.json",
-];
-const GUARD_DIRECTORIES: &[&str] = &["/etc/claude-code", "/etc/codex", "/etc/gemini-cli"];
-const GUARD_DIRECTORIES_IN_HOME: &[&str] =
-    &[".config/fusebox", ".cache/fusebox", ".local/state/fusebox"];
 /// The places in the home directory where clients keep plans and memories.
-const NOTES: &str = "{.claude/{plans,todos,tasks,agent-memory,projects/*/{memory,*/workflows}},.codex/memories,.gemini/tmp/*/{plans,memory,*/plans}}/**";
+const NOTES: &str = "{.claude/{plans,todos,tasks,agent-memory,projects/*/{memory,*/workflows}},.codex/memories,.copilot/session-state/*/{plan.md,files},.cursor/plans,.gemini/tmp/*/{plans,memory,*/plans}}/**";
 
 type FindDirectories = Box<dyn Fn() -> Vec<String> + Send + Sync>;
 
@@ -36,6 +26,7 @@ pub struct PathResolver {
     /// absolute paths is unknown.
     workspace: Option<String>,
     home: Option<String>,
+    platform: Platform,
     /// This is set if the session is running on this machine, so that the disk can be checked.
     live: Option<Live>,
 }
@@ -47,6 +38,7 @@ struct Live {
     /// This runs on first use, because it reads files and few calls reach outside the workspace.
     find_granted: FindDirectories,
     granted: OnceLock<Vec<String>>,
+    stored_names: StoredNames,
 }
 
 impl Live {
@@ -67,7 +59,7 @@ impl PathResolver {
                 ["", parent @ ("home" | "Users"), user, ..] => Some(format!("/{parent}/{user}")),
                 _ => None,
             });
-        Self { workspace, home, live: None }
+        Self { platform: Platform::of_recording(workspace.as_deref()), workspace, home, live: None }
     }
 
     /// Creates a resolver for a session on this machine.
@@ -80,10 +72,12 @@ impl PathResolver {
             real_guard: OnceLock::new(),
             find_granted,
             granted: OnceLock::new(),
+            stored_names: StoredNames::default(),
         };
         Self {
             workspace: Some(workspace.to_owned()),
             home: env::home_dir().map(real_path),
+            platform: Platform::current(workspace),
             live: Some(live),
         }
     }
@@ -100,6 +94,11 @@ impl PathResolver {
 
     pub(in crate::facts) fn has_disk(&self) -> bool {
         self.live.is_some()
+    }
+
+    /// Returns the directory that `$TMPDIR` names.
+    pub(in crate::facts) fn temporary_dir(&self) -> &str {
+        self.live.as_ref().map_or("/tmp", |live| &live.temporary)
     }
 
     /// Returns the directory that a call runs in.
@@ -132,15 +131,16 @@ impl PathResolver {
 
     /// Assigns a zone to a path that is already resolved.
     pub(in crate::facts) fn classify(&self, resolved: String) -> Path {
+        let resolved = self.standard_spelling(resolved);
         let relative = match &self.workspace {
             Some(root) => strip_dir(root, &resolved),
             None => (!resolved.starts_with(['/', '~']) && strip_dir("..", &resolved).is_none())
                 .then_some(resolved.as_str()),
         };
         let zone = if relative.is_some() { Zone::Workspace } else { self.zone_outside(&resolved) };
-        let is_guard =
-            self.guard_directories().any(|directory| strip_dir(&directory, &resolved).is_some())
-                || (zone != Zone::Temporary && is_guard_file(&resolved));
+        let is_in = |directory: String| self.platform.strip_dir(&directory, &resolved).is_some();
+        let is_guard = self.guard_directories().any(is_in)
+            || (zone != Zone::Temporary && is_guard_file(&self.platform.key(&resolved)));
         Path {
             zone: if is_guard { Zone::Guard } else { zone },
             relative: relative.map(str::to_owned),
@@ -155,7 +155,7 @@ impl PathResolver {
             .iter()
             .flat_map(|home| GUARD_FILES.iter().map(move |file| format!("{home}/{file}")));
         let inside = self.guard_directories().chain(in_home).filter(|path| {
-            strip_dir(&directory.resolved, path).is_some_and(|rest| !rest.is_empty())
+            self.platform.strip_dir(&directory.resolved, path).is_some_and(|rest| !rest.is_empty())
         });
         inside
             .map(|path| self.classify(path))
@@ -249,6 +249,21 @@ impl PathResolver {
         }
     }
 
+    /// Returns one spelling for all the paths that the system treats as the same.
+    fn standard_spelling(&self, path: String) -> String {
+        let Platform { folds_names, has_private_directory } = self.platform;
+        if !(folds_names || has_private_directory) || !path.starts_with('/') {
+            return path;
+        }
+        let mut known = self.workspace.iter().chain(&self.home).map(String::as_str).chain(["/"]);
+        let split = known.find_map(|root| Some((root, self.platform.strip_dir(root, &path)?)));
+        let Some((root, rest)) = split else { return path };
+        match self.live.as_ref().filter(|_| folds_names) {
+            Some(live) => live.stored_names.join(root, rest),
+            None => normalize(&format!("{root}/{rest}")),
+        }
+    }
+
     fn guard_directories(&self) -> impl Iterator<Item = String> {
         let home = self.home.as_deref().unwrap_or("~");
         let in_home =
@@ -278,7 +293,7 @@ impl PathResolver {
                     .map(|directory| follow_links(&self.working_dir(Some(directory)), true))
                     .collect()
             });
-            granted.iter().any(|directory| strip_dir(directory, path).is_some())
+            granted.iter().any(|directory| self.platform.strip_dir(directory, path).is_some())
         };
         if in_home.is_some_and(|rest| {
             rest == ".gemini/GEMINI.md" || fast_glob::glob_match(NOTES, format!("{rest}/x"))
@@ -296,13 +311,6 @@ impl PathResolver {
             Zone::Unknown
         }
     }
-}
-
-pub(in crate::facts) fn is_guard_file(path: &str) -> bool {
-    GUARD_FILES.iter().any(|file| {
-        path.strip_suffix(file)
-            .is_some_and(|directory| directory.is_empty() || directory.ends_with('/'))
-    })
 }
 
 fn is_device(path: &str) -> bool {
@@ -341,6 +349,49 @@ mod tests {
         ] {
             let path = paths.locate(&paths.working_dir(Some("src")), written);
             assert_eq!((path.short(), path.zone), (short, zone), "{written}");
+        }
+    }
+
+    #[test]
+    fn recording_from_a_mac_ignores_case_normalization_and_private() {
+        let paths = PathResolver::recorded(Some("/Users/dev/caf\u{e9}"));
+        for (written, short, zone) in [
+            ("/users/DEV/Cafe\u{301}/src/A.py", "src/A.py", Zone::Workspace),
+            ("FUSEBOX.toml", "FUSEBOX.toml", Zone::Guard),
+            (".Claude/Settings.json", ".Claude/Settings.json", Zone::Guard),
+            ("~/.Local/State/Fusebox/x", "/Users/dev/.Local/State/Fusebox/x", Zone::Guard),
+            ("/private/etc/codex/config.toml", "/etc/codex/config.toml", Zone::Guard),
+            (
+                "/Library/Application Support/ClaudeCode/a",
+                "/Library/Application Support/ClaudeCode/a",
+                Zone::Guard,
+            ),
+            ("/private/tmp/x", "/tmp/x", Zone::Temporary),
+            ("/private/tmpfiles", "/private/tmpfiles", Zone::Outside),
+        ] {
+            let path = paths.resolve(Access::Write, written);
+            assert_eq!((path.short(), path.zone), (short, zone), "{written}");
+        }
+        let in_private = PathResolver::recorded(Some("/private/tmp/project"));
+        assert_eq!(in_private.resolve(Access::Write, "/tmp/project/a").short(), "a");
+        let on_linux = PathResolver::recorded(Some("/home/dev/project"));
+        assert_eq!(on_linux.resolve(Access::Write, "FUSEBOX.toml").zone, Zone::Workspace);
+    }
+
+    #[test]
+    fn live_path_gets_its_stored_spelling_if_the_disk_folds_names() {
+        let directory = tempfile::tempdir().unwrap();
+        let root = real_path(directory.path());
+        fs::create_dir_all(format!("{root}/Tests/cafe\u{301}")).unwrap();
+        for (platform, expected) in [
+            (Platform::MACOS, "Tests/cafe\u{301}/New.py"),
+            (Platform::LINUX, "TESTS/caf\u{e9}/New.py"),
+        ] {
+            let paths = PathResolver {
+                platform,
+                ..PathResolver::live(&root, Vec::new(), Box::new(Vec::new))
+            };
+            assert_eq!(paths.resolve(Access::Write, "TESTS/caf\u{e9}/New.py").short(), expected);
         }
     }
 

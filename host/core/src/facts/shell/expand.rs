@@ -207,7 +207,7 @@ impl Shell<'_> {
             "PWD" => Word::literal(
                 self.scope.cwd.as_deref().map(|cwd| if cwd.is_empty() { "." } else { cwd })?,
             ),
-            "TMPDIR" => Word::literal("/tmp/"),
+            "TMPDIR" => Word::literal(&format!("{}/", self.paths.temporary_dir())),
             "FUSEBOX_HOME" => Word::unquoted("~/.local/state/fusebox"),
             "CLAUDE_PROJECT_DIR" | "GEMINI_PROJECT_DIR" => Word::literal(self.paths.workspace()?),
             _ => return None,

@@ -11,6 +11,7 @@ pub(super) enum Tool {
     Search,
     Write,
     Edit,
+    Delete,
     Patch,
     Fetch,
     Mcp,
@@ -30,7 +31,7 @@ impl Tool {
             | "Shell" | "run_in_terminal" => Self::Shell,
             "PowerShell" | "powershell" => Self::PowerShell,
             "Monitor" if call.input.get("command").is_some() => Self::Shell,
-            "Read" | "NotebookRead" | "read_file" | "view_image" => Self::Read,
+            "Read" | "NotebookRead" | "read_file" | "view_image" | "view" | "read" => Self::Read,
             "Grep"
             | "Glob"
             | "LS"
@@ -39,25 +40,34 @@ impl Tool {
             | "search_file_content"
             | "list_directory"
             | "list_dir"
-            | "grep_files" => Self::Search,
-            "Write" | "write_file" => Self::Write,
-            "Edit" | "MultiEdit" | "NotebookEdit" | "replace" => Self::Edit,
+            | "grep_files"
+            | "grep"
+            | "rg"
+            | "find"
+            | "ls"
+            | "list" => Self::Search,
+            "Write" | "write_file" | "write" | "create" => Self::Write,
+            "Edit" | "MultiEdit" | "NotebookEdit" | "replace" | "edit" | "multiedit"
+            | "StrReplace" => Self::Edit,
+            "Delete" => Self::Delete,
             "apply_patch" => Self::Patch,
             "WebFetch" | "WebSearch" | "Monitor" | "web_fetch" | "web_search"
-            | "google_web_search" => Self::Fetch,
+            | "google_web_search" | "webfetch" | "websearch" => Self::Fetch,
             "str_replace_editor" | "str_replace_based_edit_tool" => match argument("command") {
                 Some("view") => Self::Read,
                 Some("create") => Self::Write,
                 _ => Self::Edit,
             },
-            "BashOutput" | "TaskOutput" | "Sleep" | "clocksleep" | "wait" => Self::Wait,
+            "BashOutput" | "TaskOutput" | "Sleep" | "clocksleep" | "wait" | "read_bash"
+            | "list_bash" | "read_agent" => Self::Wait,
             "write_stdin" if argument("chars").is_none_or(str::is_empty) => Self::Wait,
-            "Agent" | "Task" | "Workflow" | "invoke_agent" => Self::Delegate,
+            "Agent" | "Task" | "Workflow" | "invoke_agent" | "task" => Self::Delegate,
             "TodoWrite" | "TaskCreate" | "TaskUpdate" | "TaskList" | "TaskGet" | "update_plan"
             | "write_todos" | "EnterPlanMode" | "ExitPlanMode" | "AskUserQuestion" | "ask_user"
             | "Skill" | "ToolSearch" | "tool_search" | "complete_task" | "CronCreate"
             | "CronDelete" | "CronList" | "ScheduleWakeup" | "create_goal" | "get_goal"
-            | "update_goal" => Self::Conversation,
+            | "update_goal" | "todowrite" | "todoread" | "question" | "skill" | "report_intent"
+            | "task_complete" | "update_todo" => Self::Conversation,
             name if name.starts_with("mcp_") => Self::Mcp,
             name if name.ends_with("spawn_agent") => Self::Delegate,
             name if name.ends_with("wait_agent") || name.ends_with("list_agents") => Self::Wait,

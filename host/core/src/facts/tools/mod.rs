@@ -5,6 +5,7 @@ mod kind;
 mod tests;
 
 use std::collections::BTreeMap;
+use std::slice;
 
 use kind::Tool;
 use serde_json::Value;
@@ -18,10 +19,11 @@ use crate::event::{
 /// Policies see at most this much edited text in one call, which bounds the fuel that they use.
 const MAX_EDIT_BYTES: usize = 256 << 10;
 
-const PATH_KEYS: &[&str] = &["file_path", "notebook_path", "absolute_path", "path", "dir_path"];
+const PATH_KEYS: &[&str] =
+    &["file_path", "filePath", "notebook_path", "absolute_path", "path", "dir_path"];
 /// The last two hold the text that a tool types into a running terminal.
 const COMMAND_KEYS: &[&str] = &["command", "cmd", "keystrokes", "chars"];
-const DIRECTORY_KEYS: &[&str] = &["workdir", "dir_path", "directory", "cwd"];
+const DIRECTORY_KEYS: &[&str] = &["workdir", "working_directory", "dir_path", "directory", "cwd"];
 /// These arguments only describe a call or set its timing, and a model varies them between calls.
 const INCIDENTAL_KEYS: &[&str] = &[
     "description",
@@ -33,6 +35,7 @@ const INCIDENTAL_KEYS: &[&str] = &[
     "max_output_tokens",
     "duration",
     "duration_ms",
+    "initial_wait",
 ];
 
 /// Returns the facts about a call. They are not masked, and the summary is not yet shortened.
@@ -76,20 +79,35 @@ pub(super) fn analyze(call: &ToolCall, paths: &PathResolver) -> CallFacts {
         (Tool::Search, path) => {
             facts.tags.insert(CallTag::Searches);
             let only_names = !call.tool.to_ascii_lowercase().contains("grep")
-                && call.tool != "search_file_content";
-            let file = path.map(|path| FileEffect::new(Access::Read, path));
+                && !["search_file_content", "rg"].contains(&call.tool.as_str());
+            let listed = input.get("paths").into_iter();
+            let listed = listed
+                .flat_map(|paths| paths.as_array().map_or(slice::from_ref(paths), Vec::as_slice));
+            let mut roots: Vec<_> =
+                path.into_iter().chain(listed.filter_map(Value::as_str).map(locate)).collect();
+            // A filter without wildcards names one file.
+            let name = text(input, &["glob", "include"])
+                .filter(|name| !name.contains(['*', '?', '[', '{', '!']));
+            let directory = roots.first().map_or(&cwd, |root| &root.resolved);
+            roots.extend(name.map(|name| paths.locate(directory, name)));
+            let files = roots.into_iter().map(|path| FileEffect::new(Access::Read, path));
             facts.effects.files.extend(
-                file.map(|file| if only_names { file.tagged(FileTag::Metadata) } else { file }),
+                files.map(|file| if only_names { file.tagged(FileTag::Metadata) } else { file }),
             );
         }
         (Tool::Write, Some(path)) => {
-            let edits = text(input, &["content", "file_text"])
+            let edits = text(input, &["content", "contents", "file_text"])
                 .map(|content| vec![Edit::overwrite(content)]);
             facts.effects.files.push(FileEffect { edits, ..FileEffect::new(Access::Write, path) });
         }
         (Tool::Edit, Some(path)) => facts.effects.files.push(edit(input, path)),
+        (Tool::Delete, Some(path)) => {
+            facts.effects.files.push(FileEffect::new(Access::Delete, path))
+        }
+        (Tool::Delete, None) => facts.effects.opaque.push(opaque(Some(Access::Delete))),
         (Tool::Patch, _) => {
-            let patch = input.as_str().or_else(|| text(input, &["command", "input", "patch"]));
+            let patch =
+                input.as_str().or_else(|| text(input, &["command", "input", "patch", "patchText"]));
             facts.effects.files = patch::codex(patch.unwrap_or_default(), locate);
         }
         (Tool::Write | Tool::Edit, None) => facts.effects.opaque.push(opaque(Some(Access::Write))),
@@ -125,6 +143,7 @@ pub(super) fn analyze(call: &ToolCall, paths: &PathResolver) -> CallFacts {
 pub(super) fn is_detached(call: &ToolCall) -> bool {
     let is_set = |&key: &&str| call.input.get(key).is_some_and(|flag| flag == true);
     call.tool == "Monitor"
+        || (call.tool == "bash" && call.input.get("mode").is_some_and(|mode| mode == "async"))
         || ["run_in_background", "is_background", "isBackground"].iter().any(is_set)
 }
 
@@ -194,9 +213,9 @@ fn shell_facts(
 
 fn replacements(input: &Value) -> Option<Vec<Edit>> {
     let replacement = |edit: &Value| {
-        let after = text(edit, &["new_string", "new_str", "newText"])?;
+        let after = text(edit, &["new_string", "new_str", "newText", "newString"])?;
         // These tools create the file when the text to replace is empty.
-        Some(match text(edit, &["old_string", "old_str", "oldText"])? {
+        Some(match text(edit, &["old_string", "old_str", "oldText", "oldString"])? {
             "" => Edit::overwrite(after),
             before => Edit::replace(before, after),
         })

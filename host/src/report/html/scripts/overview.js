@@ -96,7 +96,7 @@ const gettingStarted = (isLocal) =>
     h("h1", null, "No sessions yet"),
     isLocal
       ? [
-          h("p", null, "Run ", code("fusebox init"), " in a project, and then start Claude Code, Codex or Gemini CLI there."),
+          h("p", null, "Run ", code("fusebox init"), " in a project, and then start your agent there."),
           h("p", null, "To see what Fusebox would have done in your past sessions, run ", code("fusebox replay"), "."),
         ]
       : h("p", null, "Add a ", code("[server]"), " table with this server's ", code("url"), " to a project's ", code("fusebox.toml"), ", and run ", code("fusebox init"), " there."),

@@ -54,15 +54,34 @@ pub(super) fn format(invocation: &mut Invocation, paths: &[Word]) {
     }
 }
 
+const BACKUP_SUFFIXES: &[&str] = &[".backup", ".bak", ".old", ".orig", ".tmp", "~"];
+
 pub(super) fn sed(invocation: &mut Invocation) {
-    let mut options = invocation.options("-e --expression -f --file -l -i?");
-    // BSD's `-i` takes its suffix as an argument of its own, which is usually empty.
+    let mut options = invocation.options("-e --expression -f --file -l -i? -I?");
+    let is_in_place = options.has("-i -I --in-place");
+    // BSD's `-i` and `-I` take the suffix of the backup as an argument of its own.
     options.operands.retain(|operand| !operand.is_empty());
+    let suffix = invocation.arguments.windows(2).find_map(|pair| match pair {
+        [option, next] if ["-i", "-I"].contains(&option.text().as_str()) => Some(next.text()),
+        _ => None,
+    });
+    // No script starts like a suffix. After `-e`, such a word can also be a file for GNU's `sed`.
+    let has_script = options.has("-e --expression -f --file");
+    let is_suffix = |text: &String| {
+        BACKUP_SUFFIXES.contains(&text.as_str())
+            || (!has_script && text.starts_with(['.', '~', '_']))
+    };
+    if suffix
+        .filter(is_suffix)
+        .is_some_and(|text| options.operands.first().is_some_and(|first| first.text() == text))
+    {
+        options.operands.remove(0);
+    }
     let mut scripts = options.values("-e --expression");
-    if scripts.is_empty() && !options.has("-f --file") && !options.operands.is_empty() {
+    if !has_script && !options.operands.is_empty() {
         scripts.push(options.operands.remove(0));
     }
-    if options.has("-i --in-place") {
+    if is_in_place {
         edit_in_place(
             invocation,
             &scripts,

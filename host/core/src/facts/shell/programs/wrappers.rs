@@ -98,7 +98,7 @@ pub(super) fn in_new_shell(invocation: &mut Invocation, script: &str, arguments:
 
 pub(super) fn xargs(invocation: &mut Invocation) {
     let options = invocation.leading_options(
-        "-I -i? -a --arg-file -d --delimiter -E -L -n --max-args -P --max-procs -s -j",
+        "-I -J -R -S -i? -a --arg-file -d --delimiter -E -L -n --max-args -P --max-procs -s -j",
     );
     let mut command = options.operands.clone();
     // Without a command, it prints its input.
@@ -113,7 +113,7 @@ pub(super) fn xargs(invocation: &mut Invocation) {
         .flat_map(|word| invocation.shell.glob_matches(&word).unwrap_or_else(|| vec![word]))
         .collect();
     let placeholder = options
-        .value("-I -i --replace")
+        .value("-I -J -i --replace")
         .map_or_else(|| "{}".to_owned(), |placeholder| placeholder.text());
     if !command.is_empty() && !command.iter().any(|word| word.text().contains(&placeholder)) {
         command.push(Word::literal(&placeholder));

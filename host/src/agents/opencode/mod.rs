@@ -1,0 +1,11 @@
+//! Support for OpenCode.
+
+mod database;
+mod format;
+mod hook;
+mod launch;
+mod part;
+mod paths;
+mod transcript;
+
+pub(super) use hook::OpenCode;
