@@ -31,7 +31,7 @@ impl SettingsFile {
                 ..ParseOptions::default()
             };
             let root = CstRootNode::parse(original.trim_start_matches(BYTE_ORDER_MARK), &options)
-                .map_err(|error| anyhow::anyhow!("{error}"))?;
+                .map_err(|error| anyhow::anyhow!("{error}; correct the file, or move it away"))?;
             anyhow::Ok(Self { path: path.to_owned(), original, root })
         };
         read().with_context(|| format!("cannot read {}", path.display()))

@@ -97,7 +97,8 @@ pub(super) fn respond(
         return handler.session.txn.roll_back().and(Err(error));
     }
 
-    let halt = handler.session.txn.state().halt().cloned().or(project_stop);
+    // A stop comes first, because its own refusals can make a policy halt the session too.
+    let halt = project_stop.or_else(|| handler.session.txn.state().halt().cloned());
     let is_new_halt = handler.session.txn.state_mut().announce_halt(halt.is_some());
     let waiting =
         handler.session.txn.state().pending_approvals().filter(|request| request.is_waiting());

@@ -33,6 +33,10 @@ pub(super) fn command(home: &Path, is_shared: bool) -> anyhow::Result<String> {
     Ok(shlex::try_quote(path)?.into_owned())
 }
 
+pub(super) fn can_shared_hooks_start() -> bool {
+    IS_PACKAGED || find_on_path("fusebox").is_some()
+}
+
 /// Copies the binary if it is packaged. Returns the copy's path if it was written.
 pub(super) fn install_copy(home: &Path, is_dry_run: bool) -> anyhow::Result<Option<PathBuf>> {
     let path = copy_path(home);

@@ -54,6 +54,10 @@ impl Installer {
             steps.extend(self.check_duplicate_hooks(*agent));
             steps.extend(self.trust_hooks(*agent));
         }
+        if self.shared && !files.is_empty() && !binary::can_shared_hooks_start() {
+            let advice = "shared hooks run `fusebox` from PATH, where it is missing; add it";
+            steps.push(Step::NeedsAction(advice.to_owned()));
+        }
         Ok(steps)
     }
 

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::names;
-use crate::facts::paths::is_guard_file;
+use crate::facts::paths::{ignores_case, is_guard_file};
 
 const REPOSITORIES: &[&str] = &[".git", ".hg", ".jj", ".svn"];
 const CACHES: &[&str] = &[
@@ -47,11 +47,13 @@ pub(super) struct IgnoreRules {
     /// The rules of each directory, read on first use. `None` if they cannot be read.
     by_directory: BTreeMap<PathBuf, Option<Gitignore>>,
     global: Option<Gitignore>,
+    ignores_case: bool,
 }
 
 impl IgnoreRules {
     pub(super) fn new(root: &Path) -> Self {
-        Self { root: root.to_owned(), by_directory: BTreeMap::new(), global: None }
+        let ignores_case = ignores_case(root);
+        Self { root: root.to_owned(), by_directory: BTreeMap::new(), global: None, ignores_case }
     }
 
     /// Returns whether a rule matches a path that is relative to the workspace. A rule or a marker
@@ -72,7 +74,7 @@ impl IgnoreRules {
             let rules = self.by_directory.entry(directory.to_owned());
             // Rules that cannot be read might contain an exception for this path.
             let rules = rules.or_insert_with(|| {
-                let rules = read_rules(directory);
+                let rules = read_rules(directory, self.ignores_case);
                 if rules.is_none() {
                     tracing::warn!("cannot read the ignore rules in `{}`", directory.display());
                 }
@@ -120,8 +122,9 @@ pub(super) fn is_worktree(directory: &Path) -> bool {
 }
 
 /// Returns `None` if one of the directory's ignore files cannot be read.
-fn read_rules(directory: &Path) -> Option<Gitignore> {
+fn read_rules(directory: &Path, ignores_case: bool) -> Option<Gitignore> {
     let mut rules = GitignoreBuilder::new(directory);
+    rules.case_insensitive(ignores_case).ok()?;
     for file in [".git/info/exclude", ".gitignore"].map(|name| directory.join(name)) {
         let bytes = match fs::metadata(&file).map_err(|error| error.kind()) {
             Ok(metadata) if metadata.is_file() => fs::read(&file).ok()?,
@@ -134,4 +137,19 @@ fn read_rules(directory: &Path) -> Option<Gitignore> {
         }
     }
     rules.build().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rules_ignore_case_only_where_names_do() {
+        let root = tempfile::tempdir().unwrap();
+        fs::write(root.path().join(".gitignore"), "output/\n").unwrap();
+        for ignores_case in [false, true] {
+            let mut rules = IgnoreRules { ignores_case, ..IgnoreRules::new(root.path()) };
+            assert_eq!(rules.matches("Output", true), ignores_case);
+        }
+    }
 }

@@ -10,4 +10,5 @@ mod system;
 
 pub(super) use guard::is_guard_file;
 pub(super) use lexical::strip_dir;
+pub(super) use platform::ignores_case;
 pub use resolver::PathResolver;

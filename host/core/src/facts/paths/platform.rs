@@ -6,6 +6,7 @@
 use std::borrow::Cow;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 
 use unicode_normalization::UnicodeNormalization;
 
@@ -77,6 +78,11 @@ impl Platform {
         }
         path
     }
+}
+
+/// Returns `true` if names in this directory ignore case, as git's ignore rules then do too.
+pub(in crate::facts) fn ignores_case(directory: &Path) -> bool {
+    Platform::current(&directory.to_string_lossy()).folds_names
 }
 
 pub(super) fn fold(name: &str) -> String {
