@@ -180,7 +180,9 @@ fn as_client(
     let program = env.home.join(name);
     symlink("/bin/bash", &program).ok();
     env.write(subcommand, script);
-    let mut command = env.program(program.to_str().unwrap());
+    // A shell cannot trap a signal that is ignored when it starts, as it is in a background job.
+    let mut command = env.program("/usr/bin/env");
+    command.arg("--default-signal=INT").arg(program);
     CommandOutput::capture(
         command.arg(subcommand).env("FUSEBOX", env!("CARGO_BIN_EXE_fusebox")),
         input.to_string(),

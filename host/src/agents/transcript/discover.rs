@@ -14,7 +14,7 @@ use super::database;
 use super::error::ReadError;
 use super::file::{STDIN, TranscriptFile};
 use super::forks::Forks;
-use super::format::{Header, formats};
+use super::format::Header;
 use super::session_files::{SessionFiles, SubagentFile};
 use crate::agents::agent::Agent;
 use crate::agents::decode::{Format, SearchDir, TranscriptIds};
@@ -69,7 +69,8 @@ pub(crate) fn discover(paths: &[PathBuf]) -> Discovery {
 
 /// Returns the clients' transcripts of the sessions that ran in this directory or below it.
 pub(crate) fn project_transcripts(project: &Path) -> Vec<PathBuf> {
-    formats().flat_map(|format| project_sessions(format, project)).map(|(path, _)| path).collect()
+    let formats = Agent::ALL.into_iter().filter_map(|agent| agent.client().transcript_format());
+    formats.flat_map(|format| project_sessions(format, project)).map(|(path, _)| path).collect()
 }
 
 /// Returns when the agent last started a session in this project, according to its transcripts.
