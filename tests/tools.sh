@@ -22,7 +22,7 @@ from_conda go go-nocgo=1
 # Debian 12's git is too old for reftable.
 from_conda git git=2 git-lfs=3
 
-debian=(apache2-utils chromium docker-registry jq openssl postgresql time)
+debian=(apache2-utils chromium docker-registry jq openssl pgbouncer postgresql time)
 if [[ $(dpkg-query -Wf '${db:Status-Status}\n' "${debian[@]}" 2>&1 | sort -u) != installed ]]; then
   as_root=()
   [[ $EUID == 0 ]] || as_root=(sudo)
@@ -49,7 +49,10 @@ from_npm() {
 from_npm web
 from_npm runners
 
-export PATH=$FUSEBOX_TOOLS/python/bin:$FUSEBOX_TOOLS/peers/bin:$FUSEBOX_TOOLS/web/node_modules/.bin:${postgres[-1]}:$PATH
+# The OpenTelemetry collector is a program inside its Python package.
+collector=("$FUSEBOX_TOOLS"/python/lib/*/site-packages/rotel)
+
+export PATH=$FUSEBOX_TOOLS/python/bin:$FUSEBOX_TOOLS/peers/bin:$FUSEBOX_TOOLS/web/node_modules/.bin:${postgres[-1]}:$PATH:${collector[-1]}:/usr/sbin
 # Only guests are built with this compiler, so it stays off PATH.
 export GUEST_TOOLS=$FUSEBOX_TOOLS/guest-rust/bin
 export CARGO_HOME=${CARGO_HOME:-$HOME/.cargo}

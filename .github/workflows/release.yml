@@ -26,6 +26,8 @@ jobs:
       - run: pip install -r host/release/requirements.txt
       - run: host/release/build.sh dist
       - run: tests/release.sh dist
+      - run: tests/packaged.sh --static
+        if: runner.os == 'Linux'
       - uses: actions/upload-artifact@v4
         with:
           name: fusebox-${{ matrix.runner }}

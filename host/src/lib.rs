@@ -52,6 +52,7 @@ mod serve;
 mod setup;
 mod store;
 mod supervise;
+mod sync;
 mod term;
 mod trust;
 mod workspace;

@@ -10,7 +10,7 @@ use fusebox_core::settings::Settings;
 use crate::config::Home;
 use crate::job;
 use crate::progress::Progress;
-use crate::remote::{ServerClient, ServerEvaluator};
+use crate::remote::ServerEvaluator;
 
 /// How a process uses the sandbox. This affects speed and where code is compiled, never a verdict.
 #[derive(Clone, Copy)]
@@ -56,6 +56,6 @@ pub(crate) fn live(
     sandbox: impl FnOnce() -> anyhow::Result<Arc<Sandbox>>,
 ) -> anyhow::Result<Pipeline> {
     let Some(server) = &settings.server else { return Ok(Pipeline::load(settings, &sandbox()?)?) };
-    let evaluator = ServerEvaluator::new(ServerClient::for_agent(server)?, session_name);
+    let evaluator = ServerEvaluator::new(server, session_name)?;
     Ok(Pipeline::remote(settings, Box::new(evaluator)))
 }

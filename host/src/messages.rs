@@ -12,6 +12,7 @@ use fusebox_core::settings::HaltEnds;
 use fusebox_core::text::Escaped;
 
 use crate::agents::hook::{FINISH_REFUSAL_PREFIX, SIGNATURE};
+use crate::remote::upload::{Answer, Choice};
 use crate::term;
 
 const MAX_CAUSE_LINES: usize = 12;
@@ -80,6 +81,27 @@ pub(crate) fn awaiting_approval(
     format!(
         "{subject}needs the user's approval.\n{}\nIf there is no other way, ask the user to {reply}run `fusebox approve {code}` in their own terminal, and wait.",
         list_findings(findings, 0)
+    )
+}
+
+/// For a question that the user may not answer.
+pub(crate) fn awaiting_approver(subject: Subject, findings: &[Finding], code: &str) -> String {
+    format!(
+        "{subject}needs approval from the organization.\n{}\nIts approvers are being asked, with the code {code}. If there is no other way, tell the user, and try again when they say that it is approved.",
+        list_findings(findings, 0)
+    )
+}
+
+pub(crate) fn answered(answer: &Answer, findings: &[Finding]) -> String {
+    let verb = if answer.choice == Choice::Refuse { "refused" } else { "approved" };
+    let approver = Escaped(answer.by.as_deref().unwrap_or("an approver"));
+    format!("{SIGNATURE}: {approver} has {verb} this.\n{}", list_questions(findings))
+}
+
+pub(crate) fn outage(cause: &str) -> String {
+    format!(
+        "{SIGNATURE}: {}\nTool calls are refused until it answers. What has already happened is kept, and will be sent then.",
+        shorten(cause, MAX_MESSAGE_BYTES)
     )
 }
 

@@ -6,18 +6,18 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::bail;
+use anyhow::{bail, ensure};
 use fusebox_core::engine::sha256;
 use fusebox_core::event::Fingerprint;
 use fusebox_core::facts::{disk, redact};
-use fusebox_core::settings::{Contents, FILE_NAME, Preset, Settings, Source};
+use fusebox_core::settings::{Contents, FILE_NAME, Preset, Settings, Source, SourceRequest};
 
 use crate::artifact::{Store, parse_bundle};
 use crate::config::{self, Home};
 use crate::journal::Journal;
 use crate::loader::{self, Workload};
 use crate::store::run::Run;
-use crate::store::{Project, Record, Trusted};
+use crate::store::{Pin, Project, Record, Trusted};
 
 /// A warning that the project's configuration on disk is not the one in use.
 pub(crate) struct TrustWarning {
@@ -142,8 +142,10 @@ fn load_trusted(home: &Home, source: Source, trusted: &Trusted) -> anyhow::Resul
     let store = Store::new(&home.state);
     let settings = config::assemble(source, &mut |request| {
         if request.context.is_machine {
-            config::resolve_local(request)
-        } else if let Some(digest) = trusted.components.get(request.source) {
+            return config::resolve_local(request);
+        }
+        check_revocations(request, trusted)?;
+        if let Some(digest) = trusted.components.get(request.source) {
             Ok(Contents::Component(store.component(digest)))
         } else if let Some(digest) = trusted.texts.get(request.source) {
             Ok(Contents::Text(String::from_utf8(store.get(digest)?)?))
@@ -155,6 +157,23 @@ fn load_trusted(home: &Home, source: Source, trusted: &Trusted) -> anyhow::Resul
         }
     })?;
     Ok(settings)
+}
+
+/// Fails if a trusted artifact, or every key that signed it, has been revoked since.
+fn check_revocations(request: &SourceRequest, trusted: &Trusted) -> anyhow::Result<()> {
+    let revoked = config::revocations(request.context.trust, request.context.file)?;
+    if revoked.keys.is_empty() && revoked.digests.is_empty() {
+        return Ok(());
+    }
+    let Some(Pin { digest, signers }) = trusted.pins.get(request.source) else {
+        // Version 0.1.0 did not record the pins, so the artifact is verified again.
+        return config::read_artifact(request).map(drop);
+    };
+    ensure!(
+        signers.is_empty() || !signers.is_subset(&revoked.keys),
+        "the key that signed it has been revoked; run `fusebox pull` and `fusebox trust` when its publisher has signed it again"
+    );
+    revoked.check_digest(digest)
 }
 
 /// Returns `true` if the configuration at `path` still resolves to the trusted components.
@@ -187,7 +206,14 @@ fn resolve_sources(source: Source, store: Option<&Store>) -> anyhow::Result<(Tru
         let (file, name) = (config::defining_file(request), request.source.to_owned());
         // The stamp is taken first, so that a change during the read is detected later.
         let stamp = file_stamp(&file);
-        let contents = config::resolve_local(request)?;
+        let contents = match config::read_artifact(request)? {
+            Some((artifact, keyring)) if !request.context.is_machine => {
+                let pin = Pin { digest: artifact.digest(), signers: keyring.signers(&artifact) };
+                trusted.pins.insert(name.clone(), pin);
+                artifact.contents()?
+            }
+            _ => config::resolve_local(request)?,
+        };
         match &contents {
             _ if request.context.is_machine => return Ok(contents),
             Contents::Component(wasm) => trusted.components.insert(name, save(&wasm.bytes()?)?),

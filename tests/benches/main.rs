@@ -22,6 +22,7 @@ mod test_env;
 
 mod agent;
 mod checkpoints;
+mod collect;
 mod history;
 mod hook;
 mod in_process;
@@ -32,7 +33,7 @@ mod server;
 
 fn main() {
     let selected: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let sections: [(&str, fn()); 10] = [
+    let sections: [(&str, fn()); 11] = [
         ("hook", hook::compare_with_peers),
         ("long-session", hook::measure_long_session),
         ("checkpoints", checkpoints::measure_overhead),
@@ -41,6 +42,7 @@ fn main() {
         ("in-process", in_process::measure),
         ("replay", replay::measure),
         ("server", server::measure),
+        ("collect", collect::measure),
         ("history", history::measure_scale),
         ("scroll", history::measure_scrolling),
     ];

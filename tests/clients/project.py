@@ -28,7 +28,7 @@ def isolate():
     set_flags, up = 0x8914, 1
     with socket.socket() as handle:
         fcntl.ioctl(handle, set_flags, struct.pack("16sH22x", b"lo", up))
-    for name in ["claude-code", "codex", "gemini-cli", "github-copilot", "opencode"]:
+    for name in ["claude-code", "codex", "gemini-cli", "github-copilot", "opencode", "cursor", "fusebox"]:
         machine_wide = f"/etc/{name}"
         if os.path.isdir(machine_wide):
             subprocess.run(["mount", "-t", "tmpfs", "none", machine_wide], check=True)

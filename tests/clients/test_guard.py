@@ -158,8 +158,9 @@ class FinishTests:
 
 class GuardedReplayTests:
     def test_remedies_do_not_change_what_replay_finds(self):
-        self.run_client(self.failing_calls(50))
-        replay = json.loads(self.execute("fusebox", "replay", "--json").stdout)
+        # The live halt comes later, because an interrupted client may not record its last result.
+        self.run_client(self.failing_calls(50), "policy.repetition.halt_after = 7")
+        replay = json.loads(self.execute("fusebox", "replay", "--json", "--preset", "standard").stdout)
         self.assertEqual(replay["halted_at"], 6, replay)
 
 

@@ -19,6 +19,8 @@ mod effects;
 mod embedding;
 mod fail_closed;
 mod faulty_policies;
+#[cfg(all(feature = "registry", feature = "server"))]
+mod fleet;
 mod guests;
 mod interruptions;
 mod live;

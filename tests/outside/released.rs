@@ -108,7 +108,7 @@ fn journal_with_a_ledger_is_audited_from_its_recorded_reads() {
 
 #[test]
 fn sessions_of_every_schema_are_in_the_log_and_the_totals() {
-    for version in ["0.1.0", "journal-2", "journal-3"] {
+    for version in ["0.1.0", "journal-2", "journal-3", "journal-4", "journal-4-server"] {
         let env = TestEnv::new();
         let journal =
             fs::read(repo_path("tests/fixtures/released").join(version).join("journal.db"));

@@ -12,6 +12,8 @@ use tempfile::TempDir;
 
 use crate::services::find_program;
 
+/// If this file exists, it is the machine's configuration. The path is relative to the project.
+pub(crate) const MACHINE_FILE: &str = "../etc/fusebox.toml";
 pub(crate) const OBJECT_TO_WEAKENING: &str = "policy.protect-tests.action_on_disk = 'ask'\n";
 
 pub(crate) fn repo_path(path: &str) -> PathBuf {
@@ -128,6 +130,8 @@ impl TestEnv {
             .env("HOME", &self.home)
             .env("PATH", self.home.with_file_name("tools"))
             .current_dir(&self.project);
+        let machine_file = Some(self.project.join(MACHINE_FILE)).filter(|path| path.exists());
+        command.envs(machine_file.map(|path| ("FUSEBOX_MACHINE_CONFIG", path)));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

@@ -8,6 +8,7 @@ use serde_json::Value;
 use crate::distribution::registry::Registry;
 use crate::server::process::Server;
 use crate::server::{AGENT_TOKEN, TOKENS};
+use crate::services::free_port;
 use crate::test_env::{CommandOutput, TestEnv, code_blocks, repo_path};
 
 /// The variables that toolchains need to find their packages.
@@ -56,6 +57,27 @@ fn bundle_tutorial_works() {
     assert_contains_all(
         &output,
         &["required by bundle acme 1.0.0", "this skips the commit hooks", "Intact: 1 session"],
+    );
+}
+
+#[test]
+#[ignore = "needs docker-registry and openssl; use tests/peers.sh"]
+fn rollout_tutorial_works() {
+    let env = TestEnv::new();
+    let registry = Registry::start(&env);
+    env.write("bundle.toml", fs::read(repo_path("docs/examples/acme/bundle.toml")).unwrap());
+    let script = code_blocks("rollout.md", "sh").replace("localhost:5000", &registry.host);
+    let script = script.replace("7433", &free_port().to_string());
+    // The script's server must end with it, even if a command fails.
+    let output = shell(&env, &format!("trap 'kill $!' EXIT\n{script}"));
+    assert_contains_all(
+        &output,
+        &[
+            "acme 1.0.0 is in force",
+            "this skips the commit hooks",
+            "1 on 1.0.0",
+            "Intact: 1 session",
+        ],
     );
 }
 

@@ -190,3 +190,36 @@ test("an operator approves a call in a server's dashboard", async (t) => {
   assert.equal(await propose("2"), null);
   assert.match(machine.run(["log", "--action", "approve"]), /by on-call/);
 });
+
+for (const [screen, options] of Object.entries(SCREENS)) {
+  test(`a server shows its machines, and an approver answers one of them, on a ${screen}`, async (t) => {
+    const token = "administrator-token-for-tests";
+    const server = new Machine({ "tokens.toml": `administrators.lead = "${token}"` });
+    const { words: [url] } = await server.start(["serve", "--listen", "127.0.0.1:0", "--tokens", "tokens.toml"], 1);
+    Object.assign(server.env, { FUSEBOX_SERVER: url, FUSEBOX_OPERATOR_TOKEN: token });
+    server.run(["fleet", "enroll", "spare"]);
+    const laptop = new Machine({
+      "../token": server.run(["fleet", "enroll", "laptop-7", "--owner", "dev@example.com"]),
+      "../machine.toml": `required = ["irreversible"]\npolicy.irreversible = {}\ncontrols.local_approvals = false\ncollection = { url = "${url}", token_file = "token", send_content = true }`,
+    });
+    laptop.env.FUSEBOX_MACHINE_CONFIG = `${laptop.home}/machine.toml`;
+    laptop.run(["off", "--reason", "<b>a broken check</b>"]);
+    laptop.run(["on"]);
+    const client = new Client(laptop, "claude", "s1", "Publish the package");
+    assert.match(client.call("npm publish"), /approvers are being asked/);
+
+    const page = await open(t, `${url}/ui`, options);
+    await enterSecret(page, token);
+    await region(page, "Waiting for you").getByText("laptop-7").waitFor();
+    await inspect(page, `fleet-${screen}`);
+    await press(page, "Approve once");
+    await page.getByText("0 waiting").waitFor();
+    laptop.run(["sync"]);
+    assert.equal(client.call("npm publish"), "");
+
+    await page.getByRole("link", { name: "All machines" }).click();
+    await page.getByRole("row").filter({ hasText: "laptop-7" }).getByText("<b>a broken check</b>").waitFor();
+    await page.getByRole("row").filter({ hasText: "spare" }).getByText("Never").waitFor();
+    await inspect(page, `machines-${screen}`);
+  });
+}

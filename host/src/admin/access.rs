@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use jiff::Timestamp;
 
 use crate::agents::Process;
@@ -11,6 +11,10 @@ use crate::journal::{Journal, LogAction, LogEntry, SessionKey, SessionLock};
 use crate::progress::Progress;
 use crate::remote::ServerClient;
 use crate::store::{self, Project, Record, SessionRecord};
+
+#[derive(Debug, thiserror::Error)]
+#[error("this session is decided on its own machine, so it can be changed only there")]
+pub(crate) struct DecidedOnMachine;
 
 /// Access to the journal for a user's commands.
 pub(crate) struct Admin {
@@ -80,6 +84,7 @@ impl Admin {
         key: &SessionKey,
         decide: impl FnOnce(&SessionRecord) -> anyhow::Result<Record>,
     ) -> anyhow::Result<()> {
+        ensure!(!key.is_collected(), DecidedOnMachine);
         let (lock, mut session) = self.lock_session(key)?;
         let record = decide(&session)?;
         if let Some(intervention) = record.intervention() {
@@ -119,5 +124,5 @@ impl Admin {
 /// Repeats an operator's request on the server that decides for a session, if there is one.
 pub(super) fn forward_to_server(session: &SessionRecord, route: &[&str]) -> anyhow::Result<()> {
     let mut server = session.state.server.iter();
-    server.try_for_each(|server| ServerClient::for_operator(server)?.send_admin(route))
+    server.try_for_each(|server| ServerClient::for_operator(&server.url)?.send_admin(route))
 }

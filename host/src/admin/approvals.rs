@@ -9,17 +9,18 @@ use jiff::Timestamp;
 
 use super::access::{Admin, forward_to_server};
 use crate::journal::SessionKey;
-use crate::store::{PermanentApproval, Record, SessionRecord, is_required, permanent_approvals};
-use crate::trust;
+use crate::remote::upload::Answer;
+use crate::store::{PermanentApproval, Record, SessionRecord, permanent_approvals};
+use crate::{messages, trust};
 
 /// Every hook reads a project's approvals.
 const MAX_PERMANENT_APPROVALS: usize = 500;
 
 #[derive(Debug, thiserror::Error)]
 #[error(
-    "nothing is waiting for the code `{0}`, or it is already approved; run `fusebox status` to list the pending approvals"
+    "nothing is waiting for the code `{0}`, or it is already approved; run `fusebox status` to list the pending approvals, or `fusebox fleet inbox` for those on a server"
 )]
-pub(crate) struct UnknownCode(String);
+pub(crate) struct UnknownCode(pub(crate) String);
 
 /// How long an approval lasts in its session.
 #[derive(Clone, Copy, PartialEq)]
@@ -31,18 +32,14 @@ pub(crate) enum Span {
 
 impl Admin {
     /// Approves the question with this code, and returns its session and findings.
-    ///
-    /// If `agent` is given, only that agent's sessions are searched.
     pub(crate) fn approve(
         &self,
         code: &str,
         span: Span,
-        agent: Option<&str>,
-        by: Option<&str>,
     ) -> anyhow::Result<(SessionKey, Vec<Finding>)> {
         let code = code.trim().to_ascii_lowercase();
-        let (session, _) = self.find_request(&code, span, agent)?;
-        let approved = self.approve_in(&session.key, &code, span, by)?;
+        let (session, _) = self.find_request(&code, span, |_| true)?;
+        let approved = self.approve_in(&session.key, &code, span, None)?;
         Ok((session.key, approved))
     }
 
@@ -58,6 +55,10 @@ impl Admin {
         self.intervene(key, |session| {
             let request =
                 request_in(session, code, span).with_context(|| UnknownCode(code.to_owned()))?;
+            ensure!(
+                !session.state.needs_approver(&request.findings),
+                "only one of your organization's approvers can approve this; they have it in their inbox, with the code {code}"
+            );
             let record = if span == Span::Session {
                 forward_to_server(session, &["approvals", code, "session"])?;
                 Record::approval_for_session(request, by)
@@ -69,21 +70,6 @@ impl Admin {
             Ok(record)
         })?;
         Ok(approved)
-    }
-
-    /// Refuses the question with this code in one of a server's sessions, and returns that session and
-    /// its findings.
-    #[cfg(feature = "server")]
-    pub(crate) fn refuse(
-        &self,
-        code: &str,
-        by: Option<&str>,
-    ) -> anyhow::Result<(SessionKey, Vec<Finding>)> {
-        let code = code.trim().to_ascii_lowercase();
-        let (session, request) =
-            self.find_request(&code, Span::AsAsked, Some(SessionKey::SERVER_AGENT))?;
-        self.refuse_in(&session.key, &code, by)?;
-        Ok((session.key, request.findings))
     }
 
     /// Refuses the question with this code, so that its call is denied until the user's next prompt.
@@ -102,15 +88,30 @@ impl Admin {
         })
     }
 
+    /// Applies an approver's answer, unless its question is no longer pending.
+    pub(crate) fn apply_answer(&self, answer: &Answer) -> anyhow::Result<()> {
+        let lock = self.journal.lock_session(&answer.session)?;
+        let Some(mut session) = self.journal.session(&answer.session)? else { return Ok(()) };
+        let Some(request) = request_in(&session, &answer.code, Span::AsAsked) else {
+            return Ok(());
+        };
+        let record = Record::answer(request, answer.choice, answer.by.as_deref());
+        if let Some(intervention) = record.intervention() {
+            session.state.pipeline.apply(intervention);
+        }
+        session.state.outbox.queue_notice(messages::answered(answer, record.findings()));
+        self.save_session(&mut session, &lock, &[record])
+    }
+
     /// Approves the question with this code for its whole project, and returns that project's root.
     pub(crate) fn approve_always(&self, code: &str) -> anyhow::Result<(PathBuf, Vec<Finding>)> {
         let (session, request) =
-            self.find_request(&code.trim().to_ascii_lowercase(), Span::Session, None)?;
+            self.find_request(&code.trim().to_ascii_lowercase(), Span::Session, |_| true)?;
         let root = PathBuf::from(&session.workspace);
         let projects = self.projects_above(&root)?;
         let (settings, _) = trust::active_settings(&self.journal, &self.home, &root, &projects)?;
         let is_beyond_reach = |finding: &&Finding| {
-            session.state.server.is_some() || is_required(&settings, &finding.policy)
+            session.state.server.is_some() || settings.is_required(&finding.policy)
         };
         if let Some(finding) = request.findings.iter().find(is_beyond_reach) {
             bail!(
@@ -165,15 +166,15 @@ impl Admin {
         Ok(approval.finding)
     }
 
-    fn find_request(
+    pub(crate) fn find_request(
         &self,
         code: &str,
         span: Span,
-        agent: Option<&str>,
+        is_wanted: impl Fn(&SessionKey) -> bool,
     ) -> anyhow::Result<(SessionRecord, ApprovalRequest)> {
         let sessions = self.journal.sessions_containing(code)?.into_iter();
         sessions
-            .filter(|session: &SessionRecord| agent.is_none_or(|agent| agent == session.key.agent))
+            .filter(|session: &SessionRecord| is_wanted(&session.key))
             .filter_map(|session| {
                 request_in(&session, code, span).map(|request| (session, request))
             })

@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use jiff::Timestamp;
+use anyhow::ensure;
+use fusebox_core::settings::{Controls, Period};
+use jiff::{SignedDuration, Timestamp};
 
 use super::access::Admin;
 use crate::store::{Project, Record, is_project_stopped};
@@ -39,9 +41,36 @@ impl Admin {
         Ok(!stopped.is_empty())
     }
 
-    pub(crate) fn switch_off(&self, root: &Path, until: Timestamp) -> anyhow::Result<()> {
-        let record = Record::Off { project: root.to_owned(), until };
-        self.change_project(root, &record, |project| project.off_until = Some(until))
+    pub(crate) fn switch_off(
+        &self,
+        root: &Path,
+        time: SignedDuration,
+        reason: Option<&str>,
+        controls: &Controls,
+    ) -> anyhow::Result<()> {
+        let reason = reason.map(str::trim).filter(|reason| !reason.is_empty()).map(str::to_owned);
+        if let Some(Period(limit)) = controls.max_off {
+            ensure!(
+                time <= limit,
+                "your organization allows at most {limit:#} at a time; pass a shorter time to `--for`"
+            );
+        }
+        ensure!(
+            reason.is_some() || !controls.off_needs_reason,
+            "your organization requires a reason for this; add `--reason TEXT`"
+        );
+        let now = Timestamp::now();
+        let until = now.checked_add(time)?;
+        let record = Record::Off {
+            project: root.to_owned(),
+            until,
+            reason: reason.clone(),
+            partial: !controls.allow_off,
+        };
+        self.change_project(root, &record, |project| {
+            (project.off_since, project.off_until, project.off_reason) =
+                (Some(now), Some(until), reason)
+        })
     }
 
     pub(crate) fn switch_on(&self, root: &Path) -> anyhow::Result<()> {

@@ -13,10 +13,19 @@ use serde::de::IgnoredAny;
 use super::access::{Admin, forward_to_server};
 use crate::journal::SessionKey;
 use crate::loader::{self, Workload};
-use crate::store::{ConfigSnapshot, Record, SessionIndex, SessionRecord, SessionTxn};
+use crate::store::{
+    ConfigSnapshot, Record, SessionIndex, SessionRecord, SessionTxn, UNSENT_EVENTS,
+};
 
 /// A session that has been idle for longer than this is considered to be over.
 pub(crate) const RECENT: SignedDuration = SignedDuration::from_hours(24);
+
+/// Numbers of sessions.
+#[derive(Default)]
+pub(crate) struct Pruned {
+    pub(crate) removed: usize,
+    pub(crate) not_uploaded: usize,
+}
 
 impl Admin {
     /// Returns the session's own halt, or a halt for a stop on its project.
@@ -119,16 +128,29 @@ impl Admin {
         txn.commit().map(drop)
     }
 
-    /// Removes the sessions that have been idle since this time, and returns their number.
-    pub(crate) fn prune(&self, idle_since: Timestamp) -> anyhow::Result<usize> {
-        let mut removed = 0;
+    /// Removes the sessions that have been idle since this time.
+    ///
+    /// If the journal is uploaded to `server`, the sessions that it has not confirmed are kept.
+    pub(crate) fn prune(
+        &self,
+        idle_since: Timestamp,
+        server: Option<&str>,
+    ) -> anyhow::Result<Pruned> {
+        let mut pruned = Pruned::default();
+        let unsent = self.journal.sessions_containing::<IgnoredAny>(UNSENT_EVENTS)?;
         for session in self.journal.sessions_idle_since::<IgnoredAny>(idle_since)? {
-            removed += usize::from(self.journal.remove(&session.key, idle_since)?);
+            let server = server.filter(|_| !session.key.is_server_session());
+            let unconfirmed = server.map(|url| self.journal.count_not_uploaded(url, session.id));
+            if unconfirmed.transpose()? > Some(0) || unsent.iter().any(|own| own.id == session.id) {
+                pruned.not_uploaded += 1;
+            } else if self.journal.remove(&session.key, idle_since)? {
+                pruned.removed += 1;
+            }
         }
-        if removed > 0 {
+        if pruned.removed > 0 {
             self.journal.vacuum()?;
         }
-        Ok(removed)
+        Ok(pruned)
     }
 
     /// Creates a halted session, calls `probe`, and removes the session again.

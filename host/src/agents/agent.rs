@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::client::{Client, SettingsScope};
-use super::hook::{Hook, HookPhase};
+use super::hook::{Hook, HookPhase, Payload};
 use super::hook_file::{Handler, HookFile};
 use super::{claude, codex, copilot, cursor, gemini, opencode, pi};
 
@@ -71,16 +71,33 @@ impl Agent {
         self.client().hook_format().read(&self.client().settings_file(scope))
     }
 
-    /// Returns `true` if the user's or the project's file has the hook that runs before a call.
+    /// Returns `true` if any of the client's files has the hook that runs before a call.
     pub(crate) fn has_hooks(self, home: &Path, root: &Path) -> bool {
+        let has_hook = |scope| self.read_hooks(scope).is_ok_and(|file| self.guards_calls(&*file));
+        [SettingsScope::User { home }, SettingsScope::Project { root }].into_iter().any(has_hook)
+            || self.managed_hooks().is_some()
+    }
+
+    /// Returns the administrator's file if it has the hook that runs before a call.
+    pub(crate) fn managed_hooks(self) -> Option<Box<dyn HookFile>> {
+        let managed = self.client().managed_file().filter(|managed| managed.path.exists())?;
+        managed.format.read(&managed.path).ok().filter(|file| self.guards_calls(&**file))
+    }
+
+    /// Returns `true` if the administrator's hooks also get this payload, which must count once.
+    ///
+    /// The copies of a plugin settle that themselves, and other clients run only a user's hooks.
+    pub(crate) fn defers_to_managed_hooks(self, payload: &Payload) -> bool {
+        !self.client().hook_format().is_plugin()
+            && self.managed_hooks().is_some()
+            && !Self::ALL
+                .iter()
+                .any(|other| other.client().is_running_hooks_of(self.as_str(), payload))
+    }
+
+    fn guards_calls(self, file: &dyn HookFile) -> bool {
         let hook = self.client().hooks().iter().find(|hook| hook.phase == HookPhase::BeforeTool);
-        let command = |scope| {
-            self.read_hooks(scope).ok().filter(|file| file.damage().is_none())?.command(hook?.name)
-        };
-        [SettingsScope::User { home }, SettingsScope::Project { root }]
-            .into_iter()
-            .find_map(command)
-            .is_some()
+        file.damage().is_none() && hook.is_some_and(|hook| file.command(hook.name).is_some())
     }
 
     /// Returns the agent that a command line starts, and the index of the word that names it.

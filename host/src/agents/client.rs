@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::decode::Format;
 use super::hook::{Cursors, Hook, HookContext, Payload, Reply};
-use super::hook_file::{Handler, HookFormat, JsonLayout};
+use super::hook_file::{Handler, HookFormat, JsonLayout, ManagedFile};
 use super::launch::Launch;
 use super::process::Process;
 
@@ -100,6 +100,21 @@ pub(crate) trait Client {
 
     /// Returns the path of the user's file of hooks, or of the one that a project commits.
     fn settings_file(&self, place: SettingsScope) -> PathBuf;
+
+    /// Returns the administrator's file of hooks, if the client has one.
+    fn managed_file(&self) -> Option<ManagedFile> {
+        None
+    }
+
+    /// Writes whatever else the managed hooks need. `root` stands for the machine's `/`.
+    fn enable_managed_hooks(&self, _root: &Path, _is_enabled: bool) -> anyhow::Result<()> {
+        Ok(())
+    }
+
+    /// Like [`Self::hook_problems`], for managed hooks.
+    fn managed_hook_problems(&self, _home: &Path, _project: &Path) -> Vec<String> {
+        Vec::new()
+    }
 
     /// Returns the settings entry that runs `command`. It fails closed if the client supports that.
     fn handler(&self, hook: &Hook, command: &str, timeout_seconds: u64) -> Handler {

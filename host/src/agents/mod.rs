@@ -41,7 +41,7 @@ pub(crate) mod transcript;
 pub(crate) use agent::Agent;
 pub(crate) use client::SettingsScope;
 pub(crate) use hook::HookContext;
-pub(crate) use hook_file::HookFile;
+pub(crate) use hook_file::{HookFile, under_root};
 pub(crate) use launch::Launch;
 pub(crate) use process::Process;
 pub(crate) use settings::SettingsFile;

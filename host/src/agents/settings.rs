@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use anyhow::Context;
+use fusebox_core::files::replace_shared_file;
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::CstRootNode;
 use serde_json::Value;
@@ -31,7 +32,9 @@ impl SettingsFile {
                 ..ParseOptions::default()
             };
             let root = CstRootNode::parse(original.trim_start_matches(BYTE_ORDER_MARK), &options)
-                .map_err(|error| anyhow::anyhow!("{error}; correct the file, or move it away"))?;
+                .map_err(|error| {
+                anyhow::anyhow!("{error}; correct the file, or move it away")
+            })?;
             anyhow::Ok(Self { path: path.to_owned(), original, root })
         };
         read().with_context(|| format!("cannot read {}", path.display()))
@@ -61,6 +64,11 @@ impl SettingsFile {
                 .ok()
         };
         files.into_iter().filter_map(list).flatten().collect()
+    }
+
+    /// Writes any changes. A new file gets the default permissions.
+    pub(super) fn save_shared(&self) -> anyhow::Result<()> {
+        if self.is_changed() { replace_shared_file(&self.path, self.text()) } else { Ok(()) }
     }
 
     pub(super) fn is_changed(&self) -> bool {

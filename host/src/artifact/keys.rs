@@ -82,7 +82,7 @@ impl PrivateKey {
         read().with_context(|| format!("cannot read the key {}", path.display()))
     }
 
-    pub(super) fn public(&self) -> anyhow::Result<PublicKey> {
+    pub(crate) fn public(&self) -> anyhow::Result<PublicKey> {
         PublicKey::from_der(self.0.verifying_key().to_public_key_der()?.as_bytes())
     }
 
@@ -105,7 +105,16 @@ impl PublicKey {
         read().with_context(|| format!("cannot read the key {}", path.display()))
     }
 
-    pub(super) fn from_pem(text: &str) -> anyhow::Result<Self> {
+    /// Returns `true` if an entry of a list of keys is neither PEM text nor a fingerprint.
+    pub(crate) fn is_path(entry: &str) -> bool {
+        !entry.contains("-----BEGIN") && !Self::is_fingerprint(entry)
+    }
+
+    pub(super) fn is_fingerprint(text: &str) -> bool {
+        STANDARD.decode(text).is_ok_and(|digest| digest.len() == Sha256::output_size())
+    }
+
+    pub(crate) fn from_pem(text: &str) -> anyhow::Result<Self> {
         Self::from_der(
             parse_pem(text)?
                 .first()
@@ -124,7 +133,7 @@ impl PublicKey {
         })
     }
 
-    pub(super) fn to_pem(&self) -> String {
+    pub(crate) fn to_pem(&self) -> String {
         to_pem("PUBLIC KEY", &self.der)
     }
 

@@ -116,7 +116,7 @@ impl Manifest {
         self
     }
 
-    pub(super) fn parse(json: &[u8]) -> anyhow::Result<Self> {
+    pub(crate) fn parse(json: &[u8]) -> anyhow::Result<Self> {
         let manifest: Self = serde_json::from_slice(json)
             .context("the manifest is not a valid OCI image manifest")?;
         manifest.blobs().try_for_each(|blob| parse_digest(&blob.digest).map(drop))?;

@@ -32,6 +32,30 @@ impl Reference {
         self.repository.rsplit('/').next().unwrap_or_default()
     }
 
+    /// Returns `true` if `pattern` is this `HOST/REPOSITORY`, or ends in `/*` and is above it.
+    pub(crate) fn is_in(&self, pattern: &str) -> bool {
+        let (pattern, own) =
+            (pattern.trim_start_matches(SCHEME), format!("{}/{}", self.registry, self.repository));
+        match pattern.strip_suffix('*').filter(|prefix| prefix.ends_with('/')) {
+            Some(prefix) => own.starts_with(prefix),
+            None => own == pattern,
+        }
+    }
+
+    /// Returns `REPOSITORY:TAG`. It leaves out the host, so that a channel can be mirrored.
+    pub(crate) fn channel_name(&self) -> anyhow::Result<String> {
+        let is_name = |tag: &&String| self.digest.is_none() && !is_version(tag);
+        let tag = self.tag.as_ref().filter(is_name).with_context(|| {
+            format!("{self} names a version; a channel needs a tag such as `stable`")
+        })?;
+        Ok(format!("{}:{tag}", self.repository))
+    }
+
+    /// Returns a reference to the same repository. `version` is a tag, and may end in a digest.
+    pub(crate) fn with_version(&self, version: &str) -> anyhow::Result<Self> {
+        format!("{SCHEME}{}/{}:{version}", self.registry, self.repository).parse()
+    }
+
     /// Returns a file name for the artifact with this digest.
     ///
     /// The name does not use the artifact's metadata, which is untrusted.
@@ -53,11 +77,7 @@ impl Reference {
              use a repository whose last segment is `{name}`"
         );
         let normalize = |text: &str| text.trim_start_matches('v').replace('+', "_");
-        let version_tag = self
-            .tag
-            .as_deref()
-            .map(normalize)
-            .filter(|tag| tag.starts_with(|letter: char| letter.is_ascii_digit()));
+        let version_tag = self.tag.as_deref().filter(|tag| is_version(tag)).map(normalize);
         let matches_version = |tag: String| {
             normalize(version)
                 .strip_prefix(&tag)
@@ -70,6 +90,10 @@ impl Reference {
         );
         Ok(())
     }
+}
+
+fn is_version(tag: &str) -> bool {
+    tag.trim_start_matches('v').starts_with(|letter: char| letter.is_ascii_digit())
 }
 
 impl FromStr for Reference {

@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, ensure};
+use fusebox_core::event::is_default;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::report::AuditReport;
-use super::source::AuditSource;
+use super::source::{AuditSource, Overview};
 use crate::artifact::{Artifact, Descriptor, Keyring, Manifest, archive};
 use crate::journal::{Chain, ChainHead, SessionKey};
 use crate::store::HOST_VERSION;
@@ -24,6 +25,9 @@ struct ExportIndex {
     host: String,
     exported: Timestamp,
     chains: Vec<ChainEntry>,
+    /// Whether the export has only some of the sessions that the journal's own chain lists.
+    #[serde(default, skip_serializing_if = "is_default")]
+    partial: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -38,6 +42,7 @@ struct ChainEntry {
 pub(crate) struct Export<'a> {
     artifact: &'a Artifact,
     sessions: Vec<SessionKey>,
+    is_whole: bool,
     chains: BTreeMap<Option<SessionKey>, ChainEntry>,
 }
 
@@ -88,6 +93,7 @@ pub(crate) fn pack(
         host: HOST_VERSION.to_owned(),
         exported,
         chains: entries,
+        partial: !report.is_whole,
     })?;
     let manifest = Manifest::new(Descriptor::new(MEDIA_TYPE, &index), layers)
         .named("audit", &exported.strftime("%Y%m%d.%H%M%S").to_string());
@@ -102,19 +108,20 @@ impl<'a> Export<'a> {
             config.is(MEDIA_TYPE),
             "the file is not an audit export; create one with `fusebox audit --export`"
         );
-        let ExportIndex { mut chains, .. } = serde_json::from_slice(&artifact.blob(config.hex())?)?;
-        chains.retain(|entry| {
-            prefix.is_none_or(|prefix| {
-                entry.session.as_ref().is_some_and(|key| key.name.starts_with(prefix))
-            })
-        });
+        let ExportIndex { chains, partial, .. } =
+            serde_json::from_slice(&artifact.blob(config.hex())?)?;
+        let mut sessions: Vec<_> =
+            chains.iter().filter_map(|entry| entry.session.clone()).collect();
+        sessions.retain(|key| key.name.starts_with(prefix.unwrap_or_default()));
         ensure!(
-            !chains.is_empty(),
+            prefix.is_none() || !sessions.is_empty(),
             "the export contains no such session; omit the session to audit the whole export"
         );
-        let sessions = chains.iter().filter_map(|entry| entry.session.clone()).collect();
-        let chains = chains.into_iter().map(|entry| (entry.session.clone(), entry)).collect();
-        Ok(Self { artifact, sessions, chains })
+        let is_whole = prefix.is_none() && !partial;
+        let needs_own_chain = prefix.is_none() || sessions.iter().any(SessionKey::is_collected);
+        let chains = chains.into_iter().filter(|entry| needs_own_chain || entry.session.is_some());
+        let chains = chains.map(|entry| (entry.session.clone(), entry)).collect();
+        Ok(Self { artifact, sessions, is_whole, chains })
     }
 
     fn read_chain(&self, session: Option<&SessionKey>) -> anyhow::Result<Option<Chain>> {
@@ -132,8 +139,9 @@ impl<'a> Export<'a> {
 }
 
 impl AuditSource for Export<'_> {
-    fn overview(&self) -> anyhow::Result<(Option<Chain>, Vec<SessionKey>)> {
-        Ok((self.read_chain(None)?, self.sessions.clone()))
+    fn overview(&self) -> anyhow::Result<Overview> {
+        let (own_chain, sessions) = (self.read_chain(None)?, self.sessions.clone());
+        Ok(Overview { is_whole: self.is_whole && own_chain.is_some(), own_chain, sessions })
     }
 
     fn chain(&self, session: &SessionKey) -> anyhow::Result<Option<Chain>> {

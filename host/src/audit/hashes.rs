@@ -1,33 +1,26 @@
 //! Verifies the hashes of a chain, and determines how a broken chain was altered.
 
 use fusebox_core::engine::sha256;
-use serde::Deserialize;
 
 use super::report::{Problem, Violation};
-use crate::journal::{Chain, ChainHead};
-
-/// The fields that link a record into its chain.
-#[derive(Deserialize)]
-struct LinkFields {
-    #[serde(rename = "n")]
-    number: i64,
-    previous: String,
-}
+use crate::journal::{Chain, ChainHead, LinkHeader, SessionKey};
 
 /// Returns the first record that was edited, removed, reordered or added, if there is one.
-pub(super) fn check_hashes(chain: &Chain) -> Option<Violation> {
-    let links: Vec<Option<LinkFields>> =
+pub(super) fn check_hashes(chain: &Chain, start: ChainHead) -> Option<Violation> {
+    let links: Vec<Option<LinkHeader>> =
         chain.records.iter().map(|body| serde_json::from_slice(body).ok()).collect();
     let violation =
         |number, problem, detail: &str| Some(Violation::new(chain, number, problem, detail));
 
-    let mut verified = ChainHead::start(chain.session.as_ref());
+    let mut verified = start;
+    let is_collected = chain.session.as_ref().is_some_and(SessionKey::is_collected);
     for (index, (body, link)) in chain.records.iter().zip(&links).enumerate() {
-        let (number, hash) = (verified.length + 1, sha256(body));
+        let number = verified.length + 1;
         let Some(link) = link else {
             return violation(number, Problem::Edited, "it cannot be read");
         };
-        if number > chain.head.length {
+        let hash = if is_collected { link.original_hash(body) } else { sha256(body) };
+        if number > chain.head.length && (link.number == number || !is_collected) {
             return violation(number, Problem::Added, "it comes after the end of the chain");
         }
         let expected_hash = links
@@ -64,11 +57,22 @@ pub(super) fn check_hashes(chain: &Chain) -> Option<Violation> {
     None
 }
 
+/// Returns the first record whose hash is only reported, because its content was not uploaded.
+pub(super) fn find_withheld(chain: &Chain) -> Option<Violation> {
+    chain.session.as_ref().filter(|key| key.is_collected())?;
+    let mut links =
+        chain.records.iter().flat_map(|body| serde_json::from_slice::<LinkHeader>(body));
+    let detail = "its content is missing, so it cannot be checked; \
+                  if your organization sets `send_content = false`, pass `--allow-withheld`";
+    let link = links.find(|link| link.withheld.is_some())?;
+    Some(Violation::new(chain, link.number, Problem::Edited, detail))
+}
+
 /// Explains why the record with the number `found` is at the position `expected`.
 fn classify_misplaced(
     expected: i64,
     found: i64,
-    links: &[Option<LinkFields>],
+    links: &[Option<LinkHeader>],
 ) -> (Problem, String) {
     if found < expected {
         (Problem::Added, format!("record {found} appears again"))

@@ -6,14 +6,14 @@ use anyhow::Context;
 use fusebox_core::engine::sha256;
 use serde_json::{Map, Value, json};
 
-use super::source::AuditSource;
+use super::source::{AuditSource, Overview};
 use crate::journal::{Chain, Link};
 use crate::store::Record;
 
 /// Writes one line for each record in `source`. This does not verify the records.
 pub(crate) fn write(source: &dyn AuditSource, out: &mut impl Write) -> anyhow::Result<()> {
-    let (own_chain, sessions) = source.overview()?;
-    if let Some(chain) = own_chain {
+    let Overview { own_chain, sessions, is_whole } = source.overview()?;
+    if let Some(chain) = own_chain.filter(|_| is_whole) {
         write_chain(&chain, out)?;
     }
     for session in &sessions {

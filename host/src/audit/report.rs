@@ -1,11 +1,13 @@
-//! The result of an audit. Its JSON form is the output of `audit --json`, and must not change.
+//! The result of an audit. Its JSON form is the output of `audit --json`, and can only gain keys.
 
 use std::collections::BTreeSet;
 use std::fmt;
 
+use fusebox_core::event::is_default;
 use serde::Serialize;
 
 use crate::journal::{Chain, SessionKey};
+use crate::store::Flag;
 
 /// What an audit examined, and the violations that it found.
 #[derive(Default, Serialize)]
@@ -17,12 +19,34 @@ pub(crate) struct AuditReport {
     /// The number of decisions that a server made. Only the server's journal can confirm them.
     pub(crate) decided_by_server: usize,
     pub(crate) pruned_sessions: usize,
+    /// The number of decisions that a machine uploaded without their content.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) withheld: usize,
+    /// The number of uploaded sessions that went on after the server had pruned their start.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) continued_sessions: usize,
+    /// The number of exceptions that approvers have granted.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) exceptions: usize,
+    /// What the server noticed as uploads arrived.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) flags: Vec<FlaggedSource>,
+    #[serde(skip)]
+    pub(super) is_whole: bool,
     /// The first violation in each chain.
     #[serde(rename = "breaches")]
     pub(crate) violations: Vec<Violation>,
     /// The digests of the configurations and components that an export must include.
     #[serde(skip)]
     pub(super) blobs: BTreeSet<String>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct FlaggedSource {
+    /// The machine and its journal.
+    pub(crate) source: String,
+    #[serde(flatten)]
+    pub(crate) flag: Flag,
 }
 
 /// A record that fails the audit.

@@ -1,6 +1,8 @@
 //! The interface through which an audit reads records, and its implementation for a journal.
 
+use jiff::Timestamp;
 use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
 
 use super::lifecycle::check_lifecycles;
 use super::report::AuditReport;
@@ -8,10 +10,7 @@ use crate::journal::{Chain, Journal, SessionKey};
 
 /// Provides hash chains, and the configurations and components that their records refer to.
 pub(crate) trait AuditSource {
-    /// Returns the journal's own chain and the sessions to audit.
-    ///
-    /// The chain is `None` unless the audit covers the whole journal.
-    fn overview(&self) -> anyhow::Result<(Option<Chain>, Vec<SessionKey>)>;
+    fn overview(&self) -> anyhow::Result<Overview>;
 
     /// Returns a session's chain, or `None` if the session was pruned after [`Self::overview`].
     fn chain(&self, session: &SessionKey) -> anyhow::Result<Option<Chain>>;
@@ -20,36 +19,76 @@ pub(crate) trait AuditSource {
     fn blob(&self, digest: &str) -> anyhow::Result<Option<Vec<u8>>>;
 }
 
-/// A journal, or one of its sessions, as the source of an audit.
+/// What an audit covers.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Overview {
+    /// The journal's own chain. An audit of one session has it only to check a machine's approvals.
+    pub(crate) own_chain: Option<Chain>,
+    pub(crate) sessions: Vec<SessionKey>,
+    /// Whether these are all the sessions of the journal.
+    #[serde(rename = "whole")]
+    pub(crate) is_whole: bool,
+}
+
+/// Which sessions to audit. The default is all of them.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Selection {
+    /// The start of one session's name.
+    pub(crate) session: Option<String>,
+    pub(crate) since: Option<Timestamp>,
+    pub(crate) until: Option<Timestamp>,
+}
+
+/// A journal, or some of its sessions, as the source of an audit.
 pub(crate) struct JournalSource<'a> {
     journal: &'a Journal,
-    /// `None` for the whole journal.
-    session: Option<SessionKey>,
+    scope: Scope,
+}
+
+enum Scope {
+    Whole,
+    Session(SessionKey),
+    /// A decision depends on all the earlier ones of its session, so whole sessions are selected.
+    Period(Timestamp, Timestamp),
 }
 
 impl<'a> JournalSource<'a> {
-    /// Selects the session whose name starts with `prefix`, or the whole journal if that is `None`.
-    ///
-    /// If the session was deleted without being pruned, this also selects the whole journal,
+    /// If the selected session was deleted without being pruned, this selects the whole journal,
     /// because only the journal's own chain can show the deletion.
-    pub(crate) fn new(journal: &'a Journal, prefix: Option<&str>) -> anyhow::Result<Self> {
-        let Some(prefix) = prefix else { return Ok(Self { journal, session: None }) };
-        match journal.require_session::<IgnoredAny>(prefix) {
-            Ok(session) => Ok(Self { journal, session: Some(session.key) }),
-            Err(_) if has_lifecycle_violation(journal, prefix)? => {
-                Ok(Self { journal, session: None })
+    pub(crate) fn new(journal: &'a Journal, selection: &Selection) -> anyhow::Result<Self> {
+        let scope = match selection {
+            Selection { session: Some(prefix), .. } => {
+                match journal.require_session::<IgnoredAny>(prefix) {
+                    Ok(session) => Scope::Session(session.key),
+                    Err(_) if has_lifecycle_violation(journal, prefix)? => Scope::Whole,
+                    Err(error) => return Err(error),
+                }
             }
-            Err(error) => Err(error),
-        }
+            Selection { since: None, until: None, .. } => Scope::Whole,
+            Selection { since, until, .. } => {
+                Scope::Period(since.unwrap_or(Timestamp::MIN), until.unwrap_or(Timestamp::MAX))
+            }
+        };
+        Ok(Self { journal, scope })
     }
 }
 
 impl AuditSource for JournalSource<'_> {
-    fn overview(&self) -> anyhow::Result<(Option<Chain>, Vec<SessionKey>)> {
-        match &self.session {
-            Some(session) => Ok((None, vec![session.clone()])),
-            None => self.journal.own_chain().map(|(chain, sessions)| (Some(chain), sessions)),
-        }
+    fn overview(&self) -> anyhow::Result<Overview> {
+        let own_chain = || self.journal.own_chain_with(|| Ok(())).map(|(chain, ())| chain);
+        let (own_chain, sessions) = match &self.scope {
+            Scope::Whole => {
+                self.journal.own_chain_and_sessions().map(|(chain, all)| (Some(chain), all))?
+            }
+            Scope::Session(key) => {
+                (key.is_collected().then(own_chain).transpose()?, vec![key.clone()])
+            }
+            &Scope::Period(since, until) => {
+                (Some(own_chain()?), self.journal.sessions_during(since, until)?)
+            }
+        };
+        Ok(Overview { own_chain, sessions, is_whole: matches!(self.scope, Scope::Whole) })
     }
 
     fn chain(&self, session: &SessionKey) -> anyhow::Result<Option<Chain>> {
@@ -62,7 +101,7 @@ impl AuditSource for JournalSource<'_> {
 }
 
 fn has_lifecycle_violation(journal: &Journal, prefix: &str) -> anyhow::Result<bool> {
-    let (own_chain, sessions) = journal.own_chain()?;
+    let (own_chain, sessions) = journal.own_chain_and_sessions()?;
     let mut report = AuditReport::default();
     check_lifecycles(&sessions, &own_chain, &mut report);
     let mut affected = report.violations.iter().flat_map(|violation| &violation.session);

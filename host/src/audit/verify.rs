@@ -9,10 +9,11 @@ use fusebox_core::engine::{Sandbox, Verdict, sha256};
 use fusebox_core::event::{Decision, FaultKind, Finding, Notice};
 use fusebox_core::pipeline::{Evaluation, Input, Pipeline, RecordedWorkspace, SessionState};
 
+use super::grants::Grants;
 use super::report::{AuditReport, Problem, Violation};
 use super::source::AuditSource;
 use crate::config::Home;
-use crate::journal::Chain;
+use crate::journal::{Chain, LinkHeader, SessionKey};
 use crate::loader::Workload;
 use crate::store::{ConfigSnapshot, HOST_VERSION, Record};
 
@@ -21,6 +22,8 @@ pub(super) struct Verifier<'a> {
     sandbox: Arc<Sandbox>,
     /// The configurations that have been loaded, by digest.
     configs: HashMap<String, Rc<LoadedConfig>>,
+    /// This is `None` if the audit does not have the journal's own chain.
+    pub(super) grants: Option<Grants>,
 }
 
 struct LoadedConfig {
@@ -37,6 +40,7 @@ impl<'a> Verifier<'a> {
             source,
             sandbox: Workload::Heavy { threads: 1 }.sandbox(&home.cache)?,
             configs: HashMap::new(),
+            grants: None,
         })
     }
 
@@ -47,6 +51,9 @@ impl<'a> Verifier<'a> {
         report: &mut AuditReport,
     ) -> anyhow::Result<Option<Violation>> {
         let (mut config, mut state) = (None::<Rc<LoadedConfig>>, SessionState::default());
+        let is_collected = chain.session.as_ref().is_some_and(SessionKey::is_collected);
+        // The policies' state is unknown from the first decision that has no content.
+        let mut has_withheld = false;
         for (number, body) in (1..).zip(&chain.records) {
             let violation =
                 |problem, detail: String| Ok(Some(Violation::new(chain, number, problem, detail)));
@@ -56,6 +63,14 @@ impl<'a> Verifier<'a> {
                     return violation(Problem::Edited, format!("it cannot be read ({error})"));
                 }
             };
+            let snapshot = config.as_ref().map(|config| &config.snapshot);
+            if let Some((grants, session)) = self.grants.as_mut().zip(chain.session.as_ref())
+                && let Some(detail) = grants.check(session, &record, snapshot)
+            {
+                return violation(Problem::Added, detail);
+            }
+            has_withheld |=
+                is_collected && serde_json::from_slice::<LinkHeader>(body)?.withheld.is_some();
             if let Some(intervention) = record.intervention() {
                 state.apply(intervention);
             }
@@ -73,6 +88,7 @@ impl<'a> Verifier<'a> {
                 (Record::Decision { .. }, Some(config)) if config.snapshot.server.is_some() => {
                     report.decided_by_server += 1
                 }
+                (Record::Decision { .. }, _) if has_withheld => report.withheld += 1,
                 (
                     Record::Decision { event, decision, action, costs, reads, ledger },
                     Some(config),
@@ -103,7 +119,15 @@ impl<'a> Verifier<'a> {
             return Ok(Ok(Rc::clone(config)));
         }
         let snapshot: ConfigSnapshot = match self.load_blob("its configuration", digest, report)? {
-            Ok(json) => serde_json::from_slice(&json)?,
+            Ok(json) => match serde_json::from_slice(&json) {
+                Ok(snapshot) => snapshot,
+                Err(error) => {
+                    return Ok(Err((
+                        Problem::Edited,
+                        format!("its configuration cannot be read ({error})"),
+                    )));
+                }
+            },
             Err(error) => return Ok(Err(error)),
         };
         let component = |name: &str, digest: &str| {
@@ -114,8 +138,18 @@ impl<'a> Verifier<'a> {
             Ok(settings) => settings,
             Err(problem) => return problem.map(Err),
         };
-        let pipeline = Pipeline::load(settings, &self.sandbox)?;
-        pipeline.compile()?;
+        // One machine's upload must not end the audit of all the others.
+        let loaded =
+            Pipeline::load(settings, &self.sandbox).and_then(|own| own.compile().map(|()| own));
+        let pipeline = match loaded {
+            Ok(pipeline) => pipeline,
+            Err(error) => {
+                return Ok(Err((
+                    Problem::DecisionMismatch,
+                    format!("its policies do not load: {error}"),
+                )));
+            }
+        };
         let config = Rc::new(LoadedConfig { snapshot, pipeline });
         self.configs.insert(digest.to_owned(), Rc::clone(&config));
         Ok(Ok(config))

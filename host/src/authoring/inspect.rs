@@ -110,6 +110,10 @@ impl Inspection {
             )?;
         }
         writeln!(out, "\n{STRONG}What it can read{STRONG:#}")?;
+        self.write_capabilities(out)
+    }
+
+    pub(crate) fn write_capabilities(&self, out: &mut impl Write) -> io::Result<()> {
         self.capabilities()
             .iter()
             .try_for_each(|(name, detail)| writeln!(out, "  {name:<9} {}", Escaped(detail)))

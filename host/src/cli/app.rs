@@ -13,6 +13,8 @@ use super::control::ControlCommand;
 use super::distribution::DistributionCommand;
 use super::exit::Exit;
 use super::explain::ExplainArgs;
+#[cfg(feature = "server")]
+use super::fleet::FleetArgs;
 use super::hook::{self, HookArgs};
 use super::log::LogArgs;
 use super::output::{self, print_error, print_warning};
@@ -24,6 +26,7 @@ use super::run::RunArgs;
 use super::serve::ServeArgs;
 use super::setup::{self, InitArgs};
 use super::stats::StatsArgs;
+use super::sync::SyncArgs;
 #[cfg(feature = "server")]
 use super::ui::UiArgs;
 use crate::diagnostics;
@@ -83,6 +86,12 @@ enum Command {
     /// Run an HTTP server that decides for many agents, with its journal in SQLite or PostgreSQL
     #[cfg(feature = "server")]
     Serve(ServeArgs),
+    /// Manage a server's machines, inbox and exceptions
+    #[cfg(feature = "server")]
+    Fleet(FleetArgs),
+    /// Refresh this machine's channel and upload its journal now, instead of in the background
+    #[command(name = crate::sync::COMMAND)]
+    Sync(SyncArgs),
     /// Handle one hook from an agent's client, which sends its payload on standard input
     Hook(HookArgs),
     /// Print a shell completion script
@@ -103,7 +112,9 @@ pub fn main() -> ExitCode {
         error.exit()
     });
     // A hook logs to a file. The compiler's standard error is read as its error message.
-    if !matches!(cli.command, Command::Hook(_) | Command::CompileComponent { .. }) {
+    if matches!(&cli.command, Command::Sync(args) if args.is_background) {
+        diagnostics::log_to_file().ok();
+    } else if !matches!(cli.command, Command::Hook(_) | Command::CompileComponent { .. }) {
         let outcomes = [diagnostics::log_to_stderr(), crate::setup::binary::upgrade_copy()];
         for error in outcomes.into_iter().filter_map(Result::err) {
             print_warning(format_args!("{error:#}"));
@@ -139,6 +150,9 @@ impl Command {
             Self::Audit(args) => args.run(),
             #[cfg(feature = "server")]
             Self::Serve(args) => args.run(),
+            #[cfg(feature = "server")]
+            Self::Fleet(args) => args.run(),
+            Self::Sync(args) => args.run(),
             Self::Hook(args) => {
                 args.run();
                 Ok(Exit::Success)

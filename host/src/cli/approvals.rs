@@ -11,7 +11,6 @@ use serde_json::json;
 use super::output::print_json;
 use crate::admin::{Admin, Span};
 use crate::report::write_finding;
-use crate::store::is_required;
 use crate::term::{FAINT, STRONG};
 use crate::trust;
 
@@ -44,7 +43,7 @@ impl ApproveArgs {
             (format!("every session in {}", root.display()), findings)
         } else {
             let span = if self.session { Span::Session } else { Span::AsAsked };
-            let (session, findings) = admin.approve(&self.code, span, None, None)?;
+            let (session, findings) = admin.approve(&self.code, span)?;
             let uses = if findings.iter().any(|finding| finding.once) { "one use in " } else { "" };
             (format!("{uses}the {session}"), findings)
         };
@@ -74,13 +73,13 @@ impl ApprovalsArgs {
         )?;
         if self.json {
             let entries = approvals.iter().map(|(project, approval)| {
-                let applies = !is_required(&settings, &approval.finding.policy);
+                let applies = !settings.is_required(&approval.finding.policy);
                 json!({"id": approval.id, "project": project, "since": approval.since, "applies": applies, "finding": approval.finding})
             });
             return print_json(&entries.collect::<Vec<_>>());
         }
         for (_, approval) in &approvals {
-            let remark = if is_required(&settings, &approval.finding.policy) {
+            let remark = if settings.is_required(&approval.finding.policy) {
                 ", but your organization now requires this policy"
             } else {
                 ""

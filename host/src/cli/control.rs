@@ -14,11 +14,13 @@ use super::exit::Exit;
 use super::options::DatabaseArgs;
 use super::output::{self, print_json, print_warning};
 use super::parsers::duration;
-use crate::admin::Admin;
+use crate::admin::{Admin, Pruned};
 use crate::report::status::{Selection, Status};
 use crate::store::SessionRecord;
 use crate::term::count;
-use crate::{config, trust};
+use crate::{config, sync, trust};
+
+const DEFAULT_OFF_TIME: SignedDuration = SignedDuration::from_hours(1);
 
 #[derive(Subcommand)]
 pub(super) enum ControlCommand {
@@ -57,9 +59,12 @@ pub(super) enum ControlCommand {
     Trust,
     /// Suspend Fusebox in this project for a limited time
     Off {
-        /// How long to suspend it for, such as 30m or 2h
-        #[arg(long = "for", value_name = "TIME", default_value = "1h", value_parser = duration)]
-        time: SignedDuration,
+        /// How long to suspend it for, such as 30m or 2h [default: 1h, or your organization's limit]
+        #[arg(long = "for", value_name = "TIME", value_parser = duration)]
+        time: Option<SignedDuration>,
+        /// Why you are suspending it. The journal records this
+        #[arg(long, value_name = "TEXT")]
+        reason: Option<String>,
     },
     /// Turn Fusebox back on in this project after `fusebox off`
     On,
@@ -110,15 +115,12 @@ impl ControlCommand {
             Self::Approve(arguments) => arguments.run(&admin, &mut out)?,
             Self::Approvals(arguments) => arguments.run(&admin, &root, &mut out)?,
             Self::Trust => trust_config(&admin, &root, &mut out)?,
-            Self::Off { time } => {
-                admin.switch_off(&root, Timestamp::now().checked_add(time)?)?;
-                writeln!(
-                    out,
-                    "The guard is off in {project} for {time:#}, or until you run `fusebox on`."
-                )?;
+            Self::Off { time, reason } => {
+                switch_off(&admin, &root, time, reason.as_deref(), &mut out)?
             }
             Self::On => {
                 admin.switch_on(&root)?;
+                sync::start_in_background(&config::organization(), &admin.home, true);
                 let is_stopped = admin.is_stopped(&root)?;
                 writeln!(
                     out,
@@ -131,13 +133,52 @@ impl ControlCommand {
                 )?;
             }
             Self::Prune { older_than, database } => {
-                let admin = database.url().map_or(Ok(admin), |url| Admin::connect(Some(&url)))?;
-                let removed = admin.prune(Timestamp::now().checked_sub(older_than)?)?;
+                let url = database.url();
+                let collection = config::organization().collection.filter(|_| url.is_none());
+                let admin = url.map_or(Ok(admin), |url| Admin::connect(Some(&url)))?;
+                let server = collection.as_ref().map(|collection| collection.url.as_str());
+                let Pruned { removed, not_uploaded } =
+                    admin.prune(Timestamp::now().checked_sub(older_than)?, server)?;
                 writeln!(out, "Removed {}.", count(removed, "session"))?;
+                if not_uploaded > 0 {
+                    let kept = count(not_uploaded, "session");
+                    writeln!(
+                        out,
+                        "Kept {kept} with records that `fusebox sync` has yet to upload."
+                    )?;
+                }
             }
         }
         Ok(Exit::Success)
     }
+}
+
+fn switch_off(
+    admin: &Admin,
+    root: &Path,
+    time: Option<SignedDuration>,
+    reason: Option<&str>,
+    out: &mut impl Write,
+) -> anyhow::Result<()> {
+    let organization = config::organization();
+    let controls = organization.controls();
+    let limit = controls.max_off.map_or(SignedDuration::MAX, |limit| limit.0);
+    let time = time.unwrap_or(DEFAULT_OFF_TIME.min(limit));
+    admin.switch_off(root, time, reason, &controls)?;
+    sync::start_in_background(&organization, &admin.home, true);
+    let project = Escaped(root.display());
+    if controls.allow_off {
+        writeln!(
+            out,
+            "The guard is off in {project} for {time:#}, or until you run `fusebox on`."
+        )?;
+    } else {
+        writeln!(
+            out,
+            "Your organization's required policies cannot be switched off, and stay in force.\nThe other policies are off in {project} for {time:#}, or until you run `fusebox on`."
+        )?;
+    }
+    Ok(())
 }
 
 fn stop_project(admin: &Admin, root: &Path, out: &mut impl Write) -> anyhow::Result<()> {

@@ -1,9 +1,9 @@
-//! The `bundle`, `sign`, `push` and `pull` commands.
+//! The `bundle`, `channel`, `sign`, `push` and `pull` commands.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use clap::{Args, Subcommand};
 use fusebox_core::files::replace_shared_file;
 use fusebox_core::settings::Source;
@@ -25,6 +25,9 @@ pub(super) enum DistributionCommand {
     /// Build and compare bundles, which are versioned sets of policies with their settings
     #[command(subcommand)]
     Bundle(BundleCommand),
+    /// Decide which version of a bundle your organization's machines use
+    #[command(subcommand)]
+    Channel(ChannelCommand),
     /// Sign a bundle archive or an artifact in a registry, in the format of cosign
     Sign(SignArgs),
     /// Publish a bundle or a single policy to an OCI registry
@@ -63,6 +66,24 @@ pub(super) enum BundleCommand {
         /// Print the differences as JSON
         #[arg(long)]
         json: bool,
+        #[command(flatten)]
+        timeout: TimeoutArgs,
+    },
+}
+
+#[derive(Subcommand)]
+pub(super) enum ChannelCommand {
+    /// Sign and publish the release that a channel's file describes
+    Publish {
+        /// The file that names the channel, its version, any trial, and its keys
+        #[arg(default_value = "channel.toml")]
+        file: PathBuf,
+        /// Sign with this private key. While you rotate keys, pass both the old and the new one
+        #[arg(long, value_name = "FILE", required = true)]
+        key: Vec<PathBuf>,
+        /// Publish without comparing this release with the one in the registry
+        #[arg(long)]
+        force: bool,
         #[command(flatten)]
         timeout: TimeoutArgs,
     },
@@ -139,14 +160,19 @@ impl DistributionCommand {
                 let diff = Diff::between(&open(&from)?, &open(&to)?)?;
                 if json { print_json(&diff)? } else { diff.write(&mut out)? }
             }
+            Self::Channel(ChannelCommand::Publish { file, key, force, timeout }) => {
+                let keys: anyhow::Result<Vec<_>> =
+                    key.iter().map(|path| PrivateKey::read(path)).collect();
+                let (channel, release) =
+                    distribution::publish(&file, &keys?, force, timeout.network())?;
+                writeln!(out, "Published to {channel}: {release}.")?;
+            }
             Self::Sign(args) => args.run(&mut out)?,
             Self::Push { file, reference, key, timeout } => {
                 let mut artifact = distribution::open(&file, &home)?;
                 let identity = checked_identity(&artifact, &reference)?;
                 key.iter().try_for_each(|key| artifact.sign(&PrivateKey::read(key)?).map(drop))?;
-                timeout
-                    .network()
-                    .push(&artifact, &reference)
+                push(&artifact, &reference, timeout.network())
                     .with_context(|| format!("cannot push {reference}"))?;
                 let state = if artifact.signatures.is_empty() { "unsigned" } else { "signed" };
                 writeln!(
@@ -182,6 +208,16 @@ impl SignArgs {
     }
 }
 
+fn push(artifact: &Artifact, reference: &Reference, network: Network) -> anyhow::Result<()> {
+    if reference.channel_name().is_ok() {
+        ensure!(
+            !network.tagged_manifest(reference)?.is_some_and(|(manifest, _)| manifest.is_release()),
+            "the tag is a channel; push to a version's tag, and then run `fusebox channel publish`"
+        );
+    }
+    network.push(artifact, reference)
+}
+
 fn write_key_pair(name: &Path, out: &mut impl Write) -> anyhow::Result<()> {
     let [private, public] = signing::write_key_pair(name)?;
     Ok(writeln!(
@@ -197,7 +233,7 @@ impl PullArgs {
     fn run(self, home: &Home, out: &mut impl Write) -> anyhow::Result<()> {
         let network = self.timeout.network();
         if let Some(reference) = &self.reference {
-            let keyring = self.config.keyring(&self.key, home)?;
+            let keyring = self.config.keyring(&self.key, Some(reference), home)?;
             let pull = || {
                 network
                     .fetch(reference, None)

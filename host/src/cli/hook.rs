@@ -25,6 +25,9 @@ pub(super) struct HookArgs {
     /// The supervised run that installed this hook
     #[arg(long, hide = true)]
     run: Option<String>,
+    /// Whether `fusebox init --managed` installed this hook
+    #[arg(long, hide = true)]
+    managed: bool,
 
     #[command(flatten)]
     config: ConfigArgs,
@@ -36,7 +39,9 @@ impl HookArgs {
         let arguments: Vec<_> = std::env::args_os().skip(1).collect();
         let arguments: Option<Vec<_>> =
             arguments.iter().map(|argument| argument.to_str()).collect();
-        let (agent, event) = match *arguments?.as_slice() {
+        let mut arguments = arguments?;
+        let managed = arguments.pop_if(|last| *last == "--managed").is_some();
+        let (agent, event) = match *arguments.as_slice() {
             ["hook", agent] => (agent, None),
             ["hook", agent, "--event", event] if !event.starts_with('-') => {
                 (agent, Some(event.to_owned()))
@@ -48,6 +53,7 @@ impl HookArgs {
             event,
             deadline: DEFAULT_DEADLINE_SECONDS,
             run: None,
+            managed,
             config: ConfigArgs::default(),
         })
     }
@@ -58,6 +64,7 @@ impl HookArgs {
             event: self.event.as_deref(),
             deadline: Duration::from_secs(self.deadline),
             run: self.run.as_deref(),
+            is_managed: self.managed,
             named_settings: &|| self.config.load_explicit(),
         });
     }

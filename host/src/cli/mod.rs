@@ -9,6 +9,8 @@ mod control;
 mod distribution;
 mod exit;
 mod explain;
+#[cfg(feature = "server")]
+mod fleet;
 mod hook;
 mod log;
 mod options;
@@ -22,6 +24,7 @@ mod run;
 mod serve;
 mod setup;
 mod stats;
+mod sync;
 #[cfg(feature = "server")]
 mod ui;
 

@@ -8,7 +8,7 @@ use fusebox_core::settings::{Preset, Settings, Source, parse_trust};
 use super::output::print_warning;
 use super::parsers::one_of;
 use crate::admin::Admin;
-use crate::artifact::{Keyring, PublicKey};
+use crate::artifact::{Keyring, PublicKey, Reference};
 use crate::config::{self, Home};
 use crate::journal::Journal;
 use crate::trust::{self, TrustWarning};
@@ -71,16 +71,21 @@ impl ConfigArgs {
     }
 
     /// Returns the keys in `files`, or the keys that the configuration trusts if `files` is empty.
-    pub(super) fn keyring(&self, files: &[String], home: &Home) -> anyhow::Result<Keyring> {
+    pub(super) fn keyring(
+        &self,
+        files: &[String],
+        reference: Option<&Reference>,
+        home: &Home,
+    ) -> anyhow::Result<Keyring> {
         if files.is_empty() {
             let source = self.source(home)?;
-            return config::keyring(&parse_trust(&source)?, &source);
+            return config::keyring(&parse_trust(&source)?, &source, reference);
         }
         let keys = files
             .iter()
             .map(|file| PublicKey::read(file, "".as_ref()))
             .collect::<anyhow::Result<_>>()?;
-        Ok(Keyring { keys, allows_unsigned: false })
+        Ok(Keyring { keys, ..Keyring::default() })
     }
 
     /// Loads the settings that the options select, or by default those that a hook would use here.

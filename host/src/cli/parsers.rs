@@ -2,15 +2,14 @@
 
 use anyhow::Context;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use fusebox_core::settings::Period;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
-use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
+use jiff::{SignedDuration, Timestamp};
 use serde::de::{DeserializeOwned, IntoDeserializer};
 
 pub(super) fn duration(text: &str) -> anyhow::Result<SignedDuration> {
-    let span = text.parse::<Span>().ok().filter(|span| !span.is_negative());
-    let duration = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok());
-    duration.context("expected a duration, such as 30m, 2h or 7d")
+    Period::parse(text).map(|period| period.0).context(Period::EXPECTED)
 }
 
 /// Parses a duration before now, or a date with an optional time. `zone` applies if it names none.

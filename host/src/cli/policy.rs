@@ -16,13 +16,15 @@ use super::exit::Exit;
 use super::options::ConfigArgs;
 use super::output::{self, print_json, print_warning};
 use super::parsers::one_of;
+use crate::artifact::Reference;
 use crate::authoring::case::Case;
 use crate::authoring::case_runner::CaseRunner;
 use crate::authoring::inspect::{self, Inspection};
 use crate::authoring::project::{Language, Project};
 use crate::authoring::rule_examples::{self, ExampleTotals};
 use crate::authoring::{build, listing, reference, starter};
-use crate::config::{self, Home};
+use crate::config::{self, FollowedChannel, Home, MachineFile};
+use crate::distribution::{Network, RemoteInspection};
 use crate::loader::{self, Workload};
 use crate::replay::Recordings;
 use crate::term::count;
@@ -70,9 +72,12 @@ pub(super) enum PolicyCommand {
     },
     /// Show a policy's digest, version, rules and settings, and what it can read
     Inspect {
-        /// A .wasm component, or the name of a configured or standard policy [default: the policy
-        /// in the current directory]
+        /// A .wasm component, an oci:// reference, or the name of a configured or standard policy
+        /// [default: the policy in the current directory]
         policy: Option<PathBuf>,
+        /// For a reference, trust this public key instead of the configured keys
+        #[arg(long, value_name = "FILE", requires = "policy")]
+        key: Vec<String>,
         /// Print the result as JSON
         #[arg(long)]
         json: bool,
@@ -140,7 +145,19 @@ impl PolicyCommand {
                 runner.record_expectations(&mut case)?;
                 case.write(&mut output::stdout())?;
             }
-            Self::Inspect { policy, json, markdown } => {
+            Self::Inspect { policy: Some(policy), key, json, markdown }
+                if Reference::is_reference(&policy.to_string_lossy()) =>
+            {
+                match inspect_remote(&policy.to_string_lossy().parse()?, &key, &home)? {
+                    remote if json => print_json(&remote.to_json()?)?,
+                    remote if markdown => remote
+                        .policies
+                        .iter()
+                        .try_for_each(|(_, policy)| reference::write(&mut out, policy))?,
+                    remote => remote.write(&mut out)?,
+                }
+            }
+            Self::Inspect { policy, json, markdown, .. } => {
                 let spec = find_policy(&component_path(policy)?, &home)?;
                 match Inspection::new(&spec, &home)? {
                     inspection if json => print_json(&inspection.to_json()?)?,
@@ -165,6 +182,23 @@ impl PolicyCommand {
         }
         Ok(Exit::Success)
     }
+}
+
+fn inspect_remote(
+    reference: &Reference,
+    keys: &[String],
+    home: &Home,
+) -> anyhow::Result<RemoteInspection> {
+    let mut keyring = ConfigArgs::default().keyring(keys, Some(reference), home)?;
+    if let Some(file) = MachineFile::of_organization()? {
+        let machine = config::keyring(&file.trust, &file.source, Some(reference))?;
+        let channel = FollowedChannel::of(&file, home)?;
+        keyring.revoked.extend(&channel.map_or(machine.revoked, |channel| channel.revocations()));
+        keyring.keys.extend(machine.keys.into_iter().filter(|_| keys.is_empty()));
+    }
+    let artifact = Network::default().fetch(reference, None);
+    let artifact = artifact.with_context(|| format!("cannot pull {reference}"))?;
+    RemoteInspection::new(&artifact, reference, &keyring, home)
 }
 
 /// Finds a component file, a configured policy or a standard policy, in that order.

@@ -8,12 +8,14 @@ use jiff::SignedDuration;
 
 use super::exit::Exit;
 use super::options::ConfigArgs;
-use super::output;
+use super::output::{self, print_warning};
 use super::parsers::duration;
 use crate::admin::Admin;
+use crate::config;
 use crate::report::session::{SessionOutcome, SessionReport};
 use crate::report::text;
 use crate::supervise::{RunOptions, Supervisor};
+use crate::sync::Synchronizer;
 
 #[derive(Args)]
 pub(super) struct RunArgs {
@@ -75,7 +77,19 @@ impl RunArgs {
             resume,
         };
         let (admin, mut out) = (Admin::open_privileged()?, output::styled_stdout());
-        let session = Supervisor::run(&options, &admin, &mut out)?;
+        // A job's machine may be new, and may be gone before a background process has finished.
+        let organization = config::organization();
+        let synchronize =
+            || match (Synchronizer { admin: &admin, organization: &organization }).run(false) {
+                Ok(outcome) => {
+                    outcome.errors().for_each(|error| print_warning(format_args!("{error:#}")))
+                }
+                Err(error) => print_warning(format_args!("{error:#}")),
+            };
+        synchronize();
+        let session = Supervisor::run(&options, &admin, &mut out);
+        synchronize();
+        let session = session?;
 
         let report = SessionReport::load(&admin, &session)?;
         let next_step = match session.state.pipeline.halt() {

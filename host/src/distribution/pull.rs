@@ -75,7 +75,7 @@ impl Pull<'_> {
             (request.source.parse()?, Lock::read(&config::defining_file(request))?);
         let (store, keyring) = (
             Store::new(&self.home.state),
-            config::keyring(request.context.trust, request.context.file)?,
+            config::keyring(request.context.trust, request.context.file, Some(&reference))?,
         );
         let pinned = reference.digest.as_deref().or(lock.digest_of(request.source));
         let wanted =

@@ -9,7 +9,7 @@ use super::invocation::Invocation;
 use super::typed_approval;
 use crate::agents::hook::{HookPhase, Objection, Reply};
 use crate::messages::{self, Subject};
-use crate::store::{AgentLaunch, Record, Remedies};
+use crate::store::{AgentLaunch, Record, Remedies, question_text};
 use crate::workspace::{LocalSession, return_point};
 
 pub(super) struct HookHandler<'a> {
@@ -183,6 +183,12 @@ impl<'a> HookHandler<'a> {
             self.session.queue_remedies(evaluation);
             return None;
         }
+        if self.session.txn.session.state.needs_approver(findings)
+            && !self.session.pipeline.is_remote()
+            && let Some(code) = self.ask_approvers(evaluation)
+        {
+            return Some(Objection::Refuse(messages::awaiting_approver(subject, findings, &code)));
+        }
         let can_reply = !self.is_supervised() && !self.session.pipeline.is_remote();
         let session = &mut self.session.txn.session;
         let prompted_call = call.filter(|_| self.can_ask);
@@ -195,6 +201,24 @@ impl<'a> HookHandler<'a> {
             }
             None => Objection::Refuse(messages::refusal(subject, findings)),
         })
+    }
+
+    /// If the decision is a question, records it for the organization's inbox and returns its code.
+    fn ask_approvers(&mut self, Evaluation { event, decision, .. }: &Evaluation) -> Option<String> {
+        let txn = &mut self.session.txn;
+        let waiting = txn.state().pending_approvals().filter(|request| request.is_waiting());
+        let asked: Vec<_> = waiting.map(|request| request.code.clone()).collect();
+        let session = &mut txn.session;
+        let code = session.state.pipeline.request_approval(&session.key.name, decision, None)?;
+        if !asked.contains(&code) {
+            let findings = decision.findings_with(Action::Ask).cloned().collect();
+            txn.record(Record::Request {
+                code: code.clone(),
+                findings,
+                call: question_text(event),
+            });
+        }
+        Some(code)
     }
 
     /// Adds the queued messages that a reply to this hook can deliver.

@@ -18,6 +18,8 @@ pub(crate) struct HookOptions<'a> {
     pub(crate) deadline: Duration,
     /// The id of the supervised run that installed the hook.
     pub(crate) run: Option<&'a str>,
+    /// Whether an administrator installed the hook.
+    pub(crate) is_managed: bool,
     /// Loads the configuration that the command line names, if any. It does not need to be trusted.
     pub(crate) named_settings: &'a dyn Fn() -> anyhow::Result<Option<Settings>>,
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::ensure;
 use fusebox_core::pipeline::{ApprovalRequest, Halt};
-use fusebox_core::settings::Settings;
+use fusebox_core::settings::{ConfigError, ConfigErrorKind, Controls, Settings};
 
 use super::handler::HookHandler;
 use super::invocation::{HookOptions, Invocation, Response};
@@ -14,11 +14,12 @@ use super::parent::record_parent;
 use super::preloader::SandboxPreloader;
 use crate::agents::hook::{HookPhase, Objection, Payload, Reply, SIGNATURE};
 use crate::agents::{HookContext, Process, plugin_use};
-use crate::config::Home;
+use crate::config::{self, Home, MachineFile};
 use crate::journal::Journal;
-use crate::store::{Project, Record, SessionTxn, is_project_stopped, permanent_approvals};
+use crate::store::{Project, SessionTxn, is_project_stopped, permanent_approvals};
+use crate::sync::{self, Task};
 use crate::trust::{self, TrustWarning};
-use crate::workspace::{LocalSession, active_root, alerts, local_paths};
+use crate::workspace::{LocalSession, active_root, alerts, apply_organization, local_paths};
 use crate::{loader, messages};
 
 pub(super) fn respond(
@@ -27,9 +28,40 @@ pub(super) fn respond(
     preloader: SandboxPreloader,
 ) -> anyhow::Result<Response> {
     ensure!(!payload.session_id.is_empty(), "the hook's input has no `session_id`");
-    let &Invocation { options, hook, .. } = invocation;
+    let Invocation { options, hook, .. } = invocation;
     preloader.preload_for(hook.phase);
-    let (agent, home) = (options.agent, Home::locate()?);
+    if options.run.is_none()
+        && !options.is_managed
+        && options.agent.defers_to_managed_hooks(&payload)
+    {
+        tracing::info!("skipped, because the administrator's hook handles this event");
+        return Ok(Response::default());
+    }
+    let (home, organization) = (Home::locate()?, config::organization());
+    let response = decide(invocation, payload, preloader, &home, &organization.controls());
+    let load_error = response.as_ref().err().and_then(anyhow::Error::downcast_ref::<ConfigError>);
+    if load_error.is_some_and(|error| error.kind() == ConfigErrorKind::Policy)
+        && MachineFile::all().next().is_some()
+    {
+        Task::Compile.request(&home);
+    }
+    // Someone may be waiting for what the organization sends, or this may be the last hook for a while.
+    let is_urgent =
+        matches!(hook.phase, HookPhase::Prompt | HookPhase::Finish | HookPhase::SessionEnd)
+            || !response.as_ref().is_ok_and(|response| response.reply.objection.is_none());
+    sync::start_in_background(&organization, &home, is_urgent);
+    response
+}
+
+fn decide(
+    invocation: &Invocation,
+    payload: Payload,
+    preloader: SandboxPreloader,
+    home: &Home,
+    controls: &Controls,
+) -> anyhow::Result<Response> {
+    let &Invocation { options, hook, .. } = invocation;
+    let agent = options.agent;
     let (client, process) = (agent.client(), Process::client(agent));
     // The process exits after the reply, which frees everything faster than dropping it would.
     let journal = ManuallyDrop::new(Journal::open(&home.state)?);
@@ -45,13 +77,20 @@ pub(super) fn respond(
     let project_stop = is_project_stopped(&projects).then(Halt::stopped);
     // Nobody is watching a supervised run, so `fusebox off` does not apply to it.
     let is_supervised = txn.session.state.run.is_some();
-    let is_off = projects.iter().any(|(_, project)| project.off_until > Some(txn.now()));
-    if is_off && !is_supervised && project_stop.is_none() && !txn.state().is_stopped() {
+    let is_off = !is_supervised
+        && projects
+            .iter()
+            .any(|(_, project)| project.suspended_until(controls, txn.now()).is_some());
+    if is_off && controls.allow_off && project_stop.is_none() && !txn.state().is_stopped() {
         tracing::info!("skipped, because Fusebox is switched off in this project");
         return Ok(Response::default());
     }
 
-    let loaded = active_settings(&mut txn, options, &home, &projects)
+    let mut settings = active_settings(&mut txn, options, home, &projects);
+    if is_off && !controls.allow_off {
+        settings = config::required_only(settings.ok()).map_err(Into::into);
+    }
+    let loaded = settings
         .and_then(|settings| loader::live(settings, &txn.session.key.name, || preloader.sandbox()));
     let pipeline = match (loaded, txn.state().halt().or(project_stop.as_ref())) {
         // A halt is enforced even if the policies cannot be loaded.
@@ -64,9 +103,8 @@ pub(super) fn respond(
         (loaded, _) => ManuallyDrop::new(loaded?),
     };
 
-    txn.intervene(Record::PermanentApprovals {
-        findings: permanent_approvals(&projects, pipeline.settings()),
-    });
+    txn.set_permanent_approvals(&pipeline, permanent_approvals(&projects, pipeline.settings()))?;
+    apply_organization(&mut txn, pipeline.settings())?;
     txn.state_mut().context_mut().unattended = client.is_unattended(&payload, process.as_ref());
     if txn.session.id.is_none() {
         record_parent(&mut txn, process.as_ref())?;
@@ -90,7 +128,7 @@ pub(super) fn respond(
     let events = client.events(hook, payload, &mut context)?;
 
     let root = active_root(&txn.session, cwd.as_deref(), &events);
-    let paths = local_paths(&root, &home, Some(agent));
+    let paths = local_paths(&root, home, Some(agent));
     let session = LocalSession { txn, pipeline: &pipeline, paths: &paths };
     let mut handler = HookHandler::new(session, invocation, subagent, can_ask);
     if let Err(error) = handler.process_all(events) {
@@ -106,6 +144,9 @@ pub(super) fn respond(
     let mut reply = handler.reply(halt.as_ref(), is_new_halt)?;
     reply.objection.take_if(|objection| defers_halt && matches!(objection, Objection::Halt(_)));
     let session = handler.session.txn.commit()?;
+    if session.state.pipeline.has_unsent_events() {
+        Task::SendUnsent.request(home);
+    }
 
     let is_new =
         |request: &&ApprovalRequest| request.is_waiting() && !known_codes.contains(&request.code);

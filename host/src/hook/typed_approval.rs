@@ -20,6 +20,9 @@ pub(super) fn apply(session: &mut LocalSession, agent: Agent, prompt: &str) {
             messages::not_approved("another agent started this client")
         }
         None => messages::not_approved("nothing in this session is waiting for that code"),
+        Some(request) if session.txn.session.state.needs_approver(&request.findings) => {
+            messages::not_approved("only your organization's approvers can approve that")
+        }
         Some(request) => {
             let record = if is_for_session {
                 Record::approval_for_session(request, None)

@@ -15,6 +15,15 @@ impl Journal {
             .pop())
     }
 
+    pub(crate) fn has_blob(&self, digest: &str) -> anyhow::Result<bool> {
+        let sql = "SELECT digest FROM blobs WHERE digest = $1";
+        Ok(!self.query(sql, parameters![digest], |_| Ok(()))?.is_empty())
+    }
+
+    pub(crate) fn blobs_used_by(&self, session: i64) -> anyhow::Result<Vec<String>> {
+        self.query("SELECT digest FROM uses WHERE session = $1", parameters![session], Row::text)
+    }
+
     /// Returns the blob with this SHA-256, parsed as a JSON configuration.
     pub(crate) fn configuration<T: DeserializeOwned>(
         &self,
@@ -44,16 +53,18 @@ impl Transaction<'_> {
         content: impl FnOnce() -> std::io::Result<Cow<'c, [u8]>>,
     ) -> anyhow::Result<()> {
         self.journal.database.lock_shared()?;
-        if self
-            .journal
-            .query("SELECT digest FROM blobs WHERE digest = $1", parameters![digest], |_| Ok(()))?
-            .is_empty()
-        {
-            self.execute(
-                "INSERT INTO blobs (digest, content) VALUES ($1, $2)",
-                parameters![digest, &*content()?],
-            )?;
+        if !self.journal.has_blob(digest)? {
+            self.insert_blob(digest, &content()?)?;
         }
+        self.use_blob(session, digest)
+    }
+
+    pub(crate) fn insert_blob(&self, digest: &str, content: &[u8]) -> anyhow::Result<()> {
+        let sql = "INSERT INTO blobs (digest, content) VALUES ($1, $2) ON CONFLICT DO NOTHING";
+        self.execute(sql, parameters![digest, content])
+    }
+
+    pub(crate) fn use_blob(&self, session: i64, digest: &str) -> anyhow::Result<()> {
         self.execute(
             "INSERT INTO uses (session, digest) VALUES ($1, $2) ON CONFLICT DO NOTHING",
             parameters![session, digest],

@@ -7,14 +7,15 @@ use anyhow::Context;
 use fusebox_core::engine::sha256;
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::connection::{Journal, Transaction};
-use super::database::parameters;
+use super::database::{Parameter, Row, parameters};
 use super::key::SessionKey;
 
 /// The value of `records.session` for the journal's own chain.
-const OWN_CHAIN: i64 = 0;
+pub(super) const OWN_CHAIN: i64 = 0;
+const RECORDS_PER_INSERT: usize = 100;
 
 /// The length of a chain and the hash of its last record.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -35,6 +36,23 @@ pub(crate) struct Link<T> {
     pub(crate) record: T,
 }
 
+/// The fields of a [`Link`] that any record has, even one of an unknown type.
+#[derive(Deserialize)]
+pub(crate) struct LinkHeader {
+    #[serde(rename = "n")]
+    pub(crate) number: i64,
+    pub(crate) previous: String,
+    /// The hash of the original, if a machine has uploaded the record without its content.
+    pub(crate) withheld: Option<String>,
+}
+
+impl LinkHeader {
+    /// Returns the hash that the next record of an uploaded chain contains.
+    pub(crate) fn original_hash(&self, body: &[u8]) -> String {
+        self.withheld.clone().unwrap_or_else(|| sha256(body))
+    }
+}
+
 /// A record in the journal's own chain that says that a session was created or removed.
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "record", rename_all = "kebab-case")]
@@ -44,11 +62,37 @@ pub(crate) enum SessionLifecycle {
 }
 
 /// A complete chain, with the exact bytes of each record.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Chain {
     /// `None` for the journal's own chain.
     pub(crate) session: Option<SessionKey>,
     pub(crate) head: ChainHead,
+    #[serde(serialize_with = "serialize_lines", deserialize_with = "deserialize_lines")]
     pub(crate) records: Vec<Vec<u8>>,
+}
+
+/// A record that is not UTF-8 has been edited, and still fails an audit after this conversion.
+fn serialize_lines<S: Serializer>(lines: &[Vec<u8>], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(lines.iter().map(|line| String::from_utf8_lossy(line)))
+}
+
+fn deserialize_lines<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Vec<u8>>, D::Error> {
+    Ok(Vec::<String>::deserialize(deserializer)?.into_iter().map(String::into_bytes).collect())
+}
+
+impl Chain {
+    /// Returns the head from which the first record must continue.
+    pub(crate) fn start(&self) -> ChainHead {
+        let Some(key) = self.session.as_ref().filter(|key| key.is_collected()) else {
+            return ChainHead::start(self.session.as_ref());
+        };
+        let first = self.records.first().and_then(|body| serde_json::from_slice(body).ok());
+        let prefix = key.name.rsplit('/').next().unwrap_or_default();
+        let hash = first.map(|first: LinkHeader| first.previous);
+        let hash = hash.filter(|hash| !key.is_machine_chain() && hash.starts_with(prefix));
+        let unmatched = if key.is_machine_chain() { "" } else { prefix };
+        ChainHead { length: 0, hash: hash.unwrap_or_else(|| unmatched.to_owned()) }
+    }
 }
 
 impl ChainHead {
@@ -60,7 +104,7 @@ impl ChainHead {
     }
 
     /// Advances the head past a new record, and returns the JSON to store.
-    pub(super) fn extend(
+    pub(crate) fn extend(
         &mut self,
         time: Timestamp,
         record: impl Serialize,
@@ -97,18 +141,33 @@ impl Journal {
     }
 
     /// Returns a consistent snapshot of the journal's own chain and the list of sessions.
-    pub(crate) fn own_chain(&self) -> anyhow::Result<(Chain, Vec<SessionKey>)> {
-        self.write(|txn| {
-            let chain =
-                Chain { session: None, head: txn.own_head()?, records: self.bodies(OWN_CHAIN)? };
-            let keys = self.query("SELECT agent, name FROM sessions ORDER BY id", &[], |row| {
-                Ok(SessionKey { agent: row.text()?, name: row.text()? })
-            })?;
-            Ok((chain, keys))
-        })
+    pub(crate) fn own_chain_and_sessions(&self) -> anyhow::Result<(Chain, Vec<SessionKey>)> {
+        self.own_chain_with(|| self.sessions_during(Timestamp::MIN, Timestamp::MAX))
     }
 
-    pub(super) fn bodies(&self, session: i64) -> anyhow::Result<Vec<Vec<u8>>> {
+    /// Returns the journal's own chain as it was when `read` ran.
+    pub(crate) fn own_chain_with<T>(
+        &self,
+        read: impl FnOnce() -> anyhow::Result<T>,
+    ) -> anyhow::Result<(Chain, T)> {
+        let sql = "SELECT coalesce(max(id), 0) FROM records WHERE session = $1";
+        let (head, last, other) = self.write(|txn| {
+            Ok((
+                txn.own_head()?,
+                self.query(sql, parameters![OWN_CHAIN], Row::integer)?.pop(),
+                read()?,
+            ))
+        })?;
+        // The chain can be long, so writers do not wait while it is read.
+        let mut records = Vec::new();
+        self.for_each_body(OWN_CHAIN, |id, body| {
+            records.extend((Some(id) <= last).then_some(body));
+            Ok(())
+        })?;
+        Ok((Chain { session: None, head, records }, other))
+    }
+
+    pub(crate) fn bodies(&self, session: i64) -> anyhow::Result<Vec<Vec<u8>>> {
         let mut bodies = Vec::new();
         self.for_each_body(session, |_, body| {
             bodies.push(body);
@@ -140,18 +199,20 @@ impl Transaction<'_> {
     /// Appends a record that does not belong to a session to the journal's own chain.
     pub(crate) fn append(&self, record: &impl Serialize) -> anyhow::Result<()> {
         let mut head = self.own_head()?;
-        self.insert_record(OWN_CHAIN, &head.extend(Timestamp::now(), record)?)?;
+        self.insert_records(OWN_CHAIN, &[head.extend(Timestamp::now(), record)?])?;
         self.execute(
             "UPDATE journal SET length = $1, head = $2",
             parameters![head.length, &head.hash],
         )
     }
 
-    pub(super) fn insert_record(&self, session: i64, body: &str) -> anyhow::Result<()> {
-        self.execute(
-            "INSERT INTO records (session, body) VALUES ($1, $2)",
-            parameters![session, body],
-        )
+    pub(super) fn insert_records(&self, session: i64, bodies: &[String]) -> anyhow::Result<()> {
+        bodies.chunks(RECORDS_PER_INSERT).try_for_each(|bodies| {
+            let rows: Vec<_> = (2..).zip(bodies).map(|(n, _)| format!("($1, ${n})")).collect();
+            let values = [session.into()].into_iter().chain(bodies.iter().map(Parameter::from));
+            let sql = format!("INSERT INTO records (session, body) VALUES {}", rows.join(", "));
+            self.execute(&sql, &values.collect::<Vec<_>>())
+        })
     }
 
     /// Takes the shared lock, so the head stays current until the transaction ends.

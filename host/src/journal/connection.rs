@@ -63,7 +63,7 @@ impl Journal {
     ///
     /// Commit at most once while holding the lock, because a commit releases the lock in PostgreSQL.
     pub(crate) fn lock_session(&self, key: &SessionKey) -> anyhow::Result<SessionLock> {
-        self.database.lock_session(key)
+        self.database.lock_session(key.shared_lock().as_ref().unwrap_or(key))
     }
 
     /// Returns the directory for the files of a session that are stored outside the database.

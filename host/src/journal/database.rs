@@ -1,6 +1,7 @@
 //! The interface that lets SQLite and PostgreSQL share the journal's SQL.
 
 use anyhow::{Context, bail};
+use serde::de::DeserializeOwned;
 
 use super::key::SessionKey;
 
@@ -151,6 +152,10 @@ impl Row {
 
     pub(super) fn text(&mut self) -> anyhow::Result<String> {
         self.optional_text()?.with_context(|| unexpected_value("text"))
+    }
+
+    pub(super) fn json<T: DeserializeOwned>(&mut self) -> anyhow::Result<T> {
+        serde_json::from_slice(&self.bytes()?).with_context(|| unexpected_value("valid JSON"))
     }
 
     pub(super) fn optional_text(&mut self) -> anyhow::Result<Option<String>> {

@@ -17,6 +17,14 @@ const MAX_POLICY_ROWS: i64 = if cfg!(test) { 500 } else { 1_000_000 };
 
 impl LedgerStore for Journal {
     fn total(&self, counter: &Counter, since: Slot) -> anyhow::Result<i64> {
+        let elsewhere = if counter.is_team_spend() { self.team_spend(counter, since)? } else { 0 };
+        Ok(self.stored_total(counter, since)?.saturating_add(elsewhere))
+    }
+}
+
+impl Journal {
+    /// Returns a total without what a server has reported about other machines.
+    pub(crate) fn stored_total(&self, counter: &Counter, since: Slot) -> anyhow::Result<i64> {
         // One statement sees one snapshot, even while other sessions commit.
         let sql = "SELECT (SELECT total FROM ledger WHERE counter = $1 ORDER BY slot DESC LIMIT 1) - earlier
             FROM ledger WHERE counter = $1 AND slot >= $2 ORDER BY slot LIMIT 1";

@@ -46,26 +46,47 @@ impl Journal {
     }
 }
 
-/// If `agent` is given, these return only that agent's sessions.
+/// Which sessions a list has.
+#[cfg(feature = "server")]
+#[derive(Clone, Copy)]
+pub(crate) enum SessionScope {
+    All,
+    /// Those that a server has decided or collected.
+    Served,
+}
+
+#[cfg(feature = "server")]
+impl SessionScope {
+    fn condition(self) -> String {
+        let [decided, collected, machine] =
+            [SessionKey::SERVER_AGENT, SessionKey::COLLECTED_AGENT, SessionKey::MACHINE_AGENT];
+        match self {
+            Self::All => format!("agent != '{machine}'"),
+            Self::Served => format!("agent IN ('{decided}', '{collected}')"),
+        }
+    }
+}
+
 #[cfg(feature = "server")]
 impl Journal {
     /// Returns the latest sessions with this activity that have been active since a time.
     pub(crate) fn sessions_with_activity<T: DeserializeOwned>(
         &self,
-        agent: Option<&str>,
+        scope: SessionScope,
         activity: Activity,
         since: Timestamp,
         limit: u32,
     ) -> anyhow::Result<Vec<SessionRow<T>>> {
+        let scope = scope.condition();
         self.select_where(
-            "activity = $1 AND updated >= $2 AND ($3 IS NULL OR agent = $3) ORDER BY updated DESC LIMIT $4",
-            parameters![activity.as_str(), since.as_millisecond(), agent, i64::from(limit)],
+            &format!("activity = $1 AND updated >= $2 AND {scope} ORDER BY updated DESC LIMIT $3"),
+            parameters![activity.as_str(), since.as_millisecond(), i64::from(limit)],
         )
     }
 
     pub(crate) fn sessions_in_order<T: DeserializeOwned>(
         &self,
-        agent: Option<&str>,
+        scope: SessionScope,
         order: SessionOrder,
         is_ascending: bool,
         limit: u32,
@@ -80,12 +101,13 @@ impl Journal {
         };
         let direction = if is_ascending { "ASC" } else { "DESC" };
         let order = format!("ORDER BY {column} {direction}, id {direction}");
+        let scope = scope.condition();
         // The inner query keeps the sessions' states out of the sort.
         self.select_where(
             &format!(
-                "id IN (SELECT id FROM sessions WHERE $1 IS NULL OR agent = $1 {order} LIMIT $2 OFFSET $3) {order}"
+                "id IN (SELECT id FROM sessions WHERE {scope} {order} LIMIT $1 OFFSET $2) {order}"
             ),
-            parameters![agent, i64::from(limit), i64::from(offset)],
+            parameters![i64::from(limit), i64::from(offset)],
         )
     }
 }

@@ -3,20 +3,28 @@
 //! Locking a session opens a transaction and takes an advisory lock in it. A commit ends both, and
 //! so does a lost connection. A server therefore cannot write to a session after it has lost the
 //! lock.
+//!
+//! No setting or prepared statement outlasts a transaction, because a connection pooler can run the
+//! next one on another connection.
 
-use std::collections::HashMap;
+use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use fusebox_core::event::Fingerprint;
 use postgres::config::SslMode;
 use postgres::types::{ToSql, Type};
-use postgres::{Client, NoTls, Statement};
+use postgres::{Client, NoTls};
+use rustls::crypto::CryptoProvider;
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use rustls::{ClientConfig, RootCertStore};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::database::{Database, Dialect, Parameter, Row, SessionLock, Value};
 use super::key::SessionKey;
+use super::postgres_url::ConnectionString;
 use crate::http;
 
 const DIALECT: Dialect = Dialect {
@@ -26,8 +34,8 @@ const DIALECT: Dialect = Dialect {
 };
 const TIMEOUT: Duration = Duration::from_secs(5);
 /// The timeouts release the locks of a frozen server, and limit how long other servers wait.
-const SETTINGS: &str = "SET lock_timeout = '10s'; SET statement_timeout = '60s'; SET idle_in_transaction_session_timeout = '60s';
-    SET default_transaction_isolation = 'read committed'";
+const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '10s';
+    SET LOCAL statement_timeout = '60s'; SET LOCAL idle_in_transaction_session_timeout = '60s'";
 /// Advisory locks with two keys never conflict with the session locks, which have one key.
 const LOCK_SHARED: &str = "SELECT pg_advisory_xact_lock(1718973285, 0)";
 /// `to_regclass` cannot replace this query. It answers from a cache, which may miss a table that
@@ -39,7 +47,6 @@ pub(super) struct Postgres(Arc<Mutex<Connection>>);
 
 struct Connection {
     client: Client,
-    statements: HashMap<String, Statement>,
     is_in_transaction: bool,
 }
 
@@ -48,28 +55,23 @@ struct SessionGuard(Postgres);
 
 impl Postgres {
     pub(super) fn connect(url: &str) -> anyhow::Result<Self> {
-        let mut config: postgres::Config = url.parse()?;
+        let ConnectionString { text, root_certificates } = ConnectionString::parse(url);
+        let mut config: postgres::Config = text.parse()?;
         config
             .connect_timeout(TIMEOUT)
             .tcp_user_timeout(4 * TIMEOUT)
             .keepalives_idle(TIMEOUT)
             .application_name("fusebox");
-        let mut client = if config.get_ssl_mode() == SslMode::Require {
-            http::install_crypto_provider();
-            let (tls, _) = MakeRustlsConnect::with_native_certs().ok().context(
-                "cannot verify the database server, because this machine has no trusted \
-                 certificates; install them or set `SSL_CERT_FILE`",
-            )?;
-            config.connect(tls)?
+        let client = if config.get_ssl_mode() == SslMode::Require {
+            config.connect(tls(root_certificates.as_deref())?)?
         } else {
+            ensure!(
+                root_certificates.is_none(),
+                "`sslrootcert` has no effect without TLS; add `sslmode=verify-full`"
+            );
             config.connect(NoTls)?
         };
-        client.batch_execute(SETTINGS)?;
-        Ok(Self(Arc::new(Mutex::new(Connection {
-            client,
-            statements: HashMap::new(),
-            is_in_transaction: false,
-        }))))
+        Ok(Self(Arc::new(Mutex::new(Connection { client, is_in_transaction: false }))))
     }
 
     fn connection(&self) -> MutexGuard<'_, Connection> {
@@ -88,7 +90,7 @@ impl Postgres {
 
 impl Database for Postgres {
     fn query(&self, sql: &str, parameters: &[Parameter]) -> anyhow::Result<Vec<Row>> {
-        let (values, types): (Vec<&(dyn ToSql + Sync)>, Vec<_>) = parameters
+        let values: Vec<_> = parameters
             .iter()
             .map(|parameter| -> (&(dyn ToSql + Sync), _) {
                 match parameter {
@@ -97,13 +99,8 @@ impl Database for Postgres {
                     Parameter::Bytes(bytes) => (bytes, Type::BYTEA),
                 }
             })
-            .unzip();
-        let Connection { client, statements, .. } = &mut *self.connection();
-        let statement = match statements.get(sql) {
-            Some(statement) => statement,
-            None => statements.entry(sql.to_owned()).or_insert(client.prepare_typed(sql, &types)?),
-        };
-        client.query(statement, &values)?.iter().map(read_row).collect()
+            .collect();
+        self.connection().client.query_typed(sql, &values)?.iter().map(read_row).collect()
     }
 
     fn execute_script(&self, script: &str) -> anyhow::Result<()> {
@@ -111,18 +108,18 @@ impl Database for Postgres {
     }
 
     fn has_schema(&self) -> anyhow::Result<bool> {
-        Ok(!self.connection().client.query(FIND_JOURNAL_TABLE, &[])?.is_empty())
+        Ok(!self.query(FIND_JOURNAL_TABLE, &[])?.is_empty())
     }
 
     fn lock_session(&self, key: &SessionKey) -> anyhow::Result<SessionLock> {
         let lock = SessionLock::new(SessionGuard(Self(Arc::clone(&self.0))));
         let id = u64::from(Fingerprint::of(key.digest())) >> 1;
-        self.set_in_transaction(true, &format!("BEGIN; SELECT pg_advisory_xact_lock({id})"))
+        self.set_in_transaction(true, &format!("{BEGIN}; SELECT pg_advisory_xact_lock({id})"))
             .map(|()| lock)
     }
 
     fn begin(&self) -> anyhow::Result<()> {
-        self.set_in_transaction(true, "BEGIN")
+        self.set_in_transaction(true, BEGIN)
     }
 
     fn lock_shared(&self) -> anyhow::Result<()> {
@@ -153,6 +150,29 @@ impl Drop for SessionGuard {
     fn drop(&mut self) {
         self.0.rollback();
     }
+}
+
+fn tls(root_certificates: Option<&Path>) -> anyhow::Result<MakeRustlsConnect> {
+    http::install_crypto_provider();
+    let Some(path) = root_certificates else {
+        return MakeRustlsConnect::with_native_certs().ok().map(|(tls, _)| tls).context(
+            "cannot verify the database server, because this machine has no trusted \
+             certificates; install them, or set `sslrootcert` or `SSL_CERT_FILE`",
+        );
+    };
+    let read = || {
+        let mut roots = RootCertStore::empty();
+        for certificate in CertificateDer::pem_file_iter(path)? {
+            roots.add(certificate?)?;
+        }
+        ensure!(!roots.is_empty(), "it has no certificate in PEM format");
+        Ok(roots)
+    };
+    let roots = read().with_context(|| format!("cannot read {}", path.display()))?;
+    let provider = CryptoProvider::get_default().context("no TLS provider is installed")?;
+    let builder = ClientConfig::builder_with_provider(Arc::clone(provider));
+    let builder = builder.with_safe_default_protocol_versions()?.with_root_certificates(roots);
+    Ok(MakeRustlsConnect::new(builder.with_no_client_auth()))
 }
 
 fn read_row(row: &postgres::Row) -> anyhow::Result<Row> {

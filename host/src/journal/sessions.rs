@@ -163,6 +163,19 @@ impl Journal {
         self.select("updated <= $1", parameters![time.as_millisecond()])
     }
 
+    /// Returns the sessions that had started before `until`, and were still active at `since`.
+    pub(crate) fn sessions_during(
+        &self,
+        since: Timestamp,
+        until: Timestamp,
+    ) -> anyhow::Result<Vec<SessionKey>> {
+        let sql =
+            "SELECT agent, name FROM sessions WHERE updated >= $1 AND started < $2 ORDER BY id";
+        self.query(sql, parameters![since.as_millisecond(), until.as_millisecond()], |row| {
+            Ok(SessionKey { agent: row.text()?, name: row.text()? })
+        })
+    }
+
     pub(crate) fn session_for_client(&self, client: &str) -> anyhow::Result<Option<SessionKey>> {
         Ok(self
             .select::<IgnoredAny>("client = $1", parameters![client])?
@@ -191,8 +204,13 @@ impl Journal {
             return Ok(false);
         };
         self.write(|txn| {
+            if key.is_collected() {
+                let sql = "INSERT INTO pruned_chains VALUES ($1, $2, $3)
+                    ON CONFLICT (name) DO UPDATE SET length = $2, head = $3";
+                txn.execute(sql, parameters![&key.name, head.length, &head.hash])?;
+            }
             txn.append(&SessionLifecycle::Prune { session: key.clone(), head })?;
-            for table in ["memories", "records", "uses", "receipts", "log"] {
+            for table in ["memories", "records", "uses", "receipts", "log", "inbox"] {
                 txn.execute(&format!("DELETE FROM {table} WHERE session = $1"), parameters![id])?;
             }
             txn.execute("DELETE FROM sessions WHERE id = $1", parameters![id])
@@ -236,19 +254,14 @@ impl Journal {
 }
 
 impl Transaction<'_> {
-    /// Saves a session with its new records, and returns its id.
+    /// Saves a session with the new records that lead to its head, and returns its id.
     pub(crate) fn save_session<T: Serialize>(
         &self,
         session: &mut SessionRow<T>,
         summary: &SessionSummary,
         _: &SessionLock,
-        time: Timestamp,
-        records: &[impl Serialize],
+        bodies: &[String],
     ) -> anyhow::Result<i64> {
-        let bodies = records
-            .iter()
-            .map(|record| session.head.extend(time, record))
-            .collect::<Result<Vec<_>, _>>()?;
         let SessionRow { id, key, workspace, started, updated, client, head, state } = &*session;
         let (updated, client, state) =
             (updated.as_millisecond(), client.as_deref(), serde_json::to_string(state)?);
@@ -281,7 +294,7 @@ impl Transaction<'_> {
                 .pop()
                 .context("the database did not return an id for the new session")?
         };
-        bodies.iter().try_for_each(|body| self.insert_record(id, body))?;
+        self.insert_records(id, bodies)?;
         Ok(*session.id.insert(id))
     }
 }

@@ -1,8 +1,11 @@
-//! The client side of a session that a server decides. Facts are still computed on this machine.
+//! The client of a server, and the messages that the two exchange.
 
 mod client;
 mod evaluator;
 pub(crate) mod protocol;
+mod transport;
+pub(crate) mod upload;
 
 pub(crate) use client::ServerClient;
 pub(crate) use evaluator::ServerEvaluator;
+pub(crate) use transport::ErrorStatus;

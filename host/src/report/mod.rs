@@ -9,6 +9,8 @@ pub(crate) mod explain;
 mod finding;
 pub(crate) mod html;
 pub(crate) mod log;
+#[cfg(feature = "server")]
+pub(crate) mod machines;
 pub(crate) mod markdown;
 pub(crate) mod replay;
 pub(crate) mod round_prompt;

@@ -2,13 +2,16 @@
 
 use anyhow::ensure;
 use fusebox_core::engine::sha256;
-use fusebox_core::event::{Decision, Event, Kind};
+use fusebox_core::event::{Action, Decision, Event, Kind};
 use fusebox_core::pipeline::{Evaluation, Input, Pipeline, RecordedWorkspace};
 use serde::{Deserialize, Serialize};
 
-use crate::journal::{Journal, SessionKey};
+use super::caller::Caller;
+use super::otlp::ExportedDecision;
+use super::outgoing::Outgoing;
+use crate::journal::{Destination, Journal, SessionKey};
 use crate::remote::protocol::{EventRequest, EventResponse};
-use crate::store::SessionTxn;
+use crate::store::{Question, SessionTxn, question_text};
 
 /// The reason why a request is rejected.
 #[derive(Debug, thiserror::Error)]
@@ -39,8 +42,9 @@ pub(super) fn decide(
     journal: &Journal,
     pipeline: &Pipeline,
     name: &str,
-    caller: Option<&str>,
+    caller: &Caller,
     request: &EventRequest,
+    outgoing: Outgoing,
 ) -> anyhow::Result<(EventResponse, Vec<Evaluation>)> {
     let _span = tracing::error_span!("request", session = name).entered();
     ensure!(request.event.kind != Kind::Resume, Rejection::ResumeByAgent);
@@ -48,15 +52,19 @@ pub(super) fn decide(
         SessionTxn::open(journal, &session_key(name), || Ok(declared_root(&request.event).into()))?;
     let event_digest = sha256(serde_json::to_vec(&request.event)?);
     if let Some(id) = txn.session.id {
-        let is_owner = caller.is_none() || txn.session.state.owner.as_deref() == caller;
+        let is_owner = caller.name.is_none() || txn.session.state.owner == caller.name;
         ensure!(is_owner, Rejection::WrongOwner);
         if let Some(receipt) = journal.receipt::<Receipt>(id, &request.id)? {
             ensure!(receipt.event_digest == event_digest, Rejection::IdReused);
             return Ok((receipt.response, Vec::new()));
         }
     } else {
-        txn.session.state.owner = caller.map(str::to_owned);
+        txn.session.state.owner.clone_from(&caller.name);
     }
+    txn.session.state.person.clone_from(&caller.owner);
+    let context = request.event.context.as_deref().unwrap_or(txn.state().context());
+    let exceptions = caller.own_exceptions(journal.exceptions(txn.now())?, context.user.as_deref());
+    txn.set_exceptions(exceptions);
 
     let root = Some(txn.session.workspace.as_str()).filter(|root| !root.is_empty());
     let mut workspace = RecordedWorkspace::at(root).with_reported_changes(request.watches_disk);
@@ -83,8 +91,25 @@ pub(super) fn decide(
         wants_check: pipeline.wants_check(state),
         wants_verification: pipeline.wants_verification(state),
     };
+    let question = response.approval_code.clone().map(|code| {
+        let call = evaluations.iter().find_map(|own| question_text(&own.event));
+        let findings = decision.findings_with(Action::Ask).cloned().collect();
+        Question::new(&txn.session, code, findings, call)
+    });
+    let exported = evaluations.iter().enumerate().map(|(index, own)| ExportedDecision {
+        id: format!("{}.{index}", request.id),
+        time: txn.now(),
+        event: &own.event,
+        decision: &own.verdict.decision,
+        action: own.action,
+    });
+    let export = outgoing.export(&txn.session, exported);
     let receipt = Receipt { event_digest, response };
-    txn.commit_with(|write, session| write.save_receipt(session, &request.id, &receipt))?;
+    txn.commit_with(|commit, session| {
+        question.iter().try_for_each(|question| outgoing.ask(commit, session, "", question))?;
+        export.iter().try_for_each(|own| commit.queue_delivery(Destination::Collector, own))?;
+        commit.save_receipt(session, &request.id, &receipt)
+    })?;
     Ok((receipt.response, evaluations))
 }
 

@@ -5,9 +5,11 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
 
+use super::collect::{InvalidRecord, JournalInUse};
 use super::decide::Rejection;
+use super::inbox::AnswerError;
 use super::log::log;
-use crate::admin::UnknownCode;
+use crate::admin::{DecidedOnMachine, UnknownCode};
 
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
@@ -19,6 +21,14 @@ pub(super) struct ApiError {
 impl ApiError {
     pub(super) fn new(status: StatusCode, message: impl Into<String>) -> Self {
         Self { status, message: message.into() }
+    }
+
+    pub(super) fn bad_request(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, message)
+    }
+
+    pub(super) fn not_found(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::NOT_FOUND, message)
     }
 
     pub(super) fn is_server_error(&self) -> bool {
@@ -33,7 +43,15 @@ impl From<anyhow::Error> for ApiError {
             (Some(Rejection::IdReused), _) => StatusCode::CONFLICT,
             (_, Some(inner)) => inner.status,
             _ if error.is::<UnknownCode>() => StatusCode::NOT_FOUND,
-            _ => StatusCode::SERVICE_UNAVAILABLE,
+            _ if error.is::<InvalidRecord>() => StatusCode::BAD_REQUEST,
+            _ if error.is::<DecidedOnMachine>() || error.is::<JournalInUse>() => {
+                StatusCode::CONFLICT
+            }
+            _ => match error.downcast_ref() {
+                Some(AnswerError::OwnRequest(_)) => StatusCode::FORBIDDEN,
+                Some(AnswerError::Ambiguous) => StatusCode::CONFLICT,
+                None => StatusCode::SERVICE_UNAVAILABLE,
+            },
         };
         Self::new(status, format!("{error:#}"))
     }

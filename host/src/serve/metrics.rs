@@ -10,6 +10,8 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
+use crate::store::Flag;
+
 /// A family of counters with `N` labels.
 type Counters<const N: usize> = Family<[(&'static str, String); N], Counter>;
 
@@ -21,6 +23,8 @@ pub(super) struct Metrics {
     fuel: Counters<1>,
     latency: Histogram,
     failed_reloads: Counter,
+    collected: Counter,
+    flags: Counters<1>,
 }
 
 impl Metrics {
@@ -33,6 +37,8 @@ impl Metrics {
             fuel: Family::default(),
             latency: Histogram::new(exponential_buckets(0.000_25, 2.0, 16)),
             failed_reloads: Counter::default(),
+            collected: Counter::default(),
+            flags: Family::default(),
         };
         let registry = &mut metrics.registry;
         registry.register(
@@ -60,6 +66,16 @@ impl Metrics {
             "failed_reloads",
             "Number of reloads that failed and kept the old configuration",
             metrics.failed_reloads.clone(),
+        );
+        registry.register(
+            "collected_decisions",
+            "Number of decisions that machines have uploaded",
+            metrics.collected.clone(),
+        );
+        registry.register(
+            "flags",
+            "Number of signs that an uploaded history is not complete",
+            metrics.flags.clone(),
         );
         metrics
     }
@@ -96,6 +112,13 @@ impl Metrics {
                         .inc();
                 }
             }
+        }
+    }
+
+    pub(super) fn record_upload(&self, decisions: u64, flags: &[Flag]) {
+        self.collected.inc_by(decisions);
+        for flag in flags {
+            self.flags.get_or_create(&[("kind", flag.kind.to_string())]).inc();
         }
     }
 

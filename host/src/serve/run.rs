@@ -12,7 +12,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use super::dashboard::{self, Host};
 use super::log::log;
 use super::service::{Options, Service};
-use super::{listener, routes};
+use super::{deliver, listener, routes};
 use crate::admin::Admin;
 
 /// Serves requests until the process receives SIGTERM or SIGINT.
@@ -26,6 +26,7 @@ pub(crate) fn serve(options: Options) -> anyhow::Result<()> {
     listener::raise_open_file_limit();
     let database = options.database.clone();
     let service = Arc::new(Service::start(options)?);
+    deliver::start(&service);
     // After an upgrade this can take minutes, and decisions do not depend on it.
     thread::spawn(move || {
         let failures = Admin::connect(database.as_deref()).and_then(|admin| admin.complete_index());
@@ -45,7 +46,7 @@ pub(crate) fn serve(options: Options) -> anyhow::Result<()> {
 
         writeln!(io::stdout(), "Listening on http://{}", socket.local_addr()?)?;
         let dashboard = dashboard::router(Host::Server(Arc::clone(&service)));
-        listener::run(socket, routes::router(service).merge(dashboard), shutdown).await;
+        listener::run(socket, routes::router(&service).merge(dashboard), shutdown).await;
         Ok(())
     })
 }

@@ -12,7 +12,9 @@ use tokio::task::spawn_blocking;
 
 use super::log::log;
 use super::metrics::Metrics;
-use super::tokens::Tokens;
+use super::otlp::Collector;
+use super::outgoing::Outgoing;
+use super::tokens::{ApprovalRules, Tokens};
 use super::workers::WorkerPool;
 use crate::config::Home;
 use crate::loader::{self, Workload};
@@ -30,13 +32,16 @@ pub(crate) struct Options {
     pub(crate) workers: u32,
     /// The URL of a PostgreSQL database, or `None` for SQLite.
     pub(crate) database: Option<String>,
+    /// The URL of an OpenTelemetry collector.
+    pub(crate) otlp: Option<String>,
     /// Loads the settings, at startup and at each reload.
     pub(crate) configuration: SettingsLoader,
     pub(crate) home: Home,
 }
 
 pub(super) struct Service {
-    options: Options,
+    pub(super) options: Options,
+    pub(super) collector: Option<Collector>,
     config: RwLock<Arc<ActiveConfig>>,
     pub(super) workers: WorkerPool,
     pub(super) metrics: Metrics,
@@ -47,13 +52,14 @@ pub(super) struct Service {
 /// Everything that a reload replaces. An evaluation in progress keeps the version it started with.
 pub(super) struct ActiveConfig {
     pub(super) pipeline: Pipeline,
-    pub(super) tokens: Option<Tokens>,
+    pub(super) tokens: Option<Arc<Tokens>>,
 }
 
 impl Service {
     /// Loads the configuration and starts the workers.
     pub(super) fn start(options: Options) -> anyhow::Result<Self> {
         Ok(Self {
+            collector: options.otlp.as_deref().map(Collector::new).transpose()?,
             config: RwLock::new(Arc::new(ActiveConfig::load(&options)?)),
             workers: WorkerPool::start(options.workers, options.database.as_deref())?,
             metrics: Metrics::new(),
@@ -64,6 +70,15 @@ impl Service {
 
     pub(super) fn config(&self) -> Arc<ActiveConfig> {
         Arc::clone(&self.config.read().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    pub(super) fn outgoing(&self) -> Outgoing {
+        let has_webhook = self.config().tokens.as_ref().is_some_and(|own| own.webhook.is_some());
+        Outgoing { has_webhook, has_collector: self.collector.is_some() }
+    }
+
+    pub(super) fn approval_rules(&self) -> ApprovalRules {
+        self.config().tokens.as_ref().map(|tokens| tokens.approvals.clone()).unwrap_or_default()
     }
 
     /// Loads the configuration and the tokens again, and logs the result.
@@ -103,6 +118,7 @@ impl ActiveConfig {
             );
         }
         pipeline.compile()?;
-        Ok(Self { pipeline, tokens: options.tokens.as_deref().map(Tokens::read).transpose()? })
+        let tokens = options.tokens.as_deref().map(Tokens::read).transpose()?;
+        Ok(Self { pipeline, tokens: tokens.map(Arc::new) })
     }
 }

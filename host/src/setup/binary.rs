@@ -77,7 +77,7 @@ fn running_path() -> anyhow::Result<PathBuf> {
     Ok(path)
 }
 
-fn read_running() -> anyhow::Result<Vec<u8>> {
+pub(super) fn read_running() -> anyhow::Result<Vec<u8>> {
     env::current_exe().and_then(fs::read).context("cannot read the running binary")
 }
 

@@ -1,13 +1,16 @@
 //! Checks that a refusal would reach each agent, and reports anything that would prevent it.
 
 use anyhow::{Context, anyhow, bail, ensure};
+use fusebox_core::engine::Mode;
 use jiff::{SignedDuration, Timestamp};
 
+use super::organization::{describe_channel, describe_collection};
 use super::paths::SetupPaths;
 use super::probe;
 use crate::admin::Admin;
 use crate::agents::hook::{Hook, HookPhase};
 use crate::agents::{Agent, SettingsScope, plugin_use, transcript};
+use crate::config::FollowedChannel;
 use crate::job::find_on_path;
 use crate::loader::Workload;
 use crate::{config, loader, trust};
@@ -31,11 +34,18 @@ pub(crate) fn diagnose(paths: &SetupPaths) -> Vec<Diagnosis> {
         Err(error) => return vec![to_diagnosis("Journal", Err(error))],
     };
     let mut diagnoses = vec![to_diagnosis("Configuration", check_configuration(paths, &admin))];
+    if let Some(channel) = FollowedChannel::find(&admin.home).transpose() {
+        diagnoses.push(to_diagnosis("Channel", channel.and_then(|own| describe_channel(&own))));
+    }
+    if let Some(collection) = &config::organization().collection {
+        diagnoses.push(to_diagnosis("Collection", describe_collection(collection, &admin.journal)));
+    }
+    let count_without_agents = diagnoses.len();
     for agent in Agent::ALL.into_iter().filter(|&agent| paths.is_installed(agent)) {
         diagnoses
             .push(to_diagnosis(agent.client().display_name(), check_hooks(paths, agent, &admin)));
     }
-    if diagnoses.len() == 1 {
+    if diagnoses.len() == count_without_agents {
         diagnoses.push(to_diagnosis(
             "Agents",
             Err(anyhow!(
@@ -57,7 +67,7 @@ fn check_configuration(paths: &SetupPaths, admin: &Admin) -> anyhow::Result<Stri
         .map_or_else(|| "no check".to_owned(), |check| format!("the check `{check}`"));
     let summary = format!(
         "{} policies loaded, based on the preset {}, with {check}",
-        settings.policies.len(),
+        settings.policies.iter().filter(|policy| policy.mode != Mode::Off).count(),
         settings.preset
     );
     let summary = config::server_notice(&settings).unwrap_or(summary);
@@ -65,8 +75,9 @@ fn check_configuration(paths: &SetupPaths, admin: &Admin) -> anyhow::Result<Stri
     if let Some(untrusted) = untrusted {
         bail!("untrusted: {}", untrusted.notice);
     }
+    let (controls, now) = (config::organization().controls(), Timestamp::now());
     ensure!(
-        projects.iter().all(|(_, project)| project.off_until < Some(Timestamp::now())),
+        projects.iter().all(|(_, project)| project.suspended_until(&controls, now).is_none()),
         "the guard is off here: run `fusebox on`"
     );
     Ok(summary)
@@ -76,8 +87,10 @@ fn check_hooks(paths: &SetupPaths, agent: Agent, admin: &Admin) -> anyhow::Resul
     let client = agent.client();
     let places =
         [SettingsScope::User { home: &paths.home }, SettingsScope::Project { root: &paths.root }];
-    let files =
-        places.iter().map(|&place| agent.read_hooks(place)).collect::<anyhow::Result<Vec<_>>>()?;
+    let managed = agent.managed_hooks();
+    let is_managed = managed.is_some();
+    let own_files = || places.iter().map(|&place| agent.read_hooks(place)).collect();
+    let files: Vec<_> = managed.map_or_else(own_files, |file| anyhow::Ok(vec![file]))?;
     if let Some(damage) = files.iter().find_map(|file| file.damage()) {
         bail!(damage);
     }
@@ -103,7 +116,11 @@ fn check_hooks(paths: &SetupPaths, agent: Agent, admin: &Admin) -> anyhow::Resul
         "both your settings and the project's have hooks, so every event is counted twice: run `fusebox init --undo {agent}`"
     );
 
-    let mut problems = client.hook_problems(&paths.home, &paths.root);
+    let mut problems = if is_managed {
+        client.managed_hook_problems(&paths.home, &paths.root)
+    } else {
+        client.hook_problems(&paths.home, &paths.root)
+    };
     problems.extend(check_plugin_use(paths, agent, admin));
     let command = commands.first().map_or("", String::as_str);
     problems.extend(
@@ -112,7 +129,8 @@ fn check_hooks(paths: &SetupPaths, agent: Agent, admin: &Admin) -> anyhow::Resul
     ensure!(problems.is_empty(), "{}", problems.join("; "));
     let path_warning = find_on_path(agent.as_str())
         .map_or(format!(", but `{agent}` is not on PATH"), |_| String::new());
-    Ok(format!("the hooks can block tool calls{path_warning}"))
+    let kind = if is_managed { "managed hooks" } else { "hooks" };
+    Ok(format!("the {kind} can block tool calls{path_warning}"))
 }
 
 /// Compares the client's transcripts with the plugin's last run, because a client can skip a plugin

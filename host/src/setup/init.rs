@@ -34,6 +34,9 @@ impl Installer {
         let program = binary::command(&self.paths.home, self.shared)?;
         // Every file is read before any is written, so that nothing changes if one of them is invalid.
         let mut files = self.hook_files(|agent| self.paths.is_installed(agent))?;
+        let is_managed =
+            |(agent, _): &mut (Agent, _)| !self.shared && agent.managed_hooks().is_some();
+        let managed: Vec<_> = files.extract_if(.., is_managed).collect();
         for (agent, file) in &mut files {
             file.install(&agent.handlers(&program, ""))?;
         }
@@ -49,6 +52,12 @@ impl Installer {
                 path.display()
             )));
         }
+        steps.extend(managed.iter().map(|(agent, _)| {
+            Step::Unchanged(format!(
+                "{} has your administrator's hooks",
+                agent.client().display_name()
+            ))
+        }));
         for (agent, file) in &files {
             steps.push(self.save(*agent, file.as_ref(), "add hooks to", "already has hooks in")?);
             steps.extend(self.check_duplicate_hooks(*agent));

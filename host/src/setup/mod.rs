@@ -3,8 +3,11 @@
 pub(crate) mod binary;
 pub(crate) mod doctor;
 pub(crate) mod init;
+pub(crate) mod managed;
+mod organization;
 mod paths;
 mod probe;
 mod starter;
 
+pub(crate) use organization::{describe_channel, describe_collection};
 pub(crate) use paths::SetupPaths;

@@ -23,7 +23,7 @@ pub(super) fn run(
     command: &str,
     admin: &Admin,
 ) -> anyhow::Result<()> {
-    let name = format!("doctor-{}", Timestamp::now().as_nanosecond());
+    let name = format!("{}{}", SessionKey::PROBE_PREFIX, Timestamp::now().as_nanosecond());
     let key = SessionKey { agent: agent.to_string(), name };
     let halt = Halt::new(HaltCause::Stopped, probe_message(&key));
     admin

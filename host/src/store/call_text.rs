@@ -1,6 +1,7 @@
 //! The whole text of a recorded call.
 
-use fusebox_core::event::ToolCall;
+use fusebox_core::event::{Event, Kind, ToolCall};
+use fusebox_core::text::cut_middle;
 use serde_json::Value;
 
 /// Returns the command or the arguments of a call, unless its summary or its diff shows them.
@@ -15,4 +16,13 @@ pub(crate) fn full_text(call: &ToolCall) -> Option<String> {
         (None, arguments) => format!("{} {arguments:#}", call.tool),
     };
     (text != facts.summary).then_some(text)
+}
+
+/// Returns the call to show with a question, because it can do more than the question says.
+pub(crate) fn question_text(event: &Event) -> Option<String> {
+    const MAX_BYTES: usize = 2000;
+    let Kind::ToolCall(call) = &event.kind else { return None };
+    let mut text = full_text(call).or_else(|| Some(event.call()?.summary.clone()))?;
+    cut_middle(&mut text, MAX_BYTES);
+    Some(text)
 }

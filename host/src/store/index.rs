@@ -7,12 +7,12 @@ use fusebox_core::event::{
 };
 use fusebox_core::pipeline::UsageTotals;
 use fusebox_core::queue::push_bounded;
-use fusebox_core::text::{cut_middle, one_line};
+use fusebox_core::text::one_line;
 use jiff::Timestamp;
 use jiff::tz::Offset;
 use serde::{Deserialize, Serialize};
 
-use super::call_text::full_text;
+use super::call_text::question_text;
 use super::new_findings::NewFindings;
 use super::record::Record;
 use crate::journal::{LogAction, LogEntry, SessionKey, Spend, SpendKey};
@@ -20,7 +20,6 @@ use crate::term::count;
 
 const MAX_TITLE_CHARS: usize = 120;
 const MAX_OPEN_QUESTIONS: usize = 50;
-const MAX_CALL_BYTES: usize = 2000;
 /// A false report cannot make a stored sum overflow.
 const MAX_AMOUNT: i64 = 100_000_000_000;
 const UNKNOWN_MODEL: &str = "unknown";
@@ -191,15 +190,7 @@ impl Indexer {
         time: Timestamp,
     ) {
         let call = event.call().map(|call| call.summary.clone());
-        let mut whole_call = match &event.kind {
-            Kind::ToolCall(whole) if action == Some(Action::Ask) => {
-                full_text(whole).or(call.clone())
-            }
-            _ => None,
-        };
-        if let Some(text) = &mut whole_call {
-            cut_middle(text, MAX_CALL_BYTES);
-        }
+        let mut whole_call = (action == Some(Action::Ask)).then(|| question_text(event)).flatten();
         for finding in self.index.new_findings.select(event, decision, action) {
             let effect = match finding.action {
                 // It is too late to ask about such an event, or to refuse it.

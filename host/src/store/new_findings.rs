@@ -28,7 +28,8 @@ impl NewFindings {
         }
         let was_refused = action == Some(Action::Deny) && decision.action() == Some(Action::Ask);
         let select = |finding: &Finding| match finding.action {
-            Action::Ask if action < Some(Action::Ask) => None,
+            // An approval or an exception has removed it.
+            own if action < Some(own) => None,
             Action::Ask if was_refused => {
                 let mut denial = finding.clone();
                 denial.action = Action::Deny;

@@ -1,10 +1,10 @@
 //! What users have decided about a project directory.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use fusebox_core::event::{Finding, Fingerprint};
-use fusebox_core::settings::Settings;
+use fusebox_core::settings::{Controls, Settings};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -15,8 +15,26 @@ pub(crate) struct Project {
     pub(crate) trusted: Option<Trusted>,
     pub(crate) is_stopped: bool,
     pub(crate) off_until: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) off_since: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) off_reason: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) approvals: Vec<PermanentApproval>,
+}
+
+impl Project {
+    /// Returns the end of a suspension that lasts beyond `now`.
+    ///
+    /// The controls are applied here too, because they may be newer than the suspension.
+    pub(crate) fn suspended_until(&self, controls: &Controls, now: Timestamp) -> Option<Timestamp> {
+        let latest = match controls.max_off {
+            Some(limit) => self.off_since?.checked_add(limit.0).unwrap_or(Timestamp::MAX),
+            None => Timestamp::MAX,
+        };
+        let is_justified = self.off_reason.is_some() || !controls.off_needs_reason;
+        Some(self.off_until?.min(latest)).filter(|&until| is_justified && until > now)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -35,12 +53,6 @@ impl PermanentApproval {
     }
 }
 
-/// Returns whether an organization has put a policy beyond the reach of permanent approvals.
-pub(crate) fn is_required(settings: &Settings, policy: &str) -> bool {
-    settings.server.is_some()
-        || settings.origins.get(policy).is_some_and(|origin| origin.is_required)
-}
-
 /// Returns the permanent approvals of these projects that apply under `settings`.
 pub(crate) fn permanent_approvals(
     projects: &[(PathBuf, Project)],
@@ -50,7 +62,7 @@ pub(crate) fn permanent_approvals(
         .iter()
         .flat_map(|(_, project)| &project.approvals)
         .map(|approval| &approval.finding);
-    findings.filter(|finding| !is_required(settings, &finding.policy)).cloned().collect()
+    findings.filter(|finding| !settings.is_required(&finding.policy)).cloned().collect()
 }
 
 /// A configuration as it was when the user trusted it.
@@ -66,6 +78,16 @@ pub(crate) struct Trusted {
     pub(crate) texts: BTreeMap<String, String>,
     /// The size and change time of each file, so that a hook can detect a change without reading it.
     pub(crate) stamps: BTreeMap<String, String>,
+    /// Where each artifact came from, by its source, so that it can be revoked later.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) pins: BTreeMap<String, Pin>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Pin {
+    pub(crate) digest: String,
+    /// The fingerprints of the trusted keys that had signed it.
+    pub(crate) signers: BTreeSet<String>,
 }
 
 /// Returns `true` if the user has stopped any of the projects that contain a directory.

@@ -6,12 +6,18 @@ use std::sync::Arc;
 
 use fusebox_core::engine::{Cost, FileReads, LedgerRead};
 use fusebox_core::event::{Action, Decision, Event, Finding, is_default};
-use fusebox_core::pipeline::{ApprovalRequest, Evaluation, Halt, HaltCause, Intervention};
+use fusebox_core::pipeline::{
+    ApprovalRequest, Evaluation, Exception, Halt, HaltCause, Intervention,
+};
 use fusebox_core::settings::HaltEnds;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::machine::Flag;
 use super::project::Trusted;
+use crate::artifact::BundleVersion;
+use crate::journal::SessionKey;
+use crate::remote::upload::Choice;
 
 /// One entry in a hash chain. On a server, `by` is the name of the operator's token.
 #[derive(Debug, Serialize, Deserialize)]
@@ -82,11 +88,45 @@ pub(crate) enum Record {
     /// The user trusted a project's configuration, or its absence.
     Trust { project: PathBuf, trusted: Option<Trusted> },
     /// The user suspended Fusebox in a project.
-    Off { project: PathBuf, until: Timestamp },
+    Off {
+        project: PathBuf,
+        until: Timestamp,
+        #[serde(default, skip_serializing_if = "is_default")]
+        reason: Option<String>,
+        /// Whether the required policies stay in force.
+        #[serde(default, skip_serializing_if = "is_default")]
+        partial: bool,
+    },
     /// The user ended a suspension.
     On { project: PathBuf },
     /// The hooks were removed from a client's settings.
     Unhook { settings: PathBuf },
+    /// The machine took up another version from its channel.
+    Channel {
+        channel: String,
+        bundle: BundleVersion,
+        shadow: Option<BundleVersion>,
+        #[serde(rename = "rollback")]
+        is_rollback: bool,
+    },
+    /// The machine began to upload a journal that had no record yet.
+    Collection { server: String },
+    /// A question was sent to the organization's approvers.
+    Request { code: String, findings: Vec<Finding>, call: Option<String> },
+    /// From here on, the session has these exceptions.
+    Exceptions { exceptions: Vec<Exception> },
+    /// An approver answered a question from a machine.
+    Answer { session: SessionKey, code: String, choice: Choice, by: Option<String> },
+    /// An approver granted an exception.
+    GrantException { exception: Exception },
+    /// An approver ended an exception early.
+    RevokeException { id: String, by: Option<String> },
+    /// An administrator gave a machine a new token.
+    Enroll { machine: String, owner: Option<String>, by: Option<String> },
+    /// An administrator revoked a machine's token.
+    RevokeMachine { machine: String, by: Option<String> },
+    /// The server found that an uploaded journal is not complete.
+    Flag { source: String, flag: Flag },
 }
 
 impl Record {
@@ -105,6 +145,23 @@ impl Record {
     pub(crate) fn refusal(request: ApprovalRequest, in_client: bool, by: Option<&str>) -> Self {
         let ApprovalRequest { code, findings, .. } = request;
         Self::Refusal { code, findings, in_client, by: by.map(str::to_owned) }
+    }
+
+    /// Returns the record of an answer that was given with the code.
+    pub(crate) fn answer(request: ApprovalRequest, choice: Choice, by: Option<&str>) -> Self {
+        match choice {
+            Choice::Approve => Self::approval(request, false, by),
+            Choice::ApproveForSession => Self::approval_for_session(request, by),
+            Choice::Refuse => Self::refusal(request, false, by),
+        }
+    }
+
+    /// Returns the code of the question that an approval or a refusal answers.
+    pub(crate) fn answered_code(&self) -> Option<&str> {
+        match self {
+            Self::Approval { code, .. } | Self::Refusal { code, .. } => Some(code),
+            _ => None,
+        }
     }
 
     /// Returns the findings that an approval or a refusal is about.
@@ -139,6 +196,7 @@ impl Record {
             Self::PermanentApprovals { findings } => {
                 Intervention::SetPermanentApprovals(findings.clone())
             }
+            Self::Exceptions { exceptions } => Intervention::SetExceptions(exceptions.clone()),
             _ => return None,
         })
     }

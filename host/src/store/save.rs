@@ -1,5 +1,7 @@
 //! Saves a session together with everything that is derived from its records.
 
+use std::mem;
+
 use anyhow::Context;
 use jiff::Timestamp;
 use serde::de::IgnoredAny;
@@ -56,7 +58,10 @@ pub(crate) fn index_earlier_records(journal: &Journal, key: &SessionKey) -> anyh
     index().with_context(|| format!("cannot index the {key}, so it is left out"))
 }
 
-fn start_index(journal: &Journal, session: &mut SessionRecord) -> anyhow::Result<Indexer> {
+pub(super) fn start_index(
+    journal: &Journal,
+    session: &mut SessionRecord,
+) -> anyhow::Result<Indexer> {
     // If hooks and their server share a journal, the server's copy of the session is counted.
     let served =
         SessionKey { agent: SessionKey::SERVER_AGENT.to_owned(), name: session.key.name.clone() };
@@ -68,7 +73,7 @@ fn start_index(journal: &Journal, session: &mut SessionRecord) -> anyhow::Result
     Ok(indexer)
 }
 
-fn owner(session: &SessionRecord) -> Owner {
+pub(super) fn owner(session: &SessionRecord) -> Owner {
     let context = session.state.pipeline.context();
     let client =
         session.state.run.as_ref().and_then(|run| run.client).map(|client| client.to_string());
@@ -88,24 +93,54 @@ fn write(
     indexer: Option<Indexer>,
     more: impl FnOnce(&Transaction, &SessionRecord, i64) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
-    let changes = indexer.and_then(|mut indexer| {
-        indexer.apply_reported_total(session.state.pipeline.usage());
-        let index = session.state.index.insert(indexer.index);
-        (!index.is_excluded).then_some((indexer.log, indexer.counted, indexer.spend))
-    });
-    let index = session.state.index.as_ref();
-    let summary = SessionSummary {
-        activity: session.state.activity().map(Activity::as_str),
-        calls: amount(session.state.pipeline.usage().tool_calls()),
-        micro_usd: index.map_or(0, |index| index.micro_usd),
-        interruptions: index.map_or(0, |index| index.interruptions),
-    };
+    let derived = Derived::new(session, indexer);
+    let bodies = records.iter().map(|record| session.head.extend(time, record));
+    let bodies = bodies.collect::<Result<Vec<_>, _>>()?;
     journal.write(|commit| {
-        let id = commit.save_session(session, &summary, lock, time, records)?;
+        let id = commit.save_session(session, &derived.summary, lock, &bodies)?;
+        if session.key.is_server_session() {
+            let mut answered = records.iter().filter_map(Record::answered_code);
+            answered.try_for_each(|code| commit.remove_question((id, code)))?;
+        }
         more(commit, session, id)?;
-        // This comes last, because it takes a lock that all sessions share.
-        let Some((log, counted, spend)) = &changes else { return Ok(()) };
+        derived.save(commit, session, id)
+    })
+}
+
+/// What a session's new records add to the lists, the log and the totals.
+pub(super) struct Derived {
+    pub(super) summary: SessionSummary,
+    /// This is `None` if the session is not indexed, or is left out of the totals.
+    indexer: Option<Indexer>,
+}
+
+impl Derived {
+    /// Also returns the indexer's state to the session.
+    pub(super) fn new(session: &mut SessionRecord, indexer: Option<Indexer>) -> Self {
+        let indexer = indexer.and_then(|mut indexer| {
+            indexer.apply_reported_total(session.state.pipeline.usage());
+            let index = session.state.index.insert(mem::take(&mut indexer.index));
+            (!index.is_excluded).then_some(indexer)
+        });
+        let index = session.state.index.as_ref();
+        let summary = SessionSummary {
+            activity: session.state.activity().map(Activity::as_str),
+            calls: amount(session.state.pipeline.usage().tool_calls()),
+            micro_usd: index.map_or(0, |index| index.micro_usd),
+            interruptions: index.map_or(0, |index| index.interruptions),
+        };
+        Self { summary, indexer }
+    }
+
+    /// Call this last, because it takes a lock that all sessions share.
+    pub(super) fn save(
+        &self,
+        commit: &Transaction,
+        session: &SessionRecord,
+        id: i64,
+    ) -> anyhow::Result<()> {
+        let Some(Indexer { log, counted, spend, .. }) = &self.indexer else { return Ok(()) };
         commit.append_to_log(id, log)?;
         commit.add_to_totals(session.key.is_server_session(), spend, counted)
-    })
+    }
 }

@@ -1,5 +1,6 @@
 //! A session as the journal stores it between events.
 
+use fusebox_core::event::{Action, Finding, is_default};
 use fusebox_core::pipeline::{ApprovalRequest, SessionState};
 use fusebox_core::settings::Server;
 use serde::{Deserialize, Serialize};
@@ -10,6 +11,9 @@ use super::outbox::Outbox;
 use super::run::{Phase, Run};
 use crate::agents::hook::{ClientStates, Cursors};
 use crate::journal::{Activity, SessionRow};
+
+/// The key that a stored state has while it keeps events for its server.
+pub(crate) const UNSENT_EVENTS: &str = "\"unsent_events\"";
 
 pub(crate) type SessionRecord = SessionRow<StoredSession>;
 
@@ -37,6 +41,15 @@ pub(crate) struct StoredSession {
     /// On a server, the name of the token that opened this session.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) owner: Option<String>,
+    /// On a server, the person that this token belongs to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) person: Option<String>,
+    /// On a server, whether the machine has removed this session, so that its name is free again.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) is_pruned_on_machine: bool,
+    /// The policies whose questions only the organization's approvers can answer.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) approver_policies: Vec<String>,
     /// `None` for a session from an earlier schema, until its records have been indexed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) index: Option<SessionIndex>,
@@ -55,6 +68,11 @@ impl StoredSession {
         } else {
             index.is_working.then_some(Activity::Running)
         }
+    }
+
+    pub(crate) fn needs_approver(&self, findings: &[Finding]) -> bool {
+        let mut questions = findings.iter().filter(|finding| finding.action == Action::Ask);
+        questions.any(|finding| self.approver_policies.contains(&finding.policy))
     }
 
     /// Returns `true` if this is a run whose check passed with the boundaries intact.

@@ -19,6 +19,12 @@ pub(crate) struct ConfigSnapshot {
     /// The URL of the server that decides, in which case the server has the policies.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) server: Option<String>,
+    /// The name, version and digest of the bundle from the machine's channel.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) bundle: Option<String>,
+    /// The policies whose questions only the organization's approvers could answer.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) approver_policies: Vec<String>,
     pub(crate) halt_ends: HaltEnds,
     pub(crate) policies: BTreeMap<String, PolicySnapshot>,
 }
@@ -51,6 +57,8 @@ impl ConfigSnapshot {
         Self {
             host: HOST_VERSION.to_owned(),
             server: server.map(|server| server.url.clone()),
+            bundle: settings.channel.as_ref().map(|channel| channel.title.clone()),
+            approver_policies: settings.approver_policies(),
             halt_ends: settings.halt_ends,
             policies: pipeline.loaded_policies().iter().map(entry).collect(),
         }
@@ -74,7 +82,9 @@ impl ConfigSnapshot {
     /// Returns a value that changes whenever [`Self::from_pipeline`] would, and is cheap enough for every hook.
     pub(super) fn stamp(pipeline: &Pipeline) -> serde_json::Result<String> {
         let (settings, specs) = (pipeline.settings(), pipeline.policies().collect::<Vec<_>>());
-        serde_json::to_vec(&(HOST_VERSION, specs, settings.halt_ends, &settings.server)).map(sha256)
+        let bundle = settings.channel.as_ref().map(|channel| &channel.title);
+        let organization = (&settings.server, bundle, settings.approver_policies());
+        serde_json::to_vec(&(HOST_VERSION, specs, settings.halt_ends, organization)).map(sha256)
     }
 }
 

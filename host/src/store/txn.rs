@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use fusebox_core::engine::{PolicyStates, Wasm, sha256};
-use fusebox_core::event::{Event, Kind, SessionStart};
+use fusebox_core::event::{Event, Finding, Kind, SessionStart};
 use fusebox_core::ledger::Ledger;
 use fusebox_core::pipeline::{
-    Halt, Input, Intervention, Pipeline, Processed, SessionState, Workspace,
+    Exception, Halt, Input, Intervention, Pipeline, Processed, SessionState, Workspace,
 };
 use jiff::Timestamp;
 
@@ -117,6 +117,28 @@ impl<'a> SessionTxn<'a> {
         }
     }
 
+    pub(crate) fn set_permanent_approvals(
+        &mut self,
+        pipeline: &Pipeline,
+        findings: Vec<Finding>,
+    ) -> anyhow::Result<()> {
+        // An audit judges the approvals by the configuration that comes before them.
+        if !findings.is_empty() {
+            self.record_config(pipeline)?;
+        }
+        self.intervene(Record::PermanentApprovals { findings });
+        Ok(())
+    }
+
+    /// Gives the session those of its owner's exceptions that can apply in its repository.
+    pub(crate) fn set_exceptions(&mut self, mut exceptions: Vec<Exception>) {
+        // A new session's repository is not known until its first event.
+        let (remote, is_new) =
+            (self.state().context().remote.as_deref(), self.session.id.is_none());
+        exceptions.retain(|own| own.expires > self.now() && (is_new || own.applies_in(remote)));
+        self.intervene(Record::Exceptions { exceptions });
+    }
+
     /// Keeps a record that does not change the session.
     pub(crate) fn record(&mut self, record: Record) {
         self.records.push(record);
@@ -176,6 +198,7 @@ impl<'a> SessionTxn<'a> {
             let json = serde_json::to_vec(&ConfigSnapshot::from_pipeline(pipeline))?;
             (stored.configuration, stored.configuration_stamp) = (sha256(&json), stamp);
             stored.server = pipeline.settings().server.clone().filter(|_| pipeline.is_remote());
+            stored.approver_policies = pipeline.settings().approver_policies();
             self.records.push(Record::Configuration { digest: stored.configuration.clone() });
             let components = pipeline.policies().map(|policy| Arc::clone(&policy.wasm)).collect();
             self.new_config = Some((json, components));

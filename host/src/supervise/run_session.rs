@@ -14,7 +14,7 @@ use crate::journal::SessionKey;
 use crate::store::run::Run;
 use crate::store::{SessionRecord, SessionTxn};
 use crate::term::WARNING;
-use crate::workspace::LocalSession;
+use crate::workspace::{LocalSession, apply_organization};
 
 const RUN_NOT_FOUND: &str =
     "the run is no longer in the journal; start a new one with `fusebox run`";
@@ -43,6 +43,7 @@ impl RunSession<'_> {
         if self.is_project_stopped()? {
             txn.halt(Halt::stopped());
         }
+        apply_organization(&mut txn, self.pipeline.settings())?;
         let mut session = LocalSession { txn, pipeline: self.pipeline, paths: &self.paths };
         let outcome = work(&mut session, &mut run)?;
         // A known client shows the notices itself, through its hooks.

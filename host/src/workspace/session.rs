@@ -85,6 +85,9 @@ impl LocalSession<'_> {
             self.outbox()
                 .queue_notice_once(Fingerprint::of("checkpoints"), messages::not_saved(problem));
         }
+        if let Some(cause) = &processed.outage {
+            self.outbox().queue_notice(messages::outage(cause));
+        }
         for gap in &processed.gaps {
             self.outbox().queue_notice(messages::watch_gap(gap));
         }

@@ -23,13 +23,17 @@ const REPOSITORY: &str = "/v2/team/acme/";
 /// The registry's content, by path in the repository.
 type Files = Arc<Mutex<BTreeMap<String, Bytes>>>;
 
-struct MockRegistry {
+/// While there is a file with this name, it is sent as `Retry-After` instead of any response. A
+/// delay of 0 is sent only once.
+pub(crate) const BUSY: &str = "busy";
+
+pub(crate) struct MockRegistry {
     host: String,
-    files: Files,
+    pub(crate) files: Files,
 }
 
 impl MockRegistry {
-    fn start() -> Self {
+    pub(crate) fn start() -> Self {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
         let registry =
@@ -42,11 +46,11 @@ impl MockRegistry {
         registry
     }
 
-    fn oci(&self, tag: &str) -> String {
+    pub(crate) fn oci(&self, tag: &str) -> String {
         format!("oci://{}/team/acme:{tag}", self.host)
     }
 
-    fn publish(&self, env: &TestEnv, version: &str, program: &str) {
+    pub(crate) fn publish(&self, env: &TestEnv, version: &str, program: &str) {
         write_key(env, "acme", 1);
         env.write(
             "../.docker/config.json",
@@ -92,6 +96,10 @@ async fn handle(
         return (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, challenge)]).into_response();
     }
     let (path, mut files) = (uri.path().strip_prefix(REPOSITORY).unwrap(), files.lock().unwrap());
+    if let Some(delay) = files.get(BUSY).map(|delay| String::from_utf8_lossy(delay).into_owned()) {
+        files.retain(|name, _| name != BUSY || delay != "0");
+        return (StatusCode::TOO_MANY_REQUESTS, [(header::RETRY_AFTER, delay)]).into_response();
+    }
     match (method, path.split_once('/').unwrap()) {
         (Method::POST, _) => {
             (StatusCode::ACCEPTED, [(header::LOCATION, format!("{REPOSITORY}blobs/uploads/1"))])
@@ -112,8 +120,13 @@ async fn handle(
                     (name.strip_prefix("manifests/")?, serde_json::from_slice(raw).ok()?);
                 (manifest["subject"]["digest"] == subject).then(|| json!({"mediaType": manifest["mediaType"], "digest": digest, "size": raw.len()}))
             };
-            let manifests: Vec<_> = files.iter().filter_map(referrer).collect();
-            json!({"schemaVersion": 2, "manifests": manifests}).to_string().into_response()
+            // The first page is empty, and each later one has one entry.
+            let page: usize = uri.query().map_or(0, |query| query.parse().unwrap());
+            let all: Vec<_> = files.iter().filter_map(referrer).collect();
+            let next = format!("<{}?{}>; rel=\"next\"", uri.path(), page + 1);
+            let link = (page < all.len()).then_some([(header::LINK, next)]);
+            let manifests = &all[page.saturating_sub(1)..page];
+            (link, json!({"schemaVersion": 2, "manifests": manifests}).to_string()).into_response()
         }
         _ => files.get(path).cloned().ok_or(StatusCode::NOT_FOUND).into_response(),
     }
@@ -190,4 +203,53 @@ fn altered_stored_component_is_refused_until_the_next_pull() {
     env.run_ok(&["pull"]);
     assert_eq!(env.read(&stored), budget);
     env.run_ok(&["trust"]);
+}
+
+#[test]
+fn busy_registry_is_tried_again_unless_the_delay_is_long() {
+    let (registry, env) = (MockRegistry::start(), TestEnv::new());
+    registry.publish(&env, "1.0.0", "nmap");
+    configure_bundle(&env, &registry.oci("1.0.0"));
+    registry.files.lock().unwrap().insert(BUSY.into(), "600".into());
+    env.run(&["pull"]).assert_error("a pause of 600 seconds");
+    registry.files.lock().unwrap().insert(BUSY.into(), "0".into());
+    env.run_ok(&["pull"]);
+}
+
+#[test]
+fn remote_artifact_is_inspected_without_installing_it() {
+    let (registry, env) = (MockRegistry::start(), TestEnv::new());
+    registry.publish(&env, "1.0.0", "nmap");
+    let reference = registry.oci("1.0.0");
+    let text = env.run_ok(&["policy", "inspect", &reference]);
+    for part in [
+        "which is not trusted",
+        "Would be refused",
+        "[policy.budget]",
+        "ledger",
+        "fusebox:policy/events",
+    ] {
+        assert!(text.contains(part), "{part}: {text}");
+    }
+    let json = env.run(&["policy", "inspect", "--json", &reference, "--key", "acme.pub"]).json();
+    assert_eq!((&json["signers"][0]["trusted"], &json["refusal"]), (&json!(true), &Value::Null));
+    assert_eq!(json["policies"]["budget"]["capabilities"][0], "ledger");
+    assert!(!env.home.join(".local/state/fusebox/store").exists());
+}
+
+#[test]
+fn limited_key_is_trusted_only_for_its_repositories() {
+    let (registry, env) = (MockRegistry::start(), TestEnv::new());
+    registry.publish(&env, "1.0.0", "nmap");
+    for (repositories, code) in
+        [("other/*", 1), ("team/acm", 1), ("tea*", 1), ("team/acme", 0), ("team/*", 0)]
+    {
+        let key =
+            format!("{{key = 'acme.pub', repositories = ['{}/{repositories}']}}", registry.host);
+        env.write(
+            "fusebox.toml",
+            format!("bundles = ['{}']\ntrust.limited_keys = [{key}]", registry.oci("1.0.0")),
+        );
+        assert_eq!(env.run(&["pull"]).code, code, "{repositories}");
+    }
 }

@@ -3,7 +3,7 @@
 mod bundles;
 mod helpers;
 #[cfg(all(feature = "registry", feature = "server"))]
-mod hosted;
+pub(crate) mod hosted;
 #[cfg(feature = "registry")]
 pub(crate) mod registry;
 #[cfg(feature = "registry")]

@@ -14,7 +14,8 @@ use crate::test_env::{CommandOutput, TestEnv, repo_path};
 pub(crate) struct Registry {
     pub(crate) host: String,
     storage: PathBuf,
-    _service: Service,
+    port: u16,
+    service: Option<Service>,
 }
 
 impl Registry {
@@ -30,14 +31,21 @@ impl Registry {
         config["storage"]["filesystem"]["rootdirectory"] = json!(storage);
         config["http"]["addr"] = json!(host);
         env.write("../registry.yml", config.to_string());
-        let service = Service::start(
-            env.program(find_program("docker-registry")).args(["serve", "../registry.yml"]),
-            port,
-        );
-        Self { host, storage, _service: service }
+        let mut registry = Self { host, storage, port, service: None };
+        registry.restart(env);
+        registry
     }
 
-    pub(super) fn oci(&self, name: &str) -> String {
+    pub(crate) fn kill(&mut self) {
+        self.service = None;
+    }
+
+    pub(crate) fn restart(&mut self, env: &TestEnv) {
+        let mut command = env.program(find_program("docker-registry"));
+        self.service = Some(Service::start(command.args(["serve", "../registry.yml"]), self.port));
+    }
+
+    pub(crate) fn oci(&self, name: &str) -> String {
         format!("oci://{}/team/{name}", self.host)
     }
 

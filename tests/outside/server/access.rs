@@ -4,7 +4,7 @@ use reqwest::Method;
 use serde_json::json;
 
 use super::process::{Server, send_ok, send_request};
-use super::{AGENT_TOKEN, OPERATOR_TOKEN, TOKENS, shell};
+use super::{AGENT_TOKEN, APPROVER_TOKEN, AUDITOR_TOKEN, OPERATOR_TOKEN, TOKENS, shell};
 use crate::test_env::TestEnv;
 
 #[test]
@@ -22,21 +22,27 @@ fn each_route_requires_the_right_role() {
     assert_eq!(post(AGENT_TOKEN, json!({"kind": "resume"})), 403);
 
     let description = server.get("/openapi.json");
+    let tokens = [AGENT_TOKEN, AUDITOR_TOKEN, APPROVER_TOKEN, OPERATOR_TOKEN];
     for (path, operations) in description["paths"].as_object().unwrap() {
-        let (method, operation) = operations.as_object().unwrap().iter().next().unwrap();
-        let (method, path): (Method, _) = (
-            method.to_uppercase().parse().unwrap(),
-            path.replace("{session}", "s").replace("{code}", "none"),
-        );
-        let expected = match operation["operationId"].as_str().unwrap() {
-            "postEvent" => continue,
-            "approve" | "approveForSession" | "refuse" => [401, 403, 404],
-            _ if operation["security"] == json!([]) => [200; 3],
-            _ => [401, 403, 200],
-        };
-        let status =
-            |token| send_request(server.request(method.clone(), &path).bearer_auth(token)).0;
-        assert_eq!(["", AGENT_TOKEN, OPERATOR_TOKEN].map(status), expected, "{path}");
+        for (method, operation) in operations.as_object().unwrap() {
+            let method: Method = method.to_uppercase().parse().unwrap();
+            let path = path.replace("{session}", "s").replace(['{', '}'], "");
+            let is_allowed = |token| {
+                let (status, body) =
+                    send_request(server.request(method.clone(), &path).bearer_auth(token));
+                assert!(status < 500 && !body.contains("no such route"), "{path}: {body}");
+                ![401, 403].contains(&status)
+            };
+            let expected = match operation["security"][0]["token"][0].as_str() {
+                None => [true; 4],
+                Some("agent") => [true, false, false, false],
+                Some("auditor") => [false, true, true, true],
+                Some("approver") => [false, false, true, true],
+                Some(_) => [false, false, false, true],
+            };
+            assert_eq!(tokens.map(is_allowed), expected, "{method} {path}");
+            assert_eq!(is_allowed(""), operation["security"] == json!([]), "{method} {path}");
+        }
     }
     send_ok(server.request(Method::GET, "/v1/sessions").basic_auth("", Some(OPERATOR_TOKEN)));
     assert!(env.run_ok(&["audit", "--jsonl"]).contains(r#""by":"ops""#));
@@ -71,6 +77,8 @@ fn invalid_token_file_is_refused_without_being_quoted() {
         ("[agents]\nci = 'secret'", "shorter than 16"),
         ("[agents]\nci = secret", "expected TOML"),
         ("", "no tokens"),
+        ("agents = 'secret'", "`agents`: the value is not valid"),
+        ("[approver]\nci = 'secret'", "unknown field `approver`"),
     ] {
         env.write("tokens.toml", tokens);
         let output = env.run(&["serve", "--listen", "127.0.0.1:0", "--tokens", "tokens.toml"]);

@@ -2,7 +2,11 @@
 
 use serde_json::{Value, json};
 
-pub(crate) const TOKENS: &str = "[agents]\nci = 'token-of-the-agent-ci'\nlaptop = 'token-of-the-laptop'\n[operators]\nops = 'token-of-the-operator'";
+pub(crate) const TOKENS: &str = "[agents]\nci = 'token-of-the-agent-ci'\nlaptop = 'token-of-the-laptop'\n\
+    [auditors]\naudit = 'token-of-the-auditor'\n[approvers]\nlead = 'token-of-the-approver'\n\
+    [operators]\nops = 'token-of-the-operator'\n";
+pub(crate) const AUDITOR_TOKEN: &str = "token-of-the-auditor";
+pub(crate) const APPROVER_TOKEN: &str = "token-of-the-approver";
 pub(crate) const AGENT_TOKEN: &str = "token-of-the-agent-ci";
 pub(crate) const OPERATOR_TOKEN: &str = "token-of-the-operator";
 

@@ -1,11 +1,14 @@
 //! Tests for hooks and runs that compute the facts locally, and send them to a server to decide.
 
+use std::fs;
+
 use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::process::{Server, send_ok};
 use super::{AGENT_TOKEN, OPERATOR_TOKEN, TOKENS};
 use crate::live::{Client, approval_code, refusal_reason};
+use crate::services::{free_port, wait_until};
 use crate::supervised;
 use crate::test_env::{CommandOutput, TestEnv};
 
@@ -130,4 +133,40 @@ fn server_can_share_a_home_directory_with_its_hooks() {
     assert_eq!(client.pre_tool_use(&client.shell("git reset --hard")), Value::Null);
     assert_eq!(server.get("/v1/sessions")["sessions"].as_array().unwrap().len(), 1);
     env.run_ok(&["report", "s1"]);
+}
+
+#[test]
+fn results_during_an_outage_reach_the_server_once_and_in_order() {
+    let (env, server_env) = (TestEnv::new(), TestEnv::new());
+    let address = format!("127.0.0.1:{}", free_port());
+    let start = || {
+        Server::from_command(
+            &mut server_env.command(&["serve", "--preset", "strict", "--listen", &address]),
+        )
+    };
+    env.write("fusebox.toml", format!("server.url = 'http://{address}'"));
+    env.run_ok(&["trust"]);
+    let client = Client::new(&env, "claude");
+    for attempt in 1..=3 {
+        let (server, call) = (start(), client.shell("./migrate"));
+        assert_eq!(refusal_reason(&client.pre_tool_use(&call)), None);
+        drop(server);
+        let reply = client.post_tool_use(&call, 1, "database is locked");
+        assert!(reply["systemMessage"].as_str().unwrap().contains("is kept"), "{attempt}: {reply}");
+        assert!(client.is_refused());
+    }
+    // The last result has no later event to carry it.
+    env.run(&["sync"]).assert_error("gave no decision");
+    assert!(env.run_ok(&["prune", "--older-than", "0s"]).contains("Kept 1 session"));
+    let server = start();
+    // When the delay has passed, a hook of another session starts sending it.
+    let timer = fs::File::open(env.home.join(".local/state/fusebox/sync/unsent")).unwrap();
+    timer.set_modified(std::time::UNIX_EPOCH).unwrap();
+    Client::new(&env, "claude").in_session("s2").prompt("Hello.");
+    wait_until("the result has arrived", || {
+        server.get("/v1/sessions/s1")["status"]["halted"] == true
+    });
+    let status = server.get("/v1/sessions/s1")["status"].take();
+    assert_eq!((&status["halted"], &status["tool_calls"]), (&json!(true), &json!(3)), "{status}");
+    server_env.run_ok(&["audit"]);
 }

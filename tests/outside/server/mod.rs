@@ -9,5 +9,5 @@ pub(crate) mod postgres;
 pub(crate) mod process;
 mod stores;
 
-pub(crate) use data::{AGENT_TOKEN, OPERATOR_TOKEN, TOKENS};
+pub(crate) use data::{AGENT_TOKEN, APPROVER_TOKEN, AUDITOR_TOKEN, OPERATOR_TOKEN, TOKENS};
 use data::{runaway, shell};

@@ -161,7 +161,7 @@ fn tls_connection_requires_a_trusted_certificate() {
     let [certificate, key] = write_certificate(&env.home, "server", "IP:127.0.0.1");
     postgres.require_tls(&certificate, &key);
     let [unrelated, _] = write_certificate(&env.home, "unrelated", "IP:127.0.0.1");
-    let audit = |query, trusted| {
+    let audit = |query: &str, trusted| {
         let database = format!("--database={}{query}", postgres.url());
         let mut command = env.command(&["audit", "--json", &database]);
         CommandOutput::capture(command.env("SSL_CERT_FILE", trusted), "")
@@ -169,6 +169,12 @@ fn tls_connection_requires_a_trusted_certificate() {
     assert_eq!(audit("?sslmode=require", &certificate).json()["sessions"], 0);
     audit("?sslmode=require", &unrelated).assert_error("certificate");
     audit("", &certificate).assert_error("no encryption");
+    let with_root = format!("?sslmode=verify-full&sslrootcert={}", certificate.display());
+    assert_eq!(audit(&with_root, &unrelated).json()["sessions"], 0);
+    audit("?sslmode=verify-full", &unrelated).assert_error("certificate");
+    let by_name =
+        format!("--database={}{with_root}", postgres.url().replace("127.0.0.1", "localhost"));
+    env.run(&["audit", &by_name]).assert_error("not valid for name");
 }
 
 fn operator_actions_apply_on_every_replica(store: &Store) {

@@ -30,6 +30,20 @@ pub struct LedgerRead {
     total: i64,
 }
 
+impl LedgerRead {
+    /// Returns `true` for one of the host's totals, whose name no policy has chosen.
+    pub fn is_spend(&self) -> bool {
+        self.query.host
+    }
+
+    /// Returns the counter and the start of the window, if this is a team's spend.
+    pub fn team_window(&self, context: &SessionContext) -> Option<(Counter, Slot)> {
+        let counter = Scope::parse(&self.query.scope)?.counter(context, None, &self.query.name);
+        (self.query.host && counter.is_team_spend())
+            .then(|| (counter, Slot::from_millisecond(self.query.since)))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Query {
     pub(super) scope: String,

@@ -1,6 +1,7 @@
 //! The identity of a counter, and the units of time in which it is kept.
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use crate::event::SessionContext;
 
@@ -9,7 +10,7 @@ const SLOT_MILLISECONDS: i64 = 5 * 60 * 1000;
 const KEPT_SLOTS: i64 = 40 * 24 * 12;
 
 /// Five minutes of time, numbered from the Unix epoch.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Slot(pub i64);
 
 impl Slot {
@@ -30,13 +31,20 @@ impl From<Timestamp> for Slot {
 }
 
 /// Identifies a counter.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Counter {
     /// The name of the policy, or `None` for the host's totals.
     pub owner: Option<String>,
     /// The sessions that share the counter, such as `user=dev`.
     pub group: String,
     pub name: String,
+}
+
+impl Counter {
+    /// Returns `true` for what the machines with one value of a label have spent.
+    pub fn is_team_spend(&self) -> bool {
+        self.owner.is_none() && self.group.starts_with("label:")
+    }
 }
 
 /// The fact that decides which sessions share a counter.

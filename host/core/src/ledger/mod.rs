@@ -10,6 +10,6 @@ mod updates;
 pub(crate) use counter::Scope;
 pub use counter::{Counter, Slot};
 pub use shared::{Ledger, LedgerStore};
-pub(crate) use spend::{MICRO_USD, UNPRICED_TOKENS, spend_of};
-pub use spend::{SharedSpend, shared_spend};
+pub(crate) use spend::{MICRO_USD, UNPRICED_TOKENS};
+pub use spend::{SharedSpend, shared_spend, spend_of};
 pub use updates::{CounterUpdate, Updates};

@@ -17,7 +17,7 @@ const MAX_AMOUNT: f64 = 1e11;
     clippy::cast_precision_loss,
     reason = "the amount is limited"
 )]
-pub(crate) fn spend_of(usage: &Usage, context: &SessionContext, slot: Slot) -> Updates {
+pub fn spend_of(usage: &Usage, context: &SessionContext, slot: Slot) -> Updates {
     let (name, amount) = match usage.cost_usd {
         Some(usd) => (MICRO_USD, usd * 1e6),
         None => {

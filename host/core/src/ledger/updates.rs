@@ -27,7 +27,7 @@ impl Updates {
         self.0.insert(counter, CounterUpdate { resets: true, amounts: BTreeMap::new() });
     }
 
-    pub(super) fn merge(&mut self, later: Self) {
+    pub fn merge(&mut self, later: Self) {
         for (counter, update) in later.0 {
             let current = self.0.entry(counter).or_default();
             if update.resets {

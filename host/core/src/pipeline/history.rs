@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use super::context::ContextTracker;
 use super::control::Control;
+use super::exception::Exception;
 use super::rounds::RoundCount;
 use super::totals::UsageTotals;
-use crate::event::{Decision, Event, Kind};
+use crate::event::{Decision, Event, Finding, Kind};
 use crate::facts::{Prices, Tracker};
 use crate::text::one_line;
 
@@ -31,6 +32,8 @@ pub(super) struct History {
     pub(super) rounds: RoundCount,
     pub(super) control: Control,
     pub(super) context: ContextTracker,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) exceptions: Vec<Exception>,
     /// The time of the last event that had one. Only a recording has events without a time.
     #[serde(skip)]
     pub(super) last_time: Timestamp,
@@ -73,6 +76,11 @@ impl History {
             self.turn_usage.add(usage);
         }
         self.rounds.record(event);
+    }
+
+    pub(super) fn has_exception_for(&self, finding: &Finding) -> bool {
+        let remote = self.context.recorded.remote.as_deref();
+        self.exceptions.iter().any(|exception| exception.covers(finding, remote, self.last_time))
     }
 
     /// Counts the findings in shadow mode, and remembers a fault of an enforcing policy.

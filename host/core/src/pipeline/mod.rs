@@ -7,7 +7,7 @@
 //! 3. Add the events that it implies, such as the `check-result` of a test run.
 //! 4. Count usage and rounds, and add the spend to the ledger.
 //! 5. Evaluate the policies, in the sandbox or on a server.
-//! 6. Apply approvals and halts.
+//! 6. Apply exceptions, approvals and halts.
 //!
 //! The pipeline holds no session data. The caller supplies the [`SessionState`] and the time, and
 //! stores the result.
@@ -19,6 +19,7 @@ mod builder;
 mod context;
 mod control;
 mod disk_workspace;
+mod exception;
 mod halt;
 mod history;
 mod input;
@@ -36,11 +37,12 @@ pub use approvals::ApprovalRequest;
 pub use attribution::FailedScan;
 pub use builder::PipelineBuilder;
 pub use disk_workspace::DiskWorkspace;
+pub use exception::Exception;
 pub use halt::{Halt, HaltCause};
 pub use input::{Input, Scan};
 pub use output::{Evaluation, PipelineError, Processed};
 pub use process::Pipeline;
-pub use remote::{RemoteEvaluator, RemoteRequest, RemoteVerdict};
+pub use remote::{RemoteEvaluator, RemoteRequest, RemoteVerdict, ServerUnavailable};
 pub use rounds::RoundCount;
 pub use state::{Intervention, SessionState};
 pub use totals::UsageTotals;

@@ -25,6 +25,9 @@ pub struct Processed {
     /// Why some files could not be saved in a checkpoint, if that has just happened.
     #[doc(hidden)]
     pub saving_problem: Option<String>,
+    /// Why the server is unavailable, if events have just begun to be kept for it.
+    #[doc(hidden)]
+    pub outage: Option<String>,
 }
 
 impl Processed {

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::input::Input;
 use super::output::{Evaluation, PipelineError, Processed};
-use super::remote::{RemoteEvaluator, RemoteRequest};
+use super::remote::RemoteEvaluator;
 use super::state::SessionState;
 use super::workspace::Workspace;
 use crate::engine::{
@@ -205,14 +205,14 @@ impl Pipeline {
             Evaluator::Remote(server) => {
                 // The server may have missed the event that last changed the context.
                 let context = Some(Arc::clone(&state.history.context.recorded));
-                let request = RemoteRequest {
-                    event: &Event { context, ..Event::clone(&event) },
-                    sequence: state.server.events_answered,
-                    reports_changes: state.tracker().reports_changes,
-                };
-                let answer = server.evaluate(&request).map_err(PipelineError::Remote)?;
-                let verdict = Verdict { decision: answer.decision.clone(), ..Verdict::default() };
-                (verdict, state.apply_remote_verdict(&event, answer, halt_ends))
+                let sent = Event { context, ..Event::clone(&event) };
+                let reports_changes = state.tracker().reports_changes;
+                let answer = state.server.exchange(&**server, sent, reports_changes);
+                answer.map_err(PipelineError::Remote)?.map_or_else(Default::default, |answer| {
+                    let verdict =
+                        Verdict { decision: answer.decision.clone(), ..Verdict::default() };
+                    (verdict, state.apply_remote_verdict(&event, answer, halt_ends))
+                })
             }
         };
         let action = state.history.control.action_for(&decision);
@@ -280,7 +280,8 @@ impl Pass<'_> {
         let parts = self.evaluations.iter().map(Evaluation::contribution);
         let merged = parts.fold(Decision::default(), Decision::merge);
         let decision = self.state.history.control.with_halt_findings(merged);
-        Processed { decision, evaluations: self.evaluations, gaps, saving_problem }
+        let outage = self.state.server.new_outage.take();
+        Processed { decision, evaluations: self.evaluations, gaps, saving_problem, outage }
     }
 }
 

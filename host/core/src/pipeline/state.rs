@@ -10,16 +10,17 @@ use serde::{Deserialize, Serialize};
 use super::approval_scope::with_scope;
 use super::approvals::ApprovalRequest;
 use super::attribution::{FailedScan, WatchState};
+use super::exception::Exception;
 use super::halt::{Halt, HaltCause};
 use super::history::History;
-use super::remote::{RemoteVerdict, ServerState};
+use super::remote::{RemoteEvaluator, RemoteVerdict, ServerState};
 use super::rounds::RoundCount;
 use super::totals::UsageTotals;
 use crate::engine::PolicyStates;
-use crate::event::{Decision, Event, Finding, SessionContext};
-use crate::facts::Tracker;
+use crate::event::{Action, Decision, Event, Finding, SessionContext};
 use crate::facts::disk::WatchGap;
 use crate::facts::disk::checkpoints::CheckpointState;
+use crate::facts::{Prices, Tracker};
 use crate::ledger::Ledger;
 use crate::settings::HaltEnds;
 
@@ -72,6 +73,9 @@ pub enum Intervention {
     Refuse(Vec<Finding>),
     /// These findings are now the project's permanent approvals.
     SetPermanentApprovals(Vec<Finding>),
+    /// These exceptions now apply to the session.
+    #[doc(hidden)]
+    SetExceptions(Vec<Exception>),
 }
 
 impl SessionState {
@@ -106,8 +110,33 @@ impl SessionState {
             Intervention::SetPermanentApprovals(findings) => {
                 return self.history.control.approvals.set_permanent(&findings);
             }
+            Intervention::SetExceptions(new) => {
+                return mem::replace(&mut self.history.exceptions, new) != self.history.exceptions;
+            }
         }
         true
+    }
+
+    /// Updates the usage and the halt from a decision that another machine has made.
+    #[doc(hidden)]
+    pub fn follow(&mut self, event: &Event, decision: &Decision, action: Option<Action>) {
+        self.history.count(event, &Prices::default());
+        let had_effect = |finding: Finding| (Some(finding.action) <= action).then_some(finding);
+        let decision = decision.clone().filter_map(had_effect);
+        self.apply_verdict(event, &decision, HaltEnds::Resume, &|_| false);
+        self.history.control.halt.take_if(|_| action != Some(Action::Halt));
+    }
+
+    #[doc(hidden)]
+    pub fn has_unsent_events(&self) -> bool {
+        !self.server.unsent.is_empty()
+    }
+
+    /// Sends the events that were kept while the server was unavailable, and returns their number.
+    #[doc(hidden)]
+    pub fn send_unsent_events(&mut self, server: &dyn RemoteEvaluator) -> anyhow::Result<usize> {
+        let count = self.server.unsent.len();
+        self.server.send_unsent(server, self.history.tracker.reports_changes).map(|_| count)
     }
 
     /// Returns who is working, and where.
@@ -244,7 +273,7 @@ impl SessionState {
         self.watching.watch.mark_committed();
     }
 
-    /// Applies approvals and halts to the decision of the local policies.
+    /// Applies exceptions, approvals and halts to the decision of the local policies.
     pub(super) fn apply_verdict(
         &mut self,
         event: &Event,
@@ -252,7 +281,9 @@ impl SessionState {
         halt_ends: HaltEnds,
         is_condition: &dyn Fn(&Finding) -> bool,
     ) -> Decision {
-        let decision = decision.clone().filter_map(|finding| Some(with_scope(finding, event)));
+        let decision = decision.clone().filter_map(|finding| {
+            (!self.history.has_exception_for(&finding)).then(|| with_scope(finding, event))
+        });
         self.history.record_findings(&decision);
         self.history.control.apply(event, decision, halt_ends, is_condition)
     }
@@ -265,13 +296,10 @@ impl SessionState {
         halt_ends: HaltEnds,
     ) -> Decision {
         let has_local_halt = self.halt().is_some() && !self.server.owns_halt;
-        self.server = ServerState {
-            events_answered: self.server.events_answered + 1,
-            wants_check: verdict.wants_check,
-            wants_verification: verdict.wants_verification,
-            is_halted: verdict.halt.is_some(),
-            owns_halt: verdict.halt.is_some() && !has_local_halt,
-        };
+        self.server.wants_check = verdict.wants_check;
+        self.server.wants_verification = verdict.wants_verification;
+        self.server.is_halted = verdict.halt.is_some();
+        self.server.owns_halt = verdict.halt.is_some() && !has_local_halt;
         self.history.record_findings(&verdict.decision);
         let control = &mut self.history.control;
         control.halt.take_if(|_| !has_local_halt);

@@ -11,6 +11,7 @@ use serde_path_to_error::Segment;
 use toml::{Table, Value};
 
 use super::error::{ConfigError, KeyError};
+use super::organization::{Channel, Collection, Controls};
 use super::source::{Preset, Source};
 use super::values::{HaltEnds, Server, Trust};
 use crate::engine::{Grants, Limits, Mode};
@@ -47,6 +48,9 @@ pub(super) struct ProjectFile {
 #[serde(default, deny_unknown_fields)]
 pub(super) struct MachineFile {
     pub(super) labels: BTreeMap<String, String>,
+    pub(super) channel: Option<Channel>,
+    pub(super) collection: Option<Collection>,
+    pub(super) controls: Option<Controls>,
     pub(super) server: Option<Server>,
     pub(super) trust: Trust,
     bundles: Vec<String>,

@@ -172,7 +172,7 @@ impl Layers {
         }
     }
 
-    fn add_bundle(&mut self, mut bundle: Bundle) -> Result<(), String> {
+    pub(super) fn add_bundle(&mut self, mut bundle: Bundle) -> Result<(), String> {
         let title = format!("bundle {} {}", bundle.name, bundle.version);
         let halt_ends = bundle
             .halt_ends
@@ -214,14 +214,15 @@ impl Layers {
         }
     }
 
-    /// Removes what the user's own layer cannot change. That layer applies in every project, so
-    /// an error in its place would stop all of them.
+    /// Removes what a layer cannot change, for a layer in which an error would stop too much.
     pub(super) fn without_required(&self, mut layer: Layer) -> Layer {
-        layer.policy.retain(|name, _| {
-            !self.policies.get(name).is_some_and(|entry| entry.origin.is_required)
-        });
+        layer.policy.retain(|name, _| !self.is_required(name));
         layer.halt_ends.take_if(|_| self.is_resume_required);
         layer
+    }
+
+    pub(super) fn is_required(&self, policy: &str) -> bool {
+        self.policies.get(policy).is_some_and(|entry| entry.origin.is_required)
     }
 
     pub(super) fn requires_any(&self) -> bool {

@@ -7,7 +7,8 @@ use std::time::Duration;
 use super::error::{ConfigError, ConfigErrorKind, KeyError, unknown_name};
 use super::file::{self, HOST_KEYS, ProjectFile};
 use super::layers::{Layers, Origin};
-use super::machine::MachineSettings;
+use super::machine::{ChannelVersion, MachineSettings};
+use super::organization::Organization;
 use super::resolver::{ComponentResolver, SourceContext, resolve_file};
 use super::source::{FILE_NAME, Preset, Source};
 use super::values::{HaltEnds, Server};
@@ -53,6 +54,10 @@ pub struct Settings {
     /// The labels of the machine.
     #[doc(hidden)]
     pub labels: BTreeMap<String, String>,
+    #[doc(hidden)]
+    pub organization: Organization,
+    #[doc(hidden)]
+    pub channel: Option<ChannelVersion>,
     /// The layers that configure each policy.
     #[doc(hidden)]
     pub origins: BTreeMap<String, Origin>,
@@ -109,12 +114,25 @@ impl Settings {
         let preset = file.preset.or(inherited).unwrap_or(source.default_preset);
         file.server = file.server.map(|server| server.relative_to(source.directory()));
         let names_own_server = file.server.is_some() && file.server != machine.server;
-        let has_machine_server = machine.server.is_some();
+        let is_machine_decisive =
+            machine.server.is_some() || machine.organization.decides_locally();
         file.server = machine.server.or(file.server);
 
-        let (mut layers, layer) = (Layers::from_preset(preset)?, file.take_layer());
+        let (mut layers, mut layer) = (Layers::from_preset(preset)?, file.take_layer());
         layers.overlay(machine.layers);
+        // A new version can require a policy at any time, which must not break the projects.
+        let mut channel = machine.channel;
+        if let Some(channel) = &mut channel {
+            let ignored = layer.policy.keys().filter(|name| layers.is_required(name));
+            channel.notices.extend(ignored.map(|name| {
+                let path = source.path.display();
+                format!("your organization requires `{name}`, so its table in {path} is ignored.")
+            }));
+            layer = layers.without_required(layer);
+            file.prices.retain(|_, _| !layers.is_required("budget"));
+        }
         if let Some(base) = base {
+            // This layer applies in every project, so an error in it would stop all of them.
             let layer = layers.without_required(user.take_layer());
             let context = SourceContext { file: base, trust: &user.trust, is_machine: true };
             let added = layers.add(layer, &base.path.display().to_string(), context, resolver);
@@ -125,12 +143,11 @@ impl Settings {
             .add(layer, &source.path.display().to_string(), context, resolver)
             .map_err(|error| source.locate(error))?;
 
-        if names_own_server && (has_machine_server || layers.requires_any()) {
-            let message = "a project cannot name a server, because your organization has set a server or required policies; remove this table";
+        if names_own_server && (is_machine_decisive || layers.requires_any()) {
+            let message = "a project cannot name a server, because your organization has set a server, a channel, a collection or required policies; remove this table";
             return Err(source.locate(KeyError::new(["server"], message)));
         }
-        let budget = layers.policies.get("budget");
-        let is_budget_required = budget.is_some_and(|budget| budget.origin.is_required);
+        let is_budget_required = layers.is_required("budget");
         if is_budget_required && !file.prices.is_empty() {
             let message = "`budget` is required, so the prices that it uses cannot be changed here; remove this table";
             return Err(source.locate(KeyError::new(["prices"], message)));
@@ -142,7 +159,26 @@ impl Settings {
         file.on_halt = file.on_halt.or(user.on_halt);
         file.desktop_notifications = file.desktop_notifications.or(user.desktop_notifications);
         file.checkpoints = file.checkpoints.or(user.checkpoints);
-        Ok(Self { labels: machine.labels, ..Self::from_layers(file, preset, &layers, source)? })
+        Ok(Self {
+            labels: machine.labels,
+            organization: machine.organization,
+            channel,
+            ..Self::from_layers(file, preset, &layers, source)?
+        })
+    }
+
+    /// Returns `true` if the organization has put a policy beyond the reach of the user's settings.
+    #[doc(hidden)]
+    pub fn is_required(&self, policy: &str) -> bool {
+        self.server.is_some() || self.origins.get(policy).is_some_and(|origin| origin.is_required)
+    }
+
+    /// Returns the policies whose questions only the organization's approvers can answer.
+    #[doc(hidden)]
+    pub fn approver_policies(&self) -> Vec<String> {
+        let is_reserved = !self.organization.controls().local_approvals;
+        let reserved = self.origins.iter().filter(|(_, origin)| is_reserved && origin.is_required);
+        reserved.map(|(name, _)| name.clone()).collect()
     }
 
     /// Replaces the policies. They come from no file, so errors about them show no line.
@@ -223,6 +259,8 @@ impl Settings {
             prices: Prices::new(file.prices),
             server: file.server,
             labels: BTreeMap::new(),
+            organization: Organization::default(),
+            channel: None,
             origins: BTreeMap::new(),
             source,
         }

@@ -39,4 +39,18 @@ pub struct Trust {
     pub keys: Vec<String>,
     /// Whether artifacts without a signature are accepted.
     pub allow_unsigned: bool,
+    pub limited_keys: Vec<LimitedKey>,
+    /// Fingerprints of keys, or keys in the forms of `keys`.
+    pub revoked_keys: Vec<String>,
+    /// The digests of artifacts that are refused, whoever signed them.
+    pub revoked_digests: Vec<String>,
+}
+
+/// A key that is trusted only for some repositories.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LimitedKey {
+    pub key: String,
+    /// Each is `HOST/REPOSITORY`, or ends in `/*` to cover everything below it.
+    pub repositories: Vec<String>,
 }

@@ -17,7 +17,7 @@ use super::{launch, live_usage, settings};
 use crate::agents::client::{Client, SettingsScope};
 use crate::agents::decode::Format;
 use crate::agents::hook::{Hook, HookContext, HookOutput, HookPhase, Objection, Payload, Reply};
-use crate::agents::hook_file::Handler;
+use crate::agents::hook_file::{Handler, ManagedFile};
 use crate::agents::launch::Launch;
 use crate::agents::process::Process;
 use crate::agents::settings::SettingsFile;
@@ -149,6 +149,11 @@ impl Client for ClaudeCode {
             SettingsScope::User { home } => config_dir(home).join("settings.json"),
             SettingsScope::Project { root } => root.join(".claude/settings.json"),
         }
+    }
+
+    fn managed_file(&self) -> Option<ManagedFile> {
+        let path = Path::new(settings::MANAGED_DIR).join("managed-settings.d/fusebox.json");
+        Some(ManagedFile { path, format: self.hook_format(), limitation: None })
     }
 
     fn add_hooks_to_launch(&self, launch: &mut Launch, handlers: &[Handler]) -> anyhow::Result<()> {

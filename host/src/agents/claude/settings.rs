@@ -11,7 +11,7 @@ use crate::agents::environment::is_enabled;
 use crate::agents::query::Query;
 use crate::agents::settings::SettingsFile;
 
-const MANAGED_DIR: &str = if cfg!(target_os = "macos") {
+pub(super) const MANAGED_DIR: &str = if cfg!(target_os = "macos") {
     "/Library/Application Support/ClaudeCode"
 } else {
     "/etc/claude-code"

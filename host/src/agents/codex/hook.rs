@@ -19,7 +19,7 @@ use crate::agents::decode::Format;
 use crate::agents::hook::{
     Cursors, Hook, HookContext, HookOutput, HookPhase, Objection, Payload, Reply,
 };
-use crate::agents::hook_file::Handler;
+use crate::agents::hook_file::{Handler, HookFormat, ManagedFile};
 use crate::agents::launch::Launch;
 use crate::agents::process::Process;
 
@@ -185,6 +185,11 @@ impl Client for Codex {
             timeout,
             blocks_on_failure: hook.phase == HookPhase::BeforeTool,
         }
+    }
+
+    fn managed_file(&self) -> Option<ManagedFile> {
+        let path = settings::REQUIREMENTS_FILE.into();
+        Some(ManagedFile { path, format: HookFormat::Toml, limitation: None })
     }
 
     fn add_hooks_to_launch(&self, launch: &mut Launch, handlers: &[Handler]) -> anyhow::Result<()> {

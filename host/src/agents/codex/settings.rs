@@ -7,7 +7,7 @@ use toml::Value;
 
 use super::paths::config_dir;
 
-const REQUIREMENTS_FILE: &str = "/etc/codex/requirements.toml";
+pub(super) const REQUIREMENTS_FILE: &str = "/etc/codex/requirements.toml";
 
 /// Returns the value of a dotted key in the user's configuration.
 pub(super) fn user_setting(home: &Path, key: &str) -> Option<Value> {

@@ -14,7 +14,7 @@ use crate::agents::client::{Client, SettingsScope};
 use crate::agents::decode::Format;
 use crate::agents::environment::is_enabled;
 use crate::agents::hook::{Hook, HookContext, HookPhase, Objection, Payload, Reply};
-use crate::agents::hook_file::{Handler, HookFormat};
+use crate::agents::hook_file::{Handler, HookFormat, ManagedFile};
 use crate::agents::json::to_plain_text;
 use crate::agents::launch::Launch;
 use crate::agents::process::Process;
@@ -158,6 +158,11 @@ impl Client for CopilotCli {
             SettingsScope::User { home } => settings::user_hooks(home),
             SettingsScope::Project { root } => settings::project_hooks(root),
         }
+    }
+
+    fn managed_file(&self) -> Option<ManagedFile> {
+        let path = "/etc/github-copilot/policy.d/fusebox.json".into();
+        Some(ManagedFile { path, format: self.hook_format(), limitation: None })
     }
 
     fn add_hooks_to_launch(&self, launch: &mut Launch, handlers: &[Handler]) -> anyhow::Result<()> {

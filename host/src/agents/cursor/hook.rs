@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::agents::client::{Client, SettingsScope};
 use crate::agents::decode::Format;
 use crate::agents::hook::{Hook, HookContext, HookPhase, Objection, Payload, Reply};
-use crate::agents::hook_file::{Handler, HookFormat, JsonLayout};
+use crate::agents::hook_file::{Handler, HookFormat, JsonLayout, ManagedFile};
 use crate::agents::json::{parse_arguments, to_plain_text};
 use crate::agents::launch::Launch;
 use crate::agents::process::Process;
@@ -132,6 +132,15 @@ impl Client for Cursor {
     fn settings_file(&self, place: SettingsScope) -> PathBuf {
         let (SettingsScope::User { home: dir } | SettingsScope::Project { root: dir }) = place;
         dir.join(".cursor/hooks.json")
+    }
+
+    fn managed_file(&self) -> Option<ManagedFile> {
+        let path = if cfg!(target_os = "macos") {
+            "/Library/Application Support/Cursor/hooks.json"
+        } else {
+            "/etc/cursor/hooks.json"
+        };
+        Some(ManagedFile { path: path.into(), format: self.hook_format(), limitation: None })
     }
 
     fn add_hooks_to_launch(&self, _: &mut Launch, _: &[Handler]) -> anyhow::Result<()> {

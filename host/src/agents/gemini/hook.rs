@@ -14,7 +14,7 @@ use super::{permissions, settings, temp_home};
 use crate::agents::client::{Client, SettingsScope};
 use crate::agents::decode::Format;
 use crate::agents::hook::{Hook, HookContext, HookOutput, HookPhase, Objection, Payload, Reply};
-use crate::agents::hook_file::Handler;
+use crate::agents::hook_file::{Handler, ManagedFile};
 use crate::agents::json::Text;
 use crate::agents::launch::Launch;
 use crate::agents::process::Process;
@@ -152,6 +152,24 @@ impl Client for GeminiCli {
             timeout: timeout_seconds.saturating_mul(1000),
             blocks_on_failure: false,
         }
+    }
+
+    fn managed_file(&self) -> Option<ManagedFile> {
+        let limitation =
+            Some("`hooksConfig.disabled` in a project, or GEMINI_CLI_SYSTEM_SETTINGS_PATH");
+        Some(ManagedFile {
+            path: settings::SYSTEM_FILE.into(),
+            format: self.hook_format(),
+            limitation,
+        })
+    }
+
+    fn enable_managed_hooks(&self, root: &Path, is_enabled: bool) -> anyhow::Result<()> {
+        if is_enabled { settings::force_hooks_on(root) } else { Ok(()) }
+    }
+
+    fn managed_hook_problems(&self, home: &Path, project: &Path) -> Vec<String> {
+        self.hook_problems(home, project)
     }
 
     fn add_hooks_to_launch(&self, launch: &mut Launch, handlers: &[Handler]) -> anyhow::Result<()> {

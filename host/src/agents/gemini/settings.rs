@@ -1,21 +1,35 @@
 //! Finds the settings and variables that stop Gemini CLI's hooks from working.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use anyhow::Context;
 use serde_json::Value;
 
 use crate::agents::environment::is_enabled;
-use crate::agents::hook_file::is_fusebox_hook;
+use crate::agents::hook_file::{is_fusebox_hook, under_root};
 use crate::agents::settings::SettingsFile;
 
-const SYSTEM_FILE: &str = if cfg!(target_os = "macos") {
+pub(super) const SYSTEM_FILE: &str = if cfg!(target_os = "macos") {
     "/Library/Application Support/GeminiCli/settings.json"
 } else {
     "/etc/gemini-cli/settings.json"
 };
 pub(super) const SANDBOX_EFFECT: &str = "so the hooks run inside Gemini CLI's sandbox, where they \
     cannot write Fusebox's state";
+
+/// Sets `hooksConfig.enabled` in the administrator's file, where it overrides a user's setting.
+pub(super) fn force_hooks_on(root: &Path) -> anyhow::Result<()> {
+    let file = SettingsFile::read(&under_root(root, SYSTEM_FILE.as_ref()))?;
+    let config = file.root().object_value_or_set().object_value_or_create("hooksConfig");
+    let config = config
+        .with_context(|| format!("`hooksConfig` in {} is not an object", file.path().display()))?;
+    match config.get("enabled") {
+        Some(enabled) => enabled.set_value(true.into()),
+        None => drop(config.append("enabled", true.into())),
+    }
+    file.save_shared()
+}
 
 /// Returns the problems in the environment, in these files, and in the administrator's file.
 pub(super) fn problems(files: Vec<PathBuf>) -> Vec<String> {

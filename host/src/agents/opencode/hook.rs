@@ -8,12 +8,13 @@ use serde_json::Value;
 
 use super::format::Transcripts;
 use super::launch;
+use super::managed;
 use super::part::{CallState, Part, prompt};
 use super::paths::config_dir;
 use crate::agents::client::{Client, SettingsScope};
 use crate::agents::decode::Format;
 use crate::agents::hook::{Hook, HookContext, HookPhase, Payload, Reply};
-use crate::agents::hook_file::{Handler, HookFormat, encode_plugin_reply};
+use crate::agents::hook_file::{Handler, HookFormat, ManagedFile, encode_plugin_reply};
 use crate::agents::launch::Launch;
 use crate::agents::process::Process;
 
@@ -98,6 +99,19 @@ impl Client for OpenCode {
             SettingsScope::Project { root } => root.join(".opencode"),
         };
         dir.join("plugins/fusebox.js")
+    }
+
+    fn managed_file(&self) -> Option<ManagedFile> {
+        let limitation = Some("`--pure`, or another plugin");
+        Some(ManagedFile { path: managed::plugin_path(), format: self.hook_format(), limitation })
+    }
+
+    fn enable_managed_hooks(&self, root: &Path, is_enabled: bool) -> anyhow::Result<()> {
+        managed::list_plugin(root, is_enabled)
+    }
+
+    fn managed_hook_problems(&self, home: &Path, project: &Path) -> Vec<String> {
+        self.hook_problems(home, project)
     }
 
     fn add_hooks_to_launch(&self, launch: &mut Launch, handlers: &[Handler]) -> anyhow::Result<()> {

@@ -4,6 +4,7 @@ mod database;
 mod format;
 mod hook;
 mod launch;
+mod managed;
 mod part;
 mod paths;
 mod transcript;

@@ -2,14 +2,16 @@
 
 use std::cell::RefCell;
 use std::io::Read;
+use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use fusebox_core::event::Connection;
-use reqwest::blocking::{Client, RequestBuilder, Response};
+use reqwest::blocking::{Client, Request, RequestBuilder, Response};
 use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderValue, LOCATION};
 use reqwest::{StatusCode, Url};
 
+use super::headers::{RetryLater, next_page, retry_after};
 use super::login::Credentials;
 use super::status::ensure_success;
 use crate::artifact::manifest::{
@@ -24,6 +26,8 @@ const MAX_MANIFEST_BYTES: u64 = 1 << 20;
 const MAX_ARTIFACT_BYTES: u64 = 512 << 20;
 /// A transfer may take as long as the timeout, plus the time that its size needs at this rate.
 const MIN_BYTES_PER_SECOND: u64 = 32 << 10;
+const MAX_PAGES: usize = 100;
+const MAX_RETRIES: usize = 3;
 
 /// A client for the repository of one reference.
 pub(crate) struct Registry<'a> {
@@ -86,6 +90,11 @@ impl<'a> Registry<'a> {
         Ok(artifact)
     }
 
+    /// Returns the manifest that the reference's tag points to, if there is one.
+    pub(crate) fn tagged_manifest(&self) -> anyhow::Result<Option<Vec<u8>>> {
+        self.reference.tag.as_ref().map_or(Ok(None), |tag| self.manifest(tag))
+    }
+
     /// Uploads an artifact. The tag is set last, so no client pulls it without its signatures.
     pub(crate) fn push(&self, artifact: &Artifact) -> anyhow::Result<()> {
         self.upload(artifact)?;
@@ -123,19 +132,30 @@ impl<'a> Registry<'a> {
     /// Lists the manifests that refer to `subject`, and says whether the registry has the referrers
     /// API. Without that API, clients maintain the list under a tag.
     fn referrers(&self, subject: &Artifact) -> anyhow::Result<(Vec<Descriptor>, bool)> {
-        let from_api =
-            self.get(&format!("referrers/sha256:{}", subject.digest()), MAX_MANIFEST_BYTES)?;
-        let has_referrers_api = from_api.is_some();
-        let list = if has_referrers_api {
-            from_api
-        } else {
-            self.manifest(&format!("sha256-{}", subject.digest()))?
+        let parse = |json: &[u8]| {
+            let index = serde_json::from_slice::<Index>(json).map(|index| index.manifests);
+            index.context("the registry sent an invalid list of signatures")
         };
-        let index: Option<Index> = list
-            .map(|json| serde_json::from_slice(&json))
-            .transpose()
-            .context("the registry sent an invalid list of signatures")?;
-        Ok((index.map(|index| index.manifests).unwrap_or_default(), has_referrers_api))
+        let mut url = self.base.join(&format!("referrers/sha256:{}", subject.digest()))?;
+        let mut listed = Vec::new();
+        for page in 0..MAX_PAGES {
+            let Some(response) = self.request(url)? else {
+                ensure!(page == 0, "the registry's list of signatures is incomplete; try again");
+                let tagged = self.manifest(&format!("sha256-{}", subject.digest()))?;
+                return Ok((tagged.as_deref().map(parse).transpose()?.unwrap_or_default(), false));
+            };
+            let next = next_page(&response);
+            listed.extend(parse(&self.read(response, MAX_MANIFEST_BYTES)?)?);
+            let Some(next) = next else { return Ok((listed, true)) };
+            ensure!(
+                next.origin() == self.base.origin(),
+                "the registry's list of signatures continues on another host, which is not followed"
+            );
+            url = next;
+        }
+        bail!(
+            "the registry's list of signatures has more than {MAX_PAGES} pages, which is the limit"
+        )
     }
 
     fn manifest(&self, name: &str) -> anyhow::Result<Option<Vec<u8>>> {
@@ -212,16 +232,20 @@ impl<'a> Registry<'a> {
 
     /// Downloads at most `limit` bytes. Returns `None` only if the registry responds with 404.
     fn get(&self, path: &str, limit: u64) -> anyhow::Result<Option<Vec<u8>>> {
-        let response = self.send(
-            self.client
-                .get(self.base.join(path)?)
-                .header(ACCEPT, format!("{}, {INDEX_TYPE}", manifest::MEDIA_TYPE)),
-        )?;
-        if response.status() == StatusCode::NOT_FOUND {
-            return Ok(None);
-        }
+        let response = self.request(self.base.join(path)?)?;
+        response.map(|response| self.read(response, limit)).transpose()
+    }
+
+    fn request(&self, url: Url) -> anyhow::Result<Option<Response>> {
+        let accepted = format!("{}, {INDEX_TYPE}", manifest::MEDIA_TYPE);
+        let response = self.send(self.client.get(url).header(ACCEPT, accepted))?;
+        (response.status() != StatusCode::NOT_FOUND).then(|| ensure_success(response)).transpose()
+    }
+
+    fn read(&self, response: Response, limit: u64) -> anyhow::Result<Vec<u8>> {
+        let path = response.url().path().to_owned();
         let (mut response, mut content, started) =
-            (ensure_success(response)?.take(limit + 1), Vec::new(), Instant::now());
+            (response.take(limit + 1), Vec::new(), Instant::now());
         let mut buffer = vec![0; 64 << 10];
         loop {
             let size = response
@@ -239,7 +263,7 @@ impl<'a> Registry<'a> {
                  try again with a longer `--timeout`"
             );
             if size == 0 {
-                return Ok(Some(content));
+                return Ok(content);
             }
         }
     }
@@ -248,9 +272,20 @@ impl<'a> Registry<'a> {
         self.timeout + Duration::from_secs(bytes / MIN_BYTES_PER_SECOND)
     }
 
-    /// Sends a request. If the registry responds with 401, logs in and sends it once more.
+    /// Sends a request, and repeats it after the delay that a busy registry asks for.
     fn send(&self, request: RequestBuilder) -> anyhow::Result<Response> {
-        let request = request.build()?;
+        let (request, mut retries) = (request.build()?, 0);
+        loop {
+            let response = self.send_with_login(&request)?;
+            let Some(delay) = retry_after(&response) else { return Ok(response) };
+            ensure!(retries < MAX_RETRIES && delay <= self.timeout, RetryLater(delay));
+            retries += 1;
+            thread::sleep(delay);
+        }
+    }
+
+    /// If the registry responds with 401, logs in and sends the request once more.
+    fn send_with_login(&self, request: &Request) -> anyhow::Result<Response> {
         let attempt = || {
             let mut request = request.try_clone().context("cannot repeat the request")?;
             // The registry may direct an upload to another host, which must not get the credentials.

@@ -4,7 +4,9 @@
 //! `urls` to other hosts. Both are unsafe if the registry is hostile.
 
 mod client;
+mod headers;
 mod login;
 mod status;
 
 pub(crate) use client::Registry;
+pub(crate) use headers::RetryLater;

@@ -26,6 +26,11 @@ pub(super) const MIGRATIONS: &[Migration] = &[
         name: "index",
         apply: |database| database.execute_script(include_str!("0003_index.sql")),
     },
+    Migration {
+        version: 4,
+        name: "fleet",
+        apply: |database| database.execute_script(include_str!("0004_fleet.sql")),
+    },
 ];
 
 /// One step from a schema version to the next.

@@ -146,7 +146,7 @@ fn contents(journal: &Journal) -> Vec<Vec<Value>> {
 
 /// Checks every hash chain, and returns the total number of records.
 fn verify_chains(journal: &Journal) -> i64 {
-    let (own, keys) = journal.own_chain().unwrap();
+    let (own, keys) = journal.own_chain_and_sessions().unwrap();
     let sessions = keys.iter().map(|key| journal.chain(key).unwrap().unwrap());
     let mut total = 0;
     for chain in sessions.chain([own]) {
@@ -231,13 +231,8 @@ fn journal_accepts_writes_after_columns_are_added(storage: &Storage) {
     let mut session = SessionRow::<u32>::new(key.clone(), project, now);
     let lock = journal.lock_session(&key).unwrap();
     let saved = journal.write(|txn| {
-        let id = txn.save_session(
-            &mut session,
-            &SessionSummary::default(),
-            &lock,
-            now,
-            &[json!({"record": "test"})],
-        )?;
+        let body = session.head.extend(now, json!({"record": "test"}))?;
+        let id = txn.save_session(&mut session, &SessionSummary::default(), &lock, &[body])?;
         txn.store_blob(id, "digest", || Ok(b"content".into()))?;
         txn.update_project(project, |count: &mut u32| *count += 1)
     });

@@ -9,7 +9,7 @@ use crate::admin::Admin;
 use crate::journal::Activity;
 use crate::report::html::SessionPage;
 use crate::report::status::SessionStatus;
-use crate::store::SessionRecord;
+use crate::store::{self, SessionRecord};
 use crate::workspace::{LONGEST_CALL, histories};
 
 const MAX_CHECKPOINTS: usize = 200;
@@ -20,7 +20,9 @@ pub(super) struct ListedSession {
     status: SessionStatus,
     workspace: String,
     title: String,
-    activity: Option<Activity>,
+    pub(super) activity: Option<Activity>,
+    /// The machine that decides the session, if it has been collected from one.
+    machine: Option<String>,
     is_run: bool,
     /// Whether the whole project is stopped, which only a command can end.
     pub(super) is_project_stopped: bool,
@@ -54,18 +56,27 @@ impl ListedSession {
                 .map(str::to_owned),
             in_client: request.prompted_call().is_some(),
         });
+        let mut questions: Vec<_> = questions.collect();
+        let mut activity = state.activity().filter(|&own| own != Activity::Running || !is_silent);
+        if let Some(id) = session.id.filter(|_| session.key.is_collected()) {
+            for (_, store::Question { code, findings, call, .. }) in
+                admin.journal.open_questions_in(id)?
+            {
+                questions.push(Question { code, findings, call, in_client: false });
+                activity = Some(Activity::Waiting);
+            }
+        }
         Ok(Self {
             workspace: session.workspace.clone(),
             title: state.index.as_ref().map(|index| index.title.clone()).unwrap_or_default(),
-            activity: state
-                .activity()
-                .filter(|&activity| activity != Activity::Running || !is_silent),
+            activity,
+            machine: state.owner.clone().filter(|_| session.key.is_collected()),
             is_run: state.run.is_some(),
             is_project_stopped: !session.key.is_server_session()
                 && admin.is_stopped(session.workspace.as_ref())?,
             interruptions: state.index.as_ref().map_or(0, |index| index.interruptions),
             last_error: state.pipeline.rounds().last_error.clone(),
-            questions: questions.collect(),
+            questions,
             status: SessionStatus::new(session, admin)?,
         })
     }

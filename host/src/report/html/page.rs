@@ -31,6 +31,7 @@ const SCRIPT: &str = join_files!(
     "scripts/api.js",
     "scripts/actions.js",
     "scripts/undo.js",
+    "scripts/machines.js",
     "scripts/overview.js",
     "scripts/dashboard.js",
     "scripts/main.js"

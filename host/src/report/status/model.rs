@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use fusebox_core::engine::Mode;
-use fusebox_core::event::{Finding, Tokens};
+use fusebox_core::event::{Finding, Tokens, is_default};
 use fusebox_core::pipeline::HaltCause;
 use fusebox_core::settings::HaltEnds;
 use jiff::Timestamp;
@@ -13,7 +13,7 @@ use serde::Serialize;
 use crate::admin::{Admin, RECENT};
 use crate::report::session::SessionOutcome;
 use crate::store::{ConfigSnapshot, SessionRecord};
-use crate::trust;
+use crate::{config, trust};
 
 #[derive(Serialize)]
 pub(crate) struct Status {
@@ -24,6 +24,9 @@ pub(crate) struct Status {
     pub(super) untrusted: Option<String>,
     /// The sessions, starting with the most recent.
     pub(super) sessions: Vec<SessionStatus>,
+    /// Whether the required policies stay in force while the guard is off.
+    #[serde(skip)]
+    pub(super) is_required_on: bool,
     #[serde(skip)]
     pub(super) now: Timestamp,
 }
@@ -62,6 +65,9 @@ pub(super) struct PendingApproval {
     pub(super) findings: Vec<Finding>,
     /// This is `false` once the user has declined, or has sent a prompt without approving.
     pub(super) waiting: bool,
+    /// Whether only the organization's approvers can answer.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) needs_approver: bool,
 }
 
 /// Which sessions to show.
@@ -104,13 +110,14 @@ impl Status {
             Ok((_, untrusted)) => untrusted.map(|untrusted| untrusted.notice),
             Err(error) => Some(format!("{error:#}")),
         };
+        let controls = config::organization().controls();
         Ok(Self {
+            is_required_on: !controls.allow_off,
             project: root.display().to_string(),
             stopped: projects.iter().any(|(_, project)| project.is_stopped),
             off_until: projects
                 .iter()
-                .filter_map(|(_, project)| project.off_until)
-                .filter(|&until| until > now)
+                .filter_map(|(_, project)| project.suspended_until(&controls, now))
                 .max(),
             untrusted,
             sessions: sessions
@@ -167,6 +174,7 @@ impl SessionStatus {
                     code: request.code.clone(),
                     findings: request.findings.clone(),
                     waiting: request.is_waiting(),
+                    needs_approver: session.state.needs_approver(&request.findings),
                 })
                 .collect(),
         })

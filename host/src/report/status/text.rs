@@ -19,7 +19,12 @@ impl Status {
             (true, _) => writeln!(out, "  {BAD}stopped{BAD:#} until you run `fusebox resume`")?,
             (_, Some(until)) => writeln!(
                 out,
-                "  {WARNING}unguarded{WARNING:#} for {} more, or until you run `fusebox on`",
+                "  {WARNING}{}{WARNING:#} for {} more, or until you run `fusebox on`",
+                if self.is_required_on {
+                    "guarded only by the required policies"
+                } else {
+                    "unguarded"
+                },
                 term::duration(until.duration_since(self.now))
             )?,
             _ => writeln!(out)?,
@@ -77,9 +82,16 @@ impl SessionStatus {
         for (rule, times) in &self.shadow_counts {
             writeln!(out, "  {FAINT}In shadow mode: {} × {times}{FAINT:#}", Escaped(rule))?;
         }
-        for PendingApproval { code, findings, waiting } in &self.pending_approvals {
+        for PendingApproval { code, findings, waiting, needs_approver } in &self.pending_approvals {
             let state = if *waiting { "Waiting for" } else { "Not approved. To allow it, run" };
-            writeln!(out, "  {state} {STRONG}fusebox approve {code}{STRONG:#}:")?;
+            if *needs_approver {
+                writeln!(
+                    out,
+                    "  Sent to your organization's approvers as {STRONG}{code}{STRONG:#}:"
+                )?;
+            } else {
+                writeln!(out, "  {state} {STRONG}fusebox approve {code}{STRONG:#}:")?;
+            }
             findings
                 .iter()
                 .try_for_each(|finding| write_finding(out, " ", finding, false, false))?;

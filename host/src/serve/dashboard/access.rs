@@ -6,9 +6,11 @@ use axum::http::{HeaderMap, StatusCode};
 use fusebox_core::engine::sha256;
 use fusebox_core::event::Connection;
 
+use crate::serve::auth::authenticate;
+use crate::serve::caller::{Caller, Permission};
 use crate::serve::error::ApiError;
 use crate::serve::service::Service;
-use crate::serve::tokens::Role;
+use crate::serve::tokens::ApprovalRules;
 use crate::serve::workers::WorkerPool;
 
 /// The process that serves the dashboard.
@@ -53,14 +55,21 @@ impl Host {
         }
     }
 
-    /// Checks a request, and returns the name of its operator if the server has tokens.
+    pub(super) fn approval_rules(&self) -> ApprovalRules {
+        match self {
+            Self::Local(..) => ApprovalRules::default(),
+            Self::Server(service) => service.approval_rules(),
+        }
+    }
+
+    /// Checks a request, and returns its sender.
     ///
     /// A refusal has the status 403, because 401 would make the browser ask for a password.
-    pub(super) fn authorize(
+    pub(super) async fn authorize(
         &self,
         headers: &HeaderMap,
         need: Need,
-    ) -> Result<Option<String>, ApiError> {
+    ) -> Result<Caller, ApiError> {
         let forbid = |message| Err(ApiError::new(StatusCode::FORBIDDEN, message));
         let header = |name: &str| headers.get(name).map(|value| value.to_str().unwrap_or_default());
         let is_own_page = match (header("sec-fetch-site"), header("origin")) {
@@ -76,11 +85,16 @@ impl Host {
             return forbid("only the dashboard's own page may use this route");
         };
         if let Self::Server(service) = self
-            && let Some(tokens) = &service.config().tokens
+            && service.config().tokens.is_some()
         {
-            return match tokens.owner(token).filter(|owner| owner.role == Role::Operator) {
-                Some(owner) => Ok(Some(owner.name.clone())),
-                None => forbid("this needs an operator's token"),
+            let permission = match need {
+                Need::Read => Permission::Read,
+                Need::Act => Permission::Approve,
+            };
+            return match authenticate(service, token.to_owned()).await {
+                Ok(caller) => caller.check(permission).map_or_else(forbid, |()| Ok(caller)),
+                Err(error) if error.is_server_error() => Err(error),
+                Err(_) => forbid("the token is not valid"),
             };
         }
         // This prevents DNS rebinding, where a page makes its own name resolve to this machine.
@@ -90,9 +104,9 @@ impl Host {
         // Comparing digests takes the same time whichever part of a guess is right.
         let is = |secret: &String| sha256(secret) == sha256(token);
         match (self, need) {
-            (Self::Server(_), _) => Ok(None),
-            (Self::Local(secrets, _), _) if is(&secrets.action_secret) => Ok(None),
-            (Self::Local(secrets, _), Need::Read) if is(&secrets.link_key) => Ok(None),
+            (Self::Server(_), _) => Ok(Caller::local()),
+            (Self::Local(secrets, _), _) if is(&secrets.action_secret) => Ok(Caller::local()),
+            (Self::Local(secrets, _), Need::Read) if is(&secrets.link_key) => Ok(Caller::local()),
             (Self::Local(..), _) => forbid("this needs the secret that `fusebox ui` printed"),
         }
     }

@@ -7,7 +7,9 @@ use fusebox_core::text::cut_middle;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::admin::{Admin, CheckpointSelection, Span, UndoOutcome};
+use crate::admin::{Admin, CheckpointSelection, UndoOutcome};
+use crate::remote::upload::Choice;
+use crate::serve::inbox::Approver;
 use crate::store::SessionRecord;
 
 const MAX_DIFF_BYTES: usize = 200 << 10;
@@ -40,12 +42,12 @@ pub(super) enum Action {
 impl Action {
     pub(super) fn perform(
         &self,
-        admin: &Admin,
+        approver: &Approver,
         session: &SessionRecord,
-        by: Option<&str>,
         is_local: bool,
     ) -> anyhow::Result<Value> {
-        let key = &session.key;
+        let (admin, by, key) = (approver.admin, approver.caller.name.as_deref(), &session.key);
+        let answer = |code, choice| approver.answer(code, choice, Some(key)).map(drop);
         let select = |checkpoint| {
             ensure!(
                 is_local,
@@ -54,11 +56,9 @@ impl Action {
             admin.select_checkpoint(session.workspace.as_ref(), Some(&key.name), Some(checkpoint))
         };
         match self {
-            Self::Approve { code } => drop(admin.approve_in(key, code, Span::AsAsked, by)?),
-            Self::ApproveForSession { code } => {
-                drop(admin.approve_in(key, code, Span::Session, by)?)
-            }
-            Self::Refuse { code } => admin.refuse_in(key, code, by)?,
+            Self::Approve { code } => answer(code, Choice::Approve)?,
+            Self::ApproveForSession { code } => answer(code, Choice::ApproveForSession)?,
+            Self::Refuse { code } => answer(code, Choice::Refuse)?,
             Self::Stop => admin.stop_session(key, by)?,
             Self::Resume => {
                 if !key.is_server_session() {

@@ -17,7 +17,9 @@ use crate::admin::Admin;
 use crate::journal::SessionKey;
 use crate::report::dashboard::{Known, LiveSession, Overview, OverviewQuery};
 use crate::report::html::render_dashboard;
+use crate::report::machines::MachineList;
 use crate::serve::error::ApiError;
+use crate::serve::inbox::Approver;
 use crate::store::SessionRecord;
 
 type HostState = State<Arc<Host>>;
@@ -29,6 +31,7 @@ pub(in crate::serve) fn router(host: Host) -> Router {
         .route("/ui", page)
         .route("/ui/", get(Redirect::permanent("../ui")))
         .route("/ui/api/overview", get(overview))
+        .route("/ui/api/machines", get(machines))
         .route("/ui/api/secret", post(check_secret))
         // A session's name can be any text, so it is not part of the path.
         .route("/ui/api/session", get(session).post(act))
@@ -47,7 +50,9 @@ async fn add_headers(response: Response) -> impl IntoResponse {
 }
 
 async fn check_secret(State(host): HostState, headers: HeaderMap) -> Result<Json<Value>, ApiError> {
-    host.authorize(&headers, Need::Act).map(|_| Json(json!({})))
+    // An auditor signs in to a server only to read.
+    let need = if host.is_local() { Need::Act } else { Need::Read };
+    host.authorize(&headers, need).await.map(|_| Json(json!({})))
 }
 
 async fn overview(
@@ -55,9 +60,27 @@ async fn overview(
     headers: HeaderMap,
     Query(query): Query<OverviewQuery>,
 ) -> Result<Json<Overview>, ApiError> {
-    host.authorize(&headers, Need::Read)?;
+    host.authorize(&headers, Need::Read).await?;
     let only_served = !host.is_local();
     host.workers().run(move |admin| Overview::load(admin, query, only_served).map(Json)).await
+}
+
+#[derive(Deserialize)]
+struct PageQuery {
+    page: u32,
+}
+
+async fn machines(
+    State(host): HostState,
+    headers: HeaderMap,
+    Query(PageQuery { page }): Query<PageQuery>,
+) -> Result<Json<MachineList>, ApiError> {
+    const PAGE_SIZE: u32 = 50;
+    host.authorize(&headers, Need::Read).await?;
+    let offset = page.saturating_mul(PAGE_SIZE);
+    host.workers()
+        .run(move |admin| MachineList::load(&admin.journal, PAGE_SIZE, offset).map(Json))
+        .await
 }
 
 #[derive(Deserialize)]
@@ -83,7 +106,7 @@ async fn session(
     Query(query): Query<SessionQuery>,
     Query(known): Query<Known>,
 ) -> Result<Response, ApiError> {
-    host.authorize(&headers, Need::Read)?;
+    host.authorize(&headers, Need::Read).await?;
     let is_local = host.is_local();
     // A long session takes a while to encode, which must not hold up the thread for the sockets.
     let task = move |admin: &Admin| {
@@ -98,11 +121,12 @@ async fn act(
     Query(query): Query<SessionQuery>,
     action: Result<Json<Action>, JsonRejection>,
 ) -> Result<Json<Value>, ApiError> {
-    let (operator, is_local) = (host.authorize(&headers, Need::Act)?, host.is_local());
+    let (caller, is_local) = (host.authorize(&headers, Need::Act).await?, host.is_local());
+    let rules = host.approval_rules();
     let Json(action) = action.map_err(|error| ApiError::new(error.status(), error.body_text()))?;
     let task = move |admin: &Admin| {
-        let outcome =
-            action.perform(admin, &query.find(admin, is_local)?, operator.as_deref(), is_local);
+        let approver = Approver { admin, caller: &caller, rules: &rules };
+        let outcome = action.perform(&approver, &query.find(admin, is_local)?, is_local);
         // With this status, the action is not tried a second time.
         Ok(Json(
             outcome.map_err(|error| ApiError::new(StatusCode::CONFLICT, format!("{error:#}")))?,

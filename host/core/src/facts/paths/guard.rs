@@ -24,6 +24,7 @@ pub(super) const GUARD_FILES: &[&str] = &[
     ".cursor/hooks.json",
 ];
 pub(super) const GUARD_DIRECTORIES: &[&str] = &[
+    "/etc/fusebox",
     "/etc/claude-code",
     "/etc/codex",
     "/etc/gemini-cli",

@@ -21,7 +21,7 @@ function SecretForm({ isLocal, onAccepted, onCancel }) {
   return h(
     "form",
     { onSubmit },
-    h("p", null, isLocal ? ["Paste the secret that ", code("fusebox ui"), " printed in your terminal."] : "Enter an operator's token.", " This page forgets it when you close or reload it."),
+    h("p", null, isLocal ? ["Paste the secret that ", code("fusebox ui"), " printed in your terminal."] : "Enter your token. To act, it must be an approver's or an administrator's.", " This page forgets it when you close or reload it."),
     h(
       "div",
       { class: "controls" },
@@ -120,6 +120,7 @@ const questions = (session, act) =>
 function stopOrResume(session, act) {
   const next = session.is_run ? "To continue the run, use `fusebox run --resume`." : "Send the agent a prompt to continue.";
   const resumed = session.halt_cause === "condition" ? "Resumed. It will halt again, unless the limit has been raised or has ended." : `Resumed. ${next}`;
+  if (session.machine) return session.halted && h("span", null, `It can be resumed only on ${session.machine}.`);
   if (session.is_project_stopped) return h("span", null, "The whole project is stopped. To continue, run ", code("fusebox resume"), " there.");
   if (session.halted) return button("Resume", () => act(session, { action: "resume" }, resumed), "primary");
   return session.outcome === "open" && button("Stop", () => act(session, { action: "stop" }, "Stopped. No further tool call will run."), "danger");

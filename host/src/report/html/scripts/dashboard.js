@@ -50,12 +50,16 @@ function LiveSessionView({ agent, name, query, isLocal, act }) {
 function Dashboard({ isLocal }) {
   const [place, { act, view }] = [usePlace(), useActions(isLocal)];
   const [kind, agent = "", name = ""] = place.path;
-  const isSession = kind === "session";
+  const views = {
+    session: () => h(LiveSessionView, { key: linkTo(place.path), agent, name, query: place.query, isLocal, act }),
+    machines: () => h(MachinesView, { place, isLocal }),
+  };
+  const subview = kind === "session" || kind === "machines" ? views[kind]() : null;
   return h(
     Fragment,
     null,
-    h("header", null, isSession ? h(BackLink, null) : h("strong", null, "Fusebox"), h("span", null, isSession ? `${agent} · ${name}` : "dashboard")),
-    isSession ? h(LiveSessionView, { key: linkTo(place.path), agent, name, query: place.query, isLocal, act }) : h(OverviewView, { place, isLocal, act }),
+    h("header", null, subview ? h(BackLink, null) : h("strong", null, "Fusebox"), h("span", null, kind === "session" ? `${agent} · ${name}` : "dashboard")),
+    subview ?? h(OverviewView, { place, isLocal, act }),
     view,
   );
 }

@@ -85,6 +85,7 @@ interface ListedSession {
   outcome: SessionReport["outcome"];
   halted: boolean;
   halt_cause: string | null;
+  machine: string | null;
   is_run: boolean;
   is_project_stopped: boolean;
   findings: Finding[];
@@ -145,6 +146,27 @@ interface Overview {
   has_more: boolean;
   stats: Amounts & { by_day: (Amounts & { name: string })[]; rules: RuleStats[] };
   budgets: { period: string; group: string; max_usd: number; spent_usd: number }[];
+  versions: Record<string, number>;
+}
+
+interface Machine {
+  name: string;
+  owner: string | null;
+  account: string;
+  revoked: boolean;
+  last_contact: string | null;
+  version: string | null;
+  digest: string | null;
+  shadow: string | null;
+  problem: string | null;
+  off: { project: string; from: string; until: string; reason: string | null; partial: boolean }[];
+  flags: { noticed: string; kind: string; detail: string }[];
+}
+
+interface MachineList {
+  versions: Record<string, number>;
+  machines: Machine[];
+  has_more: boolean;
 }
 
 interface Column<Row> {

@@ -25,7 +25,7 @@ const sessionBudget = ({ budget }) => budget && budget.spent_usd !== null && bud
 function cards(title, sessions, details) {
   /** @param {ListedSession} session */
   function card(session) {
-    const facts = [session.agent, lastSegment(session.workspace), formatAmount(session.tool_calls, "call"), session.cost_usd !== null && formatDollars(session.cost_usd), formatAge(session.updated)];
+    const facts = [session.machine ?? session.agent, lastSegment(session.workspace), formatAmount(session.tool_calls, "call"), session.cost_usd !== null && formatDollars(session.cost_usd), formatAge(session.updated)];
     return h(
       "article",
       { key: `${session.agent} ${session.session}`, class: `card verdict ${STATE_TONES[stateOf(session)]}` },
@@ -68,7 +68,7 @@ function spendSection({ stats, budgets }) {
 const SESSION_COLUMNS = [
   { title: "Session", show: sessionLink },
   { title: "State", show: (session) => badge(STATE_TONES[stateOf(session)] ?? "", stateOf(session)) },
-  { title: "Agent", show: ({ agent }) => agent },
+  { title: "Agent", show: ({ agent, machine }) => (machine ? `on ${machine}` : agent) },
   { title: "Project", sort: "project", show: ({ workspace }) => h("span", { title: workspace }, lastSegment(workspace)) },
   { title: "Calls", sort: "calls", isNumber: true, show: (session) => formatCount(session.tool_calls) },
   { title: "Interruptions", sort: "interruptions", isNumber: true, show: (session) => formatCount(session.interruptions) },
@@ -99,7 +99,7 @@ const gettingStarted = (isLocal) =>
           h("p", null, "Run ", code("fusebox init"), " in a project, and then start your agent there."),
           h("p", null, "To see what Fusebox would have done in your past sessions, run ", code("fusebox replay"), "."),
         ]
-      : h("p", null, "Add a ", code("[server]"), " table with this server's ", code("url"), " to a project's ", code("fusebox.toml"), ", and run ", code("fusebox init"), " there."),
+      : h("p", null, "Add a ", code("[server]"), " table with this server's ", code("url"), " to a project's ", code("fusebox.toml"), ", and run ", code("fusebox init"), " there. Or enroll a machine with ", code("fusebox fleet enroll"), "."),
     h("p", { class: "faint" }, "This page updates as soon as a session starts."),
   );
 
@@ -113,7 +113,7 @@ function OverviewView({ place, isLocal, act }) {
   const previous = useRef(live.data);
   const overview = (previous.current = live.data ?? previous.current);
   useTitle(overview?.waiting.length ? `(${overview.waiting.length}) Overview` : "Overview");
-  return h(LiveView, { error: live.error, isLocal }, overview && (overview.sessions.length || page ? overviewSections(overview, order, page, act) : gettingStarted(isLocal)));
+  return h(LiveView, { error: live.error, isLocal }, overview && (overview.sessions.length || page ? overviewSections(overview, order, page, act) : [gettingStarted(isLocal), machinesSection(overview.versions)]));
 }
 
 /** @param {Overview} overview @param {Place["query"]} order @param {number} page @param {Act} act */
@@ -136,6 +136,7 @@ function overviewSections(overview, order, page, act) {
       ]),
       cards("Running", running, (session) => [sessionBudget(session), controls(session)]),
     ),
+    machinesSection(overview.versions),
     spendSection(overview),
     section("Sessions", table(SESSION_COLUMNS, overview.sessions, order), pager(page, overview.has_more)),
     stats.rules.length > 0 && section("Findings by rule", h(ShortList, { rows: stats.rules, show: (rows) => table(RULE_COLUMNS, rows) })),

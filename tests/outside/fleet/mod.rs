@@ -1,0 +1,12 @@
+//! Tests for an organization's channel, its controls, and the collection of its machines' decisions.
+
+mod channel;
+mod collection;
+mod controls;
+mod helpers;
+mod inbox;
+mod managed;
+mod oidc;
+mod operations;
+mod receiver;
+mod rollout;
