@@ -38,7 +38,11 @@ fn entries(env: &TestEnv) -> Vec<PathBuf> {
         fs::read_dir(env.home.join(".cache/fusebox")).unwrap().next().unwrap().unwrap().path();
     assert_eq!(fs::metadata(&dir).unwrap().permissions().mode() & 0o077, 0);
     let files = fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().path());
-    files.filter(|path| path.extension().is_none_or(|extension| extension != "lock")).collect()
+    files
+        .filter(|path| {
+            path.extension().is_none_or(|extension| extension != "lock" && extension != "checksum")
+        })
+        .collect()
 }
 
 #[test]
@@ -83,6 +87,22 @@ fn damaged_entry_is_rebuilt() {
     }
     assert!(is_denied(&env));
     assert!(entries.iter().all(|entry| fs::metadata(entry).unwrap().len() > 10));
+}
+
+#[test]
+fn entry_with_one_changed_byte_is_rebuilt() {
+    let env = project_with_empty_cache();
+    assert!(is_denied(&env));
+    for entry in entries(&env).iter().filter(|entry| entry.extension().unwrap() != "valid") {
+        let intact = fs::read(entry).unwrap();
+        for fifth in 1..5 {
+            let mut damaged = intact.clone();
+            damaged[intact.len() * fifth / 5] ^= 1;
+            fs::write(entry, damaged).unwrap();
+            assert!(is_denied(&env));
+            assert!(fs::read(entry).unwrap() == intact, "{entry:?} at {fifth}");
+        }
+    }
 }
 
 #[test]

@@ -13,6 +13,7 @@ mod cache;
 mod checkpoints;
 mod configuration;
 mod conformance;
+mod damage;
 mod diagnostics;
 mod distribution;
 mod effects;
@@ -29,6 +30,7 @@ mod notices;
 mod released;
 mod replay;
 mod reports;
+mod retention;
 mod sandbox;
 mod scenarios;
 #[cfg(feature = "server")]

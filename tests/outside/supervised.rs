@@ -370,3 +370,31 @@ fn run_halts_when_hook_settings_change() {
     );
     assert_halted(&env, &output, 1, "fusebox/hooks-changed");
 }
+
+#[test]
+fn process_that_left_the_agents_group_does_not_outlive_it() {
+    let env = failing_project();
+    let daemon = "/usr/bin/setsid sh -c 'echo $$ > ../child; exec sleep 600' > /dev/null 2>&1 &";
+    let script =
+        format!("{daemon} until test -s ../child; do sleep 0.1; done; echo > src/fixed.py");
+    assert_eq!(supervise(&env, &[], &script).code, 0);
+    assert_child_ends(&env);
+}
+
+#[test]
+fn run_outlasts_a_journal_that_is_locked_for_longer_than_a_hook_waits() {
+    let env = failing_project();
+    let run = launch(
+        &env,
+        &[],
+        "echo $$ > ../child; until test -e ../go; do sleep 0.1; done; echo > src/fixed.py",
+    );
+    wait_for_child(&env);
+    let journal = env.journal();
+    journal.execute_batch("BEGIN IMMEDIATE").unwrap();
+    env.write("../go", "");
+    std::thread::sleep(std::time::Duration::from_secs(13));
+    drop(journal);
+    let output = CommandOutput::from_child(run);
+    assert_eq!(output.code, 0, "{output:#?}");
+}

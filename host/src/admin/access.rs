@@ -16,6 +16,12 @@ use crate::store::{self, Project, Record, SessionRecord};
 #[error("this session is decided on its own machine, so it can be changed only there")]
 pub(crate) struct DecidedOnMachine;
 
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "this command loosens the guard, so it cannot be run from inside the {0}; run it in your own terminal"
+)]
+pub(crate) struct CalledByAgent(SessionKey);
+
 /// Access to the journal for a user's commands.
 pub(crate) struct Admin {
     pub(crate) home: Home,
@@ -38,9 +44,7 @@ impl Admin {
     pub(crate) fn open_privileged() -> anyhow::Result<Self> {
         let admin = Self::open()?;
         if let Some(session) = admin.calling_session()? {
-            bail!(
-                "this command loosens the guard, so it cannot be run from inside the {session}; run it in your own terminal"
-            );
+            bail!(CalledByAgent(session));
         }
         Ok(admin)
     }

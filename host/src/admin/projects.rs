@@ -2,8 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::ensure;
-use fusebox_core::settings::{Controls, Period};
+use fusebox_core::settings::Controls;
 use jiff::{SignedDuration, Timestamp};
 
 use super::access::Admin;
@@ -48,17 +47,7 @@ impl Admin {
         reason: Option<&str>,
         controls: &Controls,
     ) -> anyhow::Result<()> {
-        let reason = reason.map(str::trim).filter(|reason| !reason.is_empty()).map(str::to_owned);
-        if let Some(Period(limit)) = controls.max_off {
-            ensure!(
-                time <= limit,
-                "your organization allows at most {limit:#} at a time; pass a shorter time to `--for`"
-            );
-        }
-        ensure!(
-            reason.is_some() || !controls.off_needs_reason,
-            "your organization requires a reason for this; add `--reason TEXT`"
-        );
+        let reason = reason.map(str::to_owned);
         let now = Timestamp::now();
         let until = now.checked_add(time)?;
         let record = Record::Off {

@@ -8,25 +8,16 @@ use anyhow::{Context, bail};
 use fusebox_core::event::{Event, Kind};
 use fusebox_core::pipeline::{Halt, HaltCause, Input, RecordedWorkspace};
 use jiff::{SignedDuration, Timestamp};
-use serde::de::IgnoredAny;
 
 use super::access::{Admin, forward_to_server};
 use crate::journal::SessionKey;
 use crate::loader::{self, Workload};
-use crate::store::{
-    ConfigSnapshot, Record, SessionIndex, SessionRecord, SessionTxn, UNSENT_EVENTS,
-};
+use crate::store::{ConfigSnapshot, Record, SessionIndex, SessionRecord, SessionTxn};
 
 /// A session that has been idle for longer than this is considered to be over.
 pub(crate) const RECENT: SignedDuration = SignedDuration::from_hours(24);
 
 /// Numbers of sessions.
-#[derive(Default)]
-pub(crate) struct Pruned {
-    pub(crate) removed: usize,
-    pub(crate) not_uploaded: usize,
-}
-
 impl Admin {
     /// Returns the session's own halt, or a halt for a stop on its project.
     pub(crate) fn halt_of(&self, session: &SessionRecord) -> anyhow::Result<Option<Halt>> {
@@ -126,31 +117,6 @@ impl Admin {
             Input::Recorded { event, reads: &BTreeMap::new(), ledger: None, load_faults: &[] };
         txn.process(&pipeline, &mut RecordedWorkspace::default(), input)?;
         txn.commit().map(drop)
-    }
-
-    /// Removes the sessions that have been idle since this time.
-    ///
-    /// If the journal is uploaded to `server`, the sessions that it has not confirmed are kept.
-    pub(crate) fn prune(
-        &self,
-        idle_since: Timestamp,
-        server: Option<&str>,
-    ) -> anyhow::Result<Pruned> {
-        let mut pruned = Pruned::default();
-        let unsent = self.journal.sessions_containing::<IgnoredAny>(UNSENT_EVENTS)?;
-        for session in self.journal.sessions_idle_since::<IgnoredAny>(idle_since)? {
-            let server = server.filter(|_| !session.key.is_server_session());
-            let unconfirmed = server.map(|url| self.journal.count_not_uploaded(url, session.id));
-            if unconfirmed.transpose()? > Some(0) || unsent.iter().any(|own| own.id == session.id) {
-                pruned.not_uploaded += 1;
-            } else if self.journal.remove(&session.key, idle_since)? {
-                pruned.removed += 1;
-            }
-        }
-        if pruned.removed > 0 {
-            self.journal.vacuum()?;
-        }
-        Ok(pruned)
     }
 
     /// Creates a halted session, calls `probe`, and removes the session again.

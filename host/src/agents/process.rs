@@ -50,9 +50,11 @@ impl Process {
             Self::ancestors().skip_while(|process| SHELLS.contains(&process.program()));
         let is_own = |process: &Self| process.is_client_of(agent.as_ref());
         ancestors.next().is_some_and(|client| is_own(&client))
-            && ancestors
-                .skip_while(is_own)
-                .any(|process| AGENTS.iter().any(|names| process.is_client_of(names.agent)))
+            && ancestors.skip_while(is_own).any(|process| process.is_client())
+    }
+
+    pub(crate) fn is_client(&self) -> bool {
+        AGENTS.iter().any(|names| self.is_client_of(names.agent))
     }
 
     fn is_client_of(&self, agent: &str) -> bool {

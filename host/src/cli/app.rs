@@ -26,6 +26,7 @@ use super::run::RunArgs;
 use super::serve::ServeArgs;
 use super::setup::{self, InitArgs};
 use super::stats::StatsArgs;
+use super::switch::SwitchCommand;
 use super::sync::SyncArgs;
 #[cfg(feature = "server")]
 use super::ui::UiArgs;
@@ -74,6 +75,8 @@ enum Command {
     Checkpoint(CheckpointCommand),
     #[command(flatten)]
     Control(ControlCommand),
+    #[command(flatten)]
+    Switch(SwitchCommand),
     /// Create, build, test and inspect policies
     #[command(subcommand)]
     Policy(PolicyCommand),
@@ -142,6 +145,7 @@ impl Command {
             Self::Doctor => setup::doctor(),
             Self::Checkpoint(command) => command.run(),
             Self::Control(command) => command.run(),
+            Self::Switch(command) => command.run(),
             Self::Policy(command) => command.run(),
             Self::CompileComponent { output, memory_bytes } => {
                 compiler::compile_input(&output, memory_bytes).map(|()| Exit::Success)

@@ -18,9 +18,7 @@ use crate::admin::{Admin, Pruned};
 use crate::report::status::{Selection, Status};
 use crate::store::SessionRecord;
 use crate::term::count;
-use crate::{config, sync, trust};
-
-const DEFAULT_OFF_TIME: SignedDuration = SignedDuration::from_hours(1);
+use crate::{config, trust};
 
 #[derive(Subcommand)]
 pub(super) enum ControlCommand {
@@ -57,17 +55,6 @@ pub(super) enum ControlCommand {
     Approvals(ApprovalsArgs),
     /// Trust the current contents of this project's fusebox.toml, so that hooks use them
     Trust,
-    /// Suspend Fusebox in this project for a limited time
-    Off {
-        /// How long to suspend it for, such as 30m or 2h [default: 1h, or your organization's limit]
-        #[arg(long = "for", value_name = "TIME", value_parser = duration)]
-        time: Option<SignedDuration>,
-        /// Why you are suspending it. The journal records this
-        #[arg(long, value_name = "TEXT")]
-        reason: Option<String>,
-    },
-    /// Turn Fusebox back on in this project after `fusebox off`
-    On,
     /// Remove the old sessions of all projects from the journal
     Prune {
         /// Remove the sessions that have been idle for longer than this, such as 12h or 30d
@@ -82,11 +69,10 @@ impl ControlCommand {
     pub(super) fn run(self) -> anyhow::Result<Exit> {
         // An agent may run only the commands that cannot weaken the guard.
         let is_safe_for_agents =
-            matches!(self, Self::Status { .. } | Self::Stop { .. } | Self::On | Self::Approvals(_));
+            matches!(self, Self::Status { .. } | Self::Stop { .. } | Self::Approvals(_));
         let admin = if is_safe_for_agents { Admin::open()? } else { Admin::open_privileged()? };
         let root = config::project_root(&std::env::current_dir()?);
         let mut out = output::styled_stdout();
-        let project = Escaped(root.display());
         match self {
             Self::Status { session, all, json } => {
                 let selection = session.as_deref().map_or(
@@ -115,23 +101,6 @@ impl ControlCommand {
             Self::Approve(arguments) => arguments.run(&admin, &mut out)?,
             Self::Approvals(arguments) => arguments.run(&admin, &root, &mut out)?,
             Self::Trust => trust_config(&admin, &root, &mut out)?,
-            Self::Off { time, reason } => {
-                switch_off(&admin, &root, time, reason.as_deref(), &mut out)?
-            }
-            Self::On => {
-                admin.switch_on(&root)?;
-                sync::start_in_background(&config::organization(), &admin.home, true);
-                let is_stopped = admin.is_stopped(&root)?;
-                writeln!(
-                    out,
-                    "The guard is on in {project}.{}",
-                    if is_stopped {
-                        " The project stays stopped until you run `fusebox resume`."
-                    } else {
-                        ""
-                    }
-                )?;
-            }
             Self::Prune { older_than, database } => {
                 let url = database.url();
                 let collection = config::organization().collection.filter(|_| url.is_none());
@@ -151,34 +120,6 @@ impl ControlCommand {
         }
         Ok(Exit::Success)
     }
-}
-
-fn switch_off(
-    admin: &Admin,
-    root: &Path,
-    time: Option<SignedDuration>,
-    reason: Option<&str>,
-    out: &mut impl Write,
-) -> anyhow::Result<()> {
-    let organization = config::organization();
-    let controls = organization.controls();
-    let limit = controls.max_off.map_or(SignedDuration::MAX, |limit| limit.0);
-    let time = time.unwrap_or(DEFAULT_OFF_TIME.min(limit));
-    admin.switch_off(root, time, reason, &controls)?;
-    sync::start_in_background(&organization, &admin.home, true);
-    let project = Escaped(root.display());
-    if controls.allow_off {
-        writeln!(
-            out,
-            "The guard is off in {project} for {time:#}, or until you run `fusebox on`."
-        )?;
-    } else {
-        writeln!(
-            out,
-            "Your organization's required policies cannot be switched off, and stay in force.\nThe other policies are off in {project} for {time:#}, or until you run `fusebox on`."
-        )?;
-    }
-    Ok(())
 }
 
 fn stop_project(admin: &Admin, root: &Path, out: &mut impl Write) -> anyhow::Result<()> {
@@ -203,6 +144,12 @@ fn trust_config(admin: &Admin, root: &Path, out: &mut impl Write) -> anyhow::Res
     let path = Escaped(path.display());
     if let Some(settings) = trust::grant(&admin.journal, &admin.home, root)? {
         config::server_notice(&settings).into_iter().for_each(print_warning);
+        if settings.keep_sessions_days.is_some() && root.join(FILE_NAME) != admin.home.user_config()
+        {
+            print_warning(
+                "`keep_sessions_days` has no effect in a project; move it to your user configuration",
+            );
+        }
         writeln!(out, "Trusted {path}. Running sessions will use it from their next event.")?;
     } else {
         writeln!(out, "There is no {path}, so your default configuration applies.")?;

@@ -24,6 +24,7 @@ mod run;
 mod serve;
 mod setup;
 mod stats;
+mod switch;
 mod sync;
 #[cfg(feature = "server")]
 mod ui;

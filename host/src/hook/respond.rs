@@ -1,5 +1,6 @@
 //! Opens a hook's session, loads its policies, and commits the outcome.
 
+use std::env;
 use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
@@ -12,6 +13,7 @@ use super::invocation::{HookOptions, Invocation, Response};
 use super::membership::open_session;
 use super::parent::record_parent;
 use super::preloader::SandboxPreloader;
+use crate::admin::Bypass;
 use crate::agents::hook::{HookPhase, Objection, Payload, Reply, SIGNATURE};
 use crate::agents::{HookContext, Process, plugin_use};
 use crate::config::{self, Home, MachineFile};
@@ -38,7 +40,17 @@ pub(super) fn respond(
         return Ok(Response::default());
     }
     let (home, organization) = (Home::locate()?, config::organization());
-    let response = decide(invocation, payload, preloader, &home, &organization.controls());
+    let (controls, cwd) = (organization.controls(), payload.cwd.clone());
+    let response = decide(invocation, payload, preloader, &home, &controls);
+    if let Err(error) = &response
+        && options.run.is_none()
+        && let Some(directory) = cwd.map(PathBuf::from).or_else(|| env::current_dir().ok())
+        && (Bypass { home: &home, controls: &controls })
+            .covers(&directory.canonicalize().unwrap_or(directory))
+    {
+        tracing::warn!("skipped, because Fusebox is switched off in this project: {error:#}");
+        return Ok(Response::default());
+    }
     let load_error = response.as_ref().err().and_then(anyhow::Error::downcast_ref::<ConfigError>);
     if load_error.is_some_and(|error| error.kind() == ConfigErrorKind::Policy)
         && MachineFile::all().next().is_some()
@@ -108,6 +120,7 @@ fn decide(
     txn.state_mut().context_mut().unattended = client.is_unattended(&payload, process.as_ref());
     if txn.session.id.is_none() {
         record_parent(&mut txn, process.as_ref())?;
+        Task::Prune.request(home);
     }
     // With a server, only an operator can approve.
     let can_ask = hook.phase == HookPhase::BeforeTool

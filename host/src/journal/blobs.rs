@@ -32,12 +32,15 @@ impl Journal {
         Ok(self.blob(digest)?.map(|json| serde_json::from_slice(&json)).transpose()?)
     }
 
-    /// Deletes the blobs that no session uses, and returns the space to the operating system.
-    pub(crate) fn vacuum(&self) -> anyhow::Result<()> {
+    pub(crate) fn remove_unused_blobs(&self) -> anyhow::Result<()> {
         self.write(|txn| {
             self.database.lock_shared()?;
             txn.execute("DELETE FROM blobs WHERE digest NOT IN (SELECT digest FROM uses)", &[])
-        })?;
+        })
+    }
+
+    /// Returns the space of deleted rows to the operating system.
+    pub(crate) fn vacuum(&self) -> anyhow::Result<()> {
         self.database.vacuum()
     }
 }

@@ -59,6 +59,11 @@ impl Journal {
         Ok(Self { database, name, state_dir: state_dir.to_owned() })
     }
 
+    /// Makes writes outlast a `prune` or a backup, for a process that has no deadline.
+    pub(crate) fn wait_longer_for_writers(&self) -> anyhow::Result<()> {
+        self.database.wait_longer_for_writers()
+    }
+
     /// Locks a session, and waits if another process has locked it.
     ///
     /// Commit at most once while holding the lock, because a commit releases the lock in PostgreSQL.

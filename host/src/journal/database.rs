@@ -34,6 +34,11 @@ pub(super) trait Database: Send + Sync {
     /// Locks a session, and waits if another process has locked it.
     fn lock_session(&self, key: &SessionKey) -> anyhow::Result<SessionLock>;
 
+    /// Waits for minutes instead of seconds while another process writes. Only SQLite needs this.
+    fn wait_longer_for_writers(&self) -> anyhow::Result<()> {
+        Ok(())
+    }
+
     fn begin(&self) -> anyhow::Result<()>;
 
     /// Takes the exclusive lock on the data that all sessions share, until the transaction ends.

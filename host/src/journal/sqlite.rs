@@ -23,6 +23,7 @@ pub(super) const FILE_NAME: &str = "journal.db";
 const DIALECT: Dialect =
     Dialect { serial: "INTEGER PRIMARY KEY", bytes: "BLOB", clustered: "WITHOUT ROWID" };
 const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
+const LONG_BUSY_TIMEOUT: Duration = Duration::from_mins(10);
 /// The write-ahead log must stay short, because the first process to open the database reads all
 /// of it, and that is usually a hook.
 const MAX_WAL_BYTES: u64 = 512 << 10;
@@ -65,6 +66,18 @@ impl Sqlite {
         initialize: impl FnOnce(&Self) -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
         create_private_dir(state_dir)?;
+        let _lock = lock_file(&state_dir.join("creation.lock"))?;
+        // Another process may have created the journal while this one waited.
+        if path.try_exists()? {
+            return Ok(());
+        }
+        // SQLite would apply the log of a deleted journal to the new one.
+        for suffix in ["wal", "shm"] {
+            let leftover = state_dir.join(format!("{FILE_NAME}-{suffix}"));
+            if leftover.try_exists()? {
+                fs::remove_file(leftover)?;
+            }
+        }
         let temporary = tempfile::NamedTempFile::new_in(state_dir)?.into_temp_path();
         let connection = Connection::open(&temporary)?;
         let sqlite =
@@ -73,11 +86,7 @@ impl Sqlite {
         sqlite.execute_batch("PRAGMA journal_mode = WAL")?;
         let connection = sqlite.connection.into_inner().unwrap_or_else(PoisonError::into_inner);
         connection.close().map_err(|(_, error)| error)?;
-        match temporary.persist_noclobber(path) {
-            // Another process created the journal first.
-            Err(failure) if failure.error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
-            result => Ok(result?),
-        }
+        Ok(temporary.persist_noclobber(path)?)
     }
 
     fn connection(&self) -> MutexGuard<'_, Connection> {
@@ -92,12 +101,14 @@ impl Sqlite {
     fn truncate_wal(&self) -> anyhow::Result<()> {
         let wal = self.state_dir.join(format!("{FILE_NAME}-wal"));
         if fs::metadata(wal).is_ok_and(|wal| wal.len() > MAX_WAL_BYTES) {
+            let timeout: u32 =
+                self.connection().pragma_query_value(None, "busy_timeout", |row| row.get(0))?;
             self.connection().busy_timeout(Duration::ZERO)?;
             // A failure loses no data, and the next commit tries again.
             if let Err(error) = self.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)") {
                 tracing::debug!("cannot truncate the write-ahead log: {error:#}");
             }
-            self.connection().busy_timeout(BUSY_TIMEOUT)?;
+            self.connection().busy_timeout(Duration::from_millis(timeout.into()))?;
         }
         Ok(())
     }
@@ -133,11 +144,13 @@ impl Database for Sqlite {
         let directory = key.directory(&self.state_dir);
         let lock = || {
             create_private_dir(&directory)?;
-            let path = directory.join("lock");
-            let file = File::options().create(true).append(true).mode(0o600).open(path)?;
-            file.lock().map(|()| SessionLock::new(file))
+            lock_file(&directory.join("lock")).map(SessionLock::new)
         };
         lock().with_context(|| format!("cannot lock the session directory {}", directory.display()))
+    }
+
+    fn wait_longer_for_writers(&self) -> anyhow::Result<()> {
+        Ok(self.connection().busy_timeout(LONG_BUSY_TIMEOUT)?)
     }
 
     fn begin(&self) -> anyhow::Result<()> {
@@ -170,6 +183,11 @@ impl Database for Sqlite {
     }
 }
 
+fn lock_file(path: &Path) -> io::Result<File> {
+    let file = File::options().create(true).append(true).mode(0o600).open(path)?;
+    file.lock().map(|()| file)
+}
+
 fn read_row(row: &rusqlite::Row) -> anyhow::Result<Row> {
     let values = (0..row.as_ref().column_count()).map(|index| match row.get_ref(index)? {
         ValueRef::Null => Ok(Value::Null),
@@ -180,8 +198,7 @@ fn read_row(row: &rusqlite::Row) -> anyhow::Result<Row> {
     Ok(Row(values.collect::<anyhow::Result<Vec<_>>>()?.into_iter()))
 }
 
-/// Explains how to recover from a corrupt file. No command can do that, because commands need the
-/// journal too. That includes `fusebox off`.
+/// Explains how to recover from a corrupt file. No command does that, because it would lose history.
 fn add_hint(error: rusqlite::Error) -> anyhow::Error {
     match error.sqlite_error_code() {
         Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) => {

@@ -7,6 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::organization::{describe_channel, describe_collection};
 use super::paths::SetupPaths;
 use super::probe;
+use super::storage::describe_storage;
 use crate::admin::Admin;
 use crate::agents::hook::{Hook, HookPhase};
 use crate::agents::{Agent, SettingsScope, plugin_use, transcript};
@@ -54,6 +55,7 @@ pub(crate) fn diagnose(paths: &SetupPaths) -> Vec<Diagnosis> {
             )),
         ));
     }
+    diagnoses.push(to_diagnosis("Storage", describe_storage(&admin)));
     diagnoses
 }
 

@@ -8,6 +8,7 @@ mod organization;
 mod paths;
 mod probe;
 mod starter;
+mod storage;
 
 pub(crate) use organization::{describe_channel, describe_collection};
 pub(crate) use paths::SetupPaths;

@@ -38,7 +38,7 @@ pub(crate) use project::{
 pub(crate) use question::Question;
 pub(crate) use record::Record;
 pub(crate) use save::{index_earlier_records, save};
-pub(crate) use session::{SessionRecord, UNSENT_EVENTS};
+pub(crate) use session::SessionRecord;
 pub(crate) use snapshot::{ConfigSnapshot, HOST_VERSION, PolicySnapshot};
 pub(crate) use txn::SessionTxn;
 pub(crate) use upload_state::UploadState;

@@ -12,9 +12,6 @@ use super::run::{Phase, Run};
 use crate::agents::hook::{ClientStates, Cursors};
 use crate::journal::{Activity, SessionRow};
 
-/// The key that a stored state has while it keeps events for its server.
-pub(crate) const UNSENT_EVENTS: &str = "\"unsent_events\"";
-
 pub(crate) type SessionRecord = SessionRow<StoredSession>;
 
 /// The pipeline's state of a session, and what the host adds to it.
@@ -50,6 +47,9 @@ pub(crate) struct StoredSession {
     /// The policies whose questions only the organization's approvers can answer.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) approver_policies: Vec<String>,
+    /// Whether the default retention applies. It does not to the sessions of version 0.1.0.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) may_expire: bool,
     /// `None` for a session from an earlier schema, until its records have been indexed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) index: Option<SessionIndex>,

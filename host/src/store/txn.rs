@@ -45,6 +45,7 @@ impl<'a> SessionTxn<'a> {
             None => SessionRecord::new(key.clone(), &workspace()?, now),
         };
         session.updated = now;
+        session.state.may_expire |= session.id.is_none();
         let stored_policies =
             session.id.map(|id| journal.policy_states(id)).transpose()?.unwrap_or_default();
         session.state.pipeline.policies.clone_from(&stored_policies);

@@ -11,7 +11,7 @@ use fusebox_core::text::one_line;
 
 use crate::admin::Admin;
 use crate::agents::{Agent, Launch};
-use crate::job::{Job, find_on_path, is_executable};
+use crate::job::{Descendants, Job, find_on_path, is_executable};
 use crate::journal::SessionKey;
 use crate::store::run::{self, Run};
 
@@ -94,7 +94,7 @@ impl AgentCommand {
         Ok(())
     }
 
-    pub(super) fn start(&self, round: u32, prompt: &str) -> anyhow::Result<Job> {
+    pub(super) fn start(&self, round: u32, prompt: &str) -> anyhow::Result<(Job, Descendants)> {
         let prompt_file = self.scratch.join(format!("round-{round}.prompt"));
         // An argument cannot contain a NUL byte.
         let prompt = prompt.replace('\0', "");
@@ -114,6 +114,7 @@ impl AgentCommand {
             .current_dir(&self.directory)
             .envs(self.environment.iter().cloned());
         command.env("FUSEBOX_ROUND", round.to_string());
+        let descendants = Descendants::of(&mut command);
         let start = || -> io::Result<Job> {
             fs::write(&prompt_file, &prompt)?;
             Job::start(
@@ -122,7 +123,9 @@ impl AgentCommand {
                 Some(File::create(self.log_path(round))?),
             )
         };
-        start().with_context(|| format!("the agent `{}` could not be started", self.program))
+        let job = start()
+            .with_context(|| format!("the agent `{}` could not be started", self.program))?;
+        Ok((job, descendants))
     }
 
     /// Fails if the exit status shows that a shell or wrapper could not start the real program.

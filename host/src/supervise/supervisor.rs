@@ -40,6 +40,7 @@ impl Supervisor<'_> {
         out: &mut dyn Write,
     ) -> anyhow::Result<SessionRecord> {
         let signals = Signals::install()?;
+        admin.journal.wait_longer_for_writers()?;
         let (key, workspace, run) = options.resolve(admin)?;
         let _span = tracing::error_span!("run", id = key.name).entered();
         let _lock = Run::try_lock(&admin.journal, &key)?.with_context(|| {
@@ -150,12 +151,13 @@ impl Supervisor<'_> {
             progress.has_agent_finished = false;
             Ok(())
         })?;
-        let (mut job, mut status) = (agent.start(round, &prompt)?, None);
+        let ((mut job, descendants), mut status) = (agent.start(round, &prompt)?, None);
         while status.is_none() && !self.is_halted() {
             status = job.wait(POLL_INTERVAL)?;
             monitor.poll(&mut self.session)?;
         }
         let output = job.terminate()?;
+        drop(descendants);
         self.end_agent_work()?;
         if let Some(status) = status.filter(|_| !self.is_halted()) {
             agent.ensure_started(status, &output)?;

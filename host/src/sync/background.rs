@@ -75,7 +75,9 @@ impl Synchronizer<'_> {
         }
         running.lock()?;
         drop(waiting);
-        for error in Task::due(&self.admin.home).filter_map(|task| task.run(self.admin).err()) {
+        for error in Task::due(&self.admin.home)
+            .filter_map(|task| task.run(self.admin, self.organization).err())
+        {
             tracing::warn!("{error:#}");
         }
         let mut outcome = self.run_locked(false)?;

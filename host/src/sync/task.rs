@@ -1,5 +1,6 @@
 //! Work that a hook leaves for the background process.
 
+use fusebox_core::settings::Organization;
 use jiff::SignedDuration;
 
 use super::timer::Timer;
@@ -8,52 +9,57 @@ use crate::admin::Admin;
 use crate::config::{self, Home};
 use crate::loader::{self, Workload};
 
-const RETRY_DELAY: SignedDuration = SignedDuration::from_mins(1);
-
 #[derive(Clone, Copy)]
 pub(crate) enum Task {
     /// Compiles the policies of the machine's configuration, which a hook cannot do.
     Compile,
     /// Sends the events that were kept during an outage, because their session may have ended.
     SendUnsent,
+    /// Removes the sessions that are older than the user's retention.
+    Prune,
 }
 
 impl Task {
     pub(crate) fn request(self, home: &Home) {
-        let delay = match self {
-            Self::Compile => SignedDuration::ZERO,
-            Self::SendUnsent => RETRY_DELAY,
-        };
-        if let Err(error) = self.timer(home).set(delay) {
+        let timer = self.timer(home);
+        // Otherwise each new session would postpone it.
+        let is_waiting = matches!(self, Self::Prune) && timer.is_set();
+        if !is_waiting && let Err(error) = timer.set(timer.interval) {
             tracing::error!("{error:#}");
         }
     }
 
     pub(super) fn due(home: &Home) -> impl Iterator<Item = Self> {
-        [Self::Compile, Self::SendUnsent].into_iter().filter(|task| {
+        [Self::Compile, Self::SendUnsent, Self::Prune].into_iter().filter(|task| {
             let timer = task.timer(home);
             timer.is_set() && timer.is_due()
         })
     }
 
-    pub(super) fn run(self, admin: &Admin) -> anyhow::Result<()> {
+    pub(super) fn run(self, admin: &Admin, organization: &Organization) -> anyhow::Result<()> {
         let Admin { home, journal } = admin;
-        self.timer(home).clear()?;
         match self {
             Self::Compile => {
+                self.timer(home).clear()?;
                 Ok(loader::local(config::machine_only()?, home, Workload::Light)?.compile()?)
             }
             Self::SendUnsent => {
+                self.timer(home).clear()?;
                 send_unsent_events(journal).map(drop).inspect_err(|_| self.request(home))
+            }
+            Self::Prune => {
+                let timer = self.timer(home);
+                timer.set(timer.interval)?;
+                admin.apply_retention(organization.collection.as_ref().map(|own| own.url.as_str()))
             }
         }
     }
 
     fn timer(self, home: &Home) -> Timer {
-        let name = match self {
-            Self::Compile => "compile",
-            Self::SendUnsent => "unsent",
-        };
-        Timer::new(home, name, RETRY_DELAY)
+        match self {
+            Self::Compile => Timer::new(home, "compile", SignedDuration::ZERO),
+            Self::SendUnsent => Timer::new(home, "unsent", SignedDuration::from_mins(1)),
+            Self::Prune => Timer::new(home, "prune", SignedDuration::from_hours(24)),
+        }
     }
 }

@@ -1,9 +1,11 @@
 //! Detects weakening in test code, using the keywords of common test frameworks.
 
-use crate::weakening::{Diff, OwnLines, is_comment, missing_from, quote};
-use crate::words;
+use std::collections::BTreeSet;
 
-const ASSERTIONS: &[&str] = &[
+use crate::weakening::{Diff, OwnLines, is_comment, missing_from, quote};
+use crate::words::Keywords;
+
+static ASSERTIONS: Keywords = Keywords::new(&[
     "assert",
     "Assert",
     "ASSERT_",
@@ -23,10 +25,12 @@ const ASSERTIONS: &[&str] = &[
     "refute",
     "t.is(",
     "t.deepEqual(",
-];
+]);
+static DECLARATIONS: Keywords =
+    Keywords::new(&["import ", "from ", "use ", "def ", "func ", "fn "]);
 /// These words mark a line that holds an expected value, even if it asserts nothing.
-const EXPECTED_VALUES: &[&str] = &["expect", "Expect", "want", "==", "!="];
-const DEFINITIONS: &[&str] = &[
+static EXPECTED_VALUES: Keywords = Keywords::new(&["expect", "Expect", "want", "==", "!="]);
+static DEFINITIONS: Keywords = Keywords::new(&[
     "def test",
     "async def test",
     "func Test",
@@ -51,9 +55,9 @@ const DEFINITIONS: &[&str] = &[
     "TEST_CASE(",
     "func test",
     "public function test",
-];
+]);
 /// These appear before the test that they disable, or on its first line.
-const SKIP_ATTRIBUTES: &[&str] = &[
+static SKIP_ATTRIBUTES: Keywords = Keywords::new(&[
     "mark.skip",
     "mark.xfail",
     "@unittest.skip",
@@ -73,9 +77,9 @@ const SKIP_ATTRIBUTES: &[&str] = &[
     "test.fixme",
     "test.failing",
     "go:build ignore",
-];
+]);
 /// These appear inside the test that they disable.
-const SKIP_CALLS: &[&str] = &[
+static SKIP_CALLS: Keywords = Keywords::new(&[
     "pytest.skip(",
     "pytest.xfail(",
     "skipTest(",
@@ -85,9 +89,9 @@ const SKIP_CALLS: &[&str] = &[
     "GTEST_SKIP",
     "markTestSkipped",
     "XCTSkip",
-];
+]);
 /// These disable other tests, so they are reported even on a new test.
-const FOCUS_MARKERS: &[&str] = &[
+static FOCUS_MARKERS: Keywords = Keywords::new(&[
     "it.only",
     "test.only",
     "describe.only",
@@ -95,7 +99,7 @@ const FOCUS_MARKERS: &[&str] = &[
     "fdescribe(",
     "xdescribe(",
     "pytestmark = pytest.mark.skip",
-];
+]);
 
 /// Returns whether the line asserts something, starts a test or holds an expected value.
 pub(crate) fn is_significant(line: &str) -> bool {
@@ -128,25 +132,21 @@ pub(crate) fn weakened_inline(diff: &Diff, own: &OwnLines) -> Option<String> {
 
 fn is_assertion(line: &str) -> bool {
     let code = line.trim_start();
-    let is_declaration = ["import ", "from ", "use ", "def ", "func ", "fn "]
-        .iter()
-        .any(|start| code.starts_with(start));
-    !is_declaration && !is_comment(code) && ASSERTIONS.iter().any(|word| code.contains(word))
+    !DECLARATIONS.start(code.as_bytes()) && ASSERTIONS.are_in(code) && !is_comment(code)
 }
 
 fn is_definition(line: &str) -> bool {
-    let code = line.trim_start();
-    DEFINITIONS.iter().any(|start| code.starts_with(start))
+    DEFINITIONS.start(line.trim_start().as_bytes())
 }
 
 fn holds_expected_value(line: &str) -> bool {
-    !is_comment(line) && EXPECTED_VALUES.iter().any(|word| line.contains(word))
+    EXPECTED_VALUES.are_in(line) && !is_comment(line)
 }
 
 fn skipped(diff: &Diff, own: &OwnLines) -> Option<String> {
     let lines: Vec<&str> = diff.after.lines().collect();
-    let added = diff.added_lines();
-    let is_added = |line: &str| added.contains(&line);
+    let added: BTreeSet<_> = diff.added_lines().into_iter().collect();
+    let is_added = |line: &str| added.contains(line);
     let grew = count_definitions(&diff.after) > count_definitions(&diff.before);
     // A new test may legitimately have a skip condition.
     let is_new_test = |test: Option<&&str>| {
@@ -155,17 +155,17 @@ fn skipped(diff: &Diff, own: &OwnLines) -> Option<String> {
 
     let skips = |&(index, line): &(usize, &&str)| {
         let code = line.trim();
-        let has = |names: &[&str]| names.iter().any(|name| words::mentions(code, name));
+        let has = |names: &Keywords| names.are_mentioned_in(code);
         let (above, below) = lines.split_at(index);
         let follows_definition = above.last().is_some_and(|previous| is_definition(previous));
-        let test = if FOCUS_MARKERS.iter().any(|start| code.starts_with(start)) {
+        let test = if FOCUS_MARKERS.start(code.as_bytes()) {
             None
-        } else if has(SKIP_CALLS)
+        } else if has(&SKIP_CALLS)
             || (follows_definition
-                && (matches!(code, "return" | "return;") || has(SKIP_ATTRIBUTES)))
+                && (matches!(code, "return" | "return;") || has(&SKIP_ATTRIBUTES)))
         {
             above.iter().rfind(|line| is_definition(line))
-        } else if has(SKIP_ATTRIBUTES) || code.starts_with("xit(") || code.starts_with("xtest(") {
+        } else if has(&SKIP_ATTRIBUTES) || code.starts_with("xit(") || code.starts_with("xtest(") {
             below.iter().find(|line| is_definition(line))
         } else {
             return false;
@@ -203,10 +203,10 @@ fn lost_assertion(diff: &Diff, own: &OwnLines) -> Option<String> {
 /// Returns each assertion together with its continuation lines.
 fn assertions_in(code: &str) -> Vec<String> {
     let depth_change = |line: &str| -> isize {
-        let count = |brackets: &[u8]| {
-            line.bytes().filter(|byte| brackets.contains(byte)).count().cast_signed()
+        let change = |byte| {
+            isize::from(matches!(byte, b'(' | b'[')) - isize::from(matches!(byte, b')' | b']'))
         };
-        count(b"([") - count(b")]")
+        line.bytes().map(change).sum()
     };
     let mut lines = code.lines();
     let mut statements = Vec::new();
@@ -233,7 +233,7 @@ fn changed_literal<'a>(
     matters: impl Fn(&str) -> bool,
 ) -> Option<&'a str> {
     let added = diff.added_lines().into_iter().filter(|line| matters(line));
-    let shapes: std::collections::BTreeSet<String> = added.map(without_literals).collect();
+    let shapes: BTreeSet<String> = added.map(without_literals).collect();
     let mut removed = diff.removed_lines().into_iter();
     removed.find(|line| {
         matters(line) && !own.contains(line) && shapes.contains(&without_literals(line))

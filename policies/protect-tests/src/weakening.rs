@@ -1,5 +1,6 @@
 //! Decides whether edits weaken a protected file.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, VecDeque};
 
 use fusebox_sdk::{Edit, fingerprint};
@@ -20,21 +21,30 @@ const FRAMEWORK_WORDS: &[&str] = &[
 pub(crate) struct Diff {
     pub(crate) before: String,
     pub(crate) after: String,
+    /// Several rules need these, and finding them takes most of the fuel.
+    removed: OnceCell<String>,
+    added: OnceCell<String>,
 }
 
 impl Diff {
     fn of(edits: &[Edit]) -> Self {
         let before: Vec<_> = edits.iter().filter_map(|edit| edit.before.as_deref()).collect();
         let after: Vec<_> = edits.iter().map(|edit| edit.after.as_str()).collect();
-        Self { before: before.join("\n"), after: after.join("\n") }
+        Self::new(before.join("\n"), after.join("\n"))
+    }
+
+    fn new(before: String, after: String) -> Self {
+        Self { before, after, removed: OnceCell::new(), added: OnceCell::new() }
     }
 
     pub(crate) fn removed_lines(&self) -> Vec<&str> {
-        missing_from(self.before.lines(), self.after.lines())
+        let find = || missing_from(self.before.lines(), self.after.lines()).join("\n");
+        self.removed.get_or_init(find).lines().collect()
     }
 
     pub(crate) fn added_lines(&self) -> Vec<&str> {
-        missing_from(self.after.lines(), self.before.lines())
+        let find = || missing_from(self.after.lines(), self.before.lines()).join("\n");
+        self.added.get_or_init(find).lines().collect()
     }
 }
 
@@ -98,7 +108,7 @@ pub(crate) fn find(
             let untick = |text: &str| {
                 text.replace("[x]", "[ ]").replace("\"passes\": true", "\"passes\": false")
             };
-            let diff = Diff { before: untick(&diff.before), after: untick(&diff.after) };
+            let diff = Diff::new(untick(&diff.before), untick(&diff.after));
             diff.removed_lines().first().map(|line| format!("drops {}", quote(line)))
         }
     }
@@ -153,8 +163,10 @@ pub(crate) fn missing_from<'a, 'b>(
 
 /// Hashes code, ignoring the characters that a formatter may change.
 fn normalized_fingerprint(code: &str) -> u64 {
-    let is_formatting = |byte: &u8| byte.is_ascii_whitespace() || b"\"',;()".contains(byte);
-    let kept: Vec<u8> = code.bytes().filter(|byte| !is_formatting(byte)).collect();
+    let mut kept = code.as_bytes().to_vec();
+    kept.retain(|byte| {
+        !byte.is_ascii_whitespace() && !matches!(byte, b'"' | b'\'' | b',' | b';' | b'(' | b')')
+    });
     // Only ASCII bytes were removed, so the rest is still valid UTF-8.
     fingerprint(str::from_utf8(&kept).unwrap_or(code))
 }

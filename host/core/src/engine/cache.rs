@@ -9,15 +9,16 @@ use std::path::{Path, PathBuf};
 
 use wasmtime::Engine;
 use wasmtime::component::Component;
-use xxhash_rust::xxh3::Xxh3Default;
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
+use super::checksum;
 use super::description::Description;
 use super::spec::PolicySpec;
 use super::wasm::{Wasm, sha256};
 use crate::files::{create_private_dir, replace_file};
 
 const CODE_EXTENSION: &str = "cwasm";
-const DESCRIPTION_EXTENSION: &str = "description";
+const DESCRIPTION_EXTENSION: &str = "described";
 
 pub(super) struct Cache {
     /// If this is `None`, the cache is always empty.
@@ -34,7 +35,8 @@ impl Cache {
 
     #[expect(unsafe_code, reason = "loading compiled code is the purpose of the cache")]
     pub(super) fn component(&self, engine: &Engine, wasm: &Wasm) -> Option<Component> {
-        let path = self.path(&wasm.digest, CODE_EXTENSION)?;
+        let path =
+            self.path(&wasm.digest, CODE_EXTENSION).filter(|path| checksum::is_intact(path))?;
         // SAFETY: the file must be Wasmtime's own output, and must not change while it is mapped.
         // Only `insert` writes it, by renaming, into a directory that is private to this user.
         // Anyone else who can write there can also replace this program.
@@ -64,17 +66,22 @@ impl Cache {
         wasm: &Wasm,
         code: &[u8],
     ) -> wasmtime::Result<Component> {
-        self.write(self.path(&wasm.digest, CODE_EXTENSION), code);
+        let path = self.path(&wasm.digest, CODE_EXTENSION);
+        self.write(path.clone(), code);
+        path.inspect(|path| checksum::record(path, code));
         // SAFETY: the code is the output of this program's own compiler.
         unsafe { Component::deserialize(engine, code) }
     }
 
     pub(super) fn has_component(&self, wasm: &Wasm) -> bool {
-        self.path(&wasm.digest, CODE_EXTENSION).is_some_and(|path| path.exists())
+        self.path(&wasm.digest, CODE_EXTENSION).is_some_and(|path| checksum::is_intact(&path))
     }
 
     pub(super) fn description(&self, wasm: &Wasm) -> Option<Description> {
-        postcard::from_bytes(&fs::read(self.path(&wasm.digest, DESCRIPTION_EXTENSION)?).ok()?).ok()
+        let bytes = fs::read(self.path(&wasm.digest, DESCRIPTION_EXTENSION)?).ok()?;
+        // A damaged description could still be read, and would hide events from its policy.
+        let (checksum, bytes) = bytes.split_first_chunk()?;
+        postcard::from_bytes(bytes).ok().filter(|_| *checksum == xxh3_64(bytes).to_le_bytes())
     }
 
     /// Returns `true` if the policy has accepted these settings before, under these limits.
@@ -84,6 +91,7 @@ impl Cache {
 
     pub(super) fn store_validated(&self, spec: &PolicySpec, description: &Description) {
         if let Ok(bytes) = postcard::to_stdvec(description) {
+            let bytes = [&xxh3_64(&bytes).to_le_bytes()[..], &bytes].concat();
             self.write(self.path(&spec.wasm.digest, DESCRIPTION_EXTENSION), &bytes);
             self.write(self.validation_path(spec), b"");
         }

@@ -2,6 +2,7 @@
 
 mod bindings;
 mod cache;
+mod checksum;
 mod compiler;
 mod counters;
 mod description;

@@ -12,6 +12,7 @@ use toml::{Table, Value};
 
 use super::error::{ConfigError, KeyError};
 use super::organization::{Channel, Collection, Controls};
+use super::retention::Retention;
 use super::source::{Preset, Source};
 use super::values::{HaltEnds, Server, Trust};
 use crate::engine::{Grants, Limits, Mode};
@@ -34,6 +35,7 @@ pub(super) struct ProjectFile {
     pub(super) on_halt: Option<String>,
     pub(super) desktop_notifications: Option<bool>,
     pub(super) checkpoints: Option<CheckpointSettings>,
+    pub(super) keep_sessions_days: Option<Retention>,
     pub(super) tests: TestSettings,
     pub(super) prices: BTreeMap<String, Price>,
     pub(super) server: Option<Server>,

@@ -11,6 +11,7 @@ mod organization;
 mod rego;
 mod resolved;
 mod resolver;
+mod retention;
 mod source;
 mod values;
 
@@ -22,5 +23,6 @@ pub use manifest::BundleManifest;
 pub use organization::{Channel, Collection, Controls, Organization, Period};
 pub use resolved::Settings;
 pub use resolver::{ComponentResolver, SourceContext, SourceRequest, read_component, resolve_file};
+pub use retention::Retention;
 pub use source::{FILE_NAME, Preset, Source};
 pub use values::{HaltEnds, LimitedKey, Server, Trust};

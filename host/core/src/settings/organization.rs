@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use anyhow::ensure;
 use jiff::{SignedDuration, Span, SpanRelativeTo};
 use serde::{Deserialize, Deserializer, de};
 
@@ -72,6 +73,22 @@ impl Organization {
 impl Collection {
     pub fn server(&self) -> Server {
         Server { url: self.url.clone(), token_file: self.token_file.clone() }
+    }
+}
+
+impl Controls {
+    pub fn check_off(&self, time: SignedDuration, reason: Option<&str>) -> anyhow::Result<()> {
+        if let Some(Period(limit)) = self.max_off {
+            ensure!(
+                time <= limit,
+                "your organization allows at most {limit:#} at a time; pass a shorter time to `--for`"
+            );
+        }
+        ensure!(
+            reason.is_some() || !self.off_needs_reason,
+            "your organization requires a reason for this; add `--reason TEXT`"
+        );
+        Ok(())
     }
 }
 

@@ -10,6 +10,7 @@ use super::layers::{Layers, Origin};
 use super::machine::{ChannelVersion, MachineSettings};
 use super::organization::Organization;
 use super::resolver::{ComponentResolver, SourceContext, resolve_file};
+use super::retention::Retention;
 use super::source::{FILE_NAME, Preset, Source};
 use super::values::{HaltEnds, Server};
 use crate::engine::{LoadError, LoadProblem, PolicySpec};
@@ -45,6 +46,9 @@ pub struct Settings {
     pub policies: Vec<PolicySpec>,
     #[doc(hidden)]
     pub checkpoints: CheckpointSettings,
+    /// This is not inherited, because only the user's own file decides it.
+    #[doc(hidden)]
+    pub keep_sessions_days: Option<Retention>,
     #[doc(hidden)]
     pub tests: TestSettings,
     #[doc(hidden)]
@@ -255,6 +259,7 @@ impl Settings {
             desktop_notifications: file.desktop_notifications.unwrap_or_default(),
             policies: Vec::new(),
             checkpoints: file.checkpoints.unwrap_or_default(),
+            keep_sessions_days: file.keep_sessions_days,
             tests: file.tests,
             prices: Prices::new(file.prices),
             server: file.server,

@@ -272,7 +272,8 @@ fn failed_step_rolls_back_all_pending_steps(storage: &Storage) {
 fn failed_step_leaves_no_partial_new_journal(storage: &Storage) {
     let error = storage.open_error(&with_steps(&[ADD_TABLE, FAIL_HALFWAY]));
     assert!(error.contains("(fail halfway) failed"), "{error}");
-    assert_eq!(fs::read_dir(storage.directory.path()).unwrap().count(), 0);
+    let mut files = fs::read_dir(storage.directory.path()).unwrap();
+    assert!(files.all(|file| file.unwrap().file_name() == "creation.lock"));
     assert_eq!(version(&storage.open(MIGRATIONS).unwrap()), latest_version());
 }
 

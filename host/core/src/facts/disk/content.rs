@@ -1,7 +1,6 @@
 //! Reads the content of a file, and compares two versions of it.
 
 use std::io::{self, Read};
-use std::time::Duration;
 
 use cap_std::fs::{Dir, Metadata, MetadataExt};
 use similar::TextDiff;
@@ -17,7 +16,6 @@ pub(super) const MAX_TEXT_BYTES: usize = 2 << 20;
 const MAX_HASHED_BYTES: u64 = 32 << 20;
 /// This is enough for a policy to see the statement or the test that contains a changed line.
 const CONTEXT_LINES: usize = 4;
-const MAX_DIFF_TIME: Duration = Duration::from_millis(200);
 
 pub(super) struct Content {
     pub(super) fingerprint: Fingerprint,
@@ -123,7 +121,8 @@ fn with_unix_line_endings(bytes: &[u8]) -> Vec<u8> {
 
 /// Returns the changed lines, with some context.
 pub(super) fn hunks(before: &str, after: &str) -> Vec<Edit> {
-    let diff = TextDiff::configure().timeout(MAX_DIFF_TIME).diff_lines(before, after);
+    // The algorithm limits its own steps. A time limit would make a verdict depend on the load.
+    let diff = TextDiff::from_lines(before, after);
     let hunk = |group: &Vec<similar::DiffOp>| {
         let before: String = group
             .iter()
