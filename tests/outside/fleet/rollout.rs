@@ -106,13 +106,10 @@ fn rollout_loses_no_decision_while_the_registry_and_the_server_fail() {
             "old.key",
         ]);
     }
-    let publish = |text: &str, keys: &[&str]| {
+    let publish = |text: &str, options: &str| {
         publisher.write("channel.toml", format!("channel = '{channel}'\n{text}"));
         let mut command = publisher.command(&["channel", "publish"]);
-        let output = CommandOutput::capture(
-            command.args(keys.iter().map(|key| format!("--key={key}.key"))),
-            "",
-        );
+        let output = CommandOutput::capture(command.args(options.split(' ')), "");
         assert_eq!(output.code, 0, "{output:#?}");
     };
 
@@ -140,11 +137,11 @@ fn rollout_loses_no_decision_while_the_registry_and_the_server_fail() {
     let fleet =
         Fleet { machines: (0..MACHINES).map(machine).collect(), syncs: AtomicUsize::new(0) };
 
-    publish("version = '1.0.0'", &["old"]);
+    publish("version = '1.0.0'", "--key=old.key");
     fleet.assert_all_enforce("1.0.0");
 
     // Half of the machines get the next version, and a replica dies in the middle of their uploads.
-    publish("version = '1.0.0'\ntrial = {version = '2.0.0', percent = 50}", &["old"]);
+    publish("version = '1.0.0'\ntrial = {version = '2.0.0', percent = 50}", "--key=old.key");
     thread::scope(|scope| {
         let working = scope.spawn(|| fleet.work());
         wait_until("some have uploaded", || fleet.syncs.load(Ordering::Relaxed) > MACHINES + 5);
@@ -154,13 +151,13 @@ fn rollout_loses_no_decision_while_the_registry_and_the_server_fail() {
 
     // The promotion goes out while the server is down.
     replicas[1] = None;
-    publish("version = '2.0.0'", &["old"]);
+    publish("version = '2.0.0'", "--key=old.key");
     fleet.assert_all_enforce("2.0.0");
 
     // The rollback waits while the registry is down.
     replicas = [start(0), start(1)];
     let rolled_back = "version = '1.0.0'\nrollback_from = '2.0.0'\nkeys = ['new.pub']\nrevoked_keys = ['old.pub']";
-    publish(rolled_back, &["old", "new"]);
+    publish(rolled_back, "--key=old.key --key=new.key");
     registry.kill();
     fleet.assert_all_enforce("2.0.0");
     let problems = |text| {
@@ -174,14 +171,10 @@ fn rollout_loses_no_decision_while_the_registry_and_the_server_fail() {
     fleet.assert_all_enforce("1.0.0");
 
     // Whoever has the revoked key can no longer change anything.
-    let tag = publisher
-        .home
-        .join("registry/docker/registry/v2/repositories/team/acme/_manifests/tags/stable");
-    std::fs::remove_dir_all(tag).unwrap();
-    publish("version = '2.0.0'", &["old"]);
+    publish("version = '2.0.0'", "--key=old.key --force");
     fleet.assert_all_enforce("1.0.0");
     assert_eq!(problems("has been revoked"), MACHINES);
-    publish(rolled_back, &["new"]);
+    publish(rolled_back, "--key=new.key --force");
     fleet.on_each(Machine::sync);
     drop(replicas);
 
