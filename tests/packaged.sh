@@ -18,7 +18,9 @@ cargo package --locked --quiet --allow-dirty --no-verify -p fusebox-core -p fuse
 mkdir "$scratch/core" "$scratch/host"
 tar -xzmf "$scratch"/package/package/fusebox-core-*.crate -C "$scratch/core" --strip-components 1
 tar -xzmf "$scratch"/package/package/fusebox-[0-9]*.crate -C "$scratch/host" --strip-components 1
-options=(--target-dir "$target")
+# A package has no profiles. With the workspace's, the compiled dependencies are reused.
+sed -n '/^\[profile\./,$p' Cargo.toml >"$scratch/profiles.toml"
+options=(--target-dir "$target" --config "$scratch/profiles.toml")
 [[ ${1:-} != --static ]] || options=(--target-dir "$target/static" --config "$scratch/host/static.toml")
 # The core crate is not in a registry, so the patch points at its package.
 cargo install --quiet --debug --path "$scratch/host" --root "$scratch/crates" "${options[@]}" \
