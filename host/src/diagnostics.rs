@@ -1,14 +1,13 @@
 //! The diagnostic log, which `FUSEBOX_LOG` switches on.
 
 use std::env;
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::sync::Mutex;
 
 use anyhow::Context;
 use fusebox_core::facts::redact;
-use fusebox_core::files::create_private_dir;
+use fusebox_core::files::{create_private_dir, open_private};
 use fusebox_core::text::Escaped;
 use tracing_subscriber::filter::{FilterExt, Targets, filter_fn};
 use tracing_subscriber::layer::{Layer, SubscriberExt};
@@ -38,7 +37,7 @@ pub(crate) fn log_to_file() -> anyhow::Result<()> {
         // Another hook may have moved it first.
         fs::rename(&path, path.with_extension("log.old")).ok();
     }
-    let mut file = File::options().create(true).append(true).mode(0o600).open(path)?;
+    let mut file = open_private(&path)?;
     match filter {
         Ok(filter) => install(filter, file),
         Err(error) => Ok(writeln!(file, "{}", Escaped(format!("{error:#}")))?),

@@ -2,7 +2,7 @@
 
 use std::fs::{self, DirBuilder};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
 use anyhow::{Context, ensure};
@@ -26,6 +26,11 @@ pub fn replace_program(path: &Path, content: impl AsRef<[u8]>) -> anyhow::Result
 /// Creates a directory and its missing parents, so that only their owner can access them.
 pub fn create_private_dir(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// Opens a file for appending. If the file is new, only its owner can read it.
+pub fn open_private(path: &Path) -> io::Result<fs::File> {
+    fs::File::options().create(true).append(true).mode(0o600).open(path)
 }
 
 /// An existing file keeps its mode, and symbolic links to it are preserved.

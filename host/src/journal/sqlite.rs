@@ -5,13 +5,12 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
-use fusebox_core::files::create_private_dir;
+use fusebox_core::files::{create_private_dir, open_private};
 use rusqlite::config::DbConfig;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, OpenFlags, params_from_iter};
@@ -184,7 +183,7 @@ impl Database for Sqlite {
 }
 
 fn lock_file(path: &Path) -> io::Result<File> {
-    let file = File::options().create(true).append(true).mode(0o600).open(path)?;
+    let file = open_private(path)?;
     file.lock().map(|()| file)
 }
 

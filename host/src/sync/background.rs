@@ -1,6 +1,5 @@
 //! Decides when to refresh and upload, and runs both in a short process that no hook waits for.
 
-use std::fs::File;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -62,28 +61,29 @@ impl Synchronizer<'_> {
         if self.organization.is_empty() {
             return Ok(Outcome::default());
         }
-        let running = self.lock_file("running")?;
+        let running = lock_file(&self.admin.home, "running")?;
         running.lock()?;
         self.run_locked(is_forced)
     }
 
     pub(crate) fn run_in_background(&self) -> anyhow::Result<()> {
         // One process may wait behind the running one, so that the last hook's records are sent too.
-        let (waiting, running) = (self.lock_file("waiting")?, self.lock_file("running")?);
+        let home = &self.admin.home;
+        let (waiting, running) = (lock_file(home, "waiting")?, lock_file(home, "running")?);
         if waiting.try_lock().is_err() {
             return Ok(());
         }
         running.lock()?;
         drop(waiting);
-        for error in Task::due(&self.admin.home)
-            .filter_map(|task| task.run(self.admin, self.organization).err())
+        for error in
+            Task::due(home).filter_map(|task| task.run(self.admin, self.organization).err())
         {
             tracing::warn!("{error:#}");
         }
         let mut outcome = self.run_locked(false)?;
         drop(running);
 
-        let polling = self.lock_file("polling")?;
+        let polling = lock_file(home, "polling")?;
         if self.expects_answer(&outcome)? && polling.try_lock().is_ok() {
             while self.expects_answer(&outcome)? {
                 thread::sleep(POLL_DELAY);
@@ -137,10 +137,6 @@ impl Synchronizer<'_> {
             }
             _ => false,
         })
-    }
-
-    fn lock_file(&self, name: &str) -> anyhow::Result<File> {
-        lock_file(&self.admin.home, name)
     }
 }
 

@@ -2,11 +2,10 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use fusebox_core::files::create_private_dir;
+use fusebox_core::files::{create_private_dir, open_private};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::config::Home;
@@ -54,7 +53,7 @@ fn directory(home: &Home) -> PathBuf {
 fn open(path: &Path) -> anyhow::Result<File> {
     let open = || -> io::Result<File> {
         path.parent().into_iter().try_for_each(create_private_dir)?;
-        File::options().create(true).append(true).mode(0o600).open(path)
+        open_private(path)
     };
     open().with_context(|| format!("cannot open {}", path.display()))
 }
