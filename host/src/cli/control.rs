@@ -103,7 +103,9 @@ impl ControlCommand {
             Self::Trust => trust_config(&admin, &root, &mut out)?,
             Self::Prune { older_than, database } => {
                 let url = database.url();
-                let collection = config::organization().collection.filter(|_| url.is_none());
+                // An invalid file may name a server that has yet to get the records.
+                let file = url.is_none().then(config::MachineFile::of_organization).transpose()?;
+                let collection = file.flatten().and_then(|file| file.organization.collection);
                 let admin = url.map_or(Ok(admin), |url| Admin::connect(Some(&url)))?;
                 let server = collection.as_ref().map(|collection| collection.url.as_str());
                 let Pruned { removed, not_uploaded } =

@@ -52,6 +52,8 @@ fn offline_machine_is_not_blocked_and_loses_nothing() {
     assert_eq!(machine.refusal("ls"), None);
     assert!(machine.run(&["doctor"]).stdout.contains("the last attempt failed"));
     assert!(machine.run_ok(&["prune", "--older-than", "0s"]).contains("Kept 1 session"));
+    machine.append(MACHINE_FILE, "intervall = '1m'");
+    machine.run(&["prune", "--older-than", "0s"]).assert_error("intervall");
 
     machine.write(MACHINE_FILE, online);
     machine.sync();
