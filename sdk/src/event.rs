@@ -89,7 +89,8 @@ impl Event<'_> {
 
     /// Returns the edits to a file, or `None` if they are unknown.
     ///
-    /// On [`Kind::FilesChanged`], the edits cover every change since the file's baseline.
+    /// On [`Kind::FilesChanged`], the edits cover every change since the file's baseline. Edits that
+    /// would be too large leave out the changes that a formatter could have made.
     pub fn edits(&self, path: &Path) -> Option<Vec<Edit>> {
         match self.source {
             Source::Host(event) => event.edits(&path.resolved),

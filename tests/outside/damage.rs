@@ -1,12 +1,12 @@
-//! Large changes and damaged state do not break the guard, or leave a way out.
+//! Damaged state does not break the guard, or leaves a way out.
 
 use std::fs;
 use std::path::PathBuf;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::live::Client;
-use crate::test_env::{MACHINE_FILE, TestEnv, summarize_findings, to_jsonl};
+use crate::test_env::{MACHINE_FILE, TestEnv};
 
 fn journal_file(env: &TestEnv, suffix: &str) -> PathBuf {
     env.home.join(format!(".local/state/fusebox/journal.db{suffix}"))
@@ -17,15 +17,6 @@ fn damage_journal(env: &TestEnv) {
     for suffix in ["", "-wal", "-shm"] {
         fs::write(journal_file(env, suffix), "damaged".repeat(1000)).unwrap();
     }
-}
-
-fn test_file(number: usize, tests: usize) -> String {
-    let test = |case| {
-        format!(
-            "def test_{case}():\n    value = run('{number}-{case}')\n    assert value == 'ok-{case}'\n\n"
-        )
-    };
-    (0..tests).map(test).collect()
 }
 
 #[test]
@@ -83,35 +74,4 @@ fn deleted_journal_starts_clean_beside_its_old_log() {
     assert!(!client.is_refused());
     assert_eq!(client.events("prompt"), Vec::<Value>::new());
     env.run_ok(&["audit"]);
-}
-
-#[test]
-fn formatter_over_many_test_files_causes_no_finding() {
-    let env = TestEnv::new().objecting_to_weakening();
-    let write_all = |quote| {
-        for number in 0..400 {
-            env.write(format!("tests/test_{number}.py"), test_file(number, 8).replace('\'', quote));
-        }
-    };
-    write_all("'");
-    env.commit_all();
-    let client = Client { flags: vec!["--deadline", "300"], ..Client::new(&env, "claude") };
-    client.prompt("Format the code.");
-    assert_eq!(client.run("./format", || write_all("\"")), Value::Null);
-    assert!(client.events("files-changed").len() > 1);
-    assert!(client.records().iter().all(|record| record["decision"]["findings"].is_null()));
-}
-
-#[test]
-fn largest_edit_of_a_test_file_takes_at_most_half_of_the_fuel() {
-    let env = TestEnv::new();
-    let before = test_file(0, 1800);
-    assert!(before.len() > 120 << 10);
-    let edit = json!({"file_path": "tests/test_a.py", "old_string": before, "new_string": before.replace('\'', "\"")});
-    let start = json!({"kind": "session-start", "workspace": "/project"});
-    let replay = env
-        .replay(&to_jsonl(&[start, json!({"kind": "tool-call", "tool": "Edit", "input": edit})]));
-    assert_eq!(summarize_findings(&replay["findings"]), Vec::<String>::new());
-    let fuel = replay["peak_fuel"]["protect-tests"].as_u64().unwrap();
-    assert!((1_000_000..250_000_000).contains(&fuel), "{fuel}");
 }

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::guests::{DENY, component};
 use crate::live::{Client, refusal_reason};
+use crate::services::wait_until;
 use crate::test_env::TestEnv;
 
 const REQUEST_DOCS: &str = "(i32.store (i32.const 116) (i32.const 1))";
@@ -106,8 +107,9 @@ fn hook_refuses_calls_until_a_third_party_component_is_compiled() {
             .unwrap()
             .contains("fusebox policy compile")
     );
-    assert_eq!(env.run(&["policy", "compile", "--config", "own.toml"]).code, 0);
-    assert!(refusal_reason(&client.pre_tool_use(&client.shell("ls"))).unwrap().contains("[guest/"));
+    wait_until("the component is compiled in the background", || {
+        refusal_reason(&client.pre_tool_use(&client.shell("ls"))).unwrap().contains("[guest/")
+    });
 }
 
 #[test]

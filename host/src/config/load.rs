@@ -32,7 +32,7 @@ pub(crate) fn assemble(
 }
 
 /// Loads the machine's settings over the default preset.
-pub(crate) fn machine_only() -> Result<Settings, ConfigError> {
+fn machine_only() -> Result<Settings, ConfigError> {
     resolve(Source::from_preset(Preset::default()))
 }
 

@@ -10,8 +10,8 @@ mod resolver;
 pub(crate) use channel::{ChannelState, FollowedChannel, VerifiedRelease};
 pub(crate) use home::Home;
 pub(crate) use load::{
-    assemble, load, machine_only, over_user_config, required_only, resolve, server_notice,
-    user_default, with_channel,
+    assemble, load, over_user_config, required_only, resolve, server_notice, user_default,
+    with_channel,
 };
 pub(crate) use machine::{MACHINE_FILE, MachineFile, organization};
 pub(crate) use project::{find, project_root};

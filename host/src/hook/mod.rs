@@ -9,8 +9,12 @@ mod membership;
 mod parent;
 mod preloader;
 mod respond;
+mod settings;
+mod stage;
 mod typed_approval;
+mod unfinished;
 mod watchdog;
 
 pub(crate) use invocation::HookOptions;
-pub(crate) use watchdog::{reply_to_usage_error, run};
+pub(crate) use unfinished::FINISH_FLAG;
+pub(crate) use watchdog::{finish_work, reply_to_usage_error, run};

@@ -2,25 +2,27 @@
 
 use std::env;
 use std::mem::ManuallyDrop;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::ensure;
 use fusebox_core::pipeline::{ApprovalRequest, Halt};
 use fusebox_core::settings::{ConfigError, ConfigErrorKind, Controls, Settings};
 
 use super::handler::HookHandler;
-use super::invocation::{HookOptions, Invocation, Response};
+use super::invocation::{Invocation, Response};
 use super::membership::open_session;
 use super::parent::record_parent;
 use super::preloader::SandboxPreloader;
+use super::settings::{ProjectState, active_settings};
+use super::stage::Stage;
+use super::unfinished::UnfinishedWork;
 use crate::admin::Bypass;
 use crate::agents::hook::{HookPhase, Objection, Payload, Reply, SIGNATURE};
 use crate::agents::{HookContext, Process, plugin_use};
-use crate::config::{self, Home, MachineFile};
+use crate::config::{self, Home};
 use crate::journal::Journal;
-use crate::store::{Project, SessionTxn, is_project_stopped, permanent_approvals};
+use crate::store::{SessionRecord, is_project_stopped, permanent_approvals};
 use crate::sync::{self, Task};
-use crate::trust::{self, TrustWarning};
 use crate::workspace::{LocalSession, active_root, alerts, apply_organization, local_paths};
 use crate::{loader, messages};
 
@@ -51,12 +53,6 @@ pub(super) fn respond(
         tracing::warn!("skipped, because Fusebox is switched off in this project: {error:#}");
         return Ok(Response::default());
     }
-    let load_error = response.as_ref().err().and_then(anyhow::Error::downcast_ref::<ConfigError>);
-    if load_error.is_some_and(|error| error.kind() == ConfigErrorKind::Policy)
-        && MachineFile::all().next().is_some()
-    {
-        Task::Compile.request(&home);
-    }
     // Someone may be waiting for what the organization sends, or this may be the last hook for a while.
     let is_urgent =
         matches!(hook.phase, HookPhase::Prompt | HookPhase::Finish | HookPhase::SessionEnd)
@@ -80,30 +76,24 @@ fn decide(
     if client.hook_format().is_plugin() && hook.phase == HookPhase::Prompt {
         plugin_use::record(&home.state, agent)?;
     }
+    Stage::WaitingForSession.enter();
     let Some(mut txn) = open_session(&journal, options, &payload, process.as_ref())? else {
         tracing::info!("skipped, because another hook handles this event");
         return Ok(Response::default());
     };
+    Stage::Other.enter();
 
-    let projects = journal.projects_above::<Project>(Path::new(&txn.session.workspace))?;
-    let project_stop = is_project_stopped(&projects).then(Halt::stopped);
-    // Nobody is watching a supervised run, so `fusebox off` does not apply to it.
     let is_supervised = txn.session.state.run.is_some();
-    let is_off = !is_supervised
-        && projects
-            .iter()
-            .any(|(_, project)| project.suspended_until(controls, txn.now()).is_some());
-    if is_off && controls.allow_off && project_stop.is_none() && !txn.state().is_stopped() {
+    let project = ProjectState::read(&journal, &txn.session.workspace, is_supervised, controls)?;
+    let project_stop = is_project_stopped(&project.layers).then(Halt::stopped);
+    if project.is_off && project_stop.is_none() && !txn.state().is_stopped() {
         tracing::info!("skipped, because Fusebox is switched off in this project");
         return Ok(Response::default());
     }
 
-    let mut settings = active_settings(&mut txn, options, home, &projects);
-    if is_off && !controls.allow_off {
-        settings = config::required_only(settings.ok()).map_err(Into::into);
-    }
-    let loaded = settings
-        .and_then(|settings| loader::live(settings, &txn.session.key.name, || preloader.sandbox()));
+    let loaded = active_settings(&mut txn, options, home, &project)
+        .and_then(|settings| loader::live(settings, &txn.session.key.name, || preloader.sandbox()))
+        .inspect_err(|error| compile_if_needed(error, &txn.session));
     let pipeline = match (loaded, txn.state().halt().or(project_stop.as_ref())) {
         // A halt is enforced even if the policies cannot be loaded.
         (Err(error), Some(halt)) if hook.phase.can_block_call() => {
@@ -115,7 +105,10 @@ fn decide(
         (loaded, _) => ManuallyDrop::new(loaded?),
     };
 
-    txn.set_permanent_approvals(&pipeline, permanent_approvals(&projects, pipeline.settings()))?;
+    txn.set_permanent_approvals(
+        &pipeline,
+        permanent_approvals(&project.layers, pipeline.settings()),
+    )?;
     apply_organization(&mut txn, pipeline.settings())?;
     txn.state_mut().context_mut().unattended = client.is_unattended(&payload, process.as_ref());
     if txn.session.id.is_none() {
@@ -141,6 +134,10 @@ fn decide(
     let events = client.events(hook, payload, &mut context)?;
 
     let root = active_root(&txn.session, cwd.as_deref(), &events);
+    // A supervisor scans without a deadline after each round, and must not wait for the session.
+    if !is_supervised {
+        Stage::Evaluating(Box::new(UnfinishedWork::scan(&txn.session, &root, &events))).enter();
+    }
     let paths = local_paths(&root, home, Some(agent));
     let session = LocalSession { txn, pipeline: &pipeline, paths: &paths };
     let mut handler = HookHandler::new(session, invocation, subagent, can_ask);
@@ -156,19 +153,16 @@ fn decide(
     let known_codes: Vec<_> = waiting.map(|request| request.code.clone()).collect();
     let mut reply = handler.reply(halt.as_ref(), is_new_halt)?;
     reply.objection.take_if(|objection| defers_halt && matches!(objection, Objection::Halt(_)));
+    Stage::Other.enter();
     let session = handler.session.txn.commit()?;
     if session.state.pipeline.has_unsent_events() {
         Task::SendUnsent.request(home);
     }
 
-    let is_new =
-        |request: &&ApprovalRequest| request.is_waiting() && !known_codes.contains(&request.code);
-    let alerted = match (&halt, session.state.pipeline.pending_approvals().find(is_new)) {
-        (Some(halt), _) if is_new_halt => alerts::halted(pipeline.settings(), &session, halt),
-        (None, Some(request)) => alerts::waiting(pipeline.settings(), &session, request),
-        _ => Ok(()),
-    };
-    if let Err(error) = alerted
+    let new_halt = halt.as_ref().filter(|_| is_new_halt);
+    let mut pending = session.state.pipeline.pending_approvals().filter(|_| halt.is_none());
+    let question = pending.find(|own| own.is_waiting() && !known_codes.contains(&own.code));
+    if let Err(error) = alert(pipeline.settings(), &session, new_halt, question)
         && hook.reaches_user
     {
         let earlier = reply.notice.take().map(|notice| notice + "\n").unwrap_or_default();
@@ -185,24 +179,24 @@ fn decide(
     Ok(Response::new(reply, invocation, process, halt.as_ref()))
 }
 
-/// Returns the run's configuration, or the one on the command line, or the trusted one.
-fn active_settings(
-    txn: &mut SessionTxn,
-    options: &HookOptions,
-    home: &Home,
-    projects: &[(PathBuf, Project)],
-) -> anyhow::Result<Settings> {
-    let session = &mut txn.session;
-    if let Some(run) = &session.state.run {
-        return trust::run_settings(home, run);
+/// Tells the user outside the client about a new halt, or a new question.
+fn alert(
+    settings: &Settings,
+    session: &SessionRecord,
+    halt: Option<&Halt>,
+    question: Option<&ApprovalRequest>,
+) -> anyhow::Result<()> {
+    match (halt, question) {
+        (Some(halt), _) => alerts::halted(settings, session, halt),
+        (None, Some(question)) => alerts::waiting(settings, session, question),
+        (None, None) => Ok(()),
     }
-    if let Some(settings) = (options.named_settings)()? {
-        return Ok(settings);
+}
+
+fn compile_if_needed(error: &anyhow::Error, session: &SessionRecord) {
+    if error.downcast_ref().map(ConfigError::kind) == Some(ConfigErrorKind::Uncompiled)
+        && let Err(error) = UnfinishedWork::compilation(session).start_in_background()
+    {
+        tracing::error!("{error:#}");
     }
-    let (settings, untrusted) =
-        trust::active_settings(txn.journal, home, session.workspace.as_ref(), projects)?;
-    if let Some(TrustWarning { fingerprint, notice }) = untrusted {
-        session.state.outbox.queue_notice_once(fingerprint, format!("{SIGNATURE}: {notice}"));
-    }
-    Ok(settings)
 }

@@ -13,6 +13,8 @@ use anyhow::Context;
 use super::invocation::{HookOptions, Invocation, Response};
 use super::preloader::SandboxPreloader;
 use super::respond::respond;
+use super::stage::Stage;
+use super::unfinished::UnfinishedWork;
 use crate::agents::Agent;
 use crate::agents::hook::{Hook, HookPhase, MAX_PAYLOAD_BYTES, Payload};
 use crate::diagnostics;
@@ -37,7 +39,8 @@ pub(crate) fn run(options: &HookOptions) {
     let watchdog = thread::Builder::new().spawn(move || {
         thread::sleep(deadline);
         thread::sleep(Duration::from_secs(EXTRA_SECONDS.load(Ordering::Relaxed)));
-        fail(agent, &format!("it reached no decision in {} seconds", deadline.as_secs()));
+        let (seconds, hint) = (deadline.as_secs(), Stage::abandon_current());
+        fail(agent, &format!("it reached no decision in {seconds} seconds{hint}"));
     });
     // A log that cannot be written is no reason to refuse a call, and there is nowhere to report it.
     diagnostics::log_to_file().ok();
@@ -46,6 +49,14 @@ pub(crate) fn run(options: &HookOptions) {
     let started = watchdog.and(preloader).context("cannot start a thread");
     if let Err(error) = started.and_then(|preloader| handle_input(options, preloader)) {
         fail(agent, &format!("{error:#}"));
+    }
+}
+
+/// Finishes the work that an earlier hook has left. Nothing waits for a reply.
+pub(crate) fn finish_work(options: &HookOptions) {
+    diagnostics::log_to_file().ok();
+    if let Err(error) = UnfinishedWork::finish_from_stdin(options) {
+        tracing::error!("cannot finish the work that a hook has left: {error:#}");
     }
 }
 

@@ -1,10 +1,12 @@
-//! Helpers for giving a child process its input, and for waiting for it.
+//! Helpers for starting a child process, giving it its input, and waiting for it.
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Seek, Write};
-use std::process::{Child, ExitStatus};
-use std::thread;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
+use std::{env, thread};
 
 /// Returns a file to use as standard input. Unlike a pipe, it cannot block if it is never read.
 pub(crate) fn input_file(content: &[u8]) -> io::Result<File> {
@@ -12,6 +14,17 @@ pub(crate) fn input_file(content: &[u8]) -> io::Result<File> {
     file.write_all(content)?;
     file.rewind()?;
     Ok(file)
+}
+
+/// Starts this program again, in a process that outlives a hook and that no client waits for.
+pub(crate) fn spawn_detached(
+    arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
+    input: impl Into<Stdio>,
+) -> io::Result<()> {
+    let mut command = Command::new(env::current_exe()?);
+    // A client waits until the hook's output is closed, and may end the hook's process group.
+    command.args(arguments).stdin(input).stdout(Stdio::null()).stderr(Stdio::null());
+    command.process_group(0).spawn().map(drop)
 }
 
 /// Waits for a child to exit. Returns `None` if it is still running after `timeout`.

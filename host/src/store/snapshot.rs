@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use fusebox_core::engine::{Grants, Limits, Mode, Policy, PolicySpec, Wasm, sha256};
+use fusebox_core::engine::{Grants, Limits, Mode, Policy, PolicySpec, Wasm};
 use fusebox_core::event::Action;
 use fusebox_core::pipeline::Pipeline;
 use fusebox_core::settings::{HaltEnds, Settings, builtin};
@@ -77,14 +77,6 @@ impl ConfigSnapshot {
             Settings::only(self.policies.iter().map(spec).collect::<Result<_, _>>()?);
         settings.halt_ends = self.halt_ends;
         Ok(settings)
-    }
-
-    /// Returns a value that changes whenever [`Self::from_pipeline`] would, and is cheap enough for every hook.
-    pub(super) fn stamp(pipeline: &Pipeline) -> serde_json::Result<String> {
-        let (settings, specs) = (pipeline.settings(), pipeline.policies().collect::<Vec<_>>());
-        let bundle = settings.channel.as_ref().map(|channel| &channel.title);
-        let organization = (&settings.server, bundle, settings.approver_policies());
-        serde_json::to_vec(&(HOST_VERSION, specs, settings.halt_ends, organization)).map(sha256)
     }
 }
 

@@ -194,10 +194,10 @@ impl<'a> SessionTxn<'a> {
         if std::mem::replace(&mut self.is_config_recorded, true) {
             return Ok(());
         }
-        let (stored, stamp) = (&mut self.session.state, ConfigSnapshot::stamp(pipeline)?);
+        let (stored, stamp) = (&mut self.session.state, pipeline.stamp()?);
         if stored.configuration_stamp != stamp {
             let json = serde_json::to_vec(&ConfigSnapshot::from_pipeline(pipeline))?;
-            (stored.configuration, stored.configuration_stamp) = (sha256(&json), stamp);
+            (stored.configuration, stored.configuration_stamp) = (sha256(&json), stamp.to_owned());
             stored.server = pipeline.settings().server.clone().filter(|_| pipeline.is_remote());
             stored.approver_policies = pipeline.settings().approver_policies();
             self.records.push(Record::Configuration { digest: stored.configuration.clone() });

@@ -1,9 +1,8 @@
 //! Decides when to refresh and upload, and runs both in a short process that no hook waits for.
 
-use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
+use std::thread;
 use std::time::Duration;
-use std::{env, thread};
 
 use fusebox_core::pipeline::ApprovalRequest;
 use fusebox_core::settings::{Organization, Period};
@@ -15,6 +14,7 @@ use super::upload::{Uploaded, upload};
 use crate::admin::Admin;
 use crate::config::{FollowedChannel, Home};
 use crate::distribution::{Network, refresh};
+use crate::job::spawn_detached;
 use crate::store::SessionRecord;
 
 pub(crate) const COMMAND: &str = "sync";
@@ -43,14 +43,7 @@ pub(crate) fn start_in_background(organization: &Organization, home: &Home, is_u
     if !timers.any(|timer| is_urgent || timer.is_due()) && Task::due(home).next().is_none() {
         return;
     }
-    let start = || {
-        let mut command = Command::new(env::current_exe()?);
-        command.args([COMMAND, &format!("--{BACKGROUND_FLAG}")]);
-        // A client waits until the hook's output is closed, and may end the hook's process group.
-        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-        command.process_group(0).spawn()
-    };
-    if let Err(error) = start() {
+    if let Err(error) = spawn_detached([COMMAND, &format!("--{BACKGROUND_FLAG}")], Stdio::null()) {
         tracing::error!("cannot start `fusebox {COMMAND}`: {error}");
     }
 }

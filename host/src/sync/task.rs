@@ -6,13 +6,10 @@ use jiff::SignedDuration;
 use super::timer::Timer;
 use super::unsent::send_unsent_events;
 use crate::admin::Admin;
-use crate::config::{self, Home};
-use crate::loader::{self, Workload};
+use crate::config::Home;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Task {
-    /// Compiles the policies of the machine's configuration, which a hook cannot do.
-    Compile,
     /// Sends the events that were kept during an outage, because their session may have ended.
     SendUnsent,
     /// Removes the sessions that are older than the user's retention.
@@ -30,7 +27,7 @@ impl Task {
     }
 
     pub(super) fn due(home: &Home) -> impl Iterator<Item = Self> {
-        [Self::Compile, Self::SendUnsent, Self::Prune].into_iter().filter(|task| {
+        [Self::SendUnsent, Self::Prune].into_iter().filter(|task| {
             let timer = task.timer(home);
             timer.is_set() && timer.is_due()
         })
@@ -39,10 +36,6 @@ impl Task {
     pub(super) fn run(self, admin: &Admin, organization: &Organization) -> anyhow::Result<()> {
         let Admin { home, journal } = admin;
         match self {
-            Self::Compile => {
-                self.timer(home).clear()?;
-                Ok(loader::local(config::machine_only()?, home, Workload::Light)?.compile()?)
-            }
             Self::SendUnsent => {
                 self.timer(home).clear()?;
                 send_unsent_events(journal).map(drop).inspect_err(|_| self.request(home))
@@ -57,7 +50,6 @@ impl Task {
 
     fn timer(self, home: &Home) -> Timer {
         match self {
-            Self::Compile => Timer::new(home, "compile", SignedDuration::ZERO),
             Self::SendUnsent => Timer::new(home, "unsent", SignedDuration::from_mins(1)),
             Self::Prune => Timer::new(home, "prune", SignedDuration::from_hours(24)),
         }

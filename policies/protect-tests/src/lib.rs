@@ -191,8 +191,12 @@ impl ProtectTests {
                     kind == ChangeKind::Added,
                     &OwnLines::default(),
                 ),
-                None => (kind != ChangeKind::Added && guarded.is_protected_from_deletion())
-                    .then(|| "may weaken it (its content cannot be read as text)".to_owned()),
+                None => {
+                    (kind != ChangeKind::Added && guarded.is_protected_from_deletion()).then(|| {
+                        "may weaken it (the change is too large to compare, or is not text)"
+                            .to_owned()
+                    })
+                }
             },
         };
         let Some(action) = protection.action_on_disk else {

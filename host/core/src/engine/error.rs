@@ -40,7 +40,7 @@ pub enum LoadProblem {
     )]
     Ungranted(Vec<String>),
     #[error(
-        "it has not been compiled on this machine, or its compiled code is damaged, and compiling takes too long for a hook; run `fusebox policy compile`, with the hook's `--config` if it has one"
+        "it has not been compiled on this machine, or its compiled code is damaged; it is being compiled in the background, so try again shortly, and if this continues, run `fusebox policy compile`, with the hook's `--config` if it has one"
     )]
     Uncompiled,
     #[error("{0}")]

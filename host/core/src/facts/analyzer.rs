@@ -2,10 +2,11 @@
 
 use serde_json::Value;
 
+use super::edits::{MAX_EDIT_BYTES, limit_size};
 use super::paths::PathResolver;
 use super::prices::Prices;
 use super::{checks, credentials, masking, noise, tools};
-use crate::event::{CallFacts, CallTag, Event, Kind, Outcome, ToolCall, Verification};
+use crate::event::{CallFacts, CallTag, Change, Event, Kind, Outcome, ToolCall, Verification};
 use crate::text::cut_middle;
 
 /// How much of a prompt, reply or output policies can see.
@@ -35,6 +36,7 @@ impl Analyzer<'_> {
             }
             Kind::Usage(usage) => self.prices.add_cost(usage, event.time),
             Kind::ToolCall(call) => self.analyze_call(call),
+            Kind::FilesChanged(changed) => changed.changes.iter_mut().for_each(analyze_change),
             Kind::Plan(plan) => {
                 plan.steps.iter_mut().for_each(|step| drop(credentials::redact(&mut step.text)))
             }
@@ -85,6 +87,16 @@ impl Analyzer<'_> {
         masking::mask(&mut facts, &secrets, self.paths);
         call.facts = Some(facts);
         flatten_below(&mut call.input, MAX_INPUT_DEPTH);
+    }
+}
+
+/// Limits and masks the edits of a change that comes from elsewhere, as a scan does for its own.
+fn analyze_change(change: &mut Change) {
+    change.edits = change.edits.take().and_then(|all| limit_size(all, MAX_EDIT_BYTES));
+    for edit in change.edits.iter_mut().flatten() {
+        for text in edit.before.iter_mut().chain([&mut edit.after]) {
+            credentials::redact(text);
+        }
     }
 }
 

@@ -10,6 +10,7 @@ mod directories;
 pub mod disk;
 mod downloads;
 mod earlier_switches;
+mod edits;
 mod git_history;
 mod known_files;
 mod masking;
@@ -27,6 +28,7 @@ mod tracker;
 
 pub use analyzer::Analyzer;
 pub use credentials::redact;
+pub(crate) use edits::MAX_EDIT_BYTES;
 pub use paths::PathResolver;
 pub(crate) use prices::Price;
 pub use prices::Prices;

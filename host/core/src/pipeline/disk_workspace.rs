@@ -263,6 +263,7 @@ impl Workspace for DiskWorkspace<'_> {
         }
         let presumed = match scan {
             Scan::ChangesBy(author) => author,
+            Scan::Repeated => self.presumed_author(state, &Kind::Interrupt),
             Scan::BeforeFinish => {
                 self.presumed_author(state, &Kind::FinishAttempt(FinishAttempt::default()))
             }

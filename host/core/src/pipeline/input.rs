@@ -46,6 +46,8 @@ pub enum Input<'a> {
 pub enum Scan {
     /// The agent is about to finish, so changes are attributed as they would be at the finish.
     BeforeFinish,
+    /// An earlier scan ran out of time, so changes are attributed to the calls that are still open.
+    Repeated,
     /// The caller knows who has been working since the last scan.
     ChangesBy(Author),
 }

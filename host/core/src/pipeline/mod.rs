@@ -15,6 +15,7 @@
 mod approval_scope;
 mod approvals;
 mod attribution;
+mod batches;
 mod builder;
 mod context;
 mod control;

@@ -1,11 +1,12 @@
 //! The stages of the pipeline.
 
 use std::collections::BTreeMap;
-use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+use std::{fmt, mem};
 
 use jiff::Timestamp;
 
+use super::batches::batches;
 use super::input::Input;
 use super::output::{Evaluation, PipelineError, Processed};
 use super::remote::RemoteEvaluator;
@@ -13,15 +14,12 @@ use super::state::SessionState;
 use super::workspace::Workspace;
 use crate::engine::{
     Engine, FileSource, LedgerRead, LedgerSource, Policy, PolicySpec, Sandbox, Sources, Verdict,
+    sha256,
 };
-use crate::event::{Change, Decision, Edit, Event, FilesChanged, Finding, Kind};
+use crate::event::{Change, Decision, Event, FilesChanged, Finding, Kind};
 use crate::facts::{Analyzer, Prices};
 use crate::ledger::{Ledger, Slot, spend_of};
 use crate::settings::{ConfigError, Settings};
-
-/// These two limit one `files-changed` event, so that a large checkout cannot use up a policy's fuel.
-const MAX_CHANGES_PER_EVENT: usize = 200;
-const MAX_EDIT_BYTES_PER_EVENT: usize = 256 << 10;
 
 /// A loaded set of policies that turns events into decisions.
 ///
@@ -31,6 +29,7 @@ pub struct Pipeline {
     settings: Settings,
     evaluator: Evaluator,
     ledger: Arc<Ledger>,
+    stamp: OnceLock<String>,
 }
 
 enum Evaluator {
@@ -44,7 +43,7 @@ impl Pipeline {
     pub fn load(settings: Settings, sandbox: &Arc<Sandbox>) -> Result<Self, ConfigError> {
         let engine = Engine::load(sandbox, &settings.policies)
             .map_err(|error| settings.locate_load_error(&error))?;
-        Ok(Self { settings, evaluator: Evaluator::Local(engine), ledger: Arc::default() })
+        Ok(Self::new(settings, Evaluator::Local(engine)))
     }
 
     /// Creates a pipeline that computes facts locally, and has a server evaluate the policies.
@@ -53,7 +52,25 @@ impl Pipeline {
         let mut settings = settings.with_policies(Vec::new());
         // Otherwise a project could set the prices that the server's budget counts by.
         settings.prices = Prices::default();
-        Self { settings, evaluator: Evaluator::Remote(server), ledger: Arc::default() }
+        Self::new(settings, Evaluator::Remote(server))
+    }
+
+    fn new(settings: Settings, evaluator: Evaluator) -> Self {
+        Self { settings, evaluator, ledger: Arc::default(), stamp: OnceLock::new() }
+    }
+
+    /// Returns a value that changes whenever the configuration that a journal records would.
+    #[doc(hidden)]
+    pub fn stamp(&self) -> serde_json::Result<&str> {
+        if let Some(stamp) = self.stamp.get() {
+            return Ok(stamp);
+        }
+        let (settings, specs) = (&self.settings, self.policies().collect::<Vec<_>>());
+        let bundle = settings.channel.as_ref().map(|channel| &channel.title);
+        let organization = (&settings.server, bundle, settings.approver_policies());
+        let parts = (env!("CARGO_PKG_VERSION"), specs, settings.halt_ends, organization);
+        let stamp = sha256(serde_json::to_vec(&parts)?);
+        Ok(self.stamp.get_or_init(|| stamp))
     }
 
     /// Returns the settings that the pipeline was loaded from.
@@ -139,13 +156,13 @@ impl Pipeline {
                 pass.add_changes(changes.map_err(PipelineError::Workspace)?, &|kind| {
                     event.sibling(kind)
                 })?;
-                pass.add_event(event, false)?;
+                pass.add_input(event)?;
             }
             Input::Past(mut event) => {
                 pass.state.history.context.read(&mut event);
                 pass.report_resume(event.time)?;
                 pass.analyze(&mut event);
-                pass.add_event(event, false)?;
+                pass.add_input(event)?;
             }
             Input::Scan { scan, now } => {
                 pass.report_resume(Some(now))?;
@@ -259,6 +276,18 @@ impl Pass<'_> {
         })
     }
 
+    /// Evaluates the caller's event. Many changes become several events, as those of a scan do.
+    fn add_input(&mut self, mut event: Event) -> Result<(), PipelineError> {
+        let changes = match &mut event.kind {
+            Kind::FilesChanged(own) if !own.changes.is_empty() => mem::take(&mut own.changes),
+            _ => return self.add_event(event, false),
+        };
+        batches(changes).into_iter().try_for_each(|changes| {
+            let kind = Kind::FilesChanged(FilesChanged { changes });
+            self.add_event(Event { kind, ..event.clone() }, false)
+        })
+    }
+
     /// Evaluates an analyzed event and the events that it implies.
     fn add_event(&mut self, event: Event, is_from_scan: bool) -> Result<(), PipelineError> {
         self.state.history.tracker.reports_changes = self.workspace.reports_changes(self.state);
@@ -283,25 +312,6 @@ impl Pass<'_> {
         let outage = self.state.server.new_outage.take();
         Processed { decision, evaluations: self.evaluations, gaps, saving_problem, outage }
     }
-}
-
-/// Splits changes into groups that are small enough for one event.
-fn batches(changes: Vec<Change>) -> Vec<Vec<Change>> {
-    let (mut batches, mut bytes) = (Vec::<Vec<Change>>::new(), 0);
-    for change in changes {
-        let size: usize = change.edits.iter().flatten().map(Edit::size).sum();
-        bytes += size;
-        let has_room = |batch: &&mut Vec<Change>| {
-            batch.len() < MAX_CHANGES_PER_EVENT && bytes <= MAX_EDIT_BYTES_PER_EVENT
-        };
-        if let Some(batch) = batches.last_mut().filter(has_room) {
-            batch.push(change);
-        } else {
-            batches.push(vec![change]);
-            bytes = size;
-        }
-    }
-    batches
 }
 
 impl fmt::Debug for Pipeline {

@@ -33,6 +33,9 @@ pub enum ConfigErrorKind {
     Value,
     /// A policy cannot be loaded, or rejects its settings.
     Policy,
+    /// A hook needs a policy that has not been compiled.
+    #[doc(hidden)]
+    Uncompiled,
 }
 
 impl ConfigError {

@@ -200,12 +200,16 @@ impl Settings {
 
     /// Turns a policy's failure to load into an error that shows the line responsible.
     pub(crate) fn locate_load_error(&self, error: &LoadError) -> ConfigError {
+        let kind = match error.problem {
+            LoadProblem::Uncompiled => ConfigErrorKind::Uncompiled,
+            _ => ConfigErrorKind::Policy,
+        };
         let mut sources = std::iter::once(&self.source).chain(self.source.base.as_deref());
         let origin = self.origins.get(&error.policy);
         let Some(source) =
             sources.find(|source| origin.is_some_and(|origin| origin.ends_with(source)))
         else {
-            return ConfigError::new(ConfigErrorKind::Policy, error.to_string());
+            return ConfigError::new(kind, error.to_string());
         };
         let table = ["policy", error.policy.as_str()].into_iter();
         let mut located = match &error.problem {
@@ -226,7 +230,7 @@ impl Settings {
             }
             _ => KeyError::new(table.chain(["source"]), &error.to_string()),
         };
-        located.kind = ConfigErrorKind::Policy;
+        located.kind = kind;
         source.locate(located)
     }
 

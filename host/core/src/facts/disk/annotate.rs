@@ -8,10 +8,11 @@ use walkdir::WalkDir;
 
 use super::Disk;
 use super::baselines::Baselines;
-use super::content::{Content, hunks};
+use super::content::Content;
 use super::git::fingerprints_at_head;
 use super::ignored::IgnoreRules;
 use crate::event::{Access, Edit, Effects, FileEffect, FileTag, Path, Zone};
+use crate::facts::edits::hunks;
 use crate::facts::masking::masks_to;
 use crate::facts::paths::strip_dir;
 use crate::facts::test_side::{changed_tests, may_contain_tests};

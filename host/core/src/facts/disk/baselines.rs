@@ -7,12 +7,13 @@ use std::io;
 use cap_std::fs::{Dir, Metadata};
 use serde::{Deserialize, Serialize};
 
-use super::content::{Content, hunks};
+use super::content::Content;
 use super::copies::Copies;
 use super::objects::ObjectId;
 use super::store::{Stored, decode_body};
 use super::subtree::at_or_under;
 use crate::event::{Author, Change, ChangeKind, Edit, Fingerprint, Path};
+use crate::facts::edits::{MAX_EDIT_BYTES, hunks, limit_size};
 
 /// These limit how much uncommitted text is copied at the start. Changes to the remaining files are
 /// reported without their edits.
@@ -22,8 +23,6 @@ const MAX_COPIED_FILES: usize = 2000;
 /// is reported as a change.
 const MAX_READ_BYTES: u64 = 512 << 20;
 const MAX_READ_FILES: usize = 20_000;
-/// Larger edits are reported as unknown.
-const MAX_EDIT_BYTES: usize = 128 << 10;
 
 /// Every watched file either has an entry here or is unchanged since the starting commit.
 #[derive(Default, Serialize, Deserialize)]
@@ -193,7 +192,6 @@ impl Baselines {
         };
         let is_new = self.entry(path).is_none_or(|entry| entry.baseline.is_none());
         let before = if is_new { Some(String::new()) } else { self.text(path, copies)? };
-        let edits = before.map(|before| hunks(&before, after));
-        Ok(edits.filter(|edits| edits.iter().map(Edit::size).sum::<usize>() <= MAX_EDIT_BYTES))
+        Ok(before.and_then(|before| limit_size(hunks(&before, after), MAX_EDIT_BYTES)))
     }
 }

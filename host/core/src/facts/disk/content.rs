@@ -1,21 +1,18 @@
-//! Reads the content of a file, and compares two versions of it.
+//! Reads the content of a file.
 
 use std::io::{self, Read};
 
 use cap_std::fs::{Dir, Metadata, MetadataExt};
-use similar::TextDiff;
 
 use super::lookup::Lookup;
 use super::names;
-use crate::event::{Edit, Fingerprint};
+use crate::event::Fingerprint;
 use crate::facts::credentials;
 
 /// Policies do not get the text of a larger file.
 pub(super) const MAX_TEXT_BYTES: usize = 2 << 20;
 /// A larger file is not read. Any change to its metadata counts as a change to its content.
 const MAX_HASHED_BYTES: u64 = 32 << 20;
-/// This is enough for a policy to see the statement or the test that contains a changed line.
-const CONTEXT_LINES: usize = 4;
 
 pub(super) struct Content {
     pub(super) fingerprint: Fingerprint,
@@ -117,24 +114,4 @@ fn with_unix_line_endings(bytes: &[u8]) -> Vec<u8> {
         start = end + 1;
     }
     converted
-}
-
-/// Returns the changed lines, with some context.
-pub(super) fn hunks(before: &str, after: &str) -> Vec<Edit> {
-    // The algorithm limits its own steps. A time limit would make a verdict depend on the load.
-    let diff = TextDiff::from_lines(before, after);
-    let hunk = |group: &Vec<similar::DiffOp>| {
-        let before: String = group
-            .iter()
-            .flat_map(similar::DiffOp::old_range)
-            .filter_map(|line| diff.old_slice(line))
-            .collect();
-        let after: String = group
-            .iter()
-            .flat_map(similar::DiffOp::new_range)
-            .filter_map(|line| diff.new_slice(line))
-            .collect();
-        Edit::replace(before, after)
-    };
-    diff.grouped_ops(CONTEXT_LINES).iter().map(hunk).collect()
 }

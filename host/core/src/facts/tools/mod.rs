@@ -10,14 +10,12 @@ use std::slice;
 use kind::Tool;
 use serde_json::Value;
 
+use super::edits::MAX_EDIT_BYTES;
 use super::{PathResolver, mcp, patch, shell};
 use crate::event::{
     Access, CallFacts, CallTag, Connection, Edit, FileEffect, FileTag, Fingerprint, Opaque, Path,
     ToolCall,
 };
-
-/// Policies see at most this much edited text in one call, which bounds the fuel that they use.
-const MAX_EDIT_BYTES: usize = 256 << 10;
 
 const PATH_KEYS: &[&str] =
     &["file_path", "filePath", "notebook_path", "absolute_path", "path", "dir_path"];
@@ -109,6 +107,10 @@ pub(super) fn analyze(call: &ToolCall, paths: &PathResolver) -> CallFacts {
             let patch =
                 input.as_str().or_else(|| text(input, &["command", "input", "patch", "patchText"]));
             facts.effects.files = patch::codex(patch.unwrap_or_default(), locate);
+            if facts.effects.files.len() > shell::MAX_FILES {
+                facts.effects.files.truncate(shell::MAX_FILES);
+                facts.effects.opaque.push(Opaque::unanalyzed("the patch names too many files"));
+            }
         }
         (Tool::Write | Tool::Edit, None) => facts.effects.opaque.push(opaque(Some(Access::Write))),
         (Tool::Wait, _) => drop(facts.tags.insert(CallTag::Waits)),
