@@ -1,5 +1,6 @@
 //! A simulated session whose hooks are timed.
 
+use std::path::Path;
 use std::process::Command;
 
 use serde_json::{Value, json};
@@ -20,13 +21,19 @@ pub(crate) struct Agent {
 
 impl Agent {
     pub(crate) fn with_file_count(count: usize) -> Self {
-        let env = TestEnv::new();
+        Self::guarded_by(env!("CARGO_BIN_EXE_fusebox").as_ref(), count)
+    }
+
+    /// Creates a project with `count` files, and installs the hooks of this build of Fusebox.
+    pub(crate) fn guarded_by(binary: &Path, count: usize) -> Self {
+        let env = TestEnv::with_empty_cache();
         (0..count).for_each(|file| {
             env.write(format!("src/{}/{}/{file}.rs", file / 1000, file / 20), file.to_string())
         });
         // An installed binary is a copy. The system is slower to map the file that the linker wrote.
-        std::fs::copy(env!("CARGO_BIN_EXE_fusebox"), env.home.join(BINARY_NAME)).unwrap();
-        env.run_ok(&["init", "claude"]);
+        std::fs::copy(binary, env.home.join(BINARY_NAME)).unwrap();
+        Timings::default()
+            .run(env.program(env.home.join(BINARY_NAME)).args(["init", "claude"]), "");
         env.commit_all();
         Self { env, session: 0, calls: 0, words_in_reply: 200 }
     }

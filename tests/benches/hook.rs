@@ -8,10 +8,23 @@ use crate::agent::Agent;
 use crate::measure::{Timings, peak_megabytes, print_table, shuffled};
 use crate::rules::{self, HARMFUL, HARMLESS, shell};
 use crate::services::find_program;
-use crate::test_env::CommandOutput;
+use crate::test_env::{CommandOutput, TestEnv};
+
+/// Returns a session in a home of its own, in which OpenMoat has its default policy.
+fn openmoat_agent() -> Agent {
+    let env = TestEnv::with_empty_cache();
+    env.write("README.md", "");
+    env.write("../.claude/settings.json", "{}");
+    env.commit_all();
+    let mut init = env.program(find_program("openmoat"));
+    Timings::default().run(init.args(["init", "--hosts", "claude-code", "--yes"]), "");
+    Agent { env, session: 0, calls: 0, words_in_reply: 0 }
+}
 
 pub(crate) fn compare_with_peers() {
     let mut agent = Agent::with_file_count(100);
+    let mut released = Agent::guarded_by(&find_program("fusebox-0.1.0"), 100);
+    let mut openmoat = openmoat_agent();
     let peer = |program: &str, arguments: &[&str]| {
         let mut command = agent.env.program(find_program(program));
         command.args(arguments);
@@ -54,30 +67,43 @@ pub(crate) fn compare_with_peers() {
         );
     }
 
+    let mut openmoat_hook = openmoat.env.program(find_program("openmoat"));
+    openmoat_hook.args(["guard", "--host", "claude-code"]);
+    let harmful = openmoat.payload("PreToolUse", shell("cat ~/.ssh/id_rsa"));
+    assert!(CommandOutput::capture(&mut openmoat_hook, harmful).stdout.contains("deny"));
+
     agent.session += 1;
-    let (mut build, mut search) = Default::default();
+    openmoat.session += 1;
+    let (mut build, mut search, mut released_build) = Default::default();
+    let mut openmoat_times = Timings::default();
     for round in 0..200 {
-        for turn in shuffled(round, peers.len() + 2) {
-            match peers.get_mut(turn) {
-                Some((_, (command, times))) => {
-                    drop(times.run(command, &agent.payload("PreToolUse", shell(HARMLESS))))
+        for turn in shuffled(round, peers.len() + 4) {
+            match turn {
+                0 => agent.call(HARMLESS, &mut build),
+                1 => agent.call(&format!("grep -rn item{} src | head", agent.calls), &mut search),
+                2 => released.call(HARMLESS, &mut released_build),
+                3 => {
+                    openmoat.calls += 1;
+                    let payload = openmoat.payload("PreToolUse", shell(HARMLESS));
+                    openmoat_times.run(&mut openmoat_hook, &payload);
                 }
-                None if turn % 2 == 0 => agent.call(HARMLESS, &mut build),
-                None => {
-                    agent.call(&format!("grep -rn item{} src | head", agent.calls), &mut search)
+                _ => {
+                    let (_, (command, times)) = &mut peers[turn - 4];
+                    times.run(command, &agent.payload("PreToolUse", shell(HARMLESS)));
                 }
             }
         }
     }
-    let fusebox_rows = [
+    let rows = [
         ("fusebox, before the call", &build[0]),
         ("fusebox, after it", &build[1]),
         ("fusebox, before a read-only call", &search[0]),
         ("fusebox, after it", &search[1]),
+        ("fusebox 0.1.0, before the call", &released_build[0]),
+        ("fusebox 0.1.0, after it", &released_build[1]),
+        ("openmoat guard", &openmoat_times),
     ];
-    print_table(
-        fusebox_rows.into_iter().chain(peers.iter().map(|(name, (_, times))| (*name, times))),
-    );
+    print_table(rows.into_iter().chain(peers.iter().map(|(name, (_, times))| (*name, times))));
     let payload = agent.payload("PreToolUse", shell(HARMLESS));
     println!("peak MB: fusebox {:.1}", peak_megabytes(&agent.env, &agent.hook(), &payload));
     for (name, (command, _)) in &peers {

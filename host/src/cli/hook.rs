@@ -28,6 +28,9 @@ pub(super) struct HookArgs {
     /// Whether `fusebox init --managed` installed this hook
     #[arg(long, hide = true)]
     managed: bool,
+    /// Finish what took too long for a hook with the same arguments
+    #[arg(long = hook::FINISH_FLAG, hide = true)]
+    finishes_work: bool,
 
     #[command(flatten)]
     config: ConfigArgs,
@@ -54,12 +57,14 @@ impl HookArgs {
             deadline: DEFAULT_DEADLINE_SECONDS,
             run: None,
             managed,
+            finishes_work: false,
             config: ConfigArgs::default(),
         })
     }
 
     pub(super) fn run(&self) {
-        hook::run(&HookOptions {
+        let run = if self.finishes_work { hook::finish_work } else { hook::run };
+        run(&HookOptions {
             agent: self.agent,
             event: self.event.as_deref(),
             deadline: Duration::from_secs(self.deadline),

@@ -50,12 +50,19 @@ impl Journal {
         state_dir: &Path,
         migrations: &[Migration],
     ) -> anyhow::Result<Self> {
+        Self::open_with(url, state_dir, || open_database(url, state_dir, migrations))
+    }
+
+    pub(super) fn open_with(
+        url: Option<&str>,
+        state_dir: &Path,
+        open: impl FnOnce() -> anyhow::Result<Arc<dyn Database>>,
+    ) -> anyhow::Result<Self> {
         let name = match url {
             None => state_dir.join(sqlite::FILE_NAME).display().to_string(),
             Some(_) => "in PostgreSQL".to_owned(),
         };
-        let database = open_database(url, state_dir, migrations)
-            .with_context(|| format!("cannot open the journal {name}"))?;
+        let database = open().with_context(|| format!("cannot open the journal {name}"))?;
         Ok(Self { database, name, state_dir: state_dir.to_owned() })
     }
 

@@ -3,11 +3,15 @@
 mod blobs;
 mod chain;
 mod connection;
+#[cfg(feature = "server")]
+mod connector;
 mod database;
 #[cfg(feature = "server")]
 mod deliveries;
 #[cfg(feature = "server")]
 mod exceptions;
+#[cfg(feature = "server")]
+mod group_commit;
 mod inbox;
 mod key;
 mod ledger;
@@ -28,9 +32,13 @@ mod sessions;
 mod sqlite;
 mod totals;
 mod uploads;
+#[cfg(feature = "server")]
+mod wal_checkpointer;
 
 pub(crate) use chain::{Chain, ChainHead, Link, LinkHeader, SessionLifecycle};
 pub(crate) use connection::{Journal, Transaction};
+#[cfg(feature = "server")]
+pub(crate) use connector::Connector;
 pub(crate) use database::SessionLock;
 #[cfg(feature = "server")]
 pub(crate) use deliveries::{Delivery, Destination};

@@ -33,6 +33,7 @@ pub(super) struct Sqlite {
     state_dir: PathBuf,
     /// Whether this is the temporary file that [`Self::create`] is filling.
     is_new: bool,
+    keeps_wal_short: bool,
 }
 
 impl Sqlite {
@@ -45,17 +46,35 @@ impl Sqlite {
         if !path.try_exists()? {
             Self::create(state_dir, &path, initialize)?;
         }
+        Self::open_existing(state_dir)
+    }
+
+    pub(super) fn open_existing(state_dir: &Path) -> anyhow::Result<Self> {
         let connection = Connection::open_with_flags(
-            &path,
+            state_dir.join(FILE_NAME),
             OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX,
         )?;
         connection.busy_timeout(BUSY_TIMEOUT)?;
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-        let sqlite =
-            Self { connection: connection.into(), state_dir: state_dir.to_owned(), is_new: false };
+        let sqlite = Self::new(connection, state_dir);
         // With this setting a commit survives a process crash. A power failure may lose the last few.
         sqlite.execute_batch("PRAGMA synchronous = NORMAL")?;
         Ok(sqlite)
+    }
+
+    /// Leaves checkpoints to the caller, unless the write-ahead log grows to about 40 MB.
+    #[cfg(feature = "server")]
+    pub(super) fn for_sustained_writes(self) -> anyhow::Result<Self> {
+        // Savepoints would otherwise spill to a temporary file.
+        self.execute_batch(
+            "PRAGMA wal_autocheckpoint = 10000; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -8000",
+        )?;
+        Ok(Self { keeps_wal_short: false, ..self })
+    }
+
+    fn new(connection: Connection, state_dir: &Path) -> Self {
+        let (connection, state_dir) = (connection.into(), state_dir.to_owned());
+        Self { connection, state_dir, is_new: false, keeps_wal_short: true }
     }
 
     /// Builds the database in a temporary file, so that no process opens an incomplete one.
@@ -79,8 +98,7 @@ impl Sqlite {
         }
         let temporary = tempfile::NamedTempFile::new_in(state_dir)?.into_temp_path();
         let connection = Connection::open(&temporary)?;
-        let sqlite =
-            Self { connection: connection.into(), state_dir: state_dir.to_owned(), is_new: true };
+        let sqlite = Self { is_new: true, ..Self::new(connection, state_dir) };
         initialize(&sqlite)?;
         sqlite.execute_batch("PRAGMA journal_mode = WAL")?;
         let connection = sqlite.connection.into_inner().unwrap_or_else(PoisonError::into_inner);
@@ -141,11 +159,10 @@ impl Database for Sqlite {
 
     fn lock_session(&self, key: &SessionKey) -> anyhow::Result<SessionLock> {
         let directory = key.directory(&self.state_dir);
-        let lock = || {
-            create_private_dir(&directory)?;
-            lock_file(&directory.join("lock")).map(SessionLock::new)
-        };
-        lock().with_context(|| format!("cannot lock the session directory {}", directory.display()))
+        let lock = || lock_file(&directory.join("lock")).map(SessionLock::new);
+        // Usually the directory exists.
+        let locked = lock().or_else(|_| create_private_dir(&directory).and_then(|()| lock()));
+        locked.with_context(|| format!("cannot lock the session directory {}", directory.display()))
     }
 
     fn wait_longer_for_writers(&self) -> anyhow::Result<()> {
@@ -163,7 +180,7 @@ impl Database for Sqlite {
 
     fn commit(&self) -> anyhow::Result<()> {
         self.execute_batch("COMMIT")?;
-        self.truncate_wal()
+        if self.keeps_wal_short { self.truncate_wal() } else { Ok(()) }
     }
 
     fn rollback(&self) {

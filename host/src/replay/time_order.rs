@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use fusebox_core::ledger::{Ledger, Sharing};
 use fusebox_core::pipeline::{Evaluation, Pipeline};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
@@ -13,19 +14,19 @@ use super::summary::ReplaySummary;
 /// A session's summary, and what the caller has collected from its evaluations.
 pub(crate) type Replayed<T> = anyhow::Result<(ReplaySummary, T)>;
 
-/// Calls `on_end` with the index of each recording when its replay ends.
-pub(crate) fn replay_in_time_order<T: Default>(
+/// Calls `on_end` with the index of each recording when its replay ends. Returns what they shared.
+pub(crate) fn replay_in_time_order<'a, T: Default>(
     pipeline: &Pipeline,
-    recordings: &[Recording],
+    recordings: impl IntoIterator<Item = (usize, &'a Recording)>,
     collect: impl Fn(&mut T, &Evaluation),
     mut on_end: impl FnMut(usize, Replayed<T>) -> anyhow::Result<()>,
-) -> anyhow::Result<()> {
+) -> anyhow::Result<Sharing> {
     allow_more_open_files();
-    let (ledger, mut queue) = (Arc::default(), BTreeMap::new());
+    let (ledger, mut queue) = (Arc::<Ledger>::default(), BTreeMap::new());
     let open = |recording| {
         Replay::open(pipeline, recording, &ledger).map(|replay| Box::new((replay, T::default())))
     };
-    for (index, recording) in recordings.iter().enumerate() {
+    for (index, recording) in recordings {
         // A file is closed again until its session starts, because there may be thousands.
         match open(recording).and_then(|mut session| Ok((session.0.next_time()?, session))) {
             Ok((start, session)) => drop(
@@ -51,7 +52,7 @@ pub(crate) fn replay_in_time_order<T: Default>(
             Err(error) => on_end(index, Err(error))?,
         }
     }
-    Ok(())
+    Ok(ledger.sharing())
 }
 
 /// Sessions that were resumed after weeks overlap with many others, and each keeps its files open.

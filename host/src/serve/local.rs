@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal, Write};
 use std::net::Ipv4Addr;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
+use std::sync::Arc;
 use std::{env, thread};
 
 use anyhow::Context;
@@ -13,6 +14,8 @@ use tokio::runtime;
 use super::dashboard::{self, Host, LocalSecrets};
 use super::listener;
 use super::workers::WorkerPool;
+use crate::config::Home;
+use crate::journal::Connector;
 use crate::term::STRONG;
 
 const DEFAULT_PORT: u16 = 7434;
@@ -26,7 +29,9 @@ pub(crate) fn serve_local(
     out: &mut impl Write,
 ) -> anyhow::Result<()> {
     let secrets = LocalSecrets::generate()?;
-    let router = dashboard::router(Host::Local(secrets.clone(), WorkerPool::start(WORKERS, None)?));
+    let home = Home::locate()?;
+    let workers = WorkerPool::start(WORKERS, &Arc::new(Connector::new(None, &home.state)), &home)?;
+    let router = dashboard::router(Host::Local(secrets.clone(), workers));
     runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         let bind = |port| TcpListener::bind((Ipv4Addr::LOCALHOST, port));
         let socket = match (bind(port.unwrap_or(DEFAULT_PORT)).await, port) {

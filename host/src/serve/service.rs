@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::{Arc, PoisonError, RwLock};
+use std::thread;
 
 use anyhow::{Context, ensure};
 use fusebox_core::pipeline::Pipeline;
@@ -17,10 +18,13 @@ use super::outgoing::Outgoing;
 use super::tokens::{ApprovalRules, Tokens};
 use super::workers::WorkerPool;
 use crate::config::Home;
+use crate::journal::Connector;
 use crate::loader::{self, Workload};
 
 /// The combined size of the request bodies that may be in memory at one time.
 const MAX_TOTAL_BODY_BYTES: usize = 128 << 20;
+/// With fewer, one locked session would hold up all others.
+const MIN_DECIDERS: u32 = 2;
 
 type SettingsLoader = Box<dyn Fn(&Home) -> anyhow::Result<Settings> + Send + Sync>;
 
@@ -44,6 +48,8 @@ pub(super) struct Service {
     pub(super) collector: Option<Collector>,
     config: RwLock<Arc<ActiveConfig>>,
     pub(super) workers: WorkerPool,
+    /// The workers that decide on events.
+    pub(super) deciders: WorkerPool,
     pub(super) metrics: Metrics,
     /// A request holds one permit for each byte of its body.
     pub(super) body_budget: Semaphore,
@@ -58,10 +64,19 @@ pub(super) struct ActiveConfig {
 impl Service {
     /// Loads the configuration and starts the workers.
     pub(super) fn start(options: Options) -> anyhow::Result<Self> {
+        let collector = options.otlp.as_deref().map(Collector::new).transpose()?;
+        let config = RwLock::new(Arc::new(ActiveConfig::load(&options)?));
+        let connector = Arc::new(Connector::new(options.database.as_deref(), &options.home.state));
+        let start = |count| WorkerPool::start(count, &connector, &options.home);
+        let workers = start(options.workers)?;
+        // With SQLite a decision hardly waits, so more threads than cores only compete for caches.
+        let cores = u32::try_from(thread::available_parallelism()?.get())?.max(MIN_DECIDERS);
+        let has_spare_workers = options.database.is_none() && options.workers > cores;
         Ok(Self {
-            collector: options.otlp.as_deref().map(Collector::new).transpose()?,
-            config: RwLock::new(Arc::new(ActiveConfig::load(&options)?)),
-            workers: WorkerPool::start(options.workers, options.database.as_deref())?,
+            collector,
+            config,
+            deciders: if has_spare_workers { start(cores)? } else { workers.clone() },
+            workers,
             metrics: Metrics::new(),
             body_budget: Semaphore::new(MAX_TOTAL_BODY_BYTES),
             options,

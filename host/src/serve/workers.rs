@@ -12,6 +12,8 @@ use tokio::time::timeout;
 
 use super::error::ApiError;
 use crate::admin::Admin;
+use crate::config::Home;
+use crate::journal::Connector;
 
 const MAX_QUEUED_TASKS: usize = 1024;
 const TASK_TIMEOUT: Duration = Duration::from_secs(20);
@@ -19,23 +21,28 @@ const STACK_BYTES: usize = 8 << 20;
 
 type Task = Box<dyn FnOnce(&mut Worker) + Send>;
 
+#[derive(Clone)]
 pub(super) struct WorkerPool(SyncSender<Task>);
 
 struct Worker {
-    database: Option<String>,
+    home: Home,
+    connector: Arc<Connector>,
     /// `None` after an error, so that the next task opens a new connection.
     admin: Option<Admin>,
 }
 
 impl WorkerPool {
-    pub(super) fn start(count: u32, database: Option<&str>) -> anyhow::Result<Self> {
+    pub(super) fn start(
+        count: u32,
+        connector: &Arc<Connector>,
+        home: &Home,
+    ) -> anyhow::Result<Self> {
         let (sender, receiver) = sync_channel(MAX_QUEUED_TASKS);
         let receiver = Arc::new(Mutex::new(receiver));
         for _ in 0..count {
-            let worker = Worker {
-                database: database.map(str::to_owned),
-                admin: Some(Admin::connect(database)?),
-            };
+            let mut worker =
+                Worker { home: home.clone(), connector: Arc::clone(connector), admin: None };
+            worker.admin = Some(worker.connect()?);
             let receiver = Arc::clone(&receiver);
             thread::Builder::new()
                 .stack_size(STACK_BYTES)
@@ -74,6 +81,10 @@ impl WorkerPool {
 }
 
 impl Worker {
+    fn connect(&self) -> anyhow::Result<Admin> {
+        Ok(Admin { home: self.home.clone(), journal: self.connector.connect()? })
+    }
+
     fn process_tasks(mut self, tasks: &Mutex<Receiver<Task>>) {
         let next = || tasks.lock().unwrap_or_else(PoisonError::into_inner).recv();
         while let Ok(task) = next() {
@@ -91,8 +102,7 @@ impl Worker {
         work: &impl Fn(&Admin) -> anyhow::Result<T>,
     ) -> Result<T, ApiError> {
         let was_connected = self.admin.is_some();
-        let admin =
-            self.admin.take().map_or_else(|| Admin::connect(self.database.as_deref()), Ok)?;
+        let admin = self.admin.take().map_or_else(|| self.connect(), Ok)?;
         match work(&admin).map_err(ApiError::from) {
             Err(error) if error.is_server_error() => {
                 drop(admin);

@@ -116,3 +116,30 @@ fn sessions_of_a_test_case_share_a_ledger() {
     env.write("case.jsonl", to_jsonl(&steps));
     env.run_ok(&["policy", "test", "--policy", "budget", "case.jsonl", "case.jsonl"]);
 }
+
+#[test]
+fn replay_links_only_the_sessions_that_use_counters_and_keeps_the_order_of_its_output() {
+    let env = TestEnv::new();
+    for (name, hour, unattended) in
+        [("a", 3, true), ("b", 4, false), ("c", 1, true), ("d", 2, true)]
+    {
+        let time = format!("2026-01-01T{hour:02}:00:00Z");
+        let prompt = json!({"kind": "prompt", "time": time, "text": "Fix it.", "context": {"unattended": unattended}});
+        let end = json!({"kind": "session-end", "time": time});
+        env.write(
+            format!("runs/{name}.jsonl"),
+            to_jsonl(&[&[prompt], &events(name, &[hour])[..], &[end]].concat()),
+        );
+    }
+    env.write("fusebox.toml", "policy.runaway = {halt_after_sessions = 2, min_usd = 1}");
+    let sessions = env.run(&["replay", "--json", "runs"]).json_lines();
+    let halts: Vec<_> =
+        sessions.iter().map(|own| json!([own["source"], own["halted_at"]])).collect();
+    let expected = json!([
+        ["runs/a.jsonl", 0],
+        ["runs/b.jsonl", null],
+        ["runs/c.jsonl", null],
+        ["runs/d.jsonl", null]
+    ]);
+    assert_eq!(json!(halts), expected);
+}

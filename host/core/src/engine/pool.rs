@@ -14,8 +14,14 @@ const MAX_SHARED_CAPACITY: u32 = 32;
 
 pub(super) struct Pool {
     pub(super) engine: Engine,
-    free_permits: Mutex<u32>,
+    permits: Mutex<Permits>,
     freed: Condvar,
+}
+
+struct Permits {
+    free: u32,
+    /// Waking a thread is a system call even if none waits.
+    waiting: u32,
 }
 
 /// Reserves enough of the pool for one evaluation, until it is dropped.
@@ -31,7 +37,8 @@ impl Pool {
             Engine::new(deterministic_config().allocation_strategy(pooling_config(capacity)))
                 .inspect_err(|error| tracing::debug!("cannot create an instance pool: {error:#}"))
                 .ok()?;
-        Some(Arc::new(Self { engine, free_permits: Mutex::new(capacity), freed: Condvar::new() }))
+        let permits = Mutex::new(Permits { free: capacity, waiting: 0 });
+        Some(Arc::new(Self { engine, permits, freed: Condvar::new() }))
     }
 
     /// Returns the pool that all of an embedder's pipelines share, so that they cannot exhaust the
@@ -44,18 +51,23 @@ impl Pool {
 
     /// Waits until the pool has room. Failing instead would make faults depend on the load.
     pub(super) fn acquire(&self) -> PoolPermit<'_> {
-        let free = self.free_permits.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut free =
-            self.freed.wait_while(free, |free| *free == 0).unwrap_or_else(PoisonError::into_inner);
-        *free -= 1;
+        let mut permits = self.permits.lock().unwrap_or_else(PoisonError::into_inner);
+        permits.waiting += 1;
+        let waited = self.freed.wait_while(permits, |permits| permits.free == 0);
+        let mut permits = waited.unwrap_or_else(PoisonError::into_inner);
+        permits.waiting -= 1;
+        permits.free -= 1;
         PoolPermit(self)
     }
 }
 
 impl Drop for PoolPermit<'_> {
     fn drop(&mut self) {
-        *self.0.free_permits.lock().unwrap_or_else(PoisonError::into_inner) += 1;
-        self.0.freed.notify_one();
+        let mut permits = self.0.permits.lock().unwrap_or_else(PoisonError::into_inner);
+        permits.free += 1;
+        if permits.waiting > 0 {
+            self.0.freed.notify_one();
+        }
     }
 }
 

@@ -9,7 +9,7 @@ mod updates;
 
 pub(crate) use counter::Scope;
 pub use counter::{Counter, Slot};
-pub use shared::{Ledger, LedgerStore};
+pub use shared::{Ledger, LedgerStore, Sharing};
 pub(crate) use spend::{MICRO_USD, UNPRICED_TOKENS};
 pub use spend::{SharedSpend, shared_spend, spend_of};
 pub use updates::{CounterUpdate, Updates};

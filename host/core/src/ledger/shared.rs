@@ -28,7 +28,19 @@ pub struct Ledger {
 struct Memory {
     updates: Updates,
     last_sweep: Slot,
-    was_read: bool,
+    sharing: Sharing,
+}
+
+/// What the sessions that used a ledger have in common with any other sessions.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Sharing {
+    /// No policy has used the ledger.
+    #[default]
+    None,
+    /// Policies have read or changed their own counters.
+    Counters,
+    /// A policy has read the totals of spend, to which every session adds.
+    Spend,
 }
 
 impl Ledger {
@@ -41,20 +53,23 @@ impl Ledger {
         mem::take(&mut self.memory().updates)
     }
 
-    /// Returns `true` if any verdict may have depended on this ledger.
-    pub fn was_read(&self) -> bool {
-        self.memory().was_read
+    pub fn sharing(&self) -> Sharing {
+        self.memory().sharing
     }
 
     pub(crate) fn total(&self, counter: &Counter, since: Slot) -> anyhow::Result<i64> {
         let mut memory = self.memory();
-        memory.was_read = true;
+        let sharing = if counter.owner.is_some() { Sharing::Counters } else { Sharing::Spend };
+        memory.sharing = memory.sharing.max(sharing);
         let stored = || self.store.as_ref().map_or(Ok(0), |store| store.total(counter, since));
         memory.updates.total(counter, since, stored)
     }
 
     pub(crate) fn apply(&self, updates: Updates, now: Slot) {
         let mut memory = self.memory();
+        if updates.0.keys().any(|counter| counter.owner.is_some()) {
+            memory.sharing = memory.sharing.max(Sharing::Counters);
+        }
         memory.updates.merge(updates);
         if self.store.is_none() && now.0 >= memory.last_sweep.0 + SLOTS_BETWEEN_SWEEPS {
             memory.updates.remove_before(now.oldest_kept());

@@ -43,7 +43,7 @@ pub(super) async fn post_event(
         shared.metrics.record_evaluations(&evaluations);
         Ok(response)
     };
-    let response = service.workers.run(task).await?;
+    let response = service.deciders.run(task).await?;
     service.metrics.record_latency(started.elapsed());
     Ok(Json(response))
 }

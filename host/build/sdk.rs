@@ -2,14 +2,14 @@
 
 use std::error::Error;
 use std::fmt::Write;
-use std::path::PathBuf;
-use std::{env, fs};
+use std::fs;
+use std::path::Path;
 
 use walkdir::{DirEntry, WalkDir};
 
 const DIRECTORY: &str = "embedded/sdk/";
 
-fn main() -> Result<(), Box<dyn Error>> {
+pub(crate) fn write_table(out_dir: &Path) -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed={DIRECTORY}");
     let mut rows = String::new();
     let walk = WalkDir::new(DIRECTORY).follow_links(true).sort_by_file_name();
@@ -20,8 +20,7 @@ fn main() -> Result<(), Box<dyn Error>> {
             writeln!(rows, r#"("{}", {text}),"#, path.trim_start_matches(DIRECTORY))?;
         }
     }
-    let output = PathBuf::from(env::var("OUT_DIR")?).join("sdk.rs");
-    Ok(fs::write(output, format!("&[{rows}]"))?)
+    Ok(fs::write(out_dir.join("sdk.rs"), format!("&[{rows}]"))?)
 }
 
 fn is_source(entry: &DirEntry) -> bool {
