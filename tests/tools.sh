@@ -22,7 +22,7 @@ from_conda go go-nocgo=1
 # Debian 12's git is too old for reftable.
 from_conda git git=2 git-lfs=3
 
-debian=(apache2-utils chromium docker-registry jq openssl pgbouncer postgresql time)
+debian=(apache2-utils chromium docker-registry jq openssl pgbouncer postgresql strace time)
 if [[ $(dpkg-query -Wf '${db:Status-Status}\n' "${debian[@]}" 2>&1 | sort -u) != installed ]]; then
   as_root=()
   [[ $EUID == 0 ]] || as_root=(sudo)

@@ -24,6 +24,7 @@ mod faulty_policies;
 mod fleet;
 mod guests;
 mod interruptions;
+mod large_changes;
 mod live;
 mod migrations;
 mod notices;
@@ -44,3 +45,5 @@ mod transcripts;
 mod tutorials;
 mod verification;
 mod visibility;
+#[cfg(all(feature = "registry", feature = "server"))]
+mod write_failures;

@@ -11,11 +11,11 @@ use crate::server::{OPERATOR_TOKEN, TOKENS};
 use crate::test_env::{CommandOutput, MACHINE_FILE, TestEnv};
 
 /// A required policy that denies `nmap` and asks about `deploy`.
-pub(super) const REQUIRED_RULES: &str = "required = ['acme']\n[policy.acme]\nsource = 'standard:rules'\n\
+pub(crate) const REQUIRED_RULES: &str = "required = ['acme']\n[policy.acme]\nsource = 'standard:rules'\n\
     scan = {program = 'nmap', action = 'deny', message = 'not at Acme', remedy = 'Ask.'}\n\
     deploy = {program = 'deploy', action = 'ask', message = 'this deploys', remedy = 'Wait.'}\n";
 
-pub(super) struct Machine {
+pub(crate) struct Machine {
     env: TestEnv,
     /// While this lock is held, the process that a hook starts exits at once.
     background_lock: Option<File>,
@@ -31,7 +31,7 @@ impl Deref for Machine {
 
 impl Machine {
     /// Creates a machine that synchronizes only when a test runs `sync`.
-    pub(super) fn new(configuration: &str) -> Self {
+    pub(crate) fn new(configuration: &str) -> Self {
         let env = TestEnv::new();
         env.write(MACHINE_FILE, configuration);
         let path = "../.local/state/fusebox/sync/waiting.lock";
@@ -41,16 +41,16 @@ impl Machine {
         Self { env, background_lock: Some(lock) }
     }
 
-    pub(super) fn allow_background(&mut self) {
+    pub(crate) fn allow_background(&mut self) {
         self.background_lock = None;
     }
 
-    pub(super) fn client(&self) -> Client<'_> {
+    pub(crate) fn client(&self) -> Client<'_> {
         Client::new(self, "claude")
     }
 
     /// Returns the reason if a call in the session `s1` is refused.
-    pub(super) fn refusal(&self, command: &str) -> Option<String> {
+    pub(crate) fn refusal(&self, command: &str) -> Option<String> {
         let client = self.client();
         let mut call = client.shell(command);
         call["tool_use_id"] = jiff::Timestamp::now().as_nanosecond().to_string().into();
@@ -60,18 +60,18 @@ impl Machine {
     }
 
     #[track_caller]
-    pub(super) fn sync(&self) -> Value {
+    pub(crate) fn sync(&self) -> Value {
         self.run(&["sync", "--json"]).json()
     }
 
-    pub(super) fn records(&self) -> Vec<String> {
+    pub(crate) fn records(&self) -> Vec<String> {
         let journal = self.journal();
         let mut query = journal.prepare("SELECT body FROM records ORDER BY id").unwrap();
         query.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
     }
 
     /// Changes the stored state of the machine's channel.
-    pub(super) fn edit_channel_state(&self, edit: impl FnOnce(&mut Value)) {
+    pub(crate) fn edit_channel_state(&self, edit: impl FnOnce(&mut Value)) {
         let directory = self.home.join(".local/state/fusebox/channels");
         let path = fs::read_dir(directory).unwrap().next().unwrap().unwrap().path();
         let mut state = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
@@ -80,18 +80,18 @@ impl Machine {
     }
 }
 
-pub(super) struct Organization {
-    pub(super) env: TestEnv,
-    pub(super) server: Server,
+pub(crate) struct Organization {
+    pub(crate) env: TestEnv,
+    pub(crate) server: Server,
 }
 
 impl Organization {
-    pub(super) fn start() -> Self {
+    pub(crate) fn start() -> Self {
         Self::with("", &[])
     }
 
     /// `more` is added to the file of tokens.
-    pub(super) fn with(more: &str, options: &[&str]) -> Self {
+    pub(crate) fn with(more: &str, options: &[&str]) -> Self {
         let env = TestEnv::new();
         env.write("tokens.toml", format!("{TOKENS}{more}"));
         let server = Server::start(&env, &[&["--tokens", "tokens.toml"], options].concat());
@@ -99,19 +99,19 @@ impl Organization {
     }
 
     /// Runs a command that talks to the server. The arguments are split at spaces.
-    pub(super) fn run_as(&self, token: &str, line: &str) -> CommandOutput {
+    pub(crate) fn run_as(&self, token: &str, line: &str) -> CommandOutput {
         let mut command = self.env.command(&line.split(' ').collect::<Vec<_>>());
         command.args(["--server", &self.server.url]).env("FUSEBOX_OPERATOR_TOKEN", token);
         CommandOutput::capture(&mut command, "")
     }
 
     #[track_caller]
-    pub(super) fn json(&self, line: &str) -> Value {
+    pub(crate) fn json(&self, line: &str) -> Value {
         self.run_as(OPERATOR_TOKEN, &format!("{line} --json")).json()
     }
 
     /// Enrolls a machine whose owner is `NAME@example.com`, and uploads its empty journal.
-    pub(super) fn machine(&self, name: &str, configuration: &str) -> Machine {
+    pub(crate) fn machine(&self, name: &str, configuration: &str) -> Machine {
         let token =
             self.json(&format!("fleet enroll {name} --owner {name}@example.com"))["token"].take();
         let machine =
@@ -121,18 +121,18 @@ impl Organization {
         machine
     }
 
-    pub(super) fn status_of(&self, name: &str) -> Value {
+    pub(crate) fn status_of(&self, name: &str) -> Value {
         let machines = self.json("fleet machines")["machines"].take();
         machines.as_array().unwrap().iter().find(|machine| machine["name"] == name).unwrap().clone()
     }
 }
 
-pub(super) fn collection_table(url: &str) -> String {
+pub(crate) fn collection_table(url: &str) -> String {
     format!("[collection]\nurl = '{url}'\ntoken_file = 'token'\nsend_content = true\n")
 }
 
 /// Adds a model's reply that costs this many dollars to the transcript.
-pub(super) fn spend(client: &Client, usd: u64) {
+pub(crate) fn spend(client: &Client, usd: u64) {
     let id = jiff::Timestamp::now().as_nanosecond().to_string();
     let message =
         json!({"id": id, "model": "claude-opus-4-7", "usage": {"output_tokens": usd * 40_000}});

@@ -3,7 +3,7 @@
 mod channel;
 mod collection;
 mod controls;
-mod helpers;
+pub(crate) mod helpers;
 mod inbox;
 mod managed;
 mod oidc;
