@@ -83,12 +83,14 @@ fn restored_session_continues_on_another_thread() {
 
 #[test]
 fn session_saved_in_the_first_format_is_restored() {
-    let saved = read_fixture("released/session-1/session.json");
-    let mut session =
-        Session::builder(pipeline("preset = 'strict'")).restore(&saved).unwrap().build();
-    assert!(session.halt().is_none());
-    run_failing_command(&mut session);
-    assert_eq!((session.halt().is_some(), session.usage().tool_calls()), (true, 3));
+    for fixture in ["released/session-1/session.json", "released/0.2.0/session.json"] {
+        let saved = read_fixture(fixture);
+        let mut session =
+            Session::builder(pipeline("preset = 'strict'")).restore(&saved).unwrap().build();
+        assert!(session.halt().is_none());
+        run_failing_command(&mut session);
+        assert_eq!((session.halt().is_some(), session.usage().tool_calls()), (true, 3));
+    }
 }
 
 #[test]

@@ -125,10 +125,16 @@ mod on_postgres {
     use crate::server::process::Server;
     use crate::test_env::{TestEnv, read_fixture, repo_path};
 
-    /// Returns a server with the released journal, and the flag that selects it.
-    fn released_database() -> (Postgres, String) {
+    /// The journal of each release, and the configuration of the server that wrote it.
+    const RELEASES: [(&str, &str); 2] = [
+        ("0.1.0-postgres/journal.sql", "0.1.0-postgres/fusebox.toml"),
+        ("0.2.0/journal.sql", "0.2.0/server.toml"),
+    ];
+
+    /// Returns a server with a released journal, and the flag that selects it.
+    fn released_database(dump: &str) -> (Postgres, String) {
         let postgres = Postgres::start();
-        postgres.restore(&repo_path("tests/fixtures/released/0.1.0-postgres/journal.sql"));
+        postgres.restore(&repo_path("tests/fixtures/released").join(dump));
         let flag = format!("--database={}", postgres.url());
         (postgres, flag)
     }
@@ -136,33 +142,37 @@ mod on_postgres {
     #[test]
     #[ignore = "needs PostgreSQL; use tests/peers.sh"]
     fn released_journal_passes_an_audit() {
-        let (_postgres, database) = released_database();
-        let audit = TestEnv::new().run(&["audit", "--json", &database]).json();
-        assert_eq!((&audit["sessions"], &audit["breaches"]), (&json!(1), &json!([])));
-        assert!(audit["decisions"].as_u64() >= Some(6), "{audit}");
+        for (dump, _) in RELEASES {
+            let (_postgres, database) = released_database(dump);
+            let audit = TestEnv::new().run(&["audit", "--json", &database]).json();
+            assert_eq!((&audit["sessions"], &audit["breaches"]), (&json!(1), &json!([])));
+            assert!(audit["decisions"].as_u64() >= Some(6), "{audit}");
+        }
     }
 
     #[test]
     #[ignore = "needs PostgreSQL; use tests/peers.sh"]
     fn halted_session_in_the_released_journal_can_be_resumed() {
-        let (env, (_postgres, database)) = (TestEnv::new(), released_database());
-        env.write("server.toml", read_fixture("released/0.1.0-postgres/fusebox.toml"));
-        let server = Server::start(&env, &["--config", "server.toml", &database]);
-        let call = json!({"kind": "tool-call", "tool": "bash", "input": {"command": "ls"}});
+        for (dump, configuration) in RELEASES {
+            let (env, (_postgres, database)) = (TestEnv::new(), released_database(dump));
+            env.write("server.toml", read_fixture(&format!("released/{configuration}")));
+            let server = Server::start(&env, &["--config", "server.toml", &database]);
+            let call = json!({"kind": "tool-call", "tool": "bash", "input": {"command": "ls"}});
 
-        assert_eq!(server.post("s1", "while-halted", &call)["action"], "halt");
-        server.post_admin("/v1/sessions/s1/resume");
-        assert_eq!(server.post("s1", "after-resume", &call)["action"], Value::Null);
-        assert_eq!(server.post("s2", "new-session", &call)["action"], Value::Null);
+            assert_eq!(server.post("s1", "while-halted", &call)["action"], "halt");
+            server.post_admin("/v1/sessions/s1/resume");
+            assert_eq!(server.post("s1", "after-resume", &call)["action"], Value::Null);
+            assert_eq!(server.post("s2", "new-session", &call)["action"], Value::Null);
 
-        let audit = env.run(&["audit", "--json", &database]).json();
-        assert_eq!((&audit["sessions"], &audit["breaches"]), (&json!(2), &json!([])));
+            let audit = env.run(&["audit", "--json", &database]).json();
+            assert_eq!((&audit["sessions"], &audit["breaches"]), (&json!(2), &json!([])));
+        }
     }
 
     #[test]
     #[ignore = "needs PostgreSQL; use tests/peers.sh"]
     fn commands_fail_when_the_journal_is_newer() {
-        let (env, (postgres, database)) = (TestEnv::new(), released_database());
+        let (env, (postgres, database)) = (TestEnv::new(), released_database(RELEASES[0].0));
         let supported = latest_version();
         postgres.client().execute("UPDATE journal SET version = $1", &[&(supported + 1)]).unwrap();
 

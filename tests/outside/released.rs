@@ -7,13 +7,12 @@ use serde_json::json;
 use crate::live::Client;
 use crate::test_env::{TestEnv, repo_path};
 
-/// Creates a project with all the released files, and installs the released journal.
-fn released_project() -> TestEnv {
+const RELEASES: [&str; 2] = ["0.1.0", "0.2.0"];
+
+/// Creates a project with all the files of a release, and installs its journal.
+fn released_project(release: &str) -> TestEnv {
     let env = TestEnv::new();
-    for entry in fs::read_dir(repo_path("tests/fixtures/released/0.1.0")).unwrap() {
-        let entry = entry.unwrap();
-        env.write(entry.file_name(), fs::read(entry.path()).unwrap());
-    }
+    env.copy_fixtures(&format!("released/{release}"), ".");
     env.write("../.local/state/fusebox/journal.db", env.read("journal.db"));
     env
 }
@@ -21,16 +20,12 @@ fn released_project() -> TestEnv {
 #[test]
 fn released_policy_is_still_evaluated() {
     let session = repo_path("docs/examples/runaway.jsonl");
-    let output = released_project().run(&[
-        "replay",
-        "--json",
-        "--preset",
-        "standard",
-        "--policy",
-        "policy.wasm",
-        session.to_str().unwrap(),
-    ]);
-    assert_eq!(output.json()["halted_at"], 9);
+    let arguments = ["replay", "--json", "--preset", "standard", "--policy", "policy.wasm"];
+    for release in RELEASES {
+        let output =
+            released_project(release).run(&[&arguments[..], &[session.to_str().unwrap()]].concat());
+        assert_eq!(output.json()["halted_at"], 9);
+    }
 }
 
 #[test]
@@ -49,51 +44,79 @@ fn policy_for_interface_1_1_still_sends_its_notice() {
 
 #[test]
 fn released_bundle_still_matches_its_lock() {
-    let env = released_project();
-    let lock = env.read("fusebox.lock");
-    env.run_ok(&["pull", "--from", "acme-1.0.0.tar"]);
-    env.run_ok(&["trust"]);
-    assert!(env.run_ok(&["policy", "list"]).contains("required by bundle acme 1.0.0"));
-    assert_eq!(env.read("fusebox.lock"), lock);
+    for env in RELEASES.map(released_project) {
+        let lock = env.read("fusebox.lock");
+        env.run_ok(&["pull", "--from", "acme-1.0.0.tar"]);
+        env.run_ok(&["trust"]);
+        assert!(env.run_ok(&["policy", "list"]).contains("required by bundle acme 1.0.0"));
+        assert_eq!(env.read("fusebox.lock"), lock);
+    }
 }
 
 #[test]
 fn released_journal_is_still_usable() {
-    let env = released_project();
-    let audit = env.run(&["audit", "--json"]).json();
-    assert!(audit["sessions"] == 2 && audit["decisions"].as_u64() > Some(10), "{audit}");
-    assert_eq!(
-        env.run(&["audit", "--json", "--from", "audit.tar", "--key", "acme.pub"]).json(),
-        audit
-    );
-    assert_eq!(
-        env.run(&["report", "s1", "--json"]).json_lines()[0]["halt"][0]["rule"],
-        json!("blind-retry")
-    );
+    for env in RELEASES.map(released_project) {
+        let audit = env.run(&["audit", "--json"]).json();
+        assert!(audit["sessions"] == 2 && audit["decisions"].as_u64() > Some(10), "{audit}");
+        assert_eq!(
+            env.run(&["audit", "--json", "--from", "audit.tar", "--key", "acme.pub"]).json(),
+            audit
+        );
+        assert_eq!(
+            env.run(&["report", "s1", "--json"]).json_lines()[0]["halt"][0]["rule"],
+            json!("blind-retry")
+        );
 
-    let client = Client::strict(&env, "claude");
-    assert!(client.is_refused());
-    env.run_ok(&["resume", "s1"]);
-    assert!(!client.is_refused());
-    env.run_ok(&["audit"]);
+        let client = Client::strict(&env, "claude");
+        assert!(client.is_refused());
+        env.run_ok(&["resume", "s1"]);
+        assert!(!client.is_refused());
+        env.run_ok(&["audit"]);
+    }
 }
 
 #[test]
 fn released_state_file_is_still_accepted() {
-    let output = released_project().run(&[
-        "run",
-        "--preset",
-        "strict",
-        "--state",
-        "state.json",
-        "--goal",
-        "Rest",
-        "--check",
-        "true",
-        "--",
-        "sh",
-    ]);
-    assert_eq!(output.code, 0, "{output:#?}");
+    for env in RELEASES.map(released_project) {
+        let output = env.run(&[
+            "run",
+            "--preset",
+            "strict",
+            "--state",
+            "state.json",
+            "--goal",
+            "Rest",
+            "--check",
+            "true",
+            "--",
+            "sh",
+        ]);
+        assert_eq!(output.code, 0, "{output:#?}");
+    }
+}
+
+#[test]
+fn released_checkpoints_are_still_restored() {
+    let env = TestEnv::new();
+    for directory in ["sessions", "checkpoints"] {
+        env.copy_fixtures(
+            &format!("released/0.2.0/{directory}"),
+            &format!("../.local/state/fusebox/{directory}"),
+        );
+    }
+    let journal = fs::read(repo_path("tests/fixtures/released/0.2.0/journal.db")).unwrap();
+    env.write("../.local/state/fusebox/journal.db", journal);
+    env.journal().execute("UPDATE sessions SET workspace = ?", [env.project.to_str()]).unwrap();
+    env.run_ok(&["undo", "--yes", "--session", "s1"]);
+    assert_eq!(env.read("notes.md"), b"The only copy.\n");
+}
+
+#[test]
+fn released_events_are_still_replayed() {
+    let events = repo_path("tests/fixtures/released/0.2.0/events.jsonl");
+    let replay =
+        TestEnv::new().run(&["replay", "--json", "--preset", "strict", events.to_str().unwrap()]);
+    assert_eq!(replay.json()["halted_at"], 4);
 }
 
 #[test]
@@ -108,7 +131,9 @@ fn journal_with_a_ledger_is_audited_from_its_recorded_reads() {
 
 #[test]
 fn sessions_of_every_schema_are_in_the_log_and_the_totals() {
-    for version in ["0.1.0", "journal-2", "journal-3", "journal-4", "journal-4-server"] {
+    for version in
+        RELEASES.into_iter().chain(["journal-2", "journal-3", "journal-4", "journal-4-server"])
+    {
         let env = TestEnv::new();
         let journal =
             fs::read(repo_path("tests/fixtures/released").join(version).join("journal.db"));

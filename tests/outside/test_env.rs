@@ -81,6 +81,16 @@ impl TestEnv {
         fs::write(path, content).unwrap();
     }
 
+    /// Copies a directory under `tests/fixtures` to `target`, which is relative to the project.
+    pub(crate) fn copy_fixtures(&self, directory: &str, target: &str) {
+        let source = repo_path("tests/fixtures").join(directory);
+        let entries = walkdir::WalkDir::new(&source).into_iter().map(Result::unwrap);
+        for file in entries.filter(|entry| entry.file_type().is_file()) {
+            let path = Path::new(target).join(file.path().strip_prefix(&source).unwrap());
+            self.write(path, fs::read(file.path()).unwrap());
+        }
+    }
+
     pub(crate) fn read(&self, path: impl AsRef<Path>) -> Vec<u8> {
         fs::read(self.project.join(path)).unwrap()
     }

@@ -84,7 +84,11 @@ fn describe_values(property: &Value, root: &Value, depth: u8) -> String {
             })
             .collect()
     };
-    words.into_iter().filter(|word| word != "null").collect::<Vec<_>>().join(", ")
+    words
+        .into_iter()
+        .filter(|word| !word.is_empty() && word != "null")
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 fn parse_schema(description: &Description) -> Value {

@@ -1,14 +1,12 @@
 //! A machine follows a channel, and keeps its last good version when anything goes wrong.
 
-use std::fs;
-
 use serde_json::{Value, json};
 
 use super::helpers::Machine;
 use crate::distribution::hosted::{BUSY, MockRegistry};
 use crate::distribution::{build_bundle, write_key};
 use crate::services::wait_until;
-use crate::test_env::{CommandOutput, MACHINE_FILE, TestEnv, repo_path};
+use crate::test_env::{CommandOutput, MACHINE_FILE, TestEnv};
 
 const TAG: &str = "manifests/stable";
 
@@ -324,19 +322,13 @@ fn newly_required_policy_does_not_break_a_project_that_configures_it() {
 
 #[test]
 fn stored_release_and_state_of_the_first_format_are_read() {
-    let machine = Machine::new("");
-    let fixture = repo_path("tests/fixtures/released/channel-1");
-    for entry in walkdir::WalkDir::new(&fixture).into_iter().map(Result::unwrap) {
-        if entry.file_type().is_file() {
-            let path = entry.path().strip_prefix(&fixture).unwrap().to_str().unwrap();
-            machine.write(
-                format!("../{}", path.replace("state/", ".local/state/fusebox/")),
-                fs::read(entry.path()).unwrap(),
-            );
-        }
+    for fixture in ["released/channel-1", "released/0.2.0/channel"] {
+        let machine = Machine::new("");
+        machine.copy_fixtures(&format!("{fixture}/etc"), "../etc");
+        machine.copy_fixtures(&format!("{fixture}/state"), "../.local/state/fusebox");
+        machine.run_ok(&["policy", "compile"]);
+        assert_eq!(enforced(&machine), "1.0.0");
     }
-    machine.run_ok(&["policy", "compile"]);
-    assert_eq!(enforced(&machine), "1.0.0");
 }
 
 #[test]

@@ -17,6 +17,8 @@ use super::spec::PolicySpec;
 use super::wasm::{Wasm, sha256};
 use crate::files::{create_private_dir, replace_file};
 
+/// The release that last changed the entries incompatibly. Later ones keep using the compiled code.
+const LAYOUT_VERSION: &str = "0.1.0";
 const CODE_EXTENSION: &str = "cwasm";
 const DESCRIPTION_EXTENSION: &str = "described";
 
@@ -29,7 +31,7 @@ impl Cache {
     /// Engines that cannot load each other's code get separate directories under `root`.
     pub(super) fn new(root: Option<&Path>, engine: &Engine) -> Self {
         let mut hasher = Xxh3Default::new();
-        (env!("CARGO_PKG_VERSION"), engine.precompile_compatibility_hash()).hash(&mut hasher);
+        (LAYOUT_VERSION, engine.precompile_compatibility_hash()).hash(&mut hasher);
         Self { directory: root.map(|root| root.join(format!("{:032x}", hasher.digest128()))) }
     }
 
