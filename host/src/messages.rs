@@ -45,7 +45,7 @@ pub(crate) fn notice(notice: &Notice) -> String {
 
 pub(crate) fn refusal(subject: Subject, findings: &[Finding]) -> String {
     format!(
-        "{subject}is refused.\n{}\nOnly the user can change these rules. `fusebox policy list` shows where they are set.",
+        "{subject}is refused.\n{}\nOnly the user or their organization can change these rules. `fusebox policy list` shows where they are set.",
         list_findings(findings, 0)
     )
 }
@@ -120,7 +120,10 @@ pub(crate) fn halt(halt: &Halt) -> String {
         _ if halt.cause == HaltCause::Condition => {
             "The session can continue as soon as that no longer holds."
         }
-        HaltEnds::Prompt => "The session continues at the user's next prompt.",
+        // A prompt would end the halt, but only a resume clears the state that a policy fails on.
+        HaltEnds::Prompt if halt.findings.iter().all(|finding| finding.fault.is_none()) => {
+            "The session continues at the user's next prompt."
+        }
         _ => "The session continues after the user runs `fusebox resume` in their own terminal.",
     };
     format!(

@@ -121,7 +121,8 @@ pub(crate) fn step<P: Policy>(
     event: &Event,
 ) -> serde_json::Result<(Vec<Finding>, Option<Vec<u8>>)> {
     let mut state = match stored {
-        [] => P::State::default(),
+        // An earlier version of the policy that had no state has stored `null`.
+        [] | b"null" => P::State::default(),
         json => serde_json::from_slice(json)?,
     };
     let findings = limit_findings(policy.evaluate(&mut state, event));

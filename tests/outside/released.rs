@@ -2,10 +2,10 @@
 
 use std::fs;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::live::Client;
-use crate::test_env::{TestEnv, repo_path};
+use crate::test_env::{TestEnv, read_fixture, repo_path};
 
 const RELEASES: [&str; 2] = ["0.1.0", "0.2.0"];
 
@@ -141,5 +141,29 @@ fn sessions_of_every_schema_are_in_the_log_and_the_totals() {
         let sessions = env.run(&["stats", "--json"]).json()["sessions"].clone();
         assert_eq!(sessions, env.run(&["audit", "--json"]).json()["sessions"], "{version}");
         assert_ne!(env.run_ok(&["log"]), "", "{version}");
+    }
+}
+
+#[test]
+fn standard_policies_continue_from_the_states_of_the_first_release() {
+    let states = read_fixture("released/0.1.0-policies/states.jsonl");
+    for preset in ["standard", "strict"] {
+        let env = TestEnv::new();
+        let client = Client { flags: vec!["--preset", preset], ..Client::new(&env, "claude") };
+        client.prompt("Go on.");
+        let rows = states.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+        for row in rows.filter(|row| row["preset"] == preset) {
+            let sql = "REPLACE INTO memories SELECT id, ?, CAST(? AS BLOB), 0 FROM sessions";
+            let stored =
+                env.journal().execute(sql, [row["policy"].as_str(), row["state"].as_str()]);
+            assert_eq!(stored.unwrap(), 1);
+        }
+        client.is_refused();
+        // A stop and a resume reach the policies that ignore calls.
+        env.run_ok(&["stop", "s1"]);
+        env.run_ok(&["resume", "s1"]);
+        client.prompt("Once more.");
+        assert_eq!(client.events("resume").len(), 1);
+        assert!(!json!(client.records()).to_string().contains(r#""rule":"fault""#), "{preset}");
     }
 }

@@ -214,12 +214,13 @@ fn read_row(row: &rusqlite::Row) -> anyhow::Result<Row> {
     Ok(Row(values.collect::<anyhow::Result<Vec<_>>>()?.into_iter()))
 }
 
-/// Explains how to recover from a corrupt file. No command does that, because it would lose history.
+/// Explains how to recover. No command replaces a corrupt file, because that would lose history.
 fn add_hint(error: rusqlite::Error) -> anyhow::Error {
     match error.sqlite_error_code() {
         Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) => {
             anyhow!("{error}; {RESET_HINT}")
         }
+        Some(ErrorCode::DiskFull) => anyhow!("{error}; free some space on its disk"),
         _ => error.into(),
     }
 }

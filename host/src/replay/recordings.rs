@@ -71,7 +71,7 @@ fn project_transcripts() -> anyhow::Result<Vec<PathBuf>> {
     let paths = transcript::project_transcripts(&project);
     ensure!(
         !paths.is_empty(),
-        "found no transcripts of any agent for {}; pass the path of a transcript or a directory",
+        "found no transcripts of any agent that ran in {}; pass the path of a transcript or a directory",
         project.display()
     );
     Ok(paths)

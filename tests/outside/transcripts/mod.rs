@@ -103,7 +103,7 @@ fn failing_command_loop_is_detected_in_each_client_format() {
 #[test]
 fn replay_finds_the_projects_transcripts_when_no_path_is_given() {
     let env = TestEnv::new();
-    env.run(&["replay"]).assert_error("found no transcripts of any agent for");
+    env.run(&["replay"]).assert_error("found no transcripts of any agent that ran in");
 
     let project = env.project.to_str().unwrap();
     let dashed = project.replace(|letter: char| !letter.is_ascii_alphanumeric(), "-");
