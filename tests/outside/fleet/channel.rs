@@ -322,13 +322,16 @@ fn newly_required_policy_does_not_break_a_project_that_configures_it() {
 
 #[test]
 fn stored_release_and_state_of_the_first_format_are_read() {
-    for fixture in ["released/channel-1", "released/0.2.0/channel"] {
+    let installed = |fixture: &str| {
         let machine = Machine::new("");
         machine.copy_fixtures(&format!("{fixture}/etc"), "../etc");
         machine.copy_fixtures(&format!("{fixture}/state"), "../.local/state/fusebox");
         machine.run_ok(&["policy", "compile"]);
-        assert_eq!(enforced(&machine), "1.0.0");
-    }
+        machine
+    };
+    assert_eq!(enforced(&installed("released/channel-1")), "1.0.0");
+    let policies = installed("released/0.2.0/channel").run_ok(&["policy", "list"]);
+    assert!(policies.contains("retries") && policies.contains("acme 1.0.0"), "{policies}");
 }
 
 #[test]
